@@ -1,0 +1,9 @@
+workspace(name = "etmprof")
+
+load("//bazel:offline.bzl", "etmprof_offline_stubs")
+
+etmprof_offline_stubs()
+
+load("//bazel:deps.bzl", "etmprof_deps")
+
+etmprof_deps()

@@ -1,0 +1,48 @@
+"""The distribution's libraries as one repository, @etmprof_sys."""
+
+_LLVM_COMPONENTS = ["object", "debuginfodwarf", "profiledata"]
+_ABSEIL_LIBRARIES = ["absl_flat_hash_map", "absl_flat_hash_set", "absl_inlined_vector"]
+
+def _tool(ctx, name):
+    path = ctx.which(name)
+    if not path:
+        fail("%s is not installed: build with ./dev, which installs what is missing" % name)
+    return path
+
+def _ask(ctx, *command):
+    result = ctx.execute(list(command))
+    if result.return_code:
+        fail(result.stderr)
+    return [word for word in result.stdout.replace("\n", " ").split(" ") if word]
+
+def _static(flags):
+    """Links archives, which spares each run the loading of dozens of shared libraries."""
+    return ["-l:lib%s.a" % flag[2:] for flag in flags if flag.startswith("-labsl")]
+
+def _system_libraries_impl(ctx):
+    llvm_config = ctx.os.environ.get("LLVM_CONFIG") or _tool(ctx, "llvm-config-22")
+    headers = _ask(ctx, llvm_config, "--includedir")[0]
+    ctx.symlink(headers + "/llvm", "include/llvm")
+    ctx.symlink(headers + "/llvm-c", "include/llvm-c")
+    ctx.symlink(_tool(ctx, "protoc"), "protoc")
+
+    llvm = _ask(ctx, llvm_config, "--link-static", "--ldflags", "--libs", *_LLVM_COMPONENTS)
+    llvm += ["-Wl,--as-needed"] + _ask(ctx, llvm_config, "--link-static", "--system-libs")
+    abseil = _static(_ask(ctx, _tool(ctx, "pkg-config"), "--libs", *_ABSEIL_LIBRARIES))
+    ctx.template("BUILD.bazel", ctx.attr._build, executable = False, substitutions = {
+        '["ABSEIL_LINKOPTS"]': repr(["-Wl,--start-group"] + abseil + ["-Wl,--end-group"]),
+        '["LLVM_LINKOPTS"]': repr(llvm),
+    })
+
+_system_libraries = repository_rule(
+    _system_libraries_impl,
+    attrs = {"_build": attr.label(default = Label("//bazel:system.BUILD"))},
+    environ = ["LLVM_CONFIG"],
+    local = True,
+)
+
+# buildifier: disable=unnamed-macro
+def etmprof_deps():
+    """Declares @etmprof_sys."""
+    if not native.existing_rule("etmprof_sys"):
+        _system_libraries(name = "etmprof_sys")

@@ -1,0 +1,44 @@
+# The BUILD file of @etmprof_sys; deps.bzl fills in the upper-case words. CLI11, Highway and
+# nlohmann/json are used as headers only, from the system's include path.
+
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = ["//visibility:public"])
+
+exports_files(["protoc"])
+
+cc_library(
+    name = "llvm",
+    hdrs = glob(["include/**"]),
+    includes = ["include"],
+    linkopts = ["LLVM_LINKOPTS"],
+)
+
+cc_library(
+    name = "abseil",
+    linkopts = ["ABSEIL_LINKOPTS"],
+)
+
+[
+    cc_library(
+        name = name,
+        linkopts = linkopts,
+    )
+    for name, linkopts in {
+        "fmt": ["-lfmt"],
+        "gtest_main": [
+            "-lgtest_main",
+            "-lgmock",
+            "-lgtest",
+        ],
+        "inih": ["-linih"],
+        "opencsd": [
+            "-lopencsd_c_api",
+            "-lopencsd",
+        ],
+        "protobuf": ["-lprotobuf-lite"],
+        "re2": ["-lre2"],
+        "zlib": ["-lz"],
+        "zstd": ["-lzstd"],
+    }.items()
+]

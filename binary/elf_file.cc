@@ -1,0 +1,118 @@
+#include "binary/elf_file.h"
+
+#include <llvm/Object/ELFObjectFile.h>
+
+#include "io/build_id.h"
+#include "io/byte_reader.h"
+
+namespace etmprof {
+namespace {
+
+namespace elf = llvm::ELF;
+
+// Returns "" if the notes hold no build id.
+std::string BuildIdInNotes(Bytes notes) {
+  try {
+    for (ByteReader reader(notes, "a note"); !reader.empty();) {
+      const auto header = reader.Read<elf::Elf32_Nhdr>();
+      const Bytes owner = reader.Take(llvm::alignTo(header.n_namesz, 4));
+      if (header.n_type == elf::NT_GNU_BUILD_ID && AsText(owner).starts_with("GNU")) {
+        return BuildIdText(reader.Take(header.n_descsz));
+      }
+      reader.Skip(llvm::alignTo(header.n_descsz, 4));
+    }
+  } catch (const Error&) {
+    return "";
+  }
+  return "";
+}
+
+}  // namespace
+
+std::shared_ptr<const ElfFile> ElfFile::Open(std::string path, SharedBytes bytes) {
+  if (!AsText(bytes.view).starts_with(elf::ElfMagic)) return nullptr;
+  auto object = llvm::expectedToOptional(
+      llvm::object::ObjectFile::createELFObjectFile({AsText(bytes.view), ""}));
+  if (!object) return nullptr;
+
+  auto file = std::make_shared<ElfFile>();
+  file->path_ = std::move(path);
+  file->bytes_ = std::move(bytes);
+  file->object_ = std::move(*object);
+  if (const auto* wide = llvm::dyn_cast<llvm::object::ELF64LEObjectFile>(file->object_.get())) {
+    file->ReadSegments(wide->getELFFile());
+  } else if (const auto* narrow =
+                 llvm::dyn_cast<llvm::object::ELF32LEObjectFile>(file->object_.get())) {
+    file->ReadSegments(narrow->getELFFile());
+  }
+  file->ReadSections();
+  return file;
+}
+
+template <class ElfObject>
+void ElfFile::ReadSegments(const ElfObject& elf) {
+  const auto machine = elf.getHeader().e_machine;
+  if (machine == elf::EM_AARCH64) machine_ = Machine::kAarch64;
+  if (machine == elf::EM_ARM) machine_ = Machine::kArm;
+
+  const auto headers = llvm::expectedToOptional(elf.program_headers());
+  if (!headers) return;
+  for (const auto& header : *headers) {
+    const auto content = llvm::expectedToOptional(elf.getSegmentContents(header));
+    if (!content || content->empty()) continue;
+    if (header.p_type == elf::PT_LOAD && (header.p_flags & elf::PF_X)) {
+      segments_.push_back({{header.p_offset}, {header.p_vaddr}, header.p_filesz});
+    } else if (header.p_type == elf::PT_NOTE && build_id_.empty()) {
+      build_id_ = BuildIdInNotes(*content);
+    }
+  }
+  has_code_ = !segments_.empty();
+}
+
+void ElfFile::ReadSections() {
+  for (const llvm::object::ELFSectionRef section : object_->sections()) {
+    const llvm::StringRef name = llvm::expectedToOptional(section.getName()).value_or("");
+    const bool has_bytes = section.getType() != elf::SHT_NOBITS && section.getSize() > 0;
+    // A debug-only file keeps the headers of its code, and in some layouts a stub of the segment.
+    if (section.getType() == elf::SHT_NOBITS && name == ".text") has_code_ = false;
+    if (has_bytes && name == ".debug_info") has_debug_info_ = true;
+    if (section.getType() == elf::SHT_NOTE && build_id_.empty()) {
+      build_id_ =
+          BuildIdInNotes(AsBytes(llvm::expectedToOptional(section.getContents()).value_or("")));
+    }
+  }
+}
+
+std::optional<ElfAddress> ElfFile::AddressOf(FileOffset offset) const {
+  for (const Segment& segment : segments_) {
+    if (offset - segment.offset < segment.size) return segment.address + (offset - segment.offset);
+  }
+  return std::nullopt;
+}
+
+std::optional<FileOffset> ElfFile::OffsetOf(ElfAddress address) const {
+  for (const Segment& segment : segments_) {
+    if (address - segment.address < segment.size) {
+      return segment.offset + (address - segment.address);
+    }
+  }
+  return std::nullopt;
+}
+
+SharedBytes ElfFile::BytesOf(const Segment& segment) const {
+  return bytes_.Share(bytes_.view.subspan(segment.offset.value, segment.size));
+}
+
+Code ElfFile::CodeByOffset() const {
+  Code code;
+  for (const Segment& segment : segments_) code.Add(segment.offset.value, BytesOf(segment));
+  return code;
+}
+
+Code ElfFile::CodeByAddress() const {
+  Code code;
+  for (const Segment& segment : segments_) code.Add(segment.address.value, BytesOf(segment));
+  return code;
+}
+
+}  // namespace etmprof

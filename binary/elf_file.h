@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "binary/address.h"
+#include "binary/code.h"
+
+namespace llvm::object {
+class ObjectFile;
+}
+
+namespace etmprof {
+
+enum class Machine { kAarch64, kArm, kOther };
+
+// One ELF file: a program, a library, or the debug info split off from one.
+class ElfFile {
+ public:
+  struct Segment {
+    FileOffset offset;
+    ElfAddress address;
+    uint64_t size;
+  };
+
+  // Reads headers only. Returns null unless `bytes` start a well-formed ELF file.
+  static std::shared_ptr<const ElfFile> Open(std::string path, SharedBytes bytes);
+
+  const std::string& path() const { return path_; }
+  const std::string& build_id() const { return build_id_; }
+  Machine machine() const { return machine_; }
+  bool has_code() const { return has_code_; }
+  bool has_debug_info() const { return has_debug_info_; }
+  const llvm::object::ObjectFile& object() const { return *object_; }
+
+  // These see the executable segments only. A debug-only file has other offsets, or none.
+  const std::vector<Segment>& segments() const { return segments_; }
+  std::optional<ElfAddress> AddressOf(FileOffset offset) const;
+  std::optional<FileOffset> OffsetOf(ElfAddress address) const;
+  Code CodeByOffset() const;
+  Code CodeByAddress() const;
+
+ private:
+  template <class ElfObject>
+  void ReadSegments(const ElfObject& elf);
+  void ReadSections();
+  SharedBytes BytesOf(const Segment& segment) const;
+
+  std::string path_;
+  SharedBytes bytes_;
+  std::shared_ptr<const llvm::object::ObjectFile> object_;
+  std::string build_id_;
+  Machine machine_ = Machine::kOther;
+  bool has_code_ = false;
+  bool has_debug_info_ = false;
+  std::vector<Segment> segments_;
+};
+
+}  // namespace etmprof

@@ -1,0 +1,47 @@
+#include "binary/symbols.h"
+
+#include <llvm/Object/ELFObjectFile.h>
+
+#include <algorithm>
+
+namespace etmprof {
+namespace {
+
+using llvm::expectedToOptional;
+using llvm::object::SymbolRef;
+
+std::string_view NameOf(const SymbolRef& symbol) {
+  return expectedToOptional(symbol.getName()).value_or("");
+}
+
+ElfAddress AddressOf(const SymbolRef& symbol) {
+  return {expectedToOptional(symbol.getAddress()).value_or(0)};
+}
+
+}  // namespace
+
+Symbols::Symbols(const ElfFile& file) {
+  for (const llvm::object::ELFSymbolRef symbol : file.object().symbols()) {
+    if (symbol.getELFType() != llvm::ELF::STT_FUNC) continue;
+    const uint32_t flags = expectedToOptional(symbol.getFlags()).value_or(SymbolRef::SF_Undefined);
+    if (flags & SymbolRef::SF_Undefined) continue;
+    functions_.push_back(
+        {AddressOf(symbol), symbol.getSize(), NameOf(symbol), (flags & SymbolRef::SF_Thumb) != 0});
+  }
+  std::ranges::sort(functions_, {},
+                    [](const FunctionSymbol& f) { return std::pair(f.address, f.name); });
+}
+
+const FunctionSymbol* Symbols::AtOrBefore(ElfAddress address) const {
+  const auto after = std::ranges::upper_bound(functions_, address, {}, &FunctionSymbol::address);
+  return after == functions_.begin() ? nullptr : &after[-1];
+}
+
+std::optional<ElfAddress> FindSymbol(const ElfFile& file, std::string_view name) {
+  for (const SymbolRef& symbol : file.object().symbols()) {
+    if (NameOf(symbol) == name) return AddressOf(symbol);
+  }
+  return std::nullopt;
+}
+
+}  // namespace etmprof

@@ -1,0 +1,109 @@
+// The counts that every command works on.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "branchlist/count.h"
+#include "branchlist/loss.h"
+#include "branchlist/path.h"
+
+namespace etmprof {
+
+// What a section's addresses are measured from. Kinds convert only with the binary.
+enum class AddressKind : uint8_t { kFileOffset, kElfAddress, kKernelOffset, kModuleOffset, kRaw };
+
+// Instructions that ran one after another. `last` is the address of the last one.
+struct Range {
+  uint64_t first;
+  uint64_t last;
+
+  auto operator<=>(const Range&) const = default;
+  template <class H>
+  friend H AbslHashValue(H hash, const Range& range) {
+    return H::combine(std::move(hash), range.first, range.last);
+  }
+};
+
+// A taken branch. Each end is an address or one of the two constants.
+struct Branch {
+  static constexpr uint64_t kOutside = UINT64_MAX;
+  static constexpr uint64_t kUnknown = UINT64_MAX - 1;
+  static bool IsAddress(uint64_t end) { return end < kUnknown; }
+
+  uint64_t from;
+  uint64_t to;
+
+  auto operator<=>(const Branch&) const = default;
+  template <class H>
+  friend H AbslHashValue(H hash, const Branch& branch) {
+    return H::combine(std::move(hash), branch.from, branch.to);
+  }
+};
+
+// What a section is about. Two labels name the same section if their kinds and build ids are
+// equal; paths count only where there is no build id.
+struct SectionLabel {
+  std::string path;      // As recorded.
+  std::string build_id;  // Hexadecimal, or empty.
+  AddressKind kind = AddressKind::kFileOffset;
+
+  std::tuple<std::string_view, std::string_view, AddressKind> Identity() const {
+    return {build_id, build_id.empty() ? path : std::string_view(), kind};
+  }
+  bool operator==(const SectionLabel&) const = default;
+};
+
+// One binary's counts. A section means the same whatever other sections are beside it.
+struct Section {
+  SectionLabel label;
+  Counts<Range> ranges;
+  Counts<Branch> branches;
+  Counts<Path> paths;  // Not resolved yet, because the binary was not at hand.
+  uint64_t recordings = 0;
+  uint64_t instructions = 0;
+  uint64_t fitting_paths = 0;
+  Losses losses;
+
+  // False for a binary that was only branched into, as when an address filter left it out.
+  bool HasTrace() const { return !ranges.empty() || !paths.empty() || losses != Losses(); }
+
+  // Adds the counts and leaves the label.
+  void Add(Section other);
+  bool operator==(const Section&) const = default;
+};
+
+// What belongs to no binary.
+struct Ledger {
+  uint64_t recordings = 0;
+  uint64_t trace_bytes = 0;
+  Losses losses;
+
+  void Add(const Ledger& other);
+  bool operator==(const Ledger&) const = default;
+};
+
+// Adding is commutative and associative, so a merge does not depend on the order of its inputs.
+class BranchList {
+ public:
+  Ledger ledger;
+
+  // In the order of their identities.
+  const std::vector<Section>& sections() const { return sections_; }
+  std::vector<Section> TakeSections() { return std::exchange(sections_, {}); }
+
+  void Add(Section section);
+  void Add(BranchList other);
+
+  // Of the ledger and every section.
+  Losses TotalLosses() const;
+  uint64_t TotalInstructions() const;
+
+  bool operator==(const BranchList&) const = default;
+
+ private:
+  std::vector<Section> sections_;
+};
+
+}  // namespace etmprof

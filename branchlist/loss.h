@@ -1,0 +1,119 @@
+// Every way to lose trace. The summary, --stats, the file format and docs/losses.md all come from
+// this one table.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "branchlist/count.h"
+
+namespace etmprof {
+
+// In the order of kLosses.
+enum class Loss {
+  kUnsynced,
+  kNoAddress,
+  kOverflow,
+  kTruncatedBuffer,
+  kWrappedBuffer,
+  kMissingData,
+  kUnannouncedData,
+  kLostRecords,
+  kCutRecording,
+  kUnknownSource,
+  kBadPacket,
+  kUnmapped,
+  kNoFile,
+  kAmbiguous,
+  kMissingBinary,
+  kNeedsBinary,
+  kLeftCode,
+  kMisfit,
+  kUntracedBranches,
+  kOutdatedOpenCsd,
+};
+
+enum class Severity {
+  kNote,     // Part of any normal recording.
+  kWarning,  // The profile lacks something that the user can get back.
+};
+
+struct LossInfo {
+  std::string_view name;  // Stored in branch lists and printed in --stats: never rename one.
+  std::string_view unit;
+  Severity severity;
+  std::string_view advice;
+};
+
+inline constexpr auto kLosses = std::to_array<LossInfo>({
+    {"unsynced", "bytes", Severity::kNote,
+     "Trace before a sync point cannot be read. This is normal after a wrap or an overflow."},
+    {"no_address", "paths", Severity::kNote,
+     "Atoms came before the trace had said where execution was. This is normal after a gap."},
+    {"overflow", "times", Severity::kWarning,
+     "A trace unit made trace faster than its sink took it. Trace fewer CPUs, or less code."},
+    {"truncated_buffer", "times", Severity::kWarning,
+     "Tracing stopped because a buffer was full. Record with a larger AUX buffer."},
+    {"wrapped_buffer", "times", Severity::kWarning,
+     "A buffer wrapped and its oldest trace was overwritten. Record with a larger AUX buffer."},
+    {"missing_data", "bytes", Severity::kWarning,
+     "The kernel announced trace that the recorder did not save. Record with larger buffers."},
+    {"unannounced_data", "bytes", Severity::kWarning,
+     "The records that say where to cut this trace are missing. Record with a larger -m."},
+    {"lost_records", "records", Severity::kWarning,
+     "The kernel dropped records, which may have been mappings. Record with a larger -m."},
+    {"cut_recording", "times", Severity::kWarning,
+     "The recording is unfinished or damaged, and was read as far as it goes. Stop the recorder "
+     "with Ctrl-C, and copy the file whole."},
+    {"unknown_source", "bytes", Severity::kNote,
+     "The trace came from a source that the recording does not describe as a CPU's trace unit."},
+    {"bad_packet", "times", Severity::kWarning,
+     "The trace is damaged, and was skipped up to the next sync point. Record again."},
+    {"unmapped", "paths", Severity::kWarning,
+     "Code ran where the recording has no mapping. Start the program under the recorder; in a "
+     "snapshot, add a memory image."},
+    {"no_file", "paths", Severity::kNote,
+     "Code ran that is in no file, such as a JIT compiler's. It cannot be profiled."},
+    {"ambiguous", "paths", Severity::kWarning,
+     "Two binaries were at the address while the buffer filled. Record with timestamps, or flush "
+     "more often."},
+    {"missing_binary", "paths", Severity::kWarning,
+     "The binary was not found. Add its folder with --symdir."},
+    {"needs_binary", "paths", Severity::kWarning,
+     "This kind of trace (return stack, speculation, ETMv3, PTM) cannot be stored for later. "
+     "Decode the recording again with every binary under --symdir."},
+    {"left_code", "paths", Severity::kWarning,
+     "A direct branch led out of the binary's code, so the rest of the path was not followed."},
+    {"misfit", "paths", Severity::kWarning,
+     "The trace does not fit the code. Use the very binary that ran."},
+    {"untraced_branches", "instructions", Severity::kWarning,
+     "Q elements give a number of instructions but not their path. Record without them."},
+    {"outdated_opencsd", "times", Severity::kWarning,
+     "The trace has instructions, packets or speculation that the installed OpenCSD can misread. "
+     "Build etmprof with OpenCSD 1.8.0 or later."},
+});
+static_assert(kLosses.size() == static_cast<size_t>(Loss::kOutdatedOpenCsd) + 1);
+
+struct Losses {
+  std::array<uint64_t, kLosses.size()> counts{};
+
+  uint64_t operator[](Loss cause) const { return counts[static_cast<size_t>(cause)]; }
+  void Add(Loss cause, uint64_t count = 1) { AddTo(counts[static_cast<size_t>(cause)], count); }
+  void Add(const Losses& other) {
+    for (size_t i = 0; i < counts.size(); ++i) AddTo(counts[i], other.counts[i]);
+  }
+
+  // The causes that occurred, in the table's order.
+  std::vector<std::pair<LossInfo, uint64_t>> Rows() const {
+    std::vector<std::pair<LossInfo, uint64_t>> rows;
+    for (size_t i = 0; i < counts.size(); ++i) {
+      if (counts[i]) rows.emplace_back(kLosses[i], counts[i]);
+    }
+    return rows;
+  }
+
+  bool operator==(const Losses&) const = default;
+};
+
+}  // namespace etmprof

@@ -1,0 +1,36 @@
+// All that the commands say goes to standard error through these.
+#pragma once
+
+#include <chrono>
+#include <mutex>
+#include <string_view>
+
+namespace etmprof {
+
+// These escape control characters, since messages quote paths from inputs.
+void PrintLine(std::string_view text);
+void PrintWarning(std::string_view text);
+void PrintError(std::string_view text);
+
+// One line that is redrawn during a long run on a terminal, and erased at its end. Safe to use from
+// several threads.
+class Progress {
+ public:
+  explicit Progress(size_t inputs);
+  ~Progress();
+
+  void AddBytes(size_t bytes);
+  void AddInput();
+
+ private:
+  void Draw();
+
+  const size_t inputs_;
+  const bool on_terminal_;
+  std::mutex mutex_;
+  size_t inputs_done_ = 0;
+  size_t bytes_ = 0;
+  std::chrono::steady_clock::time_point next_draw_;
+};
+
+}  // namespace etmprof

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "branchlist/branch_list.h"
+
+namespace etmprof {
+
+// Whether -o asks for a file for each binary.
+bool IsFolderOutput(const std::string& output);
+
+// Makes the folder, and gives each binary a different name directly in it.
+std::vector<std::filesystem::path> NamesInFolder(const std::filesystem::path& folder,
+                                                 const std::vector<SectionLabel>& labels,
+                                                 std::string_view extension);
+
+// The path as one word for a shell.
+std::string ShellWord(const std::string& path);
+
+}  // namespace etmprof

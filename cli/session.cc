@@ -1,0 +1,144 @@
+#include "cli/session.h"
+
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+#include "cli/input_list.h"
+#include "cli/messages.h"
+#include "etm/read_input.h"
+#include "etm/resolve.h"
+#include "io/output_file.h"
+#include "profile/subjects.h"
+#include "report/stats.h"
+
+namespace etmprof {
+namespace {
+
+BranchList LosePaths(BranchList list) {
+  for (Section& section : list.TakeSections()) {
+    section.losses.Add(Loss::kMissingBinary, Sum(std::exchange(section.paths, {})));
+    list.Add(std::move(section));
+  }
+  return list;
+}
+
+// A few paths misfit in any long trace, from damage. In another build of the code, most do.
+void RequireRightCode(const BranchList& list) {
+  constexpr uint64_t kFewMisfits = 8;
+  constexpr double kMostMisfitShare = 0.1;
+  for (const Section& section : list.sections()) {
+    const uint64_t misfits = section.losses[Loss::kMisfit];
+    const double share = misfits / (1.0 * misfits + section.fitting_paths);
+    if (misfits < kFewMisfits || share <= kMostMisfitShare) continue;
+    throw Error(
+        "{}: {:.0f}% of its paths do not fit the code, so this is the wrong code and not what ran. "
+        "Use the binary or memory image that was traced, or leave it out with --binary",
+        Describe(section.label), 100 * share);
+  }
+}
+
+}  // namespace
+
+Session::Session(const ReadFlags& flags)
+    : flags_(flags),
+      finder_(flags.search),
+      binary_regex_(std::make_shared<RE2>(flags.binary_regex)) {
+  for (const std::filesystem::path& symdir : flags.search.symdirs) {
+    std::error_code error;
+    if (!std::filesystem::exists(symdir, error)) {
+      throw Error("--symdir {}: no such folder. Check the path", symdir.string());
+    }
+  }
+}
+
+bool Session::IsWanted(const SectionLabel& label) {
+  if (flags_.binary_regex.empty() || RE2::PartialMatch(label.path, *binary_regex_)) return true;
+  const std::scoped_lock lock(mutex_);
+  passed_over_.insert(label.path);
+  return false;
+}
+
+BranchList Session::ReadAll(Unresolved unresolved) {
+  const std::vector<std::filesystem::path> paths = ExpandInputs(flags_.inputs);
+  Progress progress(paths.size());
+  const ReadOptions options{
+      .decode = {.find_code = std::bind_front(FindCode, std::ref(finder_)),
+                 .wanted = std::bind_front(&Session::IsWanted, this),
+                 .engine = flags_.engine,
+                 .threads = flags_.threads,
+                 .keeps_paths = unresolved == Unresolved::kKeep,
+                 .on_progress = std::bind_front(&Progress::AddBytes, &progress)}};
+  BranchList sum;
+  for (const std::filesystem::path& path : paths) {
+    try {
+      sum.Add(ReadInput(path, options));
+      ++inputs_.read;
+    } catch (const Error& error) {
+      if (flags_.strict || paths.size() == 1) throw Error("{}: {}", path.string(), error.what());
+      PrintWarning(fmt::format("skipped {}: {}", path.string(), error.what()));
+      ++inputs_.skipped;
+    }
+    progress.AddInput();
+  }
+  if (inputs_.read == 0)
+    throw Error("none of the {} inputs could be read. See the warnings above", paths.size());
+  return sum;
+}
+
+BranchList Session::Read(Unresolved unresolved) {
+  BranchList list = Resolve(ReadAll(unresolved), finder_);
+  if (unresolved == Unresolved::kLose) list = LosePaths(std::move(list));
+  std::fputs(Summary(list, inputs_).c_str(), stderr);
+  RequireRightCode(list);
+  RequireTrace(list);
+  return list;
+}
+
+void Session::RequireTrace(const BranchList& list) const {
+  const auto has_counts = [](const Section& section) {
+    return !section.ranges.empty() || !section.paths.empty() ||
+           section.losses[Loss::kMissingBinary];
+  };
+  if (std::ranges::any_of(list.sections(), has_counts)) return;
+  if (!passed_over_.empty() && std::ranges::none_of(list.sections(), &Section::HasTrace)) {
+    throw Error("--binary '{}' matches no binary that ran. Choose from: {}", flags_.binary_regex,
+                fmt::join(passed_over_, ", "));
+  }
+  const std::string inputs = fmt::to_string(fmt::join(flags_.inputs, ", "));
+  const auto losses = list.TotalLosses().Rows();
+  if (losses.empty()) {
+    throw Error(
+        "{}: the trace shows no code running. Check the recording's filters and that the program "
+        "ran",
+        inputs);
+  }
+  const LossInfo& cause = losses.back().first;
+  throw Error("{}: no trace is left to count ({}). {}", inputs, cause.name, cause.advice);
+}
+
+void Session::ReportMissingBinaries(const BranchList& list) {
+  size_t missing = 0;
+  for (const Section& section : list.sections()) {
+    if (section.paths.empty() && !section.losses[Loss::kNeedsBinary]) continue;
+    ++missing;
+    // Without --symdir, nobody expects them to be found.
+    if (flags_.strict || !flags_.search.symdirs.empty()) {
+      PrintWarning(Describe(section.label) + " " + ExplainMissing(section.label, finder_));
+    }
+  }
+  if (missing && flags_.strict) {
+    throw Error(
+        "--strict allows no missing binary. Add those above with --symdir, or leave them out with "
+        "--binary");
+  }
+  if (std::ranges::any_of(list.sections(), [](const Section& s) { return !s.paths.empty(); })) {
+    PrintLine(
+        "Unresolved paths are kept. Any later command resolves them if --symdir has the binary.");
+  }
+}
+
+void Session::WriteStats(const BranchList& list) const {
+  if (!flags_.stats.empty()) WriteOutput(flags_.stats, StatsJson(list, inputs_));
+}
+
+}  // namespace etmprof

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <mutex>
+#include <set>
+
+#include "cli/commands.h"
+#include "report/summary.h"
+
+namespace re2 {
+class RE2;
+}
+
+namespace etmprof {
+
+// The stages that every command which reads counts goes through.
+class Session {
+ public:
+  enum class Unresolved {
+    kKeep,  // Paths stay in the list, for a later command that has the binary.
+    kLose,
+  };
+
+  explicit Session(const ReadFlags& flags);
+
+  // Reads and sums the inputs, resolves what it can, and prints the summary. Fails if nothing is
+  // left, or if the code is not the code that ran.
+  BranchList Read(Unresolved unresolved);
+
+  // Says which binaries were not found. With --strict, fails if there is one.
+  void ReportMissingBinaries(const BranchList& list);
+
+  void WriteStats(const BranchList& list) const;
+
+  BinaryFinder& finder() { return finder_; }
+
+ private:
+  BranchList ReadAll(Unresolved unresolved);
+  bool IsWanted(const SectionLabel& label);
+  void RequireTrace(const BranchList& list) const;
+
+  const ReadFlags& flags_;
+  BinaryFinder finder_;
+  InputCounts inputs_;
+  std::shared_ptr<const re2::RE2> binary_regex_;
+  std::mutex mutex_;
+  std::set<std::string> passed_over_;
+};
+
+}  // namespace etmprof

@@ -1,0 +1,34 @@
+#include "etm/containers/layout.h"
+
+#include <map>
+
+namespace etmprof {
+
+Layout::Layout(const std::vector<Region>& candidates) {
+  // At each address where something changes, the owners that start (+1) and stop (-1) there.
+  std::map<uint64_t, std::vector<std::pair<Owner, int>>> changes = {{0, {}}};
+  for (const auto& [first, last, owner] : candidates) {
+    changes[first.value].emplace_back(owner, 1);
+    if (last.value != UINT64_MAX) changes[last.value + 1].emplace_back(owner, -1);
+  }
+
+  std::vector<std::pair<Owner, int>> active;
+  for (const auto& [address, steps] : changes) {
+    for (const auto& [owner, step] : steps) {
+      const auto known = std::ranges::find(active, owner, &std::pair<Owner, int>::first);
+      if (known == active.end()) {
+        active.emplace_back(owner, step);
+      } else if ((known->second += step) == 0) {
+        active.erase(known);
+      }
+    }
+    const Owner owner = active.size() == 1 ? active.front().first
+                        : active.empty()   ? Owner{.loss = Loss::kUnmapped}
+                                           : Owner{.loss = Loss::kAmbiguous};
+    if (!regions_.empty() && regions_.back().owner == owner) continue;
+    if (!regions_.empty()) regions_.back().last = {address - 1};
+    regions_.push_back({{address}, {UINT64_MAX}, owner});
+  }
+}
+
+}  // namespace etmprof

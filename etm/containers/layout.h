@@ -1,0 +1,47 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "binary/address.h"
+#include "branchlist/loss.h"
+
+namespace etmprof {
+
+class TracedBinary;
+
+// What the code at some addresses is: part of a binary, a reason to lose its trace, or neither (in
+// a process that the user excluded).
+struct Owner {
+  const TracedBinary* binary = nullptr;
+  uint64_t bias = 0;  // A runtime address minus this is an address in the binary's section.
+  std::optional<Loss> loss;
+
+  uint64_t InSection(RuntimeAddress address) const { return address.value - bias; }
+  bool operator==(const Owner&) const = default;
+};
+
+struct Region {
+  RuntimeAddress first;
+  RuntimeAddress last;
+  Owner owner;
+
+  bool Contains(RuntimeAddress address) const { return address - first <= last - first; }
+};
+
+// Who owns each address, for one thread during one stretch of time.
+class Layout {
+ public:
+  // Where regions with different owners overlap, the address is ambiguous.
+  explicit Layout(const std::vector<Region>& candidates);
+
+  const Region& At(RuntimeAddress address) const {
+    return *std::ranges::lower_bound(regions_, address, {}, &Region::last);
+  }
+
+ private:
+  std::vector<Region> regions_;  // In order, with no gap: every address is in one.
+};
+
+}  // namespace etmprof

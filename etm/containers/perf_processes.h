@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+
+#include "etm/containers/perf_file.h"
+#include "etm/containers/recording.h"
+
+namespace etmprof {
+
+// Which processes' trace to leave out.
+struct ProcessFilter {
+  bool exclude_recorder = false;
+  std::function<bool(std::string_view name)> excludes_name;  // May be null.
+};
+
+// Turns the records about processes and their mappings into a recording's address spaces.
+class PerfProcesses {
+ public:
+  PerfProcesses(const PerfFile& file, const ProcessFilter& filter, Recording& recording);
+
+  static bool Handles(uint32_t record_type);
+
+  // In time order.
+  void Apply(const PerfRecord& record, const SampleId& id, Time time);
+
+  // One entry of the build-id table. Must come before the mappings that it is for.
+  void AddBuildId(const PerfRecord& entry);
+
+ private:
+  void ApplyName(const PerfRecord& record, Time time);
+  void ApplyMapping(const PerfRecord& record, Time time);
+  Owner OwnerOf(SectionLabel label, bool in_kernel, RuntimeAddress start, uint64_t offset);
+
+  const PerfFile& file_;
+  const ProcessFilter& filter_;
+  Recording& recording_;
+  std::map<std::string, std::string, std::less<>> build_ids_;
+  std::optional<uint32_t> recorder_pid_;
+  bool has_seen_exec_ = false;
+};
+
+}  // namespace etmprof

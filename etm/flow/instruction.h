@@ -1,0 +1,38 @@
+// Just enough of each instruction set to tell what an atom means.
+#pragma once
+
+#include <cstdint>
+
+namespace etmprof {
+
+struct Instruction {
+  enum class Kind : uint8_t {
+    kPlain,  // Makes no atom.
+    kWait,   // Makes one on some trace units, and goes straight on.
+    kFence,  // Makes one, and goes straight on: ISB and TSTART.
+    kDirect,
+    kIndirect,
+    kExceptionReturn,
+  };
+
+  Kind kind = Kind::kPlain;
+  bool is_conditional = false;
+  bool is_call = false;
+  uint8_t size = 4;
+  uint64_t target = 0;  // Of a direct branch. Bit 0 is set if it is Thumb code.
+};
+
+// Sign-extends the low `bits` bits.
+inline uint64_t Signed(uint64_t value, int bits) {
+  return static_cast<int64_t>(value << (64 - bits)) >> (64 - bits);
+}
+
+Instruction DecodeA64(uint32_t opcode, uint64_t address);
+// For the A64 branches that OpenCSD learnt after 1.3.3, the version that did, as 0x010800. Else 0.
+uint32_t OpenCsdVersionFor(uint32_t a64_opcode);
+
+Instruction DecodeA32(uint32_t opcode, uint64_t address);
+// `halfwords` holds the first in its low half. The second is ignored if the first stands alone.
+Instruction DecodeT32(uint32_t halfwords, uint64_t address);
+
+}  // namespace etmprof

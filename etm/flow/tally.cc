@@ -1,0 +1,90 @@
+#include "etm/flow/tally.h"
+
+#include "etm/packets/tables.h"
+#include "io/error.h"
+
+namespace etmprof {
+
+void UnpackAtoms(Bytes atom_packets, Atoms& atoms) {
+  atoms.clear();
+  uint64_t bits = 0;
+  uint32_t count = 0;
+  for (const uint8_t header : atom_packets) {
+    if (count > 64 - 24) atoms.Append(std::exchange(bits, 0), std::exchange(count, 0));
+    bits |= uint64_t{kAtomPatterns[header].bits} << count;
+    count += kAtomPatterns[header].count;
+  }
+  if (count) atoms.Append(bits, count);
+}
+
+Tally::Tally(const TallyPolicy& policy)
+    : policy_(policy), table_(std::bind_front(&Tally::AddCounted, this)) {}
+
+Tally::Part& Tally::AddPart(const TracedBinary& binary) {
+  if (parts_.size() <= binary.index()) parts_.resize(binary.index() + 1);
+  parts_[binary.index()] =
+      std::make_unique<Part>(binary, policy_.wanted(binary.label()), Section{binary.label()});
+  return *parts_[binary.index()];
+}
+
+Walker* Tally::WalkerOf(const TracedBinary& binary, PathSettings settings) {
+  Part& part = PartFor(binary);
+  if (!part.walkers && binary.code()) part.walkers.emplace(*binary.code(), part.section);
+  return part.walkers ? &part.walkers->For(settings) : nullptr;
+}
+
+void Tally::AddPath(const TracedBinary& binary, const Path& path, uint64_t count) {
+  Part& part = PartFor(binary);
+  if (!part.is_wanted) return;
+  if (Walker* walker = WalkerOf(binary, path.settings)) {
+    walker->Walk(path, count);
+  } else if (policy_.keeps_paths) {
+    Store(part.section, path, count);
+  } else {
+    part.section.losses.Add(Loss::kMissingBinary, count);
+  }
+}
+
+void Tally::Store(Section& section, const Path& path, uint64_t count) {
+  const auto [stored, is_new] = section.paths.try_emplace(path);
+  AddTo(stored->second, count);
+  if (!is_new) return;
+  const size_t bytes = 2 * sizeof *stored + path.atoms.bytes().size();
+  if ((policy_.path_bytes += bytes) > policy_.max_path_bytes) {
+    throw Error(
+        "the paths of {} and other binaries that were not found pass the limit of {} MiB. Add "
+        "them with --symdir, or leave them out with --binary",
+        section.label.path, policy_.max_path_bytes >> 20);
+  }
+}
+
+void Tally::AddCounted(const PathTable::Key& key, Bytes atom_packets, uint64_t count) {
+  Part& part = *parts_[key.tag >> 5];
+  const auto event = static_cast<Event>(key.tag & 3);
+  if (event == Event::kEntry) {
+    AddTo(part.section.branches[{Branch::kOutside, key.start}], count);
+  } else if (!atom_packets.empty()) {
+    scratch_.start = key.start;
+    scratch_.settings = PathSettings::FromBits(key.tag >> 2 & 7);
+    scratch_.ending = event == Event::kPathToAddress ? Ending::kAddress : Ending::kOutside;
+    scratch_.next = key.next;
+    UnpackAtoms(atom_packets, scratch_.atoms);
+    AddPath(part.binary, scratch_, count);
+  }
+}
+
+BranchList Tally::Finish() {
+  table_.Drain();
+  BranchList list;
+  list.ledger.losses = losses;
+  for (const auto& part : parts_) {
+    if (!part || !part->is_wanted) continue;
+    if (part->walkers) part->walkers->Finish();
+    if (part->section.HasTrace() || !part->section.branches.empty()) {
+      list.Add(std::move(part->section));
+    }
+  }
+  return list;
+}
+
+}  // namespace etmprof

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "branchlist/blist_file.h"
+#include "etm/containers/traced_binary.h"
+#include "etm/flow/path_table.h"
+#include "etm/flow/walker.h"
+
+namespace etmprof {
+
+// What the workers of one recording do with the paths that they find. See DecodeOptions.
+struct TallyPolicy {
+  SectionFilter wanted;
+  bool keeps_paths;
+  size_t max_path_bytes;
+  mutable std::atomic<size_t> path_bytes = 0;
+};
+
+// One worker's counts. Both engines fill it.
+class Tally {
+ public:
+  explicit Tally(const TallyPolicy& policy);
+
+  Losses losses;  // Those of no binary.
+
+  // Walks the path now, or stores it.
+  void AddPath(const TracedBinary& binary, const Path& path, uint64_t count = 1);
+
+  // The fast engine's forms, which are counted first and walked later. A tag from TagFor() says
+  // what a key is about.
+  enum class Event : uint32_t { kPathToAddress, kPathToOutside, kEntry };
+  uint32_t TagFor(const TracedBinary& binary, PathSettings settings) {
+    PartFor(binary);
+    return binary.index() << 5 | settings.bits() << 2;
+  }
+  void Count(uint32_t tag, Event event, uint64_t start, uint64_t atoms, uint64_t next) {
+    table_.Add({atoms, start, next, tag | static_cast<uint32_t>(event)});
+  }
+  uint64_t Intern(Bytes atom_packets) { return table_.Intern(atom_packets); }
+
+  // Counts a branch from another binary.
+  void AddEntry(const TracedBinary& binary, uint64_t target) {
+    Count(TagFor(binary, {}), Event::kEntry, target, 0, 0);
+  }
+
+  Section& SectionOf(const TracedBinary& binary) { return PartFor(binary).section; }
+  // Null if the binary is not at hand.
+  Walker* WalkerOf(const TracedBinary& binary, PathSettings settings);
+
+  BranchList Finish();
+
+ private:
+  struct Part {
+    const TracedBinary& binary;
+    const bool is_wanted;
+    Section section;
+    std::optional<Walkers> walkers;
+  };
+
+  Part& PartFor(const TracedBinary& binary) {
+    const uint32_t index = binary.index();
+    return index < parts_.size() && parts_[index] ? *parts_[index] : AddPart(binary);
+  }
+  Part& AddPart(const TracedBinary& binary);
+  void AddCounted(const PathTable::Key& key, Bytes atom_packets, uint64_t count);
+  void Store(Section& section, const Path& path, uint64_t count);
+
+  const TallyPolicy& policy_;
+  std::vector<std::unique_ptr<Part>> parts_;  // By the binary's index.
+  PathTable table_;
+  Path scratch_;
+};
+
+// Replaces `atoms` with those of some atom packets.
+void UnpackAtoms(Bytes atom_packets, Atoms& atoms);
+
+}  // namespace etmprof

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <optional>
+
+#include "binary/code.h"
+#include "branchlist/branch_list.h"
+#include "etm/flow/instruction.h"
+
+namespace etmprof {
+
+// Turns one binary's paths into ranges and branches, by following their atoms through its code.
+//
+// Code is decoded once, on first use, into blocks that each end where an atom is due. A block has
+// two edges, not taken and taken, so an atom costs one lookup. A path counts only if all of it
+// fits the code, so the result does not depend on how paths were grouped or in which order they
+// came.
+class Walker {
+ public:
+  struct Block {
+    uint64_t start;  // Bit 0 is set in Thumb code.
+    uint64_t last;   // Of the instruction that makes the atom, or the end of the code.
+    uint32_t instructions;
+    Instruction exit;  // Plain if the code ends first.
+
+    uint64_t first() const { return start & ~1ULL; }
+    uint64_t after() const { return last + exit.size + (start & 1); }
+  };
+
+  // Serves the paths whose settings have the same Slot(). Adds to `section`.
+  Walker(const Code& code, PathSettings settings, Section& section);
+  static constexpr size_t kSlots = 4;
+  static size_t Slot(PathSettings settings) {
+    return (settings.instruction_set != InstructionSet::kA64) + 2 * settings.waits_make_atoms;
+  }
+
+  void Walk(const Path& path, uint64_t count);
+
+  // Moves the blocks' counts to the section. Call once, after the last path.
+  void Finish();
+
+  Block BlockAt(uint64_t start) { return blocks_[IndexOf(start)]; }
+
+ private:
+  // An edge leads to a block's index or to one of these.
+  enum Stop : uint32_t {
+    kImpossible = UINT32_MAX - 4,
+    kIndirectTarget,
+    kReturnFromException,
+    kOutsideCode,
+    kNotLinked,
+  };
+
+  uint32_t IndexOf(uint64_t start);
+  // Stops early, with a plain exit, on reaching `limit`.
+  Block Decode(uint64_t start, uint64_t limit) const;
+  uint32_t Link(uint32_t edge);
+  // Counts what a path has after its atoms, which led to `reached`. False if it does not fit.
+  bool CountEnding(const Path& path, size_t followed, uint32_t reached, uint64_t count);
+
+  const Code& code_;
+  const PathSettings settings_;
+  Section& section_;
+  absl::flat_hash_map<uint64_t, uint32_t> index_;
+  std::vector<Block> blocks_;
+  // By edge: twice the block's index, plus one if taken.
+  std::vector<uint32_t> leads_to_;
+  std::vector<uint64_t> counts_;
+  std::vector<uint32_t> trail_;  // The edges of the path being walked.
+};
+
+// A walker for each kind of path that one binary turns out to have.
+class Walkers {
+ public:
+  Walkers(const Code& code, Section& section) : code_(code), section_(section) {}
+
+  Walker& For(PathSettings settings) {
+    std::optional<Walker>& walker = walkers_[Walker::Slot(settings)];
+    return walker ? *walker : walker.emplace(code_, settings, section_);
+  }
+
+  void Finish() {
+    for (std::optional<Walker>& walker : walkers_) {
+      if (walker) walker->Finish();
+    }
+  }
+
+ private:
+  const Code& code_;
+  Section& section_;
+  std::array<std::optional<Walker>, Walker::kSlots> walkers_;
+};
+
+}  // namespace etmprof

@@ -1,0 +1,67 @@
+#include "etm/packets/deframer.h"
+
+#include <algorithm>
+
+#include "etm/packets/unpack_frames.h"
+
+namespace etmprof {
+namespace {
+
+// Runs are copied in whole steps, which is quicker than exactly. Both ends leave room for that.
+constexpr size_t kCopyStep = 64;
+constexpr size_t kBatchFrames = 256;
+
+}  // namespace
+
+inline void Deframer::Append(const uint8_t* bytes, size_t count) {
+  Stream& stream = streams_[id_];
+  const size_t needed = stream.size + count + kCopyStep;
+  if (needed > stream.storage.size()) [[unlikely]]
+    stream.storage.resize(needed + needed / 2);
+  uint8_t* out = stream.storage.data() + stream.size;
+  stream.size += count;
+  size_t copied = 0;
+  do {
+    std::memcpy(out + copied, bytes + copied, kCopyStep);
+    copied += kCopyStep;
+  } while (copied < count);
+}
+
+size_t Deframer::Feed(Bytes frames) {
+  std::array<uint8_t, kBatchFrames * kFramePayload + kCopyStep> bytes{};
+  std::array<uint16_t, kBatchFrames + 4> id_masks{};
+  size_t read = 0;
+  for (size_t count = kBatchFrames; count == kBatchFrames; read += count * kFrameSize) {
+    const Bytes batch =
+        frames.subspan(read, std::min(frames.size() - read, kBatchFrames * kFrameSize));
+    count = UnpackFrames(batch, bytes.data(), id_masks.data());
+    std::fill_n(&id_masks[count], 4, 0);
+
+    size_t run_start = 0;
+    for (size_t frame = 0; frame < count; frame += 4) {
+      auto ids = LoadUnaligned<uint64_t>(reinterpret_cast<const uint8_t*>(&id_masks[frame]));
+      for (; ids; ids &= ids - 1) {
+        const size_t bit = std::countr_zero(ids);
+        const size_t at = frame * kFramePayload + bit - bit / kFrameSize;
+        Append(&bytes[run_start], at - run_start);
+        id_ = bytes[at] >> 1;
+        run_start = at + 1;
+      }
+    }
+    Append(&bytes[run_start], count * kFramePayload - run_start);
+  }
+  return read;
+}
+
+void Deframer::DropFront(size_t id, size_t count) {
+  Stream& stream = streams_[id];
+  stream.size -= count;
+  std::copy_n(stream.storage.begin() + count, stream.size, stream.storage.begin());
+}
+
+void Deframer::Reset() {
+  for (Stream& stream : streams_) stream.size = 0;
+  id_ = kNoId;
+}
+
+}  // namespace etmprof

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "io/bytes.h"
+
+namespace etmprof {
+
+// Splits the CoreSight frames of one chunk into a stream for each trace ID.
+class Deframer {
+ public:
+  // Besides the real IDs, 0x01 to 0x6f, there are padding (0), reserved ones, and this for data
+  // that comes before the first ID.
+  static constexpr size_t kNoId = 128;
+  static constexpr size_t kStreams = 129;
+  static bool IsRealId(size_t id) { return id >= 0x01 && id <= 0x6f; }
+
+  // Appends to the streams, and returns how many bytes it read: all the whole frames, or those
+  // before a barrier.
+  size_t Feed(Bytes frames);
+
+  Bytes stream(size_t id) const { return {streams_[id].storage.data(), streams_[id].size}; }
+  void DropFront(size_t id, size_t count);
+
+  // Forgets the streams and the current ID, and keeps the storage.
+  void Reset();
+
+ private:
+  struct Stream {
+    std::vector<uint8_t> storage;
+    size_t size = 0;
+  };
+
+  void Append(const uint8_t* bytes, size_t count);
+
+  std::array<Stream, kStreams> streams_;
+  size_t id_ = kNoId;
+};
+
+}  // namespace etmprof

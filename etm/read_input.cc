@@ -1,0 +1,50 @@
+#include "etm/read_input.h"
+
+#include "etm/containers/perf_reader.h"
+#include "etm/containers/snapshot_reader.h"
+
+namespace etmprof {
+namespace {
+
+BranchList ReadBlist(InputFile file, const ReadOptions& options) {
+  return ParseBlist(file.ReadToEnd().view, options.decode.wanted);
+}
+
+BranchList ReadPerfData(InputFile file, const ReadOptions& options) {
+  return Decode(
+      [&](Recording& recording) { ReadPerf(std::move(file), options.processes, recording); },
+      options.decode);
+}
+
+struct FileFormat {
+  bool (*recognises)(Bytes start);
+  BranchList (*read)(InputFile file, const ReadOptions& options);
+};
+
+constexpr std::array kFileFormats = {
+    FileFormat{IsBlist, ReadBlist},
+    FileFormat{IsPerfFile, ReadPerfData},
+};
+
+}  // namespace
+
+BranchList ReadInput(const std::filesystem::path& path, const ReadOptions& options) {
+  if (IsSnapshot(path)) {
+    return Decode([&](Recording& recording) { ReadSnapshot(path, recording); }, options.decode);
+  }
+  std::error_code error;
+  if (path != "-" && std::filesystem::is_directory(path, error)) {
+    throw Error("the folder holds nothing that can be read. Check the path and its permissions");
+  }
+  InputFile file = InputFile::Open(path);
+  const Bytes start = file.Peek(64);
+  for (const FileFormat& format : kFileFormats) {
+    if (format.recognises(start)) return format.read(std::move(file), options);
+  }
+  throw Error(
+      "{}not a recording or a branch list. Give a perf.data file, a snapshot folder or a .blist "
+      "file",
+      start.empty() ? "empty, so " : "");
+}
+
+}  // namespace etmprof

@@ -1,0 +1,84 @@
+#include "io/input_file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "io/error.h"
+
+namespace etmprof {
+namespace {
+
+[[noreturn]] void FailToRead() {
+  throw Error("cannot be read: {}. Check the path and its permissions", std::strerror(errno));
+}
+
+std::shared_ptr<FILE> OpenStream(int descriptor) {
+  FILE* file = descriptor < 0 ? nullptr : fdopen(descriptor, "rb");
+  if (!file) FailToRead();
+  return {file, fclose};
+}
+
+std::optional<SharedBytes> MapIfRegular(FILE* file) {
+  struct stat status{};
+  if (fstat(fileno(file), &status) != 0) FailToRead();
+  if (!S_ISREG(status.st_mode)) return std::nullopt;
+  const size_t size = status.st_size;
+  if (size == 0) return SharedBytes{};
+  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(file), 0);
+  if (start == MAP_FAILED) FailToRead();
+  return SharedBytes{.view = {static_cast<const uint8_t*>(start), size},
+                     .storage = {start, [size](void* mapped) { munmap(mapped, size); }},
+                     .is_mapped = true};
+}
+
+}  // namespace
+
+SharedBytes MapFile(const std::filesystem::path& path) {
+  const auto file = OpenStream(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  if (auto mapped = MapIfRegular(file.get())) return *mapped;
+  throw Error("is not a regular file. Put the file itself there");
+}
+
+void ReleasePages(const SharedBytes& bytes) {
+  if (!bytes.is_mapped) return;
+  const size_t lead = reinterpret_cast<uintptr_t>(bytes.view.data()) % sysconf(_SC_PAGESIZE);
+  madvise(const_cast<uint8_t*>(bytes.view.data()) - lead, bytes.view.size() + lead, MADV_DONTNEED);
+}
+
+InputFile InputFile::Open(const std::filesystem::path& path) {
+  auto file =
+      OpenStream(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (auto mapped = MapIfRegular(file.get())) return InputFile(*mapped);
+  InputFile input({});
+  input.pipe_ = std::move(file);
+  return input;
+}
+
+Bytes InputFile::Peek(size_t size) {
+  if (pipe_ && ahead_.view.size() < size) {
+    // Grows by steps, so that a size taken from a damaged header allocates nothing by itself.
+    constexpr size_t kStep = 4 << 20;
+    std::string buffer(AsText(ahead_.view));
+    while (buffer.size() < size && !feof(pipe_.get())) {
+      const size_t filled = buffer.size();
+      buffer.resize(filled + std::min(kStep, size - filled));
+      buffer.resize(filled + fread(&buffer[filled], 1, buffer.size() - filled, pipe_.get()));
+      if (ferror(pipe_.get())) FailToRead();
+    }
+    ahead_ = SharedBytes::Own(std::move(buffer));
+  }
+  return ahead_.view.first(std::min(size, ahead_.view.size()));
+}
+
+SharedBytes InputFile::Read(size_t size) {
+  const Bytes bytes = Peek(size);
+  ahead_.view = ahead_.view.subspan(bytes.size());
+  return ahead_.Share(bytes);
+}
+
+}  // namespace etmprof

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <optional>
+
+#include "io/bytes.h"
+
+namespace etmprof {
+
+// Maps a regular file. Anything else is refused, so that a path found inside an input can never
+// make us wait on a FIFO or a device.
+SharedBytes MapFile(const std::filesystem::path& path);
+
+// Gives back the memory that reading part of a mapped file took. The bytes stay readable.
+void ReleasePages(const SharedBytes& bytes);
+
+// An input read front to back: a mapped file or buffer, whose bytes are shared, or a pipe.
+class InputFile {
+ public:
+  // "-" is standard input.
+  static InputFile Open(const std::filesystem::path& path);
+  explicit InputFile(SharedBytes whole) : ahead_(std::move(whole)) {}
+
+  bool is_pipe() const { return pipe_ != nullptr; }
+
+  // Each gives fewer bytes than `size` only at the end of the input.
+  Bytes Peek(size_t size);
+  SharedBytes Read(size_t size);
+  SharedBytes ReadToEnd() { return Read(SIZE_MAX); }
+
+ private:
+  SharedBytes ahead_;
+  std::shared_ptr<FILE> pipe_;
+};
+
+}  // namespace etmprof

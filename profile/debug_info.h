@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "binary/symbols.h"
+
+namespace etmprof {
+
+// One compiled function, as its debug info describes it.
+struct DebugFunction {
+  // The function itself (the first), or a copy of another that was inlined into it.
+  struct Scope {
+    std::string_view name;  // The linkage name if there is one.
+    uint32_t declaration_line = 0;
+    uint32_t parent = 0;
+    uint32_t call_line = 0;
+    uint32_t call_discriminator = 0;
+  };
+  // Instructions that come from one place in the source.
+  struct Span {
+    ElfAddress first;
+    ElfAddress end;
+    uint32_t scope;
+    uint32_t line;
+    uint32_t discriminator;  // As the compiler wrote it.
+  };
+
+  std::vector<Scope> scopes;        // Parents come before their children.
+  std::vector<Span> spans;          // In order. They cover all of its code.
+  std::optional<ElfAddress> entry;  // Absent if this is only a part split off from a function.
+  bool from_clang = false;
+
+  const Span& SpanAt(ElfAddress address) const;
+};
+
+// Reads DWARF through LLVM, one unit and one function at a time, as they are asked for.
+class DebugInfo {
+ public:
+  DebugInfo(const ElfFile& file, const Symbols& symbols);
+  ~DebugInfo();
+
+  // Null if no function that has source lines is there. The answer lives as long as this object.
+  const DebugFunction* FunctionAt(ElfAddress address);
+
+  // What stood in the way so far, such as a missing .dwo file.
+  const std::set<std::string>& problems() const { return problems_; }
+
+ private:
+  class Reader;
+  std::set<std::string> problems_;
+  std::unique_ptr<Reader> reader_;
+};
+
+}  // namespace etmprof

@@ -1,0 +1,45 @@
+// Counts by function and source line: what every compiler's format is written from.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+namespace etmprof {
+
+// A place in a function that stays the same when the lines above the function change.
+struct Location {
+  uint32_t line_offset;  // From the declaration, modulo 2^16.
+  uint32_t discriminator;
+
+  auto operator<=>(const Location&) const = default;
+};
+
+struct FunctionProfile {
+  struct Line {
+    uint64_t count = 0;
+    std::map<std::string, uint64_t> call_targets;
+  };
+
+  uint64_t total = 0;  // Bytes of instructions executed, in inlined copies too.
+  uint64_t head = 0;   // Branches to its entry. An inlined copy has none.
+  std::map<Location, Line> lines;
+  std::map<std::pair<Location, std::string>, FunctionProfile> inlined;
+
+  void Add(const FunctionProfile& other);
+  uint64_t LargestCount() const;
+  // Rounds to the nearest, but never to 0.
+  void Divide(uint64_t divisor);
+  // A line runs at least as often as all of its calls together.
+  void RaiseLinesToCalls();
+};
+
+struct SourceProfile {
+  std::map<std::string, FunctionProfile> functions;
+  bool has_flow_sensitive_discriminators = false;
+
+  // For another binary: functions of the same name are summed.
+  void Add(SourceProfile other);
+};
+
+}  // namespace etmprof

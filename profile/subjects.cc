@@ -1,0 +1,111 @@
+#include "profile/subjects.h"
+
+#include <fmt/format.h>
+
+#include "io/error.h"
+#include "profile/symbolize.h"
+
+namespace etmprof {
+namespace {
+
+std::string BuildIdPhrase(const std::string& build_id) {
+  return build_id.empty() ? "no build id" : "build id " + build_id;
+}
+
+void RequireCounts(const Section& section, BinaryFinder& finder) {
+  // What was resolved elsewhere is only a part, and a part would pass for the whole.
+  if (section.losses[Loss::kMissingBinary])
+    throw Error("{}", ExplainMissing(section.label, finder));
+  if (section.ranges.empty()) {
+    const LossInfo cause = section.losses.Rows().back().first;
+    throw Error("has no trace left ({}). {}", cause.name, cause.advice);
+  }
+}
+
+SourceProfile SourceOf(const Section& section, const Binary& binary,
+                       std::vector<std::string>& warnings) {
+  if (binary.code->machine() == Machine::kOther) {
+    throw Error(
+        "is not Arm code, and only address-level formats are written for it. Use --format autofdo");
+  }
+  if (!binary.debug) {
+    throw Error(
+        "has no debug info in {}. Build it with -g -fdebug-info-for-profiling and add the "
+        "unstripped file with --symdir, or use --format autofdo",
+        binary.code->path());
+  }
+  Symbolized symbolized = Symbolize(section, binary);
+  if (symbolized.profile.functions.empty()) {
+    if (symbolized.problems.empty())
+      symbolized.problems.emplace_back("Build it with -g -fdebug-info-for-profiling");
+    throw Error("has no debug info for the code that ran, in {}: {}", binary.debug->path(),
+                fmt::join(symbolized.problems, "; "));
+  }
+  for (const std::string& problem : symbolized.problems) {
+    warnings.push_back(fmt::format("{}: {}", section.label.path, problem));
+  }
+  constexpr double kUsualUncovered = 0.1;  // Start-up code and the PLT.
+  if (symbolized.uncovered > kUsualUncovered) {
+    warnings.push_back(
+        fmt::format("{}: {:.0f}% of what ran has no debug info, and is not in the profile",
+                    section.label.path, 100 * symbolized.uncovered));
+  }
+  return std::move(symbolized.profile);
+}
+
+Subject Prepare(const Section& section, const Format& format, BinaryFinder& finder,
+                std::vector<std::string>& warnings) {
+  RequireCounts(section, finder);
+  if (format.needs == Format::Needs::kAddresses) return {&section};
+  if (section.label.kind == AddressKind::kRaw) {
+    throw Error("is a memory image, which has no debug info. Use --format autofdo");
+  }
+  const Binary& binary = finder.Find(section.label.path, section.label.build_id);
+  if (!binary.code) throw Error("{}", ExplainMissing(section.label, finder));
+  return {&section, &binary, SourceOf(section, binary, warnings)};
+}
+
+}  // namespace
+
+std::string Describe(const SectionLabel& label) {
+  return fmt::format("{} ({})", label.path, BuildIdPhrase(label.build_id));
+}
+
+std::string ExplainMissing(const SectionLabel& label, BinaryFinder& finder) {
+  if (label.kind == AddressKind::kKernelOffset || label.kind == AddressKind::kModuleOffset) {
+    return "is kernel code, whose paths this version stores but does not resolve. Leave it out "
+           "with --binary";
+  }
+  const Binary& binary = finder.Find(label.path, label.build_id);
+  if (binary.debug) {
+    return fmt::format(
+        "was found only as debug info, without code, in {}. Add the binary itself with --symdir",
+        binary.debug->path());
+  }
+  if (binary.other_build) {
+    return fmt::format(
+        "was not found: {} is another build, with {}. Add the build that ran with --symdir",
+        binary.other_build->path(), BuildIdPhrase(binary.other_build->build_id()));
+  }
+  return fmt::format("was not found. Looked {}. Add its folder with --symdir", finder.Places());
+}
+
+Selection SelectSubjects(const BranchList& list, const Format& format, BinaryFinder& finder) {
+  std::vector<const Section*> sections;
+  for (const Section& section : list.sections()) {
+    if (section.HasTrace()) sections.push_back(&section);
+  }
+  std::ranges::stable_sort(sections, {}, [](const Section* s) { return s->label.path; });
+
+  Selection selection;
+  for (const Section* section : sections) {
+    try {
+      selection.subjects.push_back(Prepare(*section, format, finder, selection.warnings));
+    } catch (const Error& error) {
+      selection.refusals.push_back(Describe(section->label) + " " + error.what());
+    }
+  }
+  return selection;
+}
+
+}  // namespace etmprof

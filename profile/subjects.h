@@ -1,0 +1,23 @@
+#pragma once
+
+#include "profile/format.h"
+
+namespace etmprof {
+
+struct Selection {
+  std::vector<Subject> subjects;  // By path.
+  // Each names a binary that the format cannot be written for, the cause and the next step.
+  std::vector<std::string> refusals;
+  std::vector<std::string> warnings;
+};
+
+// Prepares each binary that ran for the format. The list must outlive the result.
+Selection SelectSubjects(const BranchList& list, const Format& format, BinaryFinder& finder);
+
+// "/bin/ls (build id 12ab…)"
+std::string Describe(const SectionLabel& label);
+
+// Why the finder has no code for the section, and the next step.
+std::string ExplainMissing(const SectionLabel& label, BinaryFinder& finder);
+
+}  // namespace etmprof

@@ -1,0 +1,42 @@
+#include "report/stats.h"
+
+#include <nlohmann/json.hpp>
+
+namespace etmprof {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json ToJson(const Losses& losses) {
+  Json json = Json::object();
+  for (const auto& [cause, count] : losses.Rows()) json[std::string(cause.name)] = count;
+  return json;
+}
+
+}  // namespace
+
+std::string StatsJson(const BranchList& list, const InputCounts& inputs) {
+  Json binaries = Json::array();
+  uint64_t unresolved = 0;
+  for (const Section& section : list.sections()) {
+    if (!section.HasTrace()) continue;
+    AddTo(unresolved, Sum(section.paths));
+    binaries.push_back({{"path", section.label.path},
+                        {"build_id", section.label.build_id},
+                        {"recordings", section.recordings},
+                        {"instructions", section.instructions},
+                        {"unresolved_paths", Sum(section.paths)},
+                        {"lost", ToJson(section.losses)}});
+  }
+  const Json stats = {{"inputs", inputs.read},
+                      {"skipped_inputs", inputs.skipped},
+                      {"recordings", list.ledger.recordings},
+                      {"trace_bytes", list.ledger.trace_bytes},
+                      {"instructions", list.TotalInstructions()},
+                      {"unresolved_paths", unresolved},
+                      {"lost", ToJson(list.TotalLosses())},
+                      {"binaries", binaries}};
+  return stats.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace etmprof

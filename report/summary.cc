@@ -1,0 +1,63 @@
+#include "report/summary.h"
+
+#include <fmt/format.h>
+
+#include "io/printable.h"
+
+namespace etmprof {
+namespace {
+
+std::string Findings(const Section& section) {
+  std::vector<std::string> parts;
+  if (section.instructions) {
+    parts.push_back(Quantity(section.instructions, "instructions"));
+  } else if (!section.ranges.empty()) {
+    parts.push_back(Quantity(Sum(section.ranges), "ranges"));
+  }
+  if (!section.paths.empty())
+    parts.push_back(Quantity(Sum(section.paths), "paths") + " unresolved");
+  for (const auto& [cause, count] : section.losses.Rows()) {
+    parts.push_back(fmt::format("{} lost ({})", Quantity(count, cause.unit), cause.name));
+  }
+  return fmt::to_string(fmt::join(parts, ", "));
+}
+
+}  // namespace
+
+std::string Quantity(uint64_t count, std::string_view plural) {
+  if (count == 1) plural.remove_suffix(1);
+  return fmt::format("{} {}", fmt::group_digits(count), plural);
+}
+
+std::string Summary(const BranchList& list, const InputCounts& inputs) {
+  std::string text = fmt::format(
+      "Read {}{}: {} of trace from {}.\n", Quantity(inputs.read, "inputs"),
+      inputs.skipped ? fmt::format(" and skipped {}", inputs.skipped) : "",
+      Quantity(list.ledger.trace_bytes, "bytes"), Quantity(list.ledger.recordings, "recordings"));
+
+  std::vector<const Section*> sections;
+  for (const Section& section : list.sections()) {
+    if (section.HasTrace()) sections.push_back(&section);
+  }
+  std::ranges::stable_sort(sections, std::greater(), [](const Section* section) {
+    return std::pair(section->instructions, Sum(section->paths));
+  });
+  constexpr size_t kMostListed = 12;
+  for (const Section* section : std::span(sections).first(std::min(sections.size(), kMostListed))) {
+    text += fmt::format("  {}: {}\n", Printable(section->label.path), Findings(*section));
+  }
+  if (sections.size() > kMostListed) {
+    text += fmt::format("  and {} more, which --stats lists\n", sections.size() - kMostListed);
+  }
+
+  const auto losses = list.TotalLosses().Rows();
+  text += losses.empty() ? "No trace was lost.\n" : "Lost:\n";
+  for (const auto& [cause, count] : losses) {
+    text +=
+        fmt::format("  {}: {}, {}. {}\n", cause.severity == Severity::kWarning ? "warning" : "note",
+                    cause.name, Quantity(count, cause.unit), cause.advice);
+  }
+  return text;
+}
+
+}  // namespace etmprof

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "branchlist/branch_list.h"
+
+namespace etmprof {
+
+struct InputCounts {
+  size_t read = 0;
+  size_t skipped = 0;
+};
+
+// What was read, what was found in each binary, and what was lost and why.
+std::string Summary(const BranchList& list, const InputCounts& inputs);
+
+// "1,234 paths", "1 path"
+std::string Quantity(uint64_t count, std::string_view plural);
+
+}  // namespace etmprof
