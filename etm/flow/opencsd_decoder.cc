@@ -141,20 +141,16 @@ ocsd_err_t CreateDecoder(dcd_tree_handle_t tree, const TraceUnit& unit, uint8_t*
       return create(OCSD_BUILTIN_DCD_PTM, ocsd_ptm_cfg{unit.etmidr, unit.etmcr, unit.etmccer,
                                                        kTraceId, ARCH_V7, profile});
     case Protocol::kEtmV4:
-      return create(OCSD_BUILTIN_DCD_ETMV4I, ocsd_etmv4_cfg{.reg_idr0 = unit.idr0,
-                                                            .reg_idr1 = unit.idr1,
-                                                            .reg_idr2 = unit.idr2,
-                                                            .reg_idr8 = unit.idr8,
-                                                            .reg_configr = unit.configr,
-                                                            .reg_traceidr = kTraceId,
-                                                            .arch_ver = ARCH_AA64,
-                                                            .core_prof = profile});
-    case Protocol::kEte:
-      // The flag ends a range at each branch that a source address skips.
-      return create(OCSD_BUILTIN_DCD_ETE,
-                    ocsd_ete_cfg{unit.idr0, unit.idr1, unit.idr2, unit.idr8, unit.devarch,
-                                 unit.configr, kTraceId, ARCH_AA64, profile},
+    case Protocol::kEte: {
+      // OpenCSD 1.3.3 shows no packets of a decoder made for ETE. That decoder is its ETMv4 one
+      // with version 5, though. The flag ends a range at each branch that a source address skips.
+      const uint32_t ete_idr1 = (unit.idr1 & ~0xff0U) | 0x500 | (unit.devarch >> 16 & 15) << 4;
+      return create(OCSD_BUILTIN_DCD_ETMV4I,
+                    ocsd_etmv4_cfg{.reg_idr0 = unit.idr0, .reg_idr1 = unit.is_ete() ? ete_idr1 : unit.idr1, .reg_idr2 = unit.idr2,
+                                   .reg_idr8 = unit.idr8, .reg_configr = unit.configr, .reg_traceidr = kTraceId,
+                                   .arch_ver = ARCH_AA64, .core_prof = profile},
                     ETE_OPFLG_PKTDEC_SRCADDR_N_ATOMS);
+    }
   }
   return OCSD_ERR_NO_PROTOCOL;
 }
@@ -169,16 +165,17 @@ std::shared_ptr<void> CreateTree(const TraceUnit& unit, const Session& session) 
     ocsd_destroy_dcd_tree(handle);
   });
   uint8_t id = 0;
-  if (CreateDecoder(tree.get(), unit, &id) != OCSD_OK) {
+  const auto require = [&](ocsd_err_t result) {
+    if (result == OCSD_OK) return;
     throw Error("OpenCSD {} cannot decode trace with {}. Record with the default trace options",
                 ocsd_get_version_str(), unit.WhyNoPaths() ? unit.WhyNoPaths() : "these settings");
-  }
-  ocsd_dt_set_gen_elem_outfn(tree.get(), Session::OnElement, &session);
-  ocsd_dt_add_callback_mem_acc(tree.get(), 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, Session::ReadCode,
-                               &session);
+  };
+  require(CreateDecoder(tree.get(), unit, &id));
+  require(ocsd_dt_set_gen_elem_outfn(tree.get(), Session::OnElement, &session));
+  require(ocsd_dt_add_callback_mem_acc(tree.get(), 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, Session::ReadCode, &session));
   if (unit.has_v4_packets()) {
-    ocsd_dt_attach_packet_callback(tree.get(), id, OCSD_C_API_CB_PKT_MON,
-                                   reinterpret_cast<void*>(Session::OnPacket), &session);
+    require(ocsd_dt_attach_packet_callback(tree.get(), id, OCSD_C_API_CB_PKT_MON,
+                                   reinterpret_cast<void*>(Session::OnPacket), &session));
   }
   return tree;
 }

@@ -177,7 +177,7 @@ bool PathCutter::FollowReturnStack(Owner& owner, const End& end) {
     Walker* walker = owner.binary ? tally_.WalkerOf(*owner.binary, scratch_.settings) : nullptr;
     if (!walker || scope_ == Scope::kPathsWithoutCode) return false;
     const Walker::Block block = walker->BlockAt(at);
-    const bool taken = atoms[i];
+    const bool taken = atoms[i] || block.IsTakenEitherWay();
     atoms_.Append(taken, 1);
     const RuntimeAddress after{block.after() + owner.bias};
     at = taken && block.exit.kind == Instruction::Kind::kDirect ? block.exit.target : block.after();

@@ -38,7 +38,8 @@ void RangeCounter::Check(const Owner& owner, const ocsd_generic_trace_elem& rang
 
   const bool is_branch =
       range.last_i_type == OCSD_INSTR_BR || range.last_i_type == OCSD_INSTR_BR_INDIRECT;
-  if (!is_branch || !range.last_instr_exec) {
+  if (is_branch && block.IsTakenEitherWay()) step.branches = true;
+  if (!is_branch || !(range.last_instr_exec || step.branches)) {
     expected_ = {range.en_addr};
     if (is_branch && !block.exit.is_conditional && !fault_) fault_ = Loss::kMisfit;
   } else if (block.exit.kind == Instruction::Kind::kDirect) {

@@ -55,7 +55,9 @@ uint32_t Walker::Link(uint32_t edge) {
     const Instruction& exit = block.exit;
     if (exit.kind == kPlain) return kImpossible;
     if (exit.kind == kWait || exit.kind == kFence) return enter(block.after());
-    if (edge % 2 == 0) return exit.is_conditional ? enter(block.after()) : kImpossible;
+    if (edge % 2 == 0 && !block.IsTakenEitherWay()) {
+      return exit.is_conditional ? enter(block.after()) : kImpossible;
+    }
     if (exit.kind == kDirect) return enter(exit.target);
     return exit.kind == kIndirect ? kIndirectTarget : kReturnFromException;
   };
@@ -124,10 +126,10 @@ void Walker::Finish() {
   section_.ranges.reserve(blocks_.size());
   for (size_t i = 0; i < blocks_.size(); ++i) {
     const Block& block = blocks_[i];
-    const uint64_t taken = counts_[2 * i + 1];
     uint64_t runs = counts_[2 * i];
-    AddTo(runs, taken);
+    AddTo(runs, counts_[2 * i + 1]);
     if (!runs) continue;
+    const uint64_t taken = block.IsTakenEitherWay() ? runs : counts_[2 * i + 1];
     AddTo(section_.ranges[{block.first(), block.last}], runs);
     AddTo(section_.instructions, Times(block.instructions, runs));
     if (taken && block.exit.kind == kDirect) {
