@@ -1,5 +1,7 @@
 """clang-tidy as an aspect, one cached action a source file: bazel build --config=tidy //..."""
 
+load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
+
 def _tidy_impl(target, ctx):
     if CcInfo not in target:
         return []

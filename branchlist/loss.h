@@ -81,7 +81,8 @@ inline constexpr auto kLosses = std::to_array<LossInfo>({
     {"missing_binary", "paths", Severity::kWarning,
      "The binary was not found. Add its folder with --symdir."},
     {"needs_binary", "paths", Severity::kWarning,
-     "This kind of trace (return stack, speculation, ETMv3, PTM) cannot be stored for later. "
+     "This kind of trace (return stack, source addresses, speculation, ETMv3, PTM) cannot be "
+     "stored for later. "
      "Decode the recording again with every binary under --symdir."},
     {"left_code", "paths", Severity::kWarning,
      "A direct branch led out of the binary's code, so the rest of the path was not followed."},

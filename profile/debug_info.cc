@@ -239,8 +239,9 @@ class DebugInfo::Reader {
       while (next_row_start() <= at) rows = rows.subspan(1);
       if (rows.size() < 2) rows = RowsAt(unit, at, function.scopes[0].declaration_line);
       const auto next_scope = scopes.upper_bound(at);
-      const uint64_t end = std::min<uint64_t>({range.HighPC, next_row_start(),
-                                     next_scope == scopes.end() ? UINT64_MAX : next_scope->first});
+      const uint64_t end =
+          std::min<uint64_t>({range.HighPC, next_row_start(),
+                              next_scope == scopes.end() ? UINT64_MAX : next_scope->first});
       function.spans.push_back({{at},
                                 {end},
                                 std::prev(next_scope)->second,

@@ -4,6 +4,12 @@
 
 namespace etmprof {
 
+uint64_t FunctionProfile::Line::Calls() const {
+  uint64_t calls = 0;
+  for (const auto& target : call_targets) AddTo(calls, target.second);
+  return calls;
+}
+
 void FunctionProfile::Add(const FunctionProfile& other) {
   AddTo(total, other.total);
   AddTo(head, other.head);
@@ -17,7 +23,8 @@ void FunctionProfile::Add(const FunctionProfile& other) {
 
 uint64_t FunctionProfile::LargestCount() const {
   uint64_t largest = head;
-  for (const auto& entry : lines) largest = std::max(largest, entry.second.count);
+  for (const auto& [location, line] : lines)
+    largest = std::max({largest, line.count, line.Calls()});
   for (const auto& entry : inlined) largest = std::max(largest, entry.second.LargestCount());
   return largest;
 }
@@ -37,12 +44,7 @@ void FunctionProfile::Divide(uint64_t divisor) {
 }
 
 void FunctionProfile::RaiseLinesToCalls() {
-  for (auto& [location, line] : lines) {
-    uint64_t calls = 0;
-    for (const auto& target : line.call_targets) AddTo(calls, target.second);
-    line.count = std::max(line.count, calls);
-  }
-  for (auto& entry : inlined) entry.second.RaiseLinesToCalls();
+  for (auto& [location, line] : lines) line.count = std::max(line.count, line.Calls());
 }
 
 void SourceProfile::Add(SourceProfile other) {

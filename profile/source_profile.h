@@ -19,6 +19,8 @@ struct FunctionProfile {
   struct Line {
     uint64_t count = 0;
     std::map<std::string, uint64_t> call_targets;
+
+    uint64_t Calls() const;
   };
 
   uint64_t total = 0;  // Bytes of instructions executed, in inlined copies too.
@@ -30,7 +32,7 @@ struct FunctionProfile {
   uint64_t LargestCount() const;
   // Rounds to the nearest, but never to 0.
   void Divide(uint64_t divisor);
-  // A line runs at least as often as all of its calls together.
+  // Makes a line count at least all of its calls. As in llvm-profgen, not in inlined copies.
   void RaiseLinesToCalls();
 };
 

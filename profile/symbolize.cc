@@ -9,6 +9,17 @@
 namespace etmprof {
 namespace {
 
+// clang gives these names to different code in every source file, so counts would be misapplied.
+bool IsAmbiguous(std::string_view name) {
+  return name.starts_with("__cxx_global_var_init") || name.starts_with("__tls_init");
+}
+
+void DropAmbiguous(FunctionProfile& function) {
+  std::erase_if(function.inlined,
+                [](const auto& entry) { return IsAmbiguous(entry.first.second); });
+  for (auto& entry : function.inlined) DropAmbiguous(entry.second);
+}
+
 class Symbolizer {
  public:
   Symbolizer(const Section& section, const Binary& binary)
@@ -27,7 +38,11 @@ class Symbolizer {
       uncovered += 1.0 * run.count * EnterFunctionsOf(run);
     }
     for (const Execution::Jump& jump : execution_.jumps) CountCall(jump);
-    for (auto& entry : profile_.functions) entry.second.RaiseLinesToCalls();
+    std::erase_if(profile_.functions, [](const auto& entry) { return IsAmbiguous(entry.first); });
+    for (auto& [name, function] : profile_.functions) {
+      DropAmbiguous(function);
+      function.RaiseLinesToCalls();
+    }
     const auto& problems = debug_info_.problems();
     return {std::move(profile_),
             executed ? uncovered / executed : 0,

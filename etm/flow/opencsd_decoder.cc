@@ -146,9 +146,14 @@ ocsd_err_t CreateDecoder(dcd_tree_handle_t tree, const TraceUnit& unit, uint8_t*
       // with version 5, though. The flag ends a range at each branch that a source address skips.
       const uint32_t ete_idr1 = (unit.idr1 & ~0xff0U) | 0x500 | (unit.devarch >> 16 & 15) << 4;
       return create(OCSD_BUILTIN_DCD_ETMV4I,
-                    ocsd_etmv4_cfg{.reg_idr0 = unit.idr0, .reg_idr1 = unit.is_ete() ? ete_idr1 : unit.idr1, .reg_idr2 = unit.idr2,
-                                   .reg_idr8 = unit.idr8, .reg_configr = unit.configr, .reg_traceidr = kTraceId,
-                                   .arch_ver = ARCH_AA64, .core_prof = profile},
+                    ocsd_etmv4_cfg{.reg_idr0 = unit.idr0,
+                                   .reg_idr1 = unit.is_ete() ? ete_idr1 : unit.idr1,
+                                   .reg_idr2 = unit.idr2,
+                                   .reg_idr8 = unit.idr8,
+                                   .reg_configr = unit.configr & ~TraceUnit::kReturnStackBit,
+                                   .reg_traceidr = kTraceId,
+                                   .arch_ver = ARCH_AA64,
+                                   .core_prof = profile},
                     ETE_OPFLG_PKTDEC_SRCADDR_N_ATOMS);
     }
   }
@@ -172,10 +177,11 @@ std::shared_ptr<void> CreateTree(const TraceUnit& unit, const Session& session) 
   };
   require(CreateDecoder(tree.get(), unit, &id));
   require(ocsd_dt_set_gen_elem_outfn(tree.get(), Session::OnElement, &session));
-  require(ocsd_dt_add_callback_mem_acc(tree.get(), 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, Session::ReadCode, &session));
+  require(ocsd_dt_add_callback_mem_acc(tree.get(), 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
+                                       Session::ReadCode, &session));
   if (unit.has_v4_packets()) {
     require(ocsd_dt_attach_packet_callback(tree.get(), id, OCSD_C_API_CB_PKT_MON,
-                                   reinterpret_cast<void*>(Session::OnPacket), &session));
+                                           reinterpret_cast<void*>(Session::OnPacket), &session));
   }
   return tree;
 }

@@ -1,11 +1,15 @@
 // OpenCSD follows the trace wherever there is code. Where there is none, its packets are cut into
 // paths as the fast engine's are, so that with either engine the binaries can come later. Trace
 // that has no paths (see TraceUnit::WhyNoPaths) is known from OpenCSD's elements alone.
+//
+// OpenCSD's return stack for ETMv4 is never used: around an exception it pops entries that it
+// should not, and in 1.3.3 it then crashes. With that option OpenCSD supplies only the packets.
 #include "etm/flow/opencsd_engine.h"
 
 #include "etm/flow/opencsd_decoder.h"
 #include "etm/flow/path_cutter.h"
 #include "etm/flow/range_counter.h"
+#include "io/error.h"
 
 namespace etmprof {
 namespace {
@@ -13,9 +17,18 @@ namespace {
 class OpenCsdEngine {
  public:
   OpenCsdEngine(const Job& job, Tally& tally)
-      : job_(job), tally_(tally), locator_(job), ranges_(job.source.unit, tally) {
-    if (!job.source.unit.WhyNoPaths()) {
-      cutter_.emplace(job, PathCutter::Scope::kPathsWithoutCode, locator_, tally);
+      : job_(job),
+        tally_(tally),
+        locator_(job),
+        ranges_(job.source.unit, tally),
+        packets_only_(job.source.unit.uses_return_stack()) {
+    using enum PathCutter::Scope;
+    if (const char* feature = job.source.unit.WhyNoPaths(); !feature) {
+      cutter_.emplace(job, packets_only_ ? kAllPaths : kPathsWithoutCode, locator_, tally);
+    } else if (packets_only_) {
+      throw Error(
+          "trace with both {} and the return stack cannot be decoded. Record without retstack",
+          feature);
     }
   }
 
@@ -38,6 +51,7 @@ class OpenCsdEngine {
   void Arrive(uint64_t address) { ranges_.Arrive(OwnerOf(address), {address}); }
 
   Bytes ReadCode(RuntimeAddress address) {
+    if (packets_only_) return {};
     const Owner owner = OwnerOf(address.value);
     const Code* code = owner.binary ? owner.binary->code() : nullptr;
     return code ? code->From(owner.InSection(address)) : Bytes();
@@ -61,7 +75,7 @@ class OpenCsdEngine {
   }
 
   void OnElement(const ocsd_generic_trace_elem& element, size_t offset) {
-    if (offset < job_.piece.counted_from) return;
+    if (packets_only_ || offset < job_.piece.counted_from) return;
     switch (element.elem_type) {
       case OCSD_GEN_TRC_ELEM_INSTR_RANGE:
         ranges_.AddRange(OwnerOf(element.st_addr), element);
@@ -128,6 +142,7 @@ class OpenCsdEngine {
   Tally& tally_;
   Locator locator_;
   RangeCounter ranges_;
+  const bool packets_only_;
   std::optional<PathCutter> cutter_;
   size_t executed_offset_ = 0;
   bool in_exception_ = false;

@@ -25,12 +25,10 @@ void PathCutter::Consume(const Packet& packet) {
       executed_offset_ = packet.offset;
       break;
     case kExceptionReturn: returned_from_exception_ = true; break;
-    case kSourceAddress:  // Atoms cannot say this, so a path with one cannot be stored.
-      if (const Owner owner = locator_.OwnerOf(packet.address, packet.offset);
-          counting_ && owner.binary && !owner.binary->code()) {
-        tally_.SectionOf(*owner.binary).losses.Add(Loss::kNeedsBinary);
-      }
-      Interrupt();
+    case kSourceAddress:
+      if (!start_) start_ = packet.address;
+      source_addresses_.emplace_back(atoms_.size(), packet.address);
+      atoms_.Append(1, 1);
       break;
     case kTraceOn:
     case kReset:
@@ -96,6 +94,7 @@ void PathCutter::Interrupt() {
   return_stack_.clear();
   start_.reset();
   atoms_.clear();
+  source_addresses_.clear();
   stopped_at_target_.reset();
 }
 
@@ -103,6 +102,7 @@ void PathCutter::Open(std::optional<RuntimeAddress> start, size_t offset) {
   start_ = start;
   atoms_.clear();
   stopped_at_target_.reset();
+  source_addresses_.clear();
   returned_from_exception_ = false;
   opened_offset_ = offset;
   sync_before_open_ = last_sync_;
@@ -129,7 +129,8 @@ void PathCutter::Close(Owner owner, const End& end) {
   const bool ran_on = end.ending == Ending::kException && start_ && *start_ != end.address;
   if (!counting_ || (atoms_.empty() && !ran_on)) return;
   if (scope_ == Scope::kPathsWithoutCode && owner.binary && owner.binary->code()) return;
-  if (!job_.source.unit.uses_return_stack() || FollowReturnStack(owner, end)) {
+  if (job_.source.unit.uses_return_stack() ? FollowReturnStack(owner, end)
+                                           : source_addresses_.empty()) {
     Count(owner, end);
     return;
   }
@@ -172,11 +173,21 @@ void PathCutter::Count(const Owner& owner, const End& end) {
 bool PathCutter::FollowReturnStack(Owner& owner, const End& end) {
   constexpr size_t kDeeperThanHardware = 256;
   const Atoms atoms = std::exchange(atoms_, {});
-  uint64_t at = start_ ? owner.InSection(*start_) : 0;
+  uint64_t at = start_ ? owner.InSection(*start_) |
+                             (scratch_.settings.instruction_set == InstructionSet::kT32)
+                       : 0;
+  auto source = source_addresses_.begin();
   for (uint32_t i = 0; i < atoms.size(); ++i) {
     Walker* walker = owner.binary ? tally_.WalkerOf(*owner.binary, scratch_.settings) : nullptr;
-    if (!walker || scope_ == Scope::kPathsWithoutCode) return false;
-    const Walker::Block block = walker->BlockAt(at);
+    if (!walker) return false;
+    Walker::Block block = walker->BlockAt(at);
+    if (source != source_addresses_.end() && source->first == i) {
+      // It names the branch that this atom is for. Those before it were not taken.
+      const uint64_t named = owner.InSection((source++)->second);
+      for (; block.instructions && block.last < named; block = walker->BlockAt(block.after())) {
+        atoms_.Append(0, 1);
+      }
+    }
     const bool taken = atoms[i] || block.IsTakenEitherWay();
     atoms_.Append(taken, 1);
     const RuntimeAddress after{block.after() + owner.bias};
@@ -189,14 +200,18 @@ bool PathCutter::FollowReturnStack(Owner& owner, const End& end) {
         owner = {.loss = Loss::kNoAddress};
         return false;
       }
-      const RuntimeAddress target = return_stack_.back();
+      const RuntimeAddress marked = return_stack_.back();  // Bit 0 is set for Thumb code.
+      const RuntimeAddress target{marked.value & ~1ULL};
       return_stack_.pop_back();
       const End predicted{Ending::kAddress, target, locator_.OwnerOf(target, executed_offset_)};
       Count(owner, predicted);
       atoms_.clear();
       owner = predicted.owner;
       start_ = target;
-      at = owner.InSection(target);
+      at = owner.InSection(marked);
+      if (!context_->is_aarch64) {
+        scratch_.settings.instruction_set = at & 1 ? InstructionSet::kT32 : InstructionSet::kA32;
+      }
     }
     if (taken && block.exit.is_call) {
       if (return_stack_.size() == kDeeperThanHardware) {

@@ -71,6 +71,8 @@ class PathCutter {
   bool is_thumb_ = false;
   Atoms atoms_;
   bool returned_from_exception_ = false;
+  // Each with the index of its atom. Only the code can turn them into atoms.
+  std::vector<std::pair<uint32_t, RuntimeAddress>> source_addresses_;
   size_t executed_offset_ = 0;  // Of its last atom or exception, which dates it.
   size_t opened_offset_ = 0;
   size_t sync_before_open_ = 0;

@@ -26,7 +26,8 @@ class Walker {
     uint64_t after() const { return last + exit.size + (start & 1); }
     // A Neoverse N1, for one, traces an unconditional branch to the next instruction as not taken.
     bool IsTakenEitherWay() const {
-      return exit.kind == Instruction::Kind::kDirect && !exit.is_conditional && exit.target == after();
+      return exit.kind == Instruction::Kind::kDirect && !exit.is_conditional &&
+             exit.target == after();
     }
   };
 

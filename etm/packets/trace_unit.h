@@ -29,7 +29,8 @@ struct TraceUnit {
   // 0x43 for ETMv4.3. ETE counts as 5.0.
   uint32_t version() const { return is_ete() ? 0x50 : idr1 >> 4 & 0xff; }
 
-  bool uses_return_stack() const { return configr >> 12 & 1; }
+  static constexpr uint32_t kReturnStackBit = 1 << 12;
+  bool uses_return_stack() const { return (configr & kReturnStackBit) != 0; }
   bool thread_is_vmid() const { return (configr & (1 << 7 | 1 << 15)) != 0; }
   bool waits_make_atoms() const { return idr2 >> 31 && version() >= 0x43; }
   bool cycle_counts_commit() const { return !(idr0 >> 29 & 1 && idr0 >> 7 & 1); }

@@ -1,0 +1,29 @@
+import pytest
+
+import tools
+
+LOOP = """
+volatile int sink;
+[[gnu::noinline]] void Step(int i) { sink = i; }
+void (*volatile step)(int) = Step;
+int main() {
+  for (int i = 0; i < 100; ++i) step(i);
+}
+"""
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture
+def trace_loop():
+    """Builds a small program as ./loop, and gives its recording and truth."""
+
+    def trace(*flags, compiler=tools.CLANG, machine=()):
+        tools.build("loop", LOOP, *compiler, "-O1", "-Wl,--as-needed", *flags)
+        return tools.encode("loop", *machine, tools.capture("loop"))
+
+    return trace

@@ -1,0 +1,82 @@
+"""Finding the binaries that ran."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from counts import read_truth
+from tools import autofdo, etmprof, fails, run, stats
+
+LOOP = ["--binary", "loop"]
+
+
+def functions(*arguments):
+    text = etmprof("profile", *arguments, *LOOP, "--format", "llvm-text", "-o", "-").stdout
+    return {line.split(":")[0] for line in text.splitlines() if not line.startswith(" ")}
+
+
+def place(source, target):
+    Path(target).parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(source, target)
+
+
+@pytest.mark.parametrize("size", [8, 16, 20])
+@pytest.mark.parametrize("dialect", ["simpleperf", "perf"])
+def test_by_build_id_under_any_name(trace_loop, size, dialect):
+    build_id = "ab" * (size - 1) + "00"
+    recording, truth = trace_loop(f"-Wl,--build-id=0x{build_id}", machine=["--dialect", dialect])
+    place("loop", "with space/deep/renamed")
+    expected = {"/target/loop": read_truth(truth)["/target/loop"]}
+    assert autofdo(recording, "--symdir", "with space", *LOOP) == expected
+    assert stats(recording, *LOOP)["binaries"][0]["build_id"] == build_id
+
+
+def test_by_recorded_path_without_a_build_id(trace_loop):
+    recording, truth = trace_loop("-Wl,--build-id=none")
+    place("symdir/target/loop", "tree/target/loop")
+    run("llvm-objcopy-22", "--remove-section=.text", "loop", "broken")
+    place("broken", "tree/elsewhere/loop")
+    assert (
+        autofdo(recording, "--symdir", "tree", *LOOP)["/target/loop"]
+        == read_truth(truth)["/target/loop"]
+    )
+
+
+def test_in_an_unpacked_perf_archive(trace_loop):
+    recording, _ = trace_loop("-g", "-Wl,--build-id=0x" + "12" * 20)
+    place("loop", f"archive/target/loop/{'12' * 20}/elf")
+    Path("archive/.build-id/12").mkdir(parents=True)
+    Path(f"archive/.build-id/12/{'12' * 19}").symlink_to(f"../../target/loop/{'12' * 20}")
+    assert functions(recording, "--symdir", "archive") == {"main", "_Z4Stepi"}
+
+
+def test_a_stripped_copy_does_not_hide_the_debug_info(trace_loop):
+    recording, _ = trace_loop("-g")
+    Path("first").mkdir()
+    run("llvm-strip-22", "loop", "-o", "first/loop")
+    assert "no debug info" in fails("profile", recording, "--symdir", "first", *LOOP)
+    assert functions(recording, "--symdir", "first", "--symdir", "symdir") == {"main", "_Z4Stepi"}
+
+
+@pytest.mark.parametrize("objcopy", ["llvm-objcopy-22", "aarch64-linux-gnu-objcopy"])
+def test_code_and_debug_info_in_two_files(trace_loop, objcopy):
+    recording, _ = trace_loop("-g")
+    Path("split").mkdir()
+    run(objcopy, "--only-keep-debug", "loop", "split/a.debug")
+    assert "only as debug info" in fails("profile", recording, "--symdir", "split", *LOOP)
+    run("llvm-strip-22", "loop", "-o", "split/loop")
+    whole, split = (
+        etmprof("profile", recording, "--symdir", folder, *LOOP, "--format=llvm-text", "-o-").stdout
+        for folder in ("symdir", "split")
+    )
+    assert split == whole != ""
+
+
+def test_link_loops_and_fifos_do_not_stop_the_search(trace_loop):
+    recording, _ = trace_loop("-g")
+    Path("symdir/again").symlink_to(".")
+    Path("symdir/dangling").symlink_to("nowhere")
+    os.mkfifo("symdir/loop")
+    assert functions(recording, "--symdir", "symdir") == {"main", "_Z4Stepi"}

@@ -1,0 +1,153 @@
+"""LLVM profiles, against llvm-profgen on QEMU's counts and against clang."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from counts import profgen_input, read_llvm_text
+from tools import CLANG, FLOWS, GCC, WORKLOAD, build, capture, encode, etmprof, run
+
+PROGRAM = """
+volatile int sink;
+static inline int Twice(int x) { sink = x; return 2 * x; }
+struct Shape { virtual int Area(int) = 0; };
+struct Square : Shape { int Area(int x) override { return Twice(x) * x; } } square;
+struct Circle : Shape { int Area(int x) override { return 3 * x * x; } } circle;
+Shape* shapes[] = {&square, &circle};
+[[gnu::noinline]] int Sum(const int* values, int n) {
+  int sum = 0;
+  for (int i = 0; i < n; ++i) sum += values[i];
+  return sum;
+}
+[[gnu::noinline]] int Measure(Shape* shape, int x) {
+  return shape->Area(x) + 1;
+}
+[[gnu::noinline]] void Rare() { sink = 7; }
+int values[1000];
+int main(int argc, char**) {
+  for (int i = 0; i < 1000; ++i) {
+    values[i] = Measure(shapes[i % 10 == 0], i);
+    if (i % 100 == 0 && sink >= 0 && argc > 0) Rare();
+  }
+  sink = Sum(values, 995 + argc);
+  if (argc > 5) sink = Twice(argc);
+}
+"""
+PROFILING = ["-O2", "-g", "-fdebug-info-for-profiling"]
+
+
+def trace(*command):
+    build("app", PROGRAM, *command, "-Wl,--as-needed")
+    return encode("app", capture("app"))
+
+
+def ours(*arguments):
+    result = etmprof("profile", *arguments, "--symdir", "symdir", "--format", "llvm-text", "-o-")
+    return read_llvm_text(result.stdout)
+
+
+def profgen(binary, truth):
+    Path("ranges").write_text(profgen_input(truth, f"/target/{binary.name}"))
+    flags = ["--up=ranges", "--use-offset=0", "--format=text", "-o", "profgen"]
+    run("llvm-profgen-22", f"--binary={binary}", *flags)
+    return read_llvm_text(Path("profgen").read_text())
+
+
+def compile_with(profile, *flags):
+    use = f"-fprofile-sample-use={profile}"
+    return run(*CLANG[:2], *PROFILING, use, *flags, "-S", "-emit-llvm", "app.cc", "-o", "-")
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-O0 -g",
+        "-O2 -gdwarf-4",
+        "-O2 -gdwarf-5",
+        "-O2 -gdwarf-4 -fdebug-info-for-profiling",
+        "-O3 -gdwarf-5 -fdebug-info-for-profiling -no-pie",
+        "-O2 -gline-tables-only -fdebug-info-for-profiling",
+        "-O2 -g -fdebug-info-for-profiling -mllvm -enable-fs-discriminator",
+    ],
+)
+def test_equals_llvm_profgen(flags):
+    recording, truth = trace(*CLANG, *flags.split())
+    assert ours(recording) == profgen(Path("app"), truth) != {}
+
+
+def test_equals_llvm_profgen_on_a_large_program():
+    recording, truth = encode("run", *FLOWS)
+    expected = profgen(WORKLOAD, truth)
+    assert len(expected) > 5000
+    assert ours(recording) == expected
+
+
+def test_a_vectorised_loop_counts_turns_of_the_source():
+    recording, _ = trace(*CLANG, *PROFILING)
+    body = [n for key, n in ours(recording).items() if key[0] == "_Z3SumPKii" and key[1][0] == "2"]
+    assert 980 < max(body) <= 996
+
+
+@pytest.mark.parametrize("version", [4, 5])
+def test_gcc_discriminators_are_plain_numbers(version):
+    recording, _ = trace(*GCC, "-O0", f"-gdwarf-{version}")
+    found = ours(recording)
+    assert found["_Z4Rarev", "head"] == 10 and found["_Z7MeasureP5Shapei", "head"] == 1000
+    # At -O0 nothing in main runs more often than its loop's test.
+    lines = {key[1]: n for key, n in found.items() if key[0] == "main" and key[1][0].isdigit()}
+    assert max(lines.values()) == 1001
+    table = run("llvm-dwarfdump-22", "--debug-line", "app").stdout
+    declared = PROGRAM.splitlines().index("int main(int argc, char**) {") + 1
+    rows = re.findall(r"^0x\w+ +(\d+) +\d+ +\d+ +\d+ +([1-9]\d*)", table, re.M)
+    written = {f"{int(line) - declared}.{number}" for line, number in rows if int(line) > declared}
+    assert {place for place in lines if "." in place} == written != set()
+
+
+@pytest.mark.parametrize("version", [4, 5])
+def test_gcc_inlining_has_llvm_profgens_totals(version):
+    recording, truth = trace(*GCC, "-O2", f"-gdwarf-{version}")
+
+    def totals(numbers):
+        return {key: n for key, n in numbers.items() if key[-1] in ("total", "head")}
+
+    found = totals(ours(recording))
+    assert found == totals(profgen(Path("app"), truth))
+    assert any("Twice" in frame for key in found for frame in key[1:])
+
+
+@pytest.mark.parametrize("format", ["llvm", "llvm-text"])
+def test_clang_applies_it_and_promotes_the_indirect_call(format):
+    recording, _ = trace(*CLANG, *PROFILING)
+    etmprof("profile", recording, "--symdir", "symdir", "--format", format, "-o", "profile")
+    result = compile_with("profile", "-Rpass=.*", "-Rpass-analysis=sample-profile")
+    assert "Applied 1000 samples from profile" in result.stderr
+    assert "Promote indirect call to _ZN6Square4AreaEi with count 900 out of 1000" in result.stderr
+    assert re.search(r'"branch_weights", i32 900, i32 100\b', result.stdout)
+
+
+def test_the_default_format_is_extbinary_with_the_same_counts():
+    recording, _ = trace(*CLANG, *PROFILING)
+    etmprof("profile", recording, "--symdir", "symdir", "-o", "profile")
+    assert (
+        "LBRProfileSection"
+        in run("llvm-profdata-22", "show", "--sample", "--show-sec-info-only", "profile").stdout
+    )
+    text = run("llvm-profdata-22", "merge", "--sample", "--text", "profile", "-o", "-").stdout
+    assert read_llvm_text(text) == ours(recording)
+
+
+def test_large_counts_are_scaled_to_fit_clang():
+    recording, _ = trace(*CLANG, *PROFILING)
+    once = ours(recording)
+    etmprof("decode", recording, "--symdir", "symdir", "--binary", "app", "-o", "list")
+    for _ in range(8):
+        etmprof("merge", *["list"] * 16, "-o", "list")
+
+    result = etmprof("profile", "list", "--symdir", "symdir", "--format=llvm-text", "-o", "profile")
+    factor = int(re.search(r"scaled down by a factor of (\d+)", result.stderr)[1])
+    scaled = read_llvm_text(Path("profile").read_text())
+    assert scaled == pytest.approx({key: n * 16**8 / factor for key, n in once.items()}, abs=2)
+    assert 2**29 < max(n for key, n in scaled.items() if key[-1] != "total") < 2**31
+    pairs = re.findall(r'"branch_weights", i32 (\d+), i32 (\d+)', compile_with("profile").stdout)
+    assert any(int(a) == pytest.approx(9 * int(b), rel=1e-3) for a, b in pairs if int(b) > 1000)

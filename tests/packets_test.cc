@@ -1,0 +1,70 @@
+#include <gtest/gtest.h>
+
+#include <map>
+#include <random>
+
+#include "etm/flow/path_table.h"
+#include "etm/packets/deframer.h"
+#include "tests/tracegen/formatter.h"
+
+namespace etmprof {
+namespace {
+
+TEST(Deframer, UndoesTheFormatterWhereverIdsChange) {
+  std::mt19937 random(1);
+  for (const size_t longest_run : {1, 2, 3, 20, 200, 10000}) {
+    std::map<uint8_t, std::string> streams;
+    tracegen::Formatter formatter;
+    while (formatter.size() < 50000) {
+      const uint8_t id = 1 + random() % 0x6f;
+      std::string run(1 + random() % longest_run, 0);
+      for (char& byte : run) byte = static_cast<char>(random());
+      streams[id] += run;
+      formatter.Add(id, run);
+    }
+    const std::string frames = formatter.TakeFrames();
+
+    Deframer deframer;
+    const size_t half = frames.size() / 32 * 16;
+    ASSERT_EQ(deframer.Feed(AsBytes(frames).first(half)), half);
+    ASSERT_EQ(deframer.Feed(AsBytes(frames).subspan(half)), frames.size() - half);
+    for (const auto& [id, bytes] : streams)
+      EXPECT_EQ(AsText(deframer.stream(id)), bytes) << int{id};
+  }
+}
+
+TEST(Deframer, StopsAtABarrier) {
+  tracegen::Formatter formatter;
+  formatter.Add(0x10, "fourteen bytes");
+  const std::string frame = formatter.TakeFrames();
+  Deframer deframer;
+  EXPECT_EQ(deframer.Feed(AsBytes(frame + std::string(tracegen::Formatter::kBarrier) + frame)),
+            16U);
+  EXPECT_EQ(AsText(deframer.stream(0x10)), "fourteen bytes");
+}
+
+TEST(PathTable, CountsDoNotDependOnWhenItIsCleared) {
+  for (const size_t max_slots : {size_t{1} << 12, size_t{1} << 20}) {
+    std::map<std::pair<uint64_t, std::string>, uint64_t> added, drained;
+    PathTable table(
+        [&](const PathTable::Key& key, Bytes atoms, uint64_t count) {
+          drained[{key.start, std::string(AsText(atoms))}] += count;
+        },
+        max_slots);
+    std::mt19937 random(2);
+    for (int i = 0; i < 100000; ++i) {
+      const uint64_t start = random() % 500;
+      const std::string atoms(1 + random() % 12, static_cast<char>(0xf8 + random() % 4));
+      uint64_t word = 0;
+      atoms.copy(reinterpret_cast<char*>(&word), sizeof word);
+      table.Add({.atoms = atoms.size() < sizeof word ? word : table.Intern(AsBytes(atoms)),
+                 .start = start});
+      ++added[{start, atoms}];
+    }
+    table.Drain();
+    EXPECT_EQ(drained, added);
+  }
+}
+
+}  // namespace
+}  // namespace etmprof

@@ -1,0 +1,67 @@
+"""Runs the programs under test. Tests start in Bazel's runfiles, and move to a folder each."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from counts import Counts, read_autofdo
+
+ROOT = Path.cwd()
+ETMPROF = ROOT / "cli/etmprof"
+TRACEGEN = ROOT / "tests/tracegen/tracegen"
+WORKLOAD = ROOT / "tests/tracegen/workload"
+FLOWS = [ROOT / f"tests/tracegen/run{run}.flow" for run in (1, 2, 3)]
+SHARED = Path(os.environ.get("ETMPROF_SHARED", "/nonexistent"))
+PUBLIC = Path(os.environ.get("ETMPROF_PUBLIC", "/nonexistent"))
+
+CLANG = ["clang++-22", "--target=aarch64-linux-gnu", "-fuse-ld=lld", "-Wl,--build-id"]
+GCC = ["aarch64-linux-gnu-g++"]
+
+
+def run(*command: object, status: int = 0, **options: Any) -> subprocess.CompletedProcess[str]:
+    result = subprocess.run(
+        [str(word) for word in command], capture_output=True, text=True, timeout=900, **options
+    )
+    assert result.returncode == status, f"{command} gave {result.returncode}: {result.stderr}"
+    return result
+
+
+def etmprof(*arguments: object, **options: Any) -> subprocess.CompletedProcess[str]:
+    return run(ETMPROF, *arguments, **options)
+
+
+def fails(*arguments: object) -> str:
+    """Expects status 1 and no output file. Returns the error, which is the last line."""
+    error = etmprof(*arguments, "-o", "unwanted", status=1).stderr.splitlines()[-1]
+    assert not list(Path().glob("unwanted")) and not list(Path().glob(".etmprof*"))
+    assert error.startswith("error: ")
+    return error
+
+
+def autofdo(*arguments: object, **options: Any) -> dict[str, Counts]:
+    result = etmprof("profile", *arguments, "--format", "autofdo", "-o", "-", **options)
+    return read_autofdo(result.stdout)
+
+
+def stats(*arguments: object, **options: Any) -> dict[str, Any]:
+    etmprof("decode", *arguments, "-o", "/dev/null", "--stats", "stats.json", **options)
+    return dict(json.loads(Path("stats.json").read_text()))
+
+
+def encode(name: str, *arguments: object) -> tuple[Path, Path]:
+    """Makes a simulated recording and its truth, and puts its binaries in ./symdir."""
+    run(TRACEGEN, "encode", "-o", name, "--symdir", "symdir", *arguments)
+    return Path(f"{name}.data"), Path(f"{name}.truth")
+
+
+def capture(program: str, *arguments: object) -> Path:
+    run(TRACEGEN, "capture", "-o", f"{program}.flow", "--", f"./{program}", *arguments)
+    return Path(f"{program}.flow")
+
+
+def build(name: str, source: str, *command: str) -> Path:
+    Path(f"{name}.cc").write_text(source)
+    run(*command, f"{name}.cc", "-o", name)
+    return Path(name)
