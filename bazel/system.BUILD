@@ -32,7 +32,8 @@ cc_library(
             "-lgtest",
         ],
         "inih": ["-linih"],
-        "opencsd": [
+        "jemalloc": ["-l:libjemalloc_pic.a", "-pthread", "-ldl"],
+ "opencsd": [
             "-lopencsd_c_api",
             "-lopencsd",
         ],

@@ -7,6 +7,7 @@ import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Sequence
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -40,10 +41,14 @@ def run(*commands: Command) -> Cost:
     return cost
 
 
-def race(rounds: int, *routes: Sequence[Command]) -> list[Cost]:
-    """Each route's best time. They take turns, so that a busy moment hurts all alike."""
-    costs = [[run(*route) for route in routes] for _ in range(rounds)]
-    return [min(column, key=lambda cost: cost.seconds) for column in zip(*costs)]
+def middle_round(rounds: list[list[float]]) -> list[float]:
+    """Of rounds that each timed us and a peer back to back, the one with the median ratio. A shared
+    machine's speed drifts, so times from different rounds do not compare."""
+    return sorted(rounds, key=lambda times: times[-1] / times[0])[len(rounds) // 2]
+
+
+def race(*routes: Sequence[Command]) -> list[float]:
+    return middle_round([[run(*route).seconds for route in routes] for _ in range(5)])
 
 
 class Bench:
@@ -115,7 +120,14 @@ class Bench:
             print(f"SKIPPED the Juno trace: {self.options.juno} is absent; see --juno")
             return
         command = [self.options.bazel_bin / "bench/snapshot_bench", self.options.juno]
-        _, fast, opencsd = map(float, subprocess.check_output(command).split())
+        runs = [
+            [subprocess.check_output([*command, decoder]).split() for decoder in ("fast", "opencsd")]
+            for _ in range(11)
+        ]
+        if len({count for pair in runs for output in pair for count in output[::2]}) != 1:
+            sys.exit("the decoders disagree on the Juno trace")
+        times = [[median(map(float, output[1::2])) for output in pair] for pair in runs]
+        fast, opencsd = middle_round(times)
         self.ratio("Juno trace (real hardware), decode time alone", "OpenCSD", fast, opencsd, 50)
 
     def large(self) -> None:
@@ -126,7 +138,7 @@ class Bench:
             f"{recording.name} ({recording.stat().st_size / 1e6:.0f} MB, simulated) to AutoFDO text"
         )
         if not self.options.simpleperf:
-            seconds = race(5, self.to_autofdo(recording, symdir))[0].seconds
+            seconds = race(self.to_autofdo(recording, symdir))[0]
             print(
                 f"{work}\n    {seconds * 1000:,.1f} ms\n    SKIPPED the peer: pass --simpleperf PATH"
             )
@@ -137,8 +149,8 @@ class Bench:
             [*inject, "-i", recording, "--output", "branch-list", "-o", stored],
             [*inject, "-i", stored, "-o", self.work / "peer.txt"],
         ]
-        ours, theirs = race(5, self.to_autofdo(recording, symdir), peer)
-        self.ratio(work, "simpleperf's fastest route", ours.seconds, theirs.seconds, 10)
+        ours, theirs = race( self.to_autofdo(recording, symdir), peer)
+        self.ratio(work, "simpleperf's fastest route", ours, theirs, 10)
 
     def memory(self) -> None:
         recordings = [

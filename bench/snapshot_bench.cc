@@ -1,6 +1,7 @@
 // Times the decoding alone of a snapshot with one formatted ETMv4 buffer, on one thread: the fast
 // engine from frames to ranges and branches, and OpenCSD's full decode with a callback that only
-// adds. Prints the instructions found, and each one's best time in seconds.
+// adds. Decodes several times from scratch, and prints the instructions found and the seconds of
+// each.
 #include <opencsd/c_api/opencsd_c_api.h>
 
 #include <chrono>
@@ -22,6 +23,7 @@ Snapshot Load(const char* folder) {
   Snapshot snapshot;
   Recording recording(nullptr, [&](Chunk chunk) { snapshot.chunk = std::move(chunk); });
   ReadSnapshot(folder, recording);
+  snapshot.chunk.bytes = SharedBytes::Own(std::string(AsText(snapshot.chunk.bytes.view)));
   const auto layout = recording.spaces.LayoutOf({0}, {});
   for (Region region = layout->At({0}); region.last.value != UINT64_MAX;
        region = layout->At(region.last + 1)) {
@@ -88,24 +90,14 @@ uint64_t RunOpenCsd(const Snapshot& snapshot) {
   return instructions;
 }
 
-void Measure(const char* folder) {
-  Snapshot snapshot = Load(folder);
-  snapshot.chunk.bytes = SharedBytes::Own(std::string(AsText(snapshot.chunk.bytes.view)));
-  const uint64_t instructions = RunOpenCsd(snapshot);
-  const auto best_of = [&](int runs, const auto& decode, double& best) {
-    for (int run = 0; run < runs; ++run) {
-      const auto start = std::chrono::steady_clock::now();
-      if (decode(snapshot) != instructions) throw Error("the decoders disagree");
-      best = std::min(
-          best, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-    }
-  };
-  double fast = 1e9, opencsd = 1e9;
-  for (int round = 0; round < 10; ++round) {
-    best_of(1, RunOpenCsd, opencsd);
-    best_of(10, RunFast, fast);
+void Measure(const char* folder, std::string_view decoder) {
+  const Snapshot snapshot = Load(folder);
+  for (int run = 0; run < (decoder == "fast" ? 10 : 2); ++run) {
+    const auto start = std::chrono::steady_clock::now();
+    const uint64_t instructions = decoder == "fast" ? RunFast(snapshot) : RunOpenCsd(snapshot);
+    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+    fmt::print("{} {}\n", instructions, taken.count());
   }
-  fmt::print("{} {} {}\n", instructions, fast, opencsd);
 }
 
 }  // namespace
@@ -113,8 +105,8 @@ void Measure(const char* folder) {
 
 int main(int argc, char** argv) {
   try {
-    if (argc != 2) throw etmprof::Error("usage: snapshot_bench SNAPSHOT_FOLDER");
-    etmprof::Measure(argv[1]);
+    if (argc != 3) throw etmprof::Error("usage: snapshot_bench SNAPSHOT_FOLDER fast|opencsd");
+    etmprof::Measure(argv[1], argv[2]);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return 1;

@@ -28,6 +28,17 @@ void AddTo(Counts<Key>& total, Counts<Key> counts) {
   for (const auto& [key, count] : counts) AddTo(total[key], count);
 }
 
+// Quicker than one row at a time.
+template <class Key>
+void AddRows(Counts<Key>& total, const std::vector<std::pair<Key, uint64_t>>& rows) {
+  constexpr size_t kLookahead = 8;
+  total.reserve(rows.size());
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (i + kLookahead < rows.size()) total.prefetch(rows[i + kLookahead].first);
+    AddTo(total[rows[i].first], rows[i].second);
+  }
+}
+
 template <class Key>
 uint64_t Sum(const Counts<Key>& counts) {
   uint64_t sum = 0;

@@ -44,13 +44,13 @@ TEST(Deframer, StopsAtABarrier) {
 }
 
 TEST(PathTable, CountsDoNotDependOnWhenItIsCleared) {
-  for (const size_t max_slots : {size_t{1} << 12, size_t{1} << 20}) {
+  for (const size_t max_paths : {100, 1000000}) {
     std::map<std::pair<uint64_t, std::string>, uint64_t> added, drained;
     PathTable table(
         [&](const PathTable::Key& key, Bytes atoms, uint64_t count) {
           drained[{key.start, std::string(AsText(atoms))}] += count;
         },
-        max_slots);
+        max_paths);
     std::mt19937 random(2);
     for (int i = 0; i < 100000; ++i) {
       const uint64_t start = random() % 500;
@@ -60,6 +60,7 @@ TEST(PathTable, CountsDoNotDependOnWhenItIsCleared) {
       table.Add({.atoms = atoms.size() < sizeof word ? word : table.Intern(AsBytes(atoms)),
                  .start = start});
       ++added[{start, atoms}];
+      table.DrainIfFull();
     }
     table.Drain();
     EXPECT_EQ(drained, added);

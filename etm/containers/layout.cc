@@ -1,5 +1,6 @@
 #include "etm/containers/layout.h"
 
+#include <algorithm>
 #include <map>
 
 namespace etmprof {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -37,7 +36,12 @@ class Layout {
   explicit Layout(const std::vector<Region>& candidates);
 
   const Region& At(RuntimeAddress address) const {
-    return *std::ranges::lower_bound(regions_, address, {}, &Region::last);
+    // A search without branches, since the decoder does this at every call between libraries.
+    const Region* found = regions_.data();
+    for (size_t count = regions_.size(); count > 1; count -= count / 2) {
+      found += (found[count / 2].first <= address) * (count / 2);
+    }
+    return *found;
   }
 
  private:

@@ -18,7 +18,6 @@ bool IsTexit(uint32_t op) { return (op & 0xfffffbff) == 0xd6ff03e0; }
 }  // namespace
 
 Instruction DecodeA64(uint32_t op, uint64_t address) {
-  if ((op & 0x1c000000) != 0x14000000) return {};  // Not a branch or a system instruction.
   const auto conditional = [&](int bits) {
     return Instruction{kDirect, true, false, 4, address + 4 * Signed(op >> 5, bits)};
   };

@@ -9,79 +9,14 @@
 // That is exact because the walk of a path depends on nothing but the path and the code. Keys hold
 // addresses within a binary, so processes that load it at different places share their entries.
 //
-// The loop has no branch that depends on a packet's form, since those are what a CPU cannot
-// predict: one word test finds the end of the atoms, and a table of masks builds the address. At
-// anything else it stops, and PathCutter takes one packet at a time until a path starts again.
+// At any other packet, PathCutter takes over, one packet at a time, until a path starts again.
 #include "etm/flow/fast_engine.h"
 
 #include "etm/flow/path_cutter.h"
-#include "etm/packets/packet_reader.h"
+#include "etm/packets/path_scanner.h"
 
 namespace etmprof {
 namespace {
-
-// How many of the word's bytes, from the first, are atom packets: have both top bits set.
-size_t LeadingAtomBytes(uint64_t word) {
-  return std::countr_zero(~(word & word << 1) & 0x8080808080808080) / 8;
-}
-
-// Counts whole paths from `address` for as long as they have the common form and stay in binaries.
-// Returns where they led.
-RuntimeAddress CountPaths(Bytes bytes, PacketReader::Cursor& cursor, RuntimeAddress address,
-                          const Layout& layout, PathSettings settings, Tally& tally) {
-  using enum Tally::Event;
-  // Longer paths come from loops over data, and hardly ever repeat.
-  constexpr size_t kLongestCounted = 64;
-  constexpr size_t kLookahead = kLongestCounted + 2 * sizeof(uint64_t);
-
-  Region region = layout.At(address);
-  if (!region.owner.binary || bytes.size() < kLookahead) return address;
-  uint32_t tag = tally.TagFor(*region.owner.binary, settings);
-  AddressHistory history = cursor.history;
-  const uint8_t* at = bytes.data() + cursor.offset;
-
-  for (const uint8_t* const end = &bytes.back() + 1 - kLookahead; at < end;) {
-    const uint64_t word = LoadUnaligned<uint64_t>(at);
-    size_t length = LeadingAtomBytes(word);
-    const bool is_long = length == sizeof word;
-    if (is_long) [[unlikely]] {
-      while (length < kLongestCounted && at[length] >= kFirstAtomHeader) ++length;
-    }
-    const uint64_t payload = LoadUnaligned<uint64_t>(at + length + 1);
-    const AddressForm& form = FormOf(at[length], payload);
-    if (!form.size) [[unlikely]]
-      break;
-
-    const RuntimeAddress next{form.Address(payload, history)};
-    const uint64_t start = region.owner.InSection(address);
-    const auto atoms = [&] {
-      return is_long ? tally.Intern({at, length}) : word & ~(~0ULL << 8 * length);
-    };
-    if (region.Contains(next)) [[likely]] {
-      tally.Count(tag, kPathToAddress, start, atoms(), region.owner.InSection(next));
-    } else {
-      const Region& entered = layout.At(next);
-      if (!entered.owner.binary) break;
-      const uint32_t entered_tag = tally.TagFor(*entered.owner.binary, settings);
-      const uint64_t target = entered.owner.InSection(next);
-      if (entered_tag == tag) {
-        tally.Count(tag, kPathToAddress, start, atoms(), target);
-      } else {
-        tally.Count(tag, kPathToOutside, start, atoms(), 0);
-        if (length && kAtomPatterns[at[length - 1]].EndsTaken()) {
-          tally.Count(entered_tag, kEntry, target, 0, 0);
-        }
-      }
-      region = entered;
-      tag = entered_tag;
-    }
-    Remember(history, next.value);
-    address = next;
-    at += length + form.size;
-  }
-  cursor = {static_cast<size_t>(at - bytes.data()), history};
-  return address;
-}
 
 const char* WhyDeclined(const Packet& packet) {
   if (packet.type == Packet::Type::kSourceAddress) return "source addresses";
@@ -90,30 +25,114 @@ const char* WhyDeclined(const Packet& packet) {
   return nullptr;
 }
 
+class FastEngine {
+ public:
+  FastEngine(const Job& job, Tally& tally)
+      : job_(job),
+        tally_(tally),
+        locator_(job),
+        reader_(job.source.unit, job.piece.bytes),
+        cutter_(job, PathCutter::Scope::kAllPaths, locator_, tally) {}
+
+  std::optional<Declined> Run() {
+    while (!reader_.done()) {
+      if (const auto start = cutter_.BetweenPaths()) CountPathsFrom(*start);
+      if (cutter_.is_synced()) {
+        const size_t offset = reader_.cursor().offset;
+        cutter_.ConsumeAtoms(reader_.NextAtoms(), offset);
+        if (reader_.done()) break;
+      }
+      const Packet packet = reader_.Next();
+      const char* feature = cutter_.is_synced() ? WhyDeclined(packet) : nullptr;
+      if (feature) return Declined{feature, cutter_.Remainder()};
+      cutter_.Consume(packet);
+    }
+    cutter_.Finish();
+    return std::nullopt;
+  }
+
+ private:
+  // Goes on for as long as the trace has the common pattern.
+  void CountPathsFrom(RuntimeAddress address) {
+    while (true) {
+      auto paths = scanner_.Scan(job_.piece.bytes, reader_.cursor());
+      if (paths.empty()) return;
+      while (!(paths = CountCommon(address, paths)).empty()) {
+        CutUncommon(address, paths.front());
+        paths = paths.subspan(1);
+      }
+      cutter_.SkipTo(address, reader_.cursor().offset);
+      tally_.table().DrainIfFull();
+    }
+  }
+
+  // Counts paths, and moves `start` along, up to one that is not for the table. Returns the rest.
+  std::span<const ScannedPath> CountCommon(RuntimeAddress& start,
+                                           std::span<const ScannedPath> paths) {
+    using enum Tally::Event;
+    // Longer paths come from loops over data, and hardly ever repeat.
+    constexpr size_t kMostAtomBytes = 64;
+    const TraceUnit& unit = job_.source.unit;
+    const PathSettings settings{InstructionSet::kA64, unit.waits_make_atoms()};
+    const Layout& layout = locator_.layout();
+    const uint8_t* const bytes = job_.piece.bytes.data();
+    Region region = layout.At(start);
+    if (!region.owner.binary || unit.uses_return_stack()) return paths;
+    PathTable& table = tally_.table();
+    uint64_t tag = tally_.TagFor(*region.owner.binary, settings);
+    uint64_t from = region.owner.InSection(start);
+
+    auto path = paths.begin();
+    for (; path != paths.end(); ++path) {
+      const Bytes packets(bytes + path->offset, path->atom_bytes);
+      if (packets.size() > kMostAtomBytes) [[unlikely]]
+        break;
+      const uint64_t atoms = packets.size() < sizeof path->prefix
+                                 ? path->prefix & ~(~0ULL << 8 * packets.size())
+                                 : table.Intern(packets);
+      const RuntimeAddress next{path->next};
+      if (!region.Contains(next)) [[unlikely]] {
+        const Region& entered = layout.At(next);
+        if (!entered.owner.binary) break;
+        const bool leaves = entered.owner.binary != region.owner.binary;
+        region = entered;
+        if (leaves) {
+          table.Add(
+              {atoms, std::exchange(from, region.owner.InSection(next)), 0, tag | kPathToOutside});
+          tag = tally_.TagFor(*region.owner.binary, settings);
+          if (!packets.empty() && kAtomPatterns[packets.back()].EndsTaken())
+            table.Add({0, from, 0, tag | kEntry});
+          continue;
+        }
+      }
+      const uint64_t to = region.owner.InSection(next);
+      table.Add({atoms, std::exchange(from, to), to, tag | kPathToAddress});
+    }
+    start = {from + region.owner.bias};
+    return {path, paths.end()};
+  }
+
+  void CutUncommon(RuntimeAddress& start, const ScannedPath& path) {
+    const size_t address_offset = path.offset + path.atom_bytes;
+    cutter_.SkipTo(start, path.offset);
+    cutter_.ConsumeAtoms(job_.piece.bytes.subspan(path.offset, path.atom_bytes), path.offset);
+    start = {path.next};
+    cutter_.Consume({.type = Packet::Type::kAddress, .offset = address_offset, .address = start});
+  }
+
+  const Job& job_;
+  Tally& tally_;
+  Locator locator_;
+  PacketReader reader_;
+  PathScanner scanner_;
+  PathCutter cutter_;
+};
+
 }  // namespace
 
 std::optional<Declined> DecodeFast(const Job& job, Tally& tally) {
-  const TraceUnit& unit = job.source.unit;
-  if (const char* feature = unit.WhyNoPaths()) return Declined{feature, job.piece};
-
-  const PathSettings settings{InstructionSet::kA64, unit.waits_make_atoms()};
-  Locator locator(job);
-  PathCutter cutter(job, PathCutter::Scope::kAllPaths, locator, tally);
-  for (PacketReader reader(unit, job.piece.bytes); !reader.done();) {
-    const auto start = cutter.BetweenPaths();
-    if (start && !unit.uses_return_stack()) {
-      const size_t before = reader.cursor().offset;
-      const RuntimeAddress reached =
-          CountPaths(job.piece.bytes, reader.cursor(), *start, locator.layout(), settings, tally);
-      if (reader.cursor().offset != before) cutter.SkipTo(reached, reader.cursor().offset);
-    }
-    const Packet packet = reader.Next();
-    const char* feature = cutter.is_synced() ? WhyDeclined(packet) : nullptr;
-    if (feature) return Declined{feature, cutter.Remainder()};
-    cutter.Consume(packet);
-  }
-  cutter.Finish();
-  return std::nullopt;
+  if (const char* feature = job.source.unit.WhyNoPaths()) return Declined{feature, job.piece};
+  return FastEngine(job, tally).Run();
 }
 
 }  // namespace etmprof

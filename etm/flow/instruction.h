@@ -27,6 +27,8 @@ inline uint64_t Signed(uint64_t value, int bits) {
   return static_cast<int64_t>(value << (64 - bits)) >> (64 - bits);
 }
 
+// A quick test that most A64 instructions fail: it passes only branches and system instructions.
+inline bool MayMakeAtom(uint32_t a64_opcode) { return (a64_opcode & 0x1c000000) == 0x14000000; }
 Instruction DecodeA64(uint32_t opcode, uint64_t address);
 // For the A64 branches that OpenCSD learnt after 1.3.3, the version that did, as 0x010800. Else 0.
 uint32_t OpenCsdVersionFor(uint32_t a64_opcode);

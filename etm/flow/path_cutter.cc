@@ -48,6 +48,14 @@ void PathCutter::Consume(const Packet& packet) {
   }
 }
 
+void PathCutter::ConsumeAtoms(Bytes atom_packets, size_t offset) {
+  if (atom_packets.empty()) return;
+  counting_ = offset >= job_.piece.counted_from;
+  AppendAtoms(atom_packets, atoms_);
+  executed_offset_ = offset;
+  returned_from_exception_ = false;
+}
+
 void PathCutter::AwaitSync(const Packet& packet) {
   if (packet.type == kAsync) {
     sync_ = Sync::kAwaitingInfo;
@@ -107,8 +115,6 @@ void PathCutter::Open(std::optional<RuntimeAddress> start, size_t offset) {
   opened_offset_ = offset;
   sync_before_open_ = last_sync_;
 }
-
-void PathCutter::SkipTo(RuntimeAddress address, size_t offset) { Open(address, offset); }
 
 Piece PathCutter::Remainder() const {
   const size_t from = std::max(opened_offset_, job_.piece.counted_from);

@@ -17,6 +17,8 @@ class PathCutter {
   PathCutter(const Job& job, Scope scope, Locator& locator, Tally& tally);
 
   void Consume(const Packet& packet);
+  // The same for a run of atom packets, once synchronised.
+  void ConsumeAtoms(Bytes atom_packets, size_t offset);
   // Call after the last packet.
   void Finish() { Interrupt(); }
 
@@ -27,7 +29,7 @@ class PathCutter {
   std::optional<RuntimeAddress> BetweenPaths() const {
     return atoms_.empty() && !stopped_at_target_ && context_ ? start_ : std::nullopt;
   }
-  void SkipTo(RuntimeAddress address, size_t offset);
+  void SkipTo(RuntimeAddress address, size_t offset) { Open(address, offset); }
 
   // What is left of the piece if the open path is abandoned, with the sync point that it needs.
   Piece Remainder() const;

@@ -4,69 +4,65 @@
 
 #include <functional>
 #include <string>
-#include <vector>
 
-#include "branchlist/path.h"
+#include "etm/flow/dense_table.h"
+#include "io/bytes.h"
 
 namespace etmprof {
 
-// Counts how often each path occurs, so that it need be walked only once. This is the innermost
-// data structure of the decoder, which is why it is not a library's hash map: a key is a fixed 28
-// bytes, and keys wait in a batch while their slots are fetched from memory.
+// Counts how often each path occurs, so that it need be walked only once.
 class PathTable {
  public:
   struct Key {
-    uint64_t atoms;  // Up to seven atom packets as they were in the trace, or from Intern().
+    uint64_t atoms;  // Up to eight atom packets as they were in the trace, or from Intern().
     uint64_t start;
     uint64_t next;
-    uint32_t tag;  // The caller's own.
+    uint64_t tag;  // The caller's own.
 
-    bool operator==(const Key&) const = default;
+    bool operator==(const Key& other) const {
+      return ((atoms ^ other.atoms) | (start ^ other.start) | (next ^ other.next) |
+              (tag ^ other.tag)) == 0;
+    }
+    uint64_t Hash() const {
+      return (atoms + tag) * 0x9e3779b97f4a7c15 +
+             (start ^ std::rotl(next, 28)) * 0xd6e8feb86659fd93;
+    }
   };
   using Sink = std::function<void(const Key& key, Bytes atom_packets, uint64_t count)>;
 
-  // `sink` gets the counts whenever the table is full, and at Drain().
-  explicit PathTable(Sink sink, size_t max_slots = size_t{1} << 20);
+  explicit PathTable(Sink sink, size_t max_paths = 340000)
+      : sink_(std::move(sink)), max_paths_(max_paths) {}
 
+  // Keys wait in a batch while their memory is fetched.
   void Add(const Key& key) {
-    const uint64_t hash = Hash(key);
-    __builtin_prefetch(&slots_[hash & mask_], 1);
-    batch_[batched_] = {key.atoms, key.start, key.next, key.tag, static_cast<uint32_t>(hash)};
-    if (++batched_ == batch_.size()) InsertBatch();
+    const uint64_t hash = key.Hash();
+    table_.PrefetchSlot(hash);
+    batch_[batched_] = {key, hash};
+    if (++batched_ == batch_.size()) CountBatch();
   }
 
-  // What stands in a key for a longer run of atom packets. Good for the next Add() only.
+  // What stands in a key for a longer run of atom packets, until the table is next drained.
   uint64_t Intern(Bytes atom_packets);
 
+  // These hand the counts to the sink and start afresh.
   void Drain();
-
- private:
-  struct alignas(32) Slot {
-    uint64_t atoms, start, next;
-    uint32_t tag;
-    uint32_t count;  // 0 in a free slot. In the batch, the hash instead.
-
-    Key key() const { return {atoms, start, next, tag}; }
-  };
-
-  static uint64_t Hash(const Key& key) {
-    const __uint128_t product = static_cast<__uint128_t>(key.atoms ^ key.tag ^ 0x9e3779b97f4a7c15) *
-                                (key.start ^ std::rotl(key.next, 32) ^ 0xd6e8feb86659fd93);
-    return static_cast<uint64_t>(product >> 64) ^ static_cast<uint64_t>(product);
+  void DrainIfFull() {
+    if (table_.entries().size() > max_paths_) Drain();
   }
 
-  void InsertBatch();
-  void Insert();
-  void Grow();
+ private:
+  struct Entry {
+    Key key;
+    uint64_t count;
+  };
+
+  void CountBatch();
 
   const Sink sink_;
-  const size_t max_slots_;
-  std::vector<Slot> slots_;
-  size_t mask_;
-  size_t used_ = 0;
-  uint64_t added_ = 0;
-  std::array<Slot, 64> batch_{};
-  size_t batched_ = 0;
+  const size_t max_paths_;
+  DenseTable<Entry> table_;
+  std::array<std::pair<Key, uint64_t>, 128> batch_;  // With their hashes.
+  uint32_t batched_ = 0;
   absl::flat_hash_map<std::string, uint64_t> interned_;
 };
 

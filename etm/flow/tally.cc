@@ -5,8 +5,7 @@
 
 namespace etmprof {
 
-void UnpackAtoms(Bytes atom_packets, Atoms& atoms) {
-  atoms.clear();
+void AppendAtoms(Bytes atom_packets, Atoms& atoms) {
   uint64_t bits = 0;
   uint32_t count = 0;
   for (const uint8_t header : atom_packets) {
@@ -68,7 +67,8 @@ void Tally::AddCounted(const PathTable::Key& key, Bytes atom_packets, uint64_t c
     scratch_.settings = PathSettings::FromBits(key.tag >> 2 & 7);
     scratch_.ending = event == Event::kPathToAddress ? Ending::kAddress : Ending::kOutside;
     scratch_.next = key.next;
-    UnpackAtoms(atom_packets, scratch_.atoms);
+    scratch_.atoms.clear();
+    AppendAtoms(atom_packets, scratch_.atoms);
     AddPath(part.binary, scratch_, count);
   }
 }

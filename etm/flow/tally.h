@@ -28,21 +28,18 @@ class Tally {
   // Walks the path now, or stores it.
   void AddPath(const TracedBinary& binary, const Path& path, uint64_t count = 1);
 
-  // The fast engine's forms, which are counted first and walked later. A tag from TagFor() says
-  // what a key is about.
-  enum class Event : uint32_t { kPathToAddress, kPathToOutside, kEntry };
-  uint32_t TagFor(const TracedBinary& binary, PathSettings settings) {
+  // Paths in the table are counted first and walked later. A key's tag is an event, added to what
+  // TagFor() gives.
+  enum Event : uint64_t { kPathToAddress, kPathToOutside, kEntry };
+  PathTable& table() { return table_; }
+  uint64_t TagFor(const TracedBinary& binary, PathSettings settings) {
     PartFor(binary);
-    return binary.index() << 5 | settings.bits() << 2;
+    return uint64_t{binary.index()} << 5 | settings.bits() << 2;
   }
-  void Count(uint32_t tag, Event event, uint64_t start, uint64_t atoms, uint64_t next) {
-    table_.Add({atoms, start, next, tag | static_cast<uint32_t>(event)});
-  }
-  uint64_t Intern(Bytes atom_packets) { return table_.Intern(atom_packets); }
 
   // Counts a branch from another binary.
   void AddEntry(const TracedBinary& binary, uint64_t target) {
-    Count(TagFor(binary, {}), Event::kEntry, target, 0, 0);
+    ++SectionOf(binary).branches[{Branch::kOutside, target}];
   }
 
   Section& SectionOf(const TracedBinary& binary) { return PartFor(binary).section; }
@@ -73,7 +70,6 @@ class Tally {
   Path scratch_;
 };
 
-// Replaces `atoms` with those of some atom packets.
-void UnpackAtoms(Bytes atom_packets, Atoms& atoms);
+void AppendAtoms(Bytes atom_packets, Atoms& atoms);
 
 }  // namespace etmprof

@@ -20,76 +20,154 @@ Walker::Block Walker::Decode(uint64_t start, uint64_t limit) const {
     } else if (bytes.size() >= 2) {
       opcode = LoadUnaligned<uint16_t>(bytes.data());
     }
-    const Instruction instruction = is_a64     ? DecodeA64(opcode, address)
-                                    : is_thumb ? DecodeT32(opcode, address)
-                                               : DecodeA32(opcode, address);
+    Instruction instruction;
+    if (!is_a64) {
+      instruction = is_thumb ? DecodeT32(opcode, address) : DecodeA32(opcode, address);
+    } else if (MayMakeAtom(opcode)) {
+      instruction = DecodeA64(opcode, address);
+    }
     if (instruction.size > bytes.size()) break;
     block.last = address;
-    block.exit = instruction;
+    block.exit.size = instruction.size;
     ++block.instructions;
-    if (instruction.kind == kWait && !settings_.waits_make_atoms) block.exit.kind = kPlain;
-    if (block.exit.kind != kPlain) break;
+    if (instruction.kind != kPlain && (instruction.kind != kWait || settings_.waits_make_atoms)) {
+      block.exit = instruction;
+      break;
+    }
     address += instruction.size;
     bytes = bytes.subspan(instruction.size);
   }
   return block;
 }
 
+void Walker::Edges::Extend(size_t count) {
+  if (count <= leads_to.size()) return;
+  leads_to.resize(count + 256, kNotLinked);
+  counts.resize(count + 256);
+}
+
+void Walker::Edges::CountTrail(size_t length, uint64_t count) {
+  for (const uint32_t edge : std::span(trail.data(), length)) AddTo(counts[edge], count);
+}
+
 uint32_t Walker::IndexOf(uint64_t start) {
-  const auto [known, is_new] = index_.try_emplace(start, blocks_.size());
-  if (is_new) {
-    blocks_.push_back(Decode(start, UINT64_MAX));
-    leads_to_.insert(leads_to_.end(), 2, kNotLinked);
-    counts_.insert(counts_.end(), 2, 0);
-  }
-  return known->second;
+  return nodes_.Find({start}, Start{start}.Hash(), [&] {
+    steps_.Extend(2 * nodes_.entries().size() + 2);
+    const auto [unused, last, instructions, exit] = Decode(start, UINT64_MAX);
+    // One of these is about to be looked up, and the other will be soon.
+    nodes_.PrefetchSlot(Start{last + exit.size}.Hash());
+    nodes_.PrefetchSlot(Start{exit.target}.Hash());
+    __builtin_prefetch(code_.From(exit.target).data());
+    return Node{{start},      static_cast<uint32_t>(last - (start & ~1ULL)),
+                instructions, static_cast<int32_t>(exit.target - last),
+                exit.kind,    exit.is_conditional,
+                exit.is_call, exit.size};
+  });
+}
+
+Walker::Block Walker::BlockOf(uint32_t index) {
+  const Node& node = nodes_.entries()[index];
+  const uint64_t last = (node.key.address & ~1ULL) + node.length;
+  return {node.key.address,
+          last,
+          node.instructions,
+          {node.kind, node.is_conditional, node.is_call, node.exit_size, last + node.distance}};
 }
 
 uint32_t Walker::Link(uint32_t edge) {
-  const Block block = blocks_[edge / 2];
-  const auto enter = [&](uint64_t start) -> uint32_t {
-    const uint32_t index = IndexOf(start);
-    return blocks_[index].instructions ? index : kOutsideCode;
-  };
-  const auto follow = [&]() -> uint32_t {
-    const Instruction& exit = block.exit;
-    if (exit.kind == kPlain) return kImpossible;
-    if (exit.kind == kWait || exit.kind == kFence) return enter(block.after());
-    if (edge % 2 == 0 && !block.IsTakenEitherWay()) {
-      return exit.is_conditional ? enter(block.after()) : kImpossible;
-    }
-    if (exit.kind == kDirect) return enter(exit.target);
+  const Block block = BlockOf(edge / 2);
+  const Instruction& exit = block.exit;
+  const bool is_branch = exit.kind != kWait && exit.kind != kFence;
+  const bool taken = is_branch && (edge % 2 || block.IsTakenEitherWay());
+  if (exit.kind == kPlain || (is_branch && !taken && !exit.is_conditional)) return kImpossible;
+  if (taken && exit.kind != kDirect)
     return exit.kind == kIndirect ? kIndirectTarget : kReturnFromException;
-  };
-  const uint32_t reached = follow();  // May move `leads_to_`.
-  return leads_to_[edge] = reached;
+  const uint32_t index = IndexOf(taken ? exit.target : block.after());
+  return nodes_.entries()[index].instructions ? index : kOutsideCode;
+}
+
+inline uint32_t Walker::Follow(uint32_t edge) {
+  uint32_t reached = steps_.leads_to[edge];
+  if (reached == kNotLinked) [[unlikely]] {
+    reached = Link(edge);
+    steps_.leads_to[edge] = reached;
+  }
+  return reached;
+}
+
+// Follows the low `count` bits of `atoms`, or as many as lead to a block.
+inline void Walker::Step(uint64_t atoms, size_t count, Position& at) {
+  uint32_t* const trail = steps_.trail.data() + at.steps;
+  uint32_t reached = at.reached;
+  size_t done = 0;
+  for (; done < count && reached < kImpossible; atoms >>= 1) {
+    const uint32_t edge = 2 * reached + (atoms & 1);
+    trail[done++] = edge;
+    reached = Follow(edge);
+  }
+  at = {reached, at.atoms + done, at.steps + done, at.strides};
+}
+
+uint32_t Walker::LinkStride(uint32_t block, uint32_t stride) {
+  for (int bit = 0; bit < 8 && block < kImpossible; ++bit)
+    block = Follow(2 * block + (stride >> bit & 1));
+  return strides_.leads_to[stride] = block;
+}
+
+// Follows whole bytes of atoms, by strides where the blocks have them.
+void Walker::Stride(Bytes atoms, Position& at) {
+  constexpr int32_t kVisitsToEarnStrides = 32;
+  constexpr size_t kStridesABlock = 256, kMostStrides = 2048 * kStridesABlock;
+  if (strides_.trail.size() < atoms.size()) strides_.trail.resize(atoms.size());
+  for (const uint8_t byte : atoms) {
+    if (at.reached >= kImpossible) return;
+    if (at.reached >= first_stride_.size())
+      first_stride_.resize(nodes_.entries().size(), -kVisitsToEarnStrides);
+    int32_t& first = first_stride_[at.reached];
+    if (first >= 0) [[likely]] {
+      const uint32_t stride = first + byte;
+      uint32_t reached = strides_.leads_to[stride];
+      if (reached == kNotLinked) [[unlikely]]
+        reached = LinkStride(at.reached, stride);
+      if (reached < kImpossible) [[likely]] {
+        strides_.trail[at.strides++] = stride;
+        at.reached = reached;
+        at.atoms += 8;
+        continue;
+      }
+    } else if (first < -1) {
+      ++first;
+    } else if (stride_count_ < kMostStrides) {
+      first = stride_count_;
+      strides_.Extend(stride_count_ += kStridesABlock);
+    }
+    Step(byte, 8, at);
+  }
 }
 
 void Walker::Walk(const Path& path, uint64_t count) {
   const size_t atoms = path.atoms.size();
-  if (trail_.size() < atoms) trail_.resize(atoms);
-  uint32_t reached = IndexOf(path.start | (path.settings.instruction_set == InstructionSet::kT32));
-  size_t followed = 0;
-  for (uint64_t word = 0; followed < atoms && reached < kImpossible; word >>= 1) {
-    if (followed % 64 == 0) word = path.atoms.words()[followed / 64];
-    const uint32_t edge = 2 * reached + (word & 1);
-    trail_[followed++] = edge;
-    reached = leads_to_[edge];
-    if (reached == kNotLinked) [[unlikely]]
-      reached = Link(edge);
+  if (steps_.trail.size() < atoms) steps_.trail.resize(atoms);
+  Position at{IndexOf(path.start | (path.settings.instruction_set == InstructionSet::kT32))};
+  if (atoms > 64) {
+    Stride(path.atoms.bytes().first(atoms / 8), at);
+    if (atoms % 8) Step(path.atoms.bytes().back(), atoms % 8, at);
+  } else if (atoms > 0) {
+    Step(path.atoms.words()[0], atoms, at);
   }
 
-  if (!CountEnding(path, followed, reached, count)) {
+  if (!CountEnding(path, at, count)) {
     section_.losses.Add(Loss::kMisfit, count);
     return;
   }
   AddTo(section_.fitting_paths, count);
-  for (size_t i = 0; i < followed; ++i) AddTo(counts_[trail_[i]], count);
+  steps_.CountTrail(at.steps, count);
+  strides_.CountTrail(at.strides, count);
 }
 
-bool Walker::CountEnding(const Path& path, size_t followed, uint32_t reached, uint64_t count) {
-  const bool has_more = followed < path.atoms.size() || path.ending == Ending::kException;
-  switch (reached) {
+bool Walker::CountEnding(const Path& path, const Position& at, uint64_t count) {
+  const bool has_more = at.atoms < path.atoms.size() || path.ending == Ending::kException;
+  switch (at.reached) {
     case kImpossible: return false;
     case kReturnFromException: return !has_more;
     case kOutsideCode:
@@ -100,13 +178,16 @@ bool Walker::CountEnding(const Path& path, size_t followed, uint32_t reached, ui
       const uint64_t to = path.ending == Ending::kAddress   ? path.next
                           : path.ending == Ending::kOutside ? Branch::kOutside
                                                             : Branch::kUnknown;
-      AddTo(section_.branches[{blocks_[trail_[followed - 1] / 2].last, to}], count);
+      constexpr size_t kMostWaiting = 1 << 14;
+      branches_.emplace_back(Branch{BlockOf(steps_.trail[at.steps - 1] / 2).last, to}, count);
+      if (branches_.size() == kMostWaiting)
+        AddRows(section_.branches, std::exchange(branches_, {}));
       return true;
     }
     default: break;
   }
 
-  const Block& block = blocks_[reached];
+  const Block block = BlockOf(at.reached);
   if (path.ending == Ending::kGap) return true;
   if (path.ending == Ending::kOutside) return false;
   if (path.next == block.first()) return true;
@@ -122,22 +203,40 @@ bool Walker::CountEnding(const Path& path, size_t followed, uint32_t reached, ui
   return true;
 }
 
-void Walker::Finish() {
-  section_.ranges.reserve(blocks_.size());
-  for (size_t i = 0; i < blocks_.size(); ++i) {
-    const Block& block = blocks_[i];
-    uint64_t runs = counts_[2 * i];
-    AddTo(runs, counts_[2 * i + 1]);
-    if (!runs) continue;
-    const uint64_t taken = block.IsTakenEitherWay() ? runs : counts_[2 * i + 1];
-    AddTo(section_.ranges[{block.first(), block.last}], runs);
-    AddTo(section_.instructions, Times(block.instructions, runs));
-    if (taken && block.exit.kind == kDirect) {
-      const bool leaves = leads_to_[2 * i + 1] == kOutsideCode;
-      AddTo(section_.branches[{block.last, leaves ? Branch::kOutside : block.exit.target & ~1ULL}],
-            taken);
+void Walker::UnfoldStrides() {
+  for (uint32_t start = 0; start < first_stride_.size(); ++start) {
+    for (int atoms = 0; atoms < 256 && first_stride_[start] >= 0; ++atoms) {
+      const uint64_t count = strides_.counts[first_stride_[start] + atoms];
+      if (!count) continue;
+      Position at{start};
+      Step(atoms, 8, at);
+      steps_.CountTrail(at.steps, count);
     }
   }
+}
+
+void Walker::Finish() {
+  UnfoldStrides();
+  const size_t blocks = nodes_.entries().size();
+  std::vector<std::pair<Range, uint64_t>> ranges;
+  ranges.reserve(blocks);
+  branches_.reserve(branches_.size() + blocks);
+  for (size_t i = 0; i < blocks; ++i) {
+    const Block block = BlockOf(i);
+    uint64_t runs = steps_.counts[2 * i];
+    AddTo(runs, steps_.counts[2 * i + 1]);
+    if (!runs) continue;
+    const uint64_t taken = block.IsTakenEitherWay() ? runs : steps_.counts[2 * i + 1];
+    ranges.emplace_back(Range{block.first(), block.last}, runs);
+    AddTo(section_.instructions, Times(block.instructions, runs));
+    if (taken && block.exit.kind == kDirect) {
+      const bool leaves = steps_.leads_to[2 * i + 1] == kOutsideCode;
+      branches_.emplace_back(
+          Branch{block.last, leaves ? Branch::kOutside : block.exit.target & ~1ULL}, taken);
+    }
+  }
+  AddRows(section_.ranges, ranges);
+  AddRows(section_.branches, branches_);
 }
 
 }  // namespace etmprof

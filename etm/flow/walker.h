@@ -4,6 +4,7 @@
 
 #include "binary/code.h"
 #include "branchlist/branch_list.h"
+#include "etm/flow/dense_table.h"
 #include "etm/flow/instruction.h"
 
 namespace etmprof {
@@ -11,9 +12,11 @@ namespace etmprof {
 // Turns one binary's paths into ranges and branches, by following their atoms through its code.
 //
 // Code is decoded once, on first use, into blocks that each end where an atom is due. A block has
-// two edges, not taken and taken, so an atom costs one lookup. A path counts only if all of it
-// fits the code, so the result does not depend on how paths were grouped or in which order they
-// came.
+// two edges, not taken and taken, so an atom costs one lookup. A block that long paths keep coming
+// back to also gets 256 strides, edges that each follow eight atoms at once.
+//
+// A path counts only if all of it fits the code, so the result does not depend on how paths were
+// grouped or in which order they came.
 class Walker {
  public:
   struct Block {
@@ -43,7 +46,7 @@ class Walker {
   // Moves the blocks' counts to the section. Call once, after the last path.
   void Finish();
 
-  Block BlockAt(uint64_t start) { return blocks_[IndexOf(start)]; }
+  Block BlockAt(uint64_t start) { return BlockOf(IndexOf(start)); }
 
  private:
   // An edge leads to a block's index or to one of these.
@@ -55,22 +58,63 @@ class Walker {
     kNotLinked,
   };
 
+  struct Start {
+    uint64_t address;
+
+    bool operator==(const Start&) const = default;
+    uint64_t Hash() const { return address * 0x9e3779b97f4a7c15; }
+  };
+  // A block, packed.
+  struct Node {
+    Start key;
+    uint32_t length;  // To its last instruction.
+    uint32_t instructions;
+    int32_t distance;  // From its last instruction to the target.
+    Instruction::Kind kind;
+    bool is_conditional;
+    bool is_call;
+    uint8_t exit_size;
+  };
+  // The edges of blocks, at twice the block's index plus one if taken, or the strides.
+  struct Edges {
+    std::vector<uint32_t> leads_to;
+    std::vector<uint64_t> counts;
+    std::vector<uint32_t> trail;  // Those that the current path has taken.
+
+    void Extend(size_t count);
+    void CountTrail(size_t length, uint64_t count);
+  };
+  // How far a path has been followed.
+  struct Position {
+    uint32_t reached;
+    size_t atoms = 0;
+    size_t steps = 0;
+    size_t strides = 0;
+  };
+
   uint32_t IndexOf(uint64_t start);
+  Block BlockOf(uint32_t index);
   // Stops early, with a plain exit, on reaching `limit`.
   Block Decode(uint64_t start, uint64_t limit) const;
+  uint32_t Follow(uint32_t edge);
   uint32_t Link(uint32_t edge);
-  // Counts what a path has after its atoms, which led to `reached`. False if it does not fit.
-  bool CountEnding(const Path& path, size_t followed, uint32_t reached, uint64_t count);
+  void Step(uint64_t atoms, size_t count, Position& at);
+  void Stride(Bytes atoms, Position& at);
+  uint32_t LinkStride(uint32_t block, uint32_t stride);
+  void UnfoldStrides();
+  // Counts what a path has after its atoms. False if it does not fit.
+  bool CountEnding(const Path& path, const Position& at, uint64_t count);
 
   const Code& code_;
   const PathSettings settings_;
   Section& section_;
-  absl::flat_hash_map<uint64_t, uint32_t> index_;
-  std::vector<Block> blocks_;
-  // By edge: twice the block's index, plus one if taken.
-  std::vector<uint32_t> leads_to_;
-  std::vector<uint64_t> counts_;
-  std::vector<uint32_t> trail_;  // The edges of the path being walked.
+  DenseTable<Node> nodes_;
+  Edges steps_;
+  Edges strides_;
+  // By block: its first stride if that is not negative, else a countdown to being given strides.
+  std::vector<int32_t> first_stride_;
+  size_t stride_count_ = 0;
+  std::vector<std::pair<Branch, uint64_t>> branches_;  // On their way to the section.
 };
 
 // A walker for each kind of path that one binary turns out to have.

@@ -139,7 +139,7 @@ Packet::Type PacketReader::ParseException(Packet& packet) {
   const uint8_t type = info >> 1 & 0x1f;
   if (unit_.is_ete() && (type == kResetType || type == kFailedTransactionType)) {
     Byte();  // These two have an unknown address, in one byte.
-    Remember(cursor_.history, 0);
+    Remember(0);
     return type == kResetType ? kReset : kTransaction;
   }
   if (info & 0x80) Byte();
@@ -151,12 +151,12 @@ Packet::Type PacketReader::ParseException(Packet& packet) {
 void PacketReader::ParseAddress(uint8_t aligned_header, bool is_thumb, Packet& packet) {
   const AddressForm& form = FormOf(aligned_header, done() ? 0 : bytes_[cursor_.offset]);
   const uint64_t payload = Fixed(form.size - 1);
-  uint64_t address = form.Address(payload, cursor_.history);
+  uint64_t address = form.Address(payload, cursor_.history[form.age]);
   if (is_thumb) {
     const uint64_t kept = form.upper ? form.kept : static_cast<int64_t>(form.kept) >> 1;
     address = (cursor_.history[0] & kept) | (payload & 0x7f) << 1 | (payload & ~0xffULL);
   }
-  Remember(cursor_.history, address);
+  Remember(address);
   packet.address = {address};
   packet.is_thumb = is_thumb;
 }

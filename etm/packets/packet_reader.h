@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "etm/packets/packet.h"
 #include "etm/packets/tables.h"
 #include "etm/packets/trace_unit.h"
@@ -13,7 +15,7 @@ inline constexpr std::string_view kAsyncPacket("\0\0\0\0\0\0\0\0\0\0\0\x80", 12)
 // Reads the packets of one ETMv4 or ETE stream that has paths (see TraceUnit::WhyNoPaths).
 class PacketReader {
  public:
-  // Where the reader is. The fast engine's inner loop moves it directly.
+  // Where the reader is. PathScanner moves it too.
   struct Cursor {
     size_t offset = 0;
     AddressHistory history{};
@@ -23,6 +25,15 @@ class PacketReader {
 
   bool done() const { return cursor_.offset >= bytes_.size(); }
   Cursor& cursor() { return cursor_; }
+
+  // Takes the atom packets that come next, if any. Only for a reader that is synchronised.
+  Bytes NextAtoms() {
+    const Bytes rest = bytes_.subspan(cursor_.offset);
+    const auto end =
+        std::ranges::find_if(rest, [](uint8_t byte) { return byte < kFirstAtomHeader; });
+    cursor_.offset += end - rest.begin();
+    return {rest.begin(), end};
+  }
 
   // Must not be called when done.
   Packet Next();
@@ -42,6 +53,9 @@ class PacketReader {
   void ParseAddress(uint8_t aligned_header, bool is_thumb, Packet& packet);
   void ParseTimestamp(Packet& packet);
   Context ParseContext();
+  void Remember(uint64_t address) {
+    cursor_.history = {address, cursor_.history[0], cursor_.history[1]};
+  }
 
   const TraceUnit unit_;
   const Bytes bytes_;

@@ -41,17 +41,16 @@ using AddressHistory = std::array<uint64_t, 3>;
 
 // How to make an address from the eight bytes after a header, whichever form it has, with no
 // branch. The first payload byte holds address bits 8:2, and the second holds bits from 9 up.
-struct AddressForm {
+struct alignas(32) AddressForm {
   uint64_t kept = 0;  // Bits that come from the history.
   uint64_t upper = 0;
   uint16_t second = 0;
   uint8_t first = 0;
-  uint8_t slot = 0;
+  uint8_t age = 0;   // Of the address in the history that it builds on.
   uint8_t size = 0;  // With the header. 0 if the header is no such address packet.
 
-  uint64_t Address(uint64_t payload, const AddressHistory& history) const {
-    return (history[slot] & kept) | (payload & first) << 2 | (payload & second) << 1 |
-           (payload & upper);
+  uint64_t Address(uint64_t payload, uint64_t earlier) const {
+    return (earlier & kept) | (payload & first) << 2 | (payload & second) << 1 | (payload & upper);
   }
 };
 
@@ -60,8 +59,8 @@ struct AddressForm {
 inline constexpr auto kAddressForms = [] {
   std::array<std::array<AddressForm, 2>, 256> table{};
   for (const int more : {0, 1}) {
-    for (uint8_t slot = 0; slot < 3; ++slot) {
-      table[0x90 + slot][more] = {.kept = ~0ULL, .slot = slot, .size = 1};
+    for (uint8_t age = 0; age < 3; ++age) {
+      table[0x90 + age][more] = {.kept = ~0ULL, .age = age, .size = 1};
     }
     table[0x9a][more] = {
         .kept = ~0ULL << 32, .upper = 0xffff0000, .second = 0x7f00, .first = 0x7f, .size = 5};
@@ -74,10 +73,6 @@ inline constexpr auto kAddressForms = [] {
 
 inline const AddressForm& FormOf(uint8_t header, uint64_t payload) {
   return kAddressForms[header][payload >> 7 & 1];
-}
-
-inline void Remember(AddressHistory& history, uint64_t address) {
-  history = {address, history[0], history[1]};
 }
 
 }  // namespace etmprof
