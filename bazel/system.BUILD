@@ -32,8 +32,12 @@ cc_library(
             "-lgtest",
         ],
         "inih": ["-linih"],
-        "jemalloc": ["-l:libjemalloc_pic.a", "-pthread", "-ldl"],
- "opencsd": [
+        "jemalloc": [
+            "-l:libjemalloc_pic.a",
+            "-pthread",
+            "-ldl",
+        ],
+        "opencsd": [
             "-lopencsd_c_api",
             "-lopencsd",
         ],

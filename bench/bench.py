@@ -121,7 +121,10 @@ class Bench:
             return
         command = [self.options.bazel_bin / "bench/snapshot_bench", self.options.juno]
         runs = [
-            [subprocess.check_output([*command, decoder]).split() for decoder in ("fast", "opencsd")]
+            [
+                subprocess.check_output([*command, decoder]).split()
+                for decoder in ("fast", "opencsd")
+            ]
             for _ in range(11)
         ]
         if len({count for pair in runs for output in pair for count in output[::2]}) != 1:
@@ -149,7 +152,7 @@ class Bench:
             [*inject, "-i", recording, "--output", "branch-list", "-o", stored],
             [*inject, "-i", stored, "-o", self.work / "peer.txt"],
         ]
-        ours, theirs = race( self.to_autofdo(recording, symdir), peer)
+        ours, theirs = race(self.to_autofdo(recording, symdir), peer)
         self.ratio(work, "simpleperf's fastest route", ours, theirs, 10)
 
     def memory(self) -> None:

@@ -14,10 +14,8 @@ inline void AddTo(uint64_t& total, uint64_t count) {
   if (__builtin_add_overflow(total, count, &total)) total = UINT64_MAX;
 }
 
-inline uint64_t Times(uint64_t a, uint64_t b) {
-  uint64_t product = 0;
-  return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
-}
+inline uint64_t Saturated(__uint128_t count) { return count >> 64 ? UINT64_MAX : count; }
+inline uint64_t Times(uint64_t a, uint64_t b) { return Saturated(__uint128_t{a} * b); }
 
 template <class Key>
 using Counts = absl::flat_hash_map<Key, uint64_t>;

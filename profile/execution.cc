@@ -30,8 +30,7 @@ Execution ExecutionOf(const Section& section, const ElfFile& code, const Symbols
   for (size_t i = 0; i + 1 < steps.size(); ++i) {
     level += steps[i].second;
     if (level <= 0 || steps[i].first == steps[i + 1].first) continue;
-    execution.runs.push_back({steps[i].first, steps[i + 1].first,
-                              static_cast<uint64_t>(std::min<__int128_t>(level, UINT64_MAX))});
+    execution.runs.push_back({steps[i].first, steps[i + 1].first, Saturated(level)});
   }
   for (const auto& [branch, count] : Sorted(section.branches)) {
     execution.jumps.push_back({code.AddressOf({branch.from}), code.AddressOf({branch.to}), count});

@@ -192,6 +192,13 @@ TEST(WrongCode, AnAddressAfterADirectBranchMustBeItsTarget) {
          .counts = "3000-3000:1 3000->1000:1 lost:misfit:1"});
 }
 
+TEST(WrongCode, ALongPathIsTakenBackWhole) {
+  const std::string turns(5000, 'E');
+  Check({.code = "1000: b.ne 1000; ret",
+         .trace = fmt::format("start@1000 {0}NN @1000 {0}NE @1000", turns),
+         .counts = "1000-1000:5001 1000->1000:5000 1004-1004:1 1004->1000:1 lost:misfit:1"});
+}
+
 TEST(WrongCode, OnlyTheLastAtomMayBeAnIndirectBranch) {
   Check({.code = "1000: ret", .trace = "start@1000 EE @1000", .counts = "lost:misfit:1"},
         kFastOnly);

@@ -60,7 +60,6 @@ TEST(PathTable, CountsDoNotDependOnWhenItIsCleared) {
       table.Add({.atoms = atoms.size() < sizeof word ? word : table.Intern(AsBytes(atoms)),
                  .start = start});
       ++added[{start, atoms}];
-      table.DrainIfFull();
     }
     table.Drain();
     EXPECT_EQ(drained, added);

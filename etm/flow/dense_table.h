@@ -18,8 +18,8 @@ class DenseTable {
   // The entry's number. If there is none, `make()` supplies one.
   template <class Make>
   uint32_t Find(const Key& key, uint64_t hash, const Make& make) {
-    size_t at = hash >> shift_;
-    for (; slots_[at] != kFree; at = (at + 1) & (kLast >> shift_)) {
+    size_t at = hash & mask_;
+    for (; slots_[at] != kFree; at = (at + 1) & mask_) {
       if (entries_[slots_[at]].key == key) [[likely]]
         return slots_[at];
     }
@@ -27,9 +27,9 @@ class DenseTable {
   }
 
   // A lookup reads a slot and then an entry. These ask for each in turn, well before it is needed.
-  void PrefetchSlot(uint64_t hash) const { __builtin_prefetch(&slots_[hash >> shift_]); }
+  void PrefetchSlot(uint64_t hash) const { __builtin_prefetch(&slots_[hash & mask_]); }
   void PrefetchEntry(uint64_t hash) const {
-    const uint32_t number = slots_[hash >> shift_];
+    const uint32_t number = slots_[hash & mask_];
     __builtin_prefetch(entries_.data() + (number == kFree ? 0 : number));
   }
 
@@ -40,7 +40,6 @@ class DenseTable {
 
  private:
   static constexpr uint32_t kFree = UINT32_MAX;
-  static constexpr uint64_t kLast = UINT64_MAX;
 
   [[gnu::noinline]] uint32_t Add(size_t at, const Entry& entry) {
     slots_[at] = entries_.size();
@@ -50,18 +49,18 @@ class DenseTable {
   }
 
   void Grow() {
-    shift_ -= 2;
     slots_.assign(slots_.size() * 4, kFree);
+    mask_ = slots_.size() - 1;
     entries_.reserve(slots_.size() / 3 + 1);
     for (uint32_t number = 0; number < entries_.size(); ++number) {
-      size_t at = entries_[number].key.Hash() >> shift_;
-      while (slots_[at] != kFree) at = (at + 1) & (kLast >> shift_);
+      size_t at = entries_[number].key.Hash() & mask_;
+      while (slots_[at] != kFree) at = (at + 1) & mask_;
       slots_[at] = number;
     }
   }
 
-  size_t shift_ = 64 - 10;  // A hash's top bits choose the slot.
-  std::vector<uint32_t> slots_ = std::vector<uint32_t>(size_t{1} << 10, kFree);
+  std::vector<uint32_t> slots_ = std::vector<uint32_t>(1024, kFree);
+  size_t mask_ = slots_.size() - 1;
   std::vector<Entry> entries_;
 };
 

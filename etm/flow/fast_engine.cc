@@ -52,79 +52,52 @@ class FastEngine {
   }
 
  private:
-  // Goes on for as long as the trace has the common pattern.
-  void CountPathsFrom(RuntimeAddress address) {
-    while (true) {
-      auto paths = scanner_.Scan(job_.piece.bytes, reader_.cursor());
-      if (paths.empty()) return;
-      while (!(paths = CountCommon(address, paths)).empty()) {
-        CutUncommon(address, paths.front());
-        paths = paths.subspan(1);
-      }
-      cutter_.SkipTo(address, reader_.cursor().offset);
-      tally_.table().DrainIfFull();
-    }
-  }
-
-  // Counts paths, and moves `start` along, up to one that is not for the table. Returns the rest.
-  std::span<const ScannedPath> CountCommon(RuntimeAddress& start,
-                                           std::span<const ScannedPath> paths) {
+  // Goes on for as long as the trace has the common pattern and stays in binaries. Kept out of line
+  // so that it has the registers to itself.
+  [[gnu::noinline]] void CountPathsFrom(RuntimeAddress start) {
     using enum Tally::Event;
     // Longer paths come from loops over data, and hardly ever repeat.
     constexpr size_t kMostAtomBytes = 64;
     const TraceUnit& unit = job_.source.unit;
     const PathSettings settings{InstructionSet::kA64, unit.waits_make_atoms()};
     const Layout& layout = locator_.layout();
-    const uint8_t* const bytes = job_.piece.bytes.data();
-    Region region = layout.At(start);
-    if (!region.owner.binary || unit.uses_return_stack()) return paths;
+    const Region* region = &layout.At(start);
+    if (!region->owner.binary || unit.uses_return_stack()) return;
     PathTable& table = tally_.table();
-    uint64_t tag = tally_.TagFor(*region.owner.binary, settings);
-    uint64_t from = region.owner.InSection(start);
+    uint64_t tag = tally_.TagFor(*region->owner.binary, settings);
+    uint64_t from = region->owner.InSection(start);
 
-    auto path = paths.begin();
-    for (; path != paths.end(); ++path) {
-      const Bytes packets(bytes + path->offset, path->atom_bytes);
-      if (packets.size() > kMostAtomBytes) [[unlikely]]
-        break;
-      const uint64_t atoms = packets.size() < sizeof path->prefix
-                                 ? path->prefix & ~(~0ULL << 8 * packets.size())
-                                 : table.Intern(packets);
-      const RuntimeAddress next{path->next};
-      if (!region.Contains(next)) [[unlikely]] {
-        const Region& entered = layout.At(next);
-        if (!entered.owner.binary) break;
-        const bool leaves = entered.owner.binary != region.owner.binary;
-        region = entered;
-        if (leaves) {
-          table.Add(
-              {atoms, std::exchange(from, region.owner.InSection(next)), 0, tag | kPathToOutside});
-          tag = tally_.TagFor(*region.owner.binary, settings);
-          if (!packets.empty() && kAtomPatterns[packets.back()].EndsTaken())
-            table.Add({0, from, 0, tag | kEntry});
-          continue;
-        }
-      }
-      const uint64_t to = region.owner.InSection(next);
-      table.Add({atoms, std::exchange(from, to), to, tag | kPathToAddress});
-    }
-    start = {from + region.owner.bias};
-    return {path, paths.end()};
-  }
-
-  void CutUncommon(RuntimeAddress& start, const ScannedPath& path) {
-    const size_t address_offset = path.offset + path.atom_bytes;
-    cutter_.SkipTo(start, path.offset);
-    cutter_.ConsumeAtoms(job_.piece.bytes.subspan(path.offset, path.atom_bytes), path.offset);
-    start = {path.next};
-    cutter_.Consume({.type = Packet::Type::kAddress, .offset = address_offset, .address = start});
+    ScanPaths(job_.piece.bytes, reader_.cursor(),
+              [&](Bytes packets, uint64_t atoms, RuntimeAddress next) {
+                if (packets.size() >= sizeof atoms) [[unlikely]] {
+                  if (packets.size() > kMostAtomBytes) return false;
+                  atoms = table.Intern(packets);
+                }
+                if (!region->Contains(next)) [[unlikely]] {
+                  const Region& entered = layout.At(next);
+                  if (!entered.owner.binary) return false;
+                  if (std::exchange(region, &entered)->owner.binary != entered.owner.binary) {
+                    table.Add({atoms, from, 0, tag | kPathToOutside});
+                    from = entered.owner.InSection(next);
+                    tag = tally_.TagFor(*entered.owner.binary, settings);
+                    if (!packets.empty() && kAtomPatterns[packets.back()].EndsTaken())
+                      table.Add({0, from, 0, tag | kEntry});
+                    return true;
+                  }
+                }
+                const uint64_t to = region->owner.InSection(next);
+                table.Add({atoms, from, to, tag | kPathToAddress});
+                from = to;
+                return true;
+              });
+    cutter_.SkipTo({from + region->owner.bias}, reader_.cursor().offset);
   }
 
   const Job& job_;
   Tally& tally_;
   Locator locator_;
   PacketReader reader_;
-  PathScanner scanner_;
+
   PathCutter cutter_;
 };
 

@@ -24,8 +24,9 @@ class PathTable {
               (tag ^ other.tag)) == 0;
     }
     uint64_t Hash() const {
-      return (atoms + tag) * 0x9e3779b97f4a7c15 +
-             (start ^ std::rotl(next, 28)) * 0xd6e8feb86659fd93;
+      return std::rotl(
+          (atoms + tag) * 0x9e3779b97f4a7c15 + (start ^ std::rotl(next, 28)) * 0xd6e8feb86659fd93,
+          24);
     }
   };
   using Sink = std::function<void(const Key& key, Bytes atom_packets, uint64_t count)>;
@@ -38,17 +39,17 @@ class PathTable {
     const uint64_t hash = key.Hash();
     table_.PrefetchSlot(hash);
     batch_[batched_] = {key, hash};
-    if (++batched_ == batch_.size()) CountBatch();
+    if (++batched_ == batch_.size()) [[unlikely]] {
+      CountBatch();
+      if (table_.entries().size() > max_paths_) Drain();
+    }
   }
 
-  // What stands in a key for a longer run of atom packets, until the table is next drained.
+  // What stands in a key for a longer run of atom packets, in the next Add() only.
   uint64_t Intern(Bytes atom_packets);
 
-  // These hand the counts to the sink and start afresh.
+  // Hands the counts to the sink and starts afresh, as also happens when the table is full.
   void Drain();
-  void DrainIfFull() {
-    if (table_.entries().size() > max_paths_) Drain();
-  }
 
  private:
   struct Entry {

@@ -40,19 +40,9 @@ Walker::Block Walker::Decode(uint64_t start, uint64_t limit) const {
   return block;
 }
 
-void Walker::Edges::Extend(size_t count) {
-  if (count <= leads_to.size()) return;
-  leads_to.resize(count + 256, kNotLinked);
-  counts.resize(count + 256);
-}
-
-void Walker::Edges::CountTrail(size_t length, uint64_t count) {
-  for (const uint32_t edge : std::span(trail.data(), length)) AddTo(counts[edge], count);
-}
-
 uint32_t Walker::IndexOf(uint64_t start) {
   return nodes_.Find({start}, Start{start}.Hash(), [&] {
-    steps_.Extend(2 * nodes_.entries().size() + 2);
+    if (steps_.size() == 2 * nodes_.entries().size()) steps_.resize(steps_.size() + 256);
     const auto [unused, last, instructions, exit] = Decode(start, UINT64_MAX);
     // One of these is about to be looked up, and the other will be soon.
     nodes_.PrefetchSlot(Start{last + exit.size}.Hash());
@@ -86,83 +76,77 @@ uint32_t Walker::Link(uint32_t edge) {
   return nodes_.entries()[index].instructions ? index : kOutsideCode;
 }
 
-inline uint32_t Walker::Follow(uint32_t edge) {
-  uint32_t reached = steps_.leads_to[edge];
-  if (reached == kNotLinked) [[unlikely]] {
-    reached = Link(edge);
-    steps_.leads_to[edge] = reached;
-  }
-  return reached;
-}
-
-// Follows the low `count` bits of `atoms`, or as many as lead to a block.
-inline void Walker::Step(uint64_t atoms, size_t count, Position& at) {
-  uint32_t* const trail = steps_.trail.data() + at.steps;
-  uint32_t reached = at.reached;
+// Follows the low `size` bits of `atoms`, or as many as lead to a block.
+inline void Walker::Step(uint64_t atoms, size_t size, __uint128_t count, Position& at) {
+  uint32_t reached = at.reached, last_block = at.last_block;
   size_t done = 0;
-  for (; done < count && reached < kImpossible; atoms >>= 1) {
+  for (; done < size && reached < kImpossible; ++done, atoms >>= 1) {
+    last_block = reached;
     const uint32_t edge = 2 * reached + (atoms & 1);
-    trail[done++] = edge;
-    reached = Follow(edge);
+    steps_[edge].Add(count);
+    reached = steps_[edge].leads_to;
+    if (reached == kNotLinked) [[unlikely]] {
+      reached = Link(edge);
+      steps_[edge].leads_to = reached;
+    }
   }
-  at = {reached, at.atoms + done, at.steps + done, at.strides};
+  at = {reached, last_block, at.atoms + done};
 }
 
 uint32_t Walker::LinkStride(uint32_t block, uint32_t stride) {
-  for (int bit = 0; bit < 8 && block < kImpossible; ++bit)
-    block = Follow(2 * block + (stride >> bit & 1));
-  return strides_.leads_to[stride] = block;
+  Position at{block};
+  Step(stride, 8, 0, at);
+  return strides_[stride].leads_to = at.reached;
 }
 
 // Follows whole bytes of atoms, by strides where the blocks have them.
-void Walker::Stride(Bytes atoms, Position& at) {
-  constexpr int32_t kVisitsToEarnStrides = 32;
-  constexpr size_t kStridesABlock = 256, kMostStrides = 2048 * kStridesABlock;
-  if (strides_.trail.size() < atoms.size()) strides_.trail.resize(atoms.size());
+void Walker::Stride(Bytes atoms, __uint128_t count, Position& at) {
+  constexpr int32_t kVisitsToEarnStrides = 64;
+  constexpr size_t kStridesABlock = 256, kMostStrides = 1024 * kStridesABlock;
   for (const uint8_t byte : atoms) {
     if (at.reached >= kImpossible) return;
     if (at.reached >= first_stride_.size())
-      first_stride_.resize(nodes_.entries().size(), -kVisitsToEarnStrides);
+      first_stride_.resize(steps_.size() / 2, -kVisitsToEarnStrides);
     int32_t& first = first_stride_[at.reached];
     if (first >= 0) [[likely]] {
-      const uint32_t stride = first + byte;
-      uint32_t reached = strides_.leads_to[stride];
-      if (reached == kNotLinked) [[unlikely]]
-        reached = LinkStride(at.reached, stride);
+      Edge& stride = strides_[first + byte];
+      const uint32_t reached =
+          stride.leads_to == kNotLinked ? LinkStride(at.reached, first + byte) : stride.leads_to;
       if (reached < kImpossible) [[likely]] {
-        strides_.trail[at.strides++] = stride;
+        stride.Add(count);
         at.reached = reached;
         at.atoms += 8;
         continue;
       }
     } else if (first < -1) {
       ++first;
-    } else if (stride_count_ < kMostStrides) {
-      first = stride_count_;
-      strides_.Extend(stride_count_ += kStridesABlock);
+    } else if (strides_.size() < kMostStrides) {
+      first = strides_.size();
+      strides_.resize(strides_.size() + kStridesABlock);
     }
-    Step(byte, 8, at);
+    Step(byte, 8, count, at);
   }
 }
 
-void Walker::Walk(const Path& path, uint64_t count) {
+Walker::Position Walker::Follow(const Path& path, __uint128_t count) {
   const size_t atoms = path.atoms.size();
-  if (steps_.trail.size() < atoms) steps_.trail.resize(atoms);
   Position at{IndexOf(path.start | (path.settings.instruction_set == InstructionSet::kT32))};
   if (atoms > 64) {
-    Stride(path.atoms.bytes().first(atoms / 8), at);
-    if (atoms % 8) Step(path.atoms.bytes().back(), atoms % 8, at);
+    Stride(path.atoms.bytes().first(atoms / 8), count, at);
+    Step(path.atoms.bytes().back(), atoms % 8, count, at);
   } else if (atoms > 0) {
-    Step(path.atoms.words()[0], atoms, at);
+    Step(path.atoms.words()[0], atoms, count, at);
   }
+  return at;
+}
 
-  if (!CountEnding(path, at, count)) {
+void Walker::Walk(const Path& path, uint64_t count) {
+  if (CountEnding(path, Follow(path, count), count)) {
+    AddTo(section_.fitting_paths, count);
+  } else {
+    Follow(path, -__uint128_t{count});
     section_.losses.Add(Loss::kMisfit, count);
-    return;
   }
-  AddTo(section_.fitting_paths, count);
-  steps_.CountTrail(at.steps, count);
-  strides_.CountTrail(at.strides, count);
 }
 
 bool Walker::CountEnding(const Path& path, const Position& at, uint64_t count) {
@@ -179,7 +163,7 @@ bool Walker::CountEnding(const Path& path, const Position& at, uint64_t count) {
                           : path.ending == Ending::kOutside ? Branch::kOutside
                                                             : Branch::kUnknown;
       constexpr size_t kMostWaiting = 1 << 14;
-      branches_.emplace_back(Branch{BlockOf(steps_.trail[at.steps - 1] / 2).last, to}, count);
+      branches_.emplace_back(Branch{BlockOf(at.last_block).last, to}, count);
       if (branches_.size() == kMostWaiting)
         AddRows(section_.branches, std::exchange(branches_, {}));
       return true;
@@ -206,11 +190,9 @@ bool Walker::CountEnding(const Path& path, const Position& at, uint64_t count) {
 void Walker::UnfoldStrides() {
   for (uint32_t start = 0; start < first_stride_.size(); ++start) {
     for (int atoms = 0; atoms < 256 && first_stride_[start] >= 0; ++atoms) {
-      const uint64_t count = strides_.counts[first_stride_[start] + atoms];
-      if (!count) continue;
       Position at{start};
-      Step(atoms, 8, at);
-      steps_.CountTrail(at.steps, count);
+      if (const auto count = strides_[first_stride_[start] + atoms].count())
+        Step(atoms, 8, count, at);
     }
   }
 }
@@ -223,14 +205,14 @@ void Walker::Finish() {
   branches_.reserve(branches_.size() + blocks);
   for (size_t i = 0; i < blocks; ++i) {
     const Block block = BlockOf(i);
-    uint64_t runs = steps_.counts[2 * i];
-    AddTo(runs, steps_.counts[2 * i + 1]);
+    const Edge &fell_through = steps_[2 * i], &jumped = steps_[2 * i + 1];
+    const uint64_t runs = Saturated(fell_through.count() + jumped.count());
     if (!runs) continue;
-    const uint64_t taken = block.IsTakenEitherWay() ? runs : steps_.counts[2 * i + 1];
+    const uint64_t taken = block.IsTakenEitherWay() ? runs : Saturated(jumped.count());
     ranges.emplace_back(Range{block.first(), block.last}, runs);
     AddTo(section_.instructions, Times(block.instructions, runs));
     if (taken && block.exit.kind == kDirect) {
-      const bool leaves = steps_.leads_to[2 * i + 1] == kOutsideCode;
+      const bool leaves = jumped.leads_to == kOutsideCode;
       branches_.emplace_back(
           Branch{block.last, leaves ? Branch::kOutside : block.exit.target & ~1ULL}, taken);
     }

@@ -62,7 +62,8 @@ class Walker {
     uint64_t address;
 
     bool operator==(const Start&) const = default;
-    uint64_t Hash() const { return address * 0x9e3779b97f4a7c15; }
+    // Neighbouring blocks get neighbouring slots.
+    uint64_t Hash() const { return ((address >> 6) * 0x9e3779b97f4a7c15 >> 32) + (address >> 2); }
   };
   // A block, packed.
   struct Node {
@@ -75,32 +76,37 @@ class Walker {
     bool is_call;
     uint8_t exit_size;
   };
-  // The edges of blocks, at twice the block's index plus one if taken, or the strides.
-  struct Edges {
-    std::vector<uint32_t> leads_to;
-    std::vector<uint64_t> counts;
-    std::vector<uint32_t> trail;  // Those that the current path has taken.
+  // A path is counted as it is followed, and taken back if it turns out not to fit. So a count is
+  // wide enough that it need not saturate, which could not be undone.
+  struct Edge {
+    uint64_t low = 0;
+    uint32_t high = 0;
+    uint32_t leads_to = kNotLinked;
 
-    void Extend(size_t count);
-    void CountTrail(size_t length, uint64_t count);
+    __uint128_t count() const { return __uint128_t{high} << 64 | low; }
+    void Add(__uint128_t amount) {
+      const __uint128_t sum = count() + amount;
+      low = sum;
+      high = sum >> 64;
+    }
   };
   // How far a path has been followed.
   struct Position {
     uint32_t reached;
+    uint32_t last_block = 0;
     size_t atoms = 0;
-    size_t steps = 0;
-    size_t strides = 0;
   };
 
   uint32_t IndexOf(uint64_t start);
   Block BlockOf(uint32_t index);
   // Stops early, with a plain exit, on reaching `limit`.
   Block Decode(uint64_t start, uint64_t limit) const;
-  uint32_t Follow(uint32_t edge);
   uint32_t Link(uint32_t edge);
-  void Step(uint64_t atoms, size_t count, Position& at);
-  void Stride(Bytes atoms, Position& at);
   uint32_t LinkStride(uint32_t block, uint32_t stride);
+  // These add `count` to the edges that they follow.
+  Position Follow(const Path& path, __uint128_t count);
+  void Step(uint64_t atoms, size_t size, __uint128_t count, Position& at);
+  void Stride(Bytes atoms, __uint128_t count, Position& at);
   void UnfoldStrides();
   // Counts what a path has after its atoms. False if it does not fit.
   bool CountEnding(const Path& path, const Position& at, uint64_t count);
@@ -109,11 +115,11 @@ class Walker {
   const PathSettings settings_;
   Section& section_;
   DenseTable<Node> nodes_;
-  Edges steps_;
-  Edges strides_;
+  std::vector<Edge> steps_;  // At twice the block's index, plus one if taken.
+  std::vector<Edge> strides_;
   // By block: its first stride if that is not negative, else a countdown to being given strides.
   std::vector<int32_t> first_stride_;
-  size_t stride_count_ = 0;
+
   std::vector<std::pair<Branch, uint64_t>> branches_;  // On their way to the section.
 };
 

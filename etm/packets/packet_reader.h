@@ -15,7 +15,7 @@ inline constexpr std::string_view kAsyncPacket("\0\0\0\0\0\0\0\0\0\0\0\x80", 12)
 // Reads the packets of one ETMv4 or ETE stream that has paths (see TraceUnit::WhyNoPaths).
 class PacketReader {
  public:
-  // Where the reader is. PathScanner moves it too.
+  // Where the reader is. ScanPaths() moves it too.
   struct Cursor {
     size_t offset = 0;
     AddressHistory history{};

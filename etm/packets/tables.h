@@ -44,8 +44,8 @@ using AddressHistory = std::array<uint64_t, 3>;
 struct alignas(32) AddressForm {
   uint64_t kept = 0;  // Bits that come from the history.
   uint64_t upper = 0;
-  uint16_t second = 0;
-  uint8_t first = 0;
+  uint32_t second = 0;
+  uint32_t first = 0;
   uint8_t age = 0;   // Of the address in the history that it builds on.
   uint8_t size = 0;  // With the header. 0 if the header is no such address packet.
 
