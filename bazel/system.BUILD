@@ -25,6 +25,7 @@ cc_library(
         linkopts = linkopts,
     )
     for name, linkopts in {
+        "archive": ["-larchive"],
         "fmt": ["-lfmt"],
         "gtest_main": [
             "-lgtest_main",

@@ -169,7 +169,7 @@ class Bench:
             "Peak memory, mapped files included",
             detail,
             f"{long / short:.2f}x growth",
-            "under 256 MB, and no growth",
+            "under 256 MB, flat",
             long < 256 and long < 1.1 * short,
         )
 

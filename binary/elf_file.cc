@@ -1,6 +1,7 @@
 #include "binary/elf_file.h"
 
 #include <llvm/Object/ELFObjectFile.h>
+#include <llvm/Support/CRC.h>
 
 #include "io/build_id.h"
 #include "io/byte_reader.h"
@@ -82,6 +83,19 @@ void ElfFile::ReadSections() {
     }
   }
 }
+
+std::optional<ElfFile::Link> ElfFile::DebugLink() const {
+  for (const llvm::object::SectionRef& section : object_->sections()) {
+    if (llvm::expectedToOptional(section.getName()) != ".gnu_debuglink") continue;
+    const Bytes content = AsBytes(llvm::expectedToOptional(section.getContents()).value_or(""));
+    if (content.size() <= sizeof(uint32_t)) break;
+    return Link{std::string(ByteReader(content, "a link").CString()),
+                LoadUnaligned<uint32_t>(content.last<4>().data())};
+  }
+  return std::nullopt;
+}
+
+uint32_t ElfFile::Checksum() const { return llvm::crc32({bytes_.view.data(), bytes_.view.size()}); }
 
 std::optional<ElfAddress> ElfFile::AddressOf(FileOffset offset) const {
   for (const Segment& segment : segments_) {

@@ -35,6 +35,14 @@ class ElfFile {
   bool has_debug_info() const { return has_debug_info_; }
   const llvm::object::ObjectFile& object() const { return *object_; }
 
+  // Names the file that this one's debug info was moved to.
+  struct Link {
+    std::string name;
+    uint32_t checksum;
+  };
+  std::optional<Link> DebugLink() const;
+  uint32_t Checksum() const;
+
   // These see the executable segments only. A debug-only file has other offsets, or none.
   const std::vector<Segment>& segments() const { return segments_; }
   std::optional<ElfAddress> AddressOf(FileOffset offset) const;

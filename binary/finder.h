@@ -1,14 +1,8 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
-#include <filesystem>
-#include <map>
 #include <mutex>
-#include <string>
-#include <vector>
 
-#include "binary/elf_file.h"
+#include "binary/symdir_index.h"
 
 namespace etmprof {
 
@@ -25,29 +19,34 @@ class BinaryFinder {
  public:
   struct Options {
     std::vector<std::filesystem::path> symdirs;
+    bool allows_other_build = false;
   };
+  // Debug info is fetched from a server only for those who need it.
+  enum class Need { kCode, kDebugInfo };
 
-  explicit BinaryFinder(Options options) : options_(std::move(options)) {}
+  explicit BinaryFinder(Options options);
 
   // `build_id` is empty if none was recorded. The answer lives as long as the finder.
-  const Binary& Find(const std::string& recorded_path, const std::string& build_id);
+  const Binary& Find(const std::string& recorded_path, const std::string& build_id,
+                     Need need = Need::kCode);
+
+  std::vector<PackedLibrary> LibrariesIn(const std::string& recorded_apk) const {
+    return index_.LibrariesIn(recorded_apk);
+  }
 
   // Where Find() looks, for messages.
   std::string Places() const;
 
  private:
-  using Paths = std::vector<std::filesystem::path>;
-
-  void Index(const std::filesystem::path& symdir);
-  Paths ByName(const std::filesystem::path& recorded_path);
-  Binary Search(const std::string& recorded_path, const std::string& build_id);
+  Binary Search(const std::string& recorded_path, const std::string& build_id, Need need) const;
+  Binary SearchByBuildId(const std::string& recorded_path, const std::string& build_id,
+                         Need need) const;
+  std::shared_ptr<const ElfFile> FollowDebugLink(const ElfFile& code) const;
 
   const Options options_;
+  const SymdirIndex index_;
   std::mutex mutex_;
-  bool indexed_ = false;
-  absl::flat_hash_map<std::string, Paths> by_build_id_;
-  absl::flat_hash_map<std::string, Paths> by_name_;
-  std::map<std::pair<std::string, std::string>, Binary> answers_;
+  std::map<std::tuple<std::string, std::string, Need>, Binary> answers_;
 };
 
 }  // namespace etmprof

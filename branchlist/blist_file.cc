@@ -131,7 +131,7 @@ Counts<Path> Load(const proto::Paths& in) {
   uint64_t start = 0;
   for (int i = 0; i < rows; ++i) {
     start += in.start_delta(i);
-    Require(in.settings(i) < 8 && in.settings(i) % 4 != 3 && proto::Ending_IsValid(in.ending(i)),
+    Require(in.settings(i) < 8 && proto::Ending_IsValid(in.ending(i)),
             "a path has unknown settings");
     const uint64_t atom_count = in.atom_count(i);
     AddTo(paths[{.start = start,

@@ -2,6 +2,14 @@
 
 namespace etmprof {
 
+std::string BuildIdPhrase(const std::string& build_id) {
+  return build_id.empty() ? "no build id" : "build id " + build_id;
+}
+
+std::string Describe(const SectionLabel& label) {
+  return label.path + " (" + BuildIdPhrase(label.build_id) + ")";
+}
+
 void Section::Add(Section other) {
   AddTo(ranges, std::move(other.ranges));
   AddTo(branches, std::move(other.branches));
@@ -33,6 +41,11 @@ void BranchList::Add(Section section) {
 void BranchList::Add(BranchList other) {
   ledger.Add(other.ledger);
   for (Section& section : other.sections_) Add(std::move(section));
+}
+
+void BranchList::CountAsOneRecording() {
+  ledger.recordings = 1;
+  for (Section& section : sections_) section.recordings = 1;
 }
 
 Losses BranchList::TotalLosses() const {

@@ -12,7 +12,14 @@
 namespace etmprof {
 
 // What a section's addresses are measured from. Kinds convert only with the binary.
-enum class AddressKind : uint8_t { kFileOffset, kElfAddress, kKernelOffset, kModuleOffset, kRaw };
+enum class AddressKind : uint8_t {
+  kFileOffset,
+  kElfAddress,
+  kKernelOffset,  // From the symbol _text.
+  kModuleOffset,  // From the module's base.
+  kRaw,
+  kKernelCodeOffset,  // From the symbol _stext, which simpleperf records instead.
+};
 
 // Instructions that ran one after another. `last` is the address of the last one.
 struct Range {
@@ -55,6 +62,11 @@ struct SectionLabel {
   bool operator==(const SectionLabel&) const = default;
 };
 
+// "build id 12ab…" or "no build id"
+std::string BuildIdPhrase(const std::string& build_id);
+// "/bin/ls (build id 12ab…)"
+std::string Describe(const SectionLabel& label);
+
 // One binary's counts. A section means the same whatever other sections are beside it.
 struct Section {
   SectionLabel label;
@@ -95,6 +107,9 @@ class BranchList {
 
   void Add(Section section);
   void Add(BranchList other);
+
+  // For a list that was just made from one recording.
+  void CountAsOneRecording();
 
   // Of the ledger and every section.
   Losses TotalLosses() const;

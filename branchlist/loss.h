@@ -28,8 +28,10 @@ enum class Loss {
   kAmbiguous,
   kMissingBinary,
   kNeedsBinary,
+  kUnknownReturn,
   kLeftCode,
   kMisfit,
+  kBrokenRun,
   kUntracedBranches,
   kOutdatedOpenCsd,
 };
@@ -58,11 +60,13 @@ inline constexpr auto kLosses = std::to_array<LossInfo>({
     {"wrapped_buffer", "times", Severity::kWarning,
      "A buffer wrapped and its oldest trace was overwritten. Record with a larger AUX buffer."},
     {"missing_data", "bytes", Severity::kWarning,
-     "The kernel announced trace that the recorder did not save. Record with larger buffers."},
+     "The kernel announced trace that is not in the file. If the file is whole, record with larger "
+     "buffers."},
     {"unannounced_data", "bytes", Severity::kWarning,
      "The records that say where to cut this trace are missing. Record with a larger -m."},
     {"lost_records", "records", Severity::kWarning,
-     "The kernel dropped records, which may have been mappings. Record with a larger -m."},
+     "Records were dropped by the kernel, or are damaged. They may have been mappings. Record with "
+     "a larger -m."},
     {"cut_recording", "times", Severity::kWarning,
      "The recording is unfinished or damaged, and was read as far as it goes. Stop the recorder "
      "with Ctrl-C, and copy the file whole."},
@@ -84,10 +88,15 @@ inline constexpr auto kLosses = std::to_array<LossInfo>({
      "This kind of trace (return stack, source addresses, speculation, ETMv3, PTM) cannot be "
      "stored for later. "
      "Decode the recording again with every binary under --symdir."},
+    {"unknown_return", "paths", Severity::kWarning,
+     "The return stack implied a target, but the call was in code that is not at hand. Add every "
+     "binary with --symdir, also those that --binary leaves out."},
     {"left_code", "paths", Severity::kWarning,
      "A direct branch led out of the binary's code, so the rest of the path was not followed."},
     {"misfit", "paths", Severity::kWarning,
      "The trace does not fit the code. Use the very binary that ran."},
+    {"broken_run", "ranges", Severity::kNote,
+     "Two neighbours in a branch stack have no straight run between them, as after an interrupt."},
     {"untraced_branches", "instructions", Severity::kWarning,
      "Q elements give a number of instructions but not their path. Record without them."},
     {"outdated_opencsd", "times", Severity::kWarning,

@@ -59,7 +59,12 @@ class Atoms {
   absl::InlinedVector<uint64_t, 2> words_;
 };
 
-enum class InstructionSet : uint8_t { kA64, kA32, kT32 };
+enum class InstructionSet : uint8_t {
+  kA64,
+  kA32,
+  kT32,
+  kUnmarked,  // A64 or A32, whichever the binary has: simpleperf marks only Thumb code.
+};
 
 // What must be known besides the code to tell which instructions make an atom.
 struct PathSettings {

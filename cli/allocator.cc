@@ -2,5 +2,5 @@
 // and with small pages a quarter of its time goes to faults and address translation.
 extern "C" {
 extern const char* malloc_conf;
-const char* malloc_conf = "thp:always";
+const char* malloc_conf = "thp:always,narenas:4";
 }

@@ -5,6 +5,8 @@
 #include <map>
 #include <set>
 
+#include "cli/messages.h"
+#include "etm/containers/perf_file.h"
 #include "io/error.h"
 
 namespace etmprof {
@@ -21,6 +23,30 @@ std::string BaseName(const SectionLabel& label) {
 }
 
 }  // namespace
+
+void CheckDestinations(const ReadFlags& flags, const std::vector<fs::path>& inputs) {
+  std::error_code error;
+  if (!flags.stats.empty() && flags.stats == flags.output && flags.stats != "/dev/null") {
+    throw Error("-o and --stats both name {}. Give each its own file", flags.stats);
+  }
+  if (!flags.stats.empty() && !fs::is_directory(fs::absolute(flags.stats).parent_path(), error)) {
+    throw Error("--stats {}: its folder does not exist. Make it first", flags.stats);
+  }
+  for (const std::string& output : {flags.output, flags.stats}) {
+    const auto is_output = [&](const fs::path& input) {
+      return fs::equivalent(input, output, error);
+    };
+    if (!fs::is_regular_file(output, error) || std::ranges::none_of(inputs, is_output)) continue;
+    if (IsPerfFile(MapFile(output).view)) {
+      throw Error("{} is a recording that is being read, and would be lost. Write to another file",
+                  output);
+    }
+    if (std::ranges::none_of(flags.inputs, is_output)) {
+      PrintWarning(
+          fmt::format("the earlier {} is among the inputs, so its counts are added again", output));
+    }
+  }
+}
 
 bool IsFolderOutput(const std::string& output) {
   std::error_code error;

@@ -4,9 +4,12 @@
 #include <string>
 #include <vector>
 
-#include "branchlist/branch_list.h"
+#include "cli/commands.h"
 
 namespace etmprof {
+
+// Refuses, before any work is done, outputs that would destroy a recording or each other.
+void CheckDestinations(const ReadFlags& flags, const std::vector<std::filesystem::path>& inputs);
 
 // Whether -o asks for a file for each binary.
 bool IsFolderOutput(const std::string& output);

@@ -42,14 +42,14 @@ void WriteEach(const Format& format, std::span<Subject> subjects, const std::str
 
 }  // namespace
 
-void RunProfile(const ReadFlags& flags, const std::string& format_name, const std::string& output) {
+void RunProfile(const ReadFlags& flags, const std::string& format_name) {
   const Format& format = *std::ranges::find(Formats(), format_name, &Format::name);
   Session session(flags);
   const BranchList list = session.Read(Session::Unresolved::kLose);
   Selection selection = SelectSubjects(list, format, session.finder());
   ReportRefusals(selection, flags.strict);
+  (IsFolderOutput(flags.output) ? WriteEach : Write)(format, selection.subjects, flags.output);
   session.WriteStats(list);
-  (IsFolderOutput(output) ? WriteEach : Write)(format, selection.subjects, output);
 }
 
 }  // namespace etmprof

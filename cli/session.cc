@@ -5,7 +5,8 @@
 
 #include "cli/input_list.h"
 #include "cli/messages.h"
-#include "etm/read_input.h"
+#include "cli/output_names.h"
+#include "cli/read_options.h"
 #include "etm/resolve.h"
 #include "io/output_file.h"
 #include "profile/subjects.h"
@@ -22,34 +23,12 @@ BranchList LosePaths(BranchList list) {
   return list;
 }
 
-// A few paths misfit in any long trace, from damage. In another build of the code, most do.
-void RequireRightCode(const BranchList& list) {
-  constexpr uint64_t kFewMisfits = 8;
-  constexpr double kMostMisfitShare = 0.1;
-  for (const Section& section : list.sections()) {
-    const uint64_t misfits = section.losses[Loss::kMisfit];
-    const double share = misfits / (1.0 * misfits + section.fitting_paths);
-    if (misfits < kFewMisfits || share <= kMostMisfitShare) continue;
-    throw Error(
-        "{}: {:.0f}% of its paths do not fit the code, so this is the wrong code and not what ran. "
-        "Use the binary or memory image that was traced, or leave it out with --binary",
-        Describe(section.label), 100 * share);
-  }
-}
-
 }  // namespace
 
 Session::Session(const ReadFlags& flags)
     : flags_(flags),
-      finder_(flags.search),
-      binary_regex_(std::make_shared<RE2>(flags.binary_regex)) {
-  for (const std::filesystem::path& symdir : flags.search.symdirs) {
-    std::error_code error;
-    if (!std::filesystem::exists(symdir, error)) {
-      throw Error("--symdir {}: no such folder. Check the path", symdir.string());
-    }
-  }
-}
+      finder_(SearchOptions(flags)),
+      binary_regex_(std::make_shared<RE2>(flags.binary_regex)) {}
 
 bool Session::IsWanted(const SectionLabel& label) {
   if (flags_.binary_regex.empty() || RE2::PartialMatch(label.path, *binary_regex_)) return true;
@@ -60,6 +39,7 @@ bool Session::IsWanted(const SectionLabel& label) {
 
 BranchList Session::ReadAll(Unresolved unresolved) {
   const std::vector<std::filesystem::path> paths = ExpandInputs(flags_.inputs);
+  CheckDestinations(flags_, paths);
   Progress progress(paths.size());
   const ReadOptions options{
       .decode = {.find_code = std::bind_front(FindCode, std::ref(finder_)),
@@ -67,11 +47,16 @@ BranchList Session::ReadAll(Unresolved unresolved) {
                  .engine = flags_.engine,
                  .threads = flags_.threads,
                  .keeps_paths = unresolved == Unresolved::kKeep,
-                 .on_progress = std::bind_front(&Progress::AddBytes, &progress)}};
+                 .on_progress = std::bind_front(&Progress::AddBytes, &progress)},
+      .processes = ProcessFilterOf(flags_),
+      .libraries_in = std::bind_front(&BinaryFinder::LibrariesIn, &finder_),
+      .bare = BareTraceOf(flags_)};
   BranchList sum;
   for (const std::filesystem::path& path : paths) {
     try {
-      sum.Add(ReadInput(path, options));
+      BranchList list = ReadInput(path, options);
+      for (const Section& section : list.sections()) RequireRightCode(section, finder_);
+      sum.Add(std::move(list));
       ++inputs_.read;
     } catch (const Error& error) {
       if (flags_.strict || paths.size() == 1) throw Error("{}: {}", path.string(), error.what());
@@ -89,7 +74,7 @@ BranchList Session::Read(Unresolved unresolved) {
   BranchList list = Resolve(ReadAll(unresolved), finder_);
   if (unresolved == Unresolved::kLose) list = LosePaths(std::move(list));
   std::fputs(Summary(list, inputs_).c_str(), stderr);
-  RequireRightCode(list);
+
   RequireTrace(list);
   return list;
 }
@@ -119,12 +104,14 @@ void Session::RequireTrace(const BranchList& list) const {
 void Session::ReportMissingBinaries(const BranchList& list) {
   size_t missing = 0;
   for (const Section& section : list.sections()) {
-    if (section.paths.empty() && !section.losses[Loss::kNeedsBinary]) continue;
-    ++missing;
-    // Without --symdir, nobody expects them to be found.
-    if (flags_.strict || !flags_.search.symdirs.empty()) {
+    if (section.losses[Loss::kNeedsBinary]) {
+      PrintWarning(fmt::format("{} {}", Describe(section.label), kNeededWhileDecoding));
+    } else if (section.paths.empty()) {
+      continue;
+    } else if (flags_.strict || !flags_.search.symdirs.empty()) {  // Otherwise nobody expects it.
       PrintWarning(Describe(section.label) + " " + ExplainMissing(section.label, finder_));
     }
+    ++missing;
   }
   if (missing && flags_.strict) {
     throw Error(
@@ -133,7 +120,7 @@ void Session::ReportMissingBinaries(const BranchList& list) {
   }
   if (std::ranges::any_of(list.sections(), [](const Section& s) { return !s.paths.empty(); })) {
     PrintLine(
-        "Unresolved paths are kept. Any later command resolves them if --symdir has the binary.");
+        "Unresolved paths are kept, for a later command that has their binary under --symdir.");
   }
 }
 

@@ -29,12 +29,12 @@ class Decoder {
     pool_.Finish();
 
     BranchList sum;
-    sum.ledger = recording_.ledger;
-    for (BranchList& part : parts_) sum.Add(std::move(part));
-    for (Section& section : sum.TakeSections()) {
-      section.recordings = 1;
-      sum.Add(std::move(section));
+    sum.ledger = recording_.counts.ledger;
+    for (Section& section : recording_.counts.TakeSections()) {
+      if (options_.wanted(section.label)) sum.Add(std::move(section));
     }
+    for (BranchList& part : parts_) sum.Add(std::move(part));
+    sum.CountAsOneRecording();
     return sum;
   }
 

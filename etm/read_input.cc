@@ -1,5 +1,6 @@
 #include "etm/read_input.h"
 
+#include "branchlist/simpleperf_list.h"
 #include "etm/containers/perf_reader.h"
 #include "etm/containers/snapshot_reader.h"
 
@@ -10,9 +11,16 @@ BranchList ReadBlist(InputFile file, const ReadOptions& options) {
   return ParseBlist(file.ReadToEnd().view, options.decode.wanted);
 }
 
+BranchList ReadSimpleperfList(InputFile file, const ReadOptions& options) {
+  return ParseSimpleperfList(file.ReadToEnd().view, options.decode.wanted);
+}
+
 BranchList ReadPerfData(InputFile file, const ReadOptions& options) {
   return Decode(
-      [&](Recording& recording) { ReadPerf(std::move(file), options.processes, recording); },
+      [&](Recording& recording) {
+        if (options.libraries_in) recording.libraries_in = options.libraries_in;
+        ReadPerf(std::move(file), options.processes, recording);
+      },
       options.decode);
 }
 
@@ -23,6 +31,7 @@ struct FileFormat {
 
 constexpr std::array kFileFormats = {
     FileFormat{IsBlist, ReadBlist},
+    FileFormat{IsSimpleperfList, ReadSimpleperfList},
     FileFormat{IsPerfFile, ReadPerfData},
 };
 
@@ -40,6 +49,11 @@ BranchList ReadInput(const std::filesystem::path& path, const ReadOptions& optio
   const Bytes start = file.Peek(64);
   for (const FileFormat& format : kFileFormats) {
     if (format.recognises(start)) return format.read(std::move(file), options);
+  }
+  if (options.bare && !start.empty()) {
+    return Decode(
+        [&](Recording& recording) { ReadBareTrace(file.ReadToEnd(), *options.bare, recording); },
+        options.decode);
   }
   throw Error(
       "{}not a recording or a branch list. Give a perf.data file, a snapshot folder or a .blist "

@@ -7,7 +7,12 @@
 
 namespace etmprof {
 
-// Reads bytes that came from outside, front to back. Reading past the end throws an Error that
+class CutShort : public Error {
+ public:
+  using Error::Error;
+};
+
+// Reads bytes that came from outside, front to back. Reading past the end throws CutShort, which
 // names `what`, a string that must outlive the reader.
 class ByteReader {
  public:
@@ -20,7 +25,7 @@ class ByteReader {
   // Checks `count * item_size` without overflow, so that a count can size an allocation afterwards.
   Bytes Take(uint64_t count, size_t item_size = 1) {
     if (count > rest_.size() / item_size) {
-      throw Error("{} is cut short or damaged. Copy the file again from its source", what_);
+      throw CutShort("{} is cut short or damaged. Copy the file again from its source", what_);
     }
     const Bytes taken = rest_.first(count * item_size);
     rest_ = rest_.subspan(taken.size());

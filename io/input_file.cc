@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <utility>
 
 #include "io/error.h"
 
@@ -73,6 +74,22 @@ Bytes InputFile::Peek(size_t size) {
     ahead_ = SharedBytes::Own(std::move(buffer));
   }
   return ahead_.view.first(std::min(size, ahead_.view.size()));
+}
+
+SharedBytes InputFile::ReadToEnd() {
+  constexpr size_t kMostInMemory = 8 << 20;
+  if (!pipe_ || Peek(kMostInMemory).size() < kMostInMemory) return Read(SIZE_MAX);
+  const std::filesystem::path folder = std::filesystem::temp_directory_path();
+  const int descriptor = open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+  const std::shared_ptr<FILE> spool = OpenStream(descriptor);
+  while (!Peek(1).empty()) {
+    const SharedBytes part = Read(kMostInMemory);
+    if (std::cmp_not_equal(write(descriptor, part.view.data(), part.view.size()),
+                           part.view.size())) {
+      throw Error("does not fit in {}. Give it as a file, or set TMPDIR", folder.string());
+    }
+  }
+  return *MapIfRegular(spool.get());
 }
 
 SharedBytes InputFile::Read(size_t size) {

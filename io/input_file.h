@@ -27,7 +27,8 @@ class InputFile {
   // Each gives fewer bytes than `size` only at the end of the input.
   Bytes Peek(size_t size);
   SharedBytes Read(size_t size);
-  SharedBytes ReadToEnd() { return Read(SIZE_MAX); }
+  // A long pipe goes to a nameless temporary file, so that it takes no memory.
+  SharedBytes ReadToEnd();
 
  private:
   SharedBytes ahead_;

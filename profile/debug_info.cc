@@ -109,6 +109,10 @@ class DebugInfo::Reader {
   static bool IsLive(uint64_t first, uint64_t end) { return first > 1 && first < end; }
 
   llvm::DWARFAddressRangesVector RangesOf(const DWARFDie& die) {
+    if (!die) {
+      problems_.insert("its debug info is damaged: a unit has no entries");
+      return {};
+    }
     auto ranges = die.getAddressRanges();
     if (!ranges) {
       Note(ranges.takeError());

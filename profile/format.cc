@@ -9,7 +9,7 @@ std::span<const Format> Formats() {
       {"llvm", ".afdo", kDebugInfo, WriteLlvmBinary, kClang},
       {"llvm-text", ".prof", kDebugInfo, WriteLlvmText, kClang},
       {"autofdo", ".txt", kAddresses, WriteAutoFdo,
-       "create_llvm_prof --profiler=text --profile={}"},
+       "create_llvm_prof --profiler=text --profile={} --binary=BINARY --out=PROFILE"},
   });
   return kFormats;
 }

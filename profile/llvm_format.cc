@@ -48,7 +48,16 @@ void Convert(const std::string& name, const FunctionProfile& in, sample::Functio
 ProfileFile Write(std::span<Subject> subjects, sample::SampleProfileFormat format) {
   ProfileFile file;
   SourceProfile profile;
-  for (Subject& subject : subjects) profile.Add(std::move(subject.source));
+  size_t functions_in_all = 0;
+  for (Subject& subject : subjects) {
+    functions_in_all += subject.source.functions.size();
+    profile.Add(std::move(subject.source));
+  }
+  if (functions_in_all > profile.functions.size()) {
+    file.notes.emplace_back(
+        "Functions with one name in several binaries are summed. If those are different programs, "
+        "use -o DIR/ or --binary.");
+  }
   Scale(profile, file.notes);
 
   sample::SampleProfileMap functions;

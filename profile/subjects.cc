@@ -8,14 +8,12 @@
 namespace etmprof {
 namespace {
 
-std::string BuildIdPhrase(const std::string& build_id) {
-  return build_id.empty() ? "no build id" : "build id " + build_id;
-}
-
 void RequireCounts(const Section& section, BinaryFinder& finder) {
   // What was resolved elsewhere is only a part, and a part would pass for the whole.
-  if (section.losses[Loss::kMissingBinary])
+  if (section.losses[Loss::kMissingBinary] ||
+      !(section.label.kind == AddressKind::kFileOffset || section.label.kind == AddressKind::kRaw))
     throw Error("{}", ExplainMissing(section.label, finder));
+  if (section.losses[Loss::kNeedsBinary]) throw Error("{}", kNeededWhileDecoding);
   if (section.ranges.empty()) {
     const LossInfo cause = section.losses.Rows().back().first;
     throw Error("has no trace left ({}). {}", cause.name, cause.advice);
@@ -60,31 +58,30 @@ Subject Prepare(const Section& section, const Format& format, BinaryFinder& find
   if (section.label.kind == AddressKind::kRaw) {
     throw Error("is a memory image, which has no debug info. Use --format autofdo");
   }
-  const Binary& binary = finder.Find(section.label.path, section.label.build_id);
+  const Binary& binary =
+      finder.Find(section.label.path, section.label.build_id, BinaryFinder::Need::kDebugInfo);
   if (!binary.code) throw Error("{}", ExplainMissing(section.label, finder));
   return {&section, &binary, SourceOf(section, binary, warnings)};
 }
 
 }  // namespace
 
-std::string Describe(const SectionLabel& label) {
-  return fmt::format("{} ({})", label.path, BuildIdPhrase(label.build_id));
-}
-
 std::string ExplainMissing(const SectionLabel& label, BinaryFinder& finder) {
-  if (label.kind == AddressKind::kKernelOffset || label.kind == AddressKind::kModuleOffset) {
+  if (label.kind == AddressKind::kKernelOffset || label.kind == AddressKind::kKernelCodeOffset ||
+      label.kind == AddressKind::kModuleOffset) {
     return "is kernel code, whose paths this version stores but does not resolve. Leave it out "
            "with --binary";
   }
   const Binary& binary = finder.Find(label.path, label.build_id);
-  if (binary.debug) {
+  if (binary.debug && !binary.code) {
     return fmt::format(
         "was found only as debug info, without code, in {}. Add the binary itself with --symdir",
         binary.debug->path());
   }
   if (binary.other_build) {
     return fmt::format(
-        "was not found: {} is another build, with {}. Add the build that ran with --symdir",
+        "was not found: {} is another build, with {}. Add the build that ran with --symdir, or if "
+        "the code is the same, use --allow-mismatched-build-id",
         binary.other_build->path(), BuildIdPhrase(binary.other_build->build_id()));
   }
   return fmt::format("was not found. Looked {}. Add its folder with --symdir", finder.Places());

@@ -14,8 +14,9 @@ struct Selection {
 // Prepares each binary that ran for the format. The list must outlive the result.
 Selection SelectSubjects(const BranchList& list, const Format& format, BinaryFinder& finder);
 
-// "/bin/ls (build id 12ab…)"
-std::string Describe(const SectionLabel& label);
+inline constexpr std::string_view kNeededWhileDecoding =
+    "was not at hand when its trace was decoded, and that kind of trace cannot wait. Decode the "
+    "recording again with --symdir";
 
 // Why the finder has no code for the section, and the next step.
 std::string ExplainMissing(const SectionLabel& label, BinaryFinder& finder);

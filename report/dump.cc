@@ -13,7 +13,7 @@ std::string EndText(uint64_t end) {
 }
 
 std::string PathText(const Path& path) {
-  constexpr std::array kSets = {"", " a32", " t32"};
+  constexpr std::array kSets = {"", " a32", " t32", " a64/a32"};
   std::string atoms = path.atoms.empty() ? "-" : "";
   for (uint32_t i = 0; i < path.atoms.size(); ++i) atoms += path.atoms[i] ? 'E' : 'N';
   const std::array<std::string, 4> endings = {"unknown", EndText(path.next), "outside",
@@ -30,8 +30,8 @@ void AppendLosses(const Losses& losses, std::string_view indent, std::string& te
 }
 
 void AppendSection(const Section& section, std::string& text) {
-  constexpr std::array kKinds = {"file offset", "ELF address", "kernel offset", "module offset",
-                                 "raw"};
+  constexpr std::array kKinds = {"file offset",   "ELF address", "kernel offset",
+                                 "module offset", "raw",         "kernel code offset"};
   const SectionLabel& label = section.label;
   text += fmt::format(
       "\nbinary {}\n  build id: {}\n  addresses: {}\n  recordings: {}\n  instructions: {}\n",

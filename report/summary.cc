@@ -51,7 +51,7 @@ std::string Summary(const BranchList& list, const InputCounts& inputs) {
   }
 
   const auto losses = list.TotalLosses().Rows();
-  text += losses.empty() ? "No trace was lost.\n" : "Lost:\n";
+  text += !losses.empty() ? "Lost:\n" : sections.empty() ? "" : "No trace was lost.\n";
   for (const auto& [cause, count] : losses) {
     text +=
         fmt::format("  {}: {}, {}. {}\n", cause.severity == Severity::kWarning ? "warning" : "note",

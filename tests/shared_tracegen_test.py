@@ -1,4 +1,4 @@
-"""The recordings of the first, separate generator, judged by its own checker. Takes minutes."""
+"""The recordings of a separate generator, judged by its own checker. Takes minutes."""
 
 import pytest
 

@@ -40,7 +40,7 @@ std::optional<std::string> IniSection::Find(std::string_view key) const {
 }
 
 std::string IniSection::Text(std::string_view key) const {
-  if (auto value = Find(key)) return *value;
+  if (auto value = Find(key); value && !value->empty()) return *value;
   throw Error("{}: [{}] has no '{}'. Add it, or export the snapshot again", file, name, key);
 }
 
@@ -49,7 +49,9 @@ uint64_t IniSection::Number(std::string_view key) const {
   llvm::StringRef digits = text;
   const unsigned radix = digits.consume_front_insensitive("0x") ? 16 : 10;
   uint64_t number = 0;
-  if (digits.getAsInteger(radix, number)) {
+  // 00060000 is more likely hexadecimal or octal than decimal.
+  const bool is_unclear = radix == 10 && digits.starts_with('0') && !digits.ltrim('0').empty();
+  if (is_unclear || digits.getAsInteger(radix, number)) {
     throw Error("{}: in [{}], '{}' is '{}'. Write a decimal number, or a hexadecimal one with 0x",
                 file, name, key, text);
   }
@@ -60,6 +62,8 @@ IniFile::IniFile(const std::filesystem::path& folder, const std::string& name) :
   static const bool configured = [] {
     ini_allow_multiline = false;  // An indented line is a line of its own.
     ini_max_line = 8192;
+    static std::string comment_marks = ";#";
+    ini_inline_comment_prefixes = comment_marks.data();
     return true;
   }();
   static_cast<void>(configured);
@@ -73,6 +77,7 @@ IniFile::IniFile(const std::filesystem::path& folder, const std::string& name) :
   if (text.find('\0') != std::string::npos) {
     throw Error("{} has NUL bytes, as UTF-16 does. Save it as UTF-8", name);
   }
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   if (const int line = ini_parse_string(text.c_str(), AddEntry, &sections_)) {
     throw Error("{}: line {} is neither [section] nor key=value. Correct it", name, line);
   }

@@ -43,7 +43,10 @@ PerfAuxBuffers::Trace PerfAuxBuffers::Claim(const AuxStretch& stretch, const Sam
     if (const uint64_t at = anchor - offset; at < buffer.size) {
       const uint64_t size = std::min(stretch.size, overwrites ? at + 1 : buffer.size - at);
       const uint64_t start = overwrites ? at + 1 - size : at;
-      buffer.claimed_to = std::max(buffer.claimed_to.value_or(0), start + size);
+      // A record that repeats part of another would count that trace twice.
+      const auto later = buffer.claimed.lower_bound(start + size);
+      if (later != buffer.claimed.begin() && std::prev(later)->second > start) return {};
+      buffer.claimed[start] = start + size;
       trace = buffer.trace;
       trace.bytes = bytes.Share(bytes.view.subspan(start, size));
     }
@@ -55,17 +58,25 @@ PerfAuxBuffers::Trace PerfAuxBuffers::Claim(const AuxStretch& stretch, const Sam
 }
 
 std::vector<PerfAuxBuffers::Trace> PerfAuxBuffers::Retire(size_t round) {
-  constexpr size_t kMostPadding = 7;
+  constexpr size_t kMostPadding = 15;
   std::vector<Trace> unclaimed;
   const auto retire = [&](const Stream::value_type& entry) {
     const Buffer& buffer = entry.second;
     if (buffer.round >= round) return false;
-    const size_t claimed = buffer.claimed_to.value_or(0);
-    if (!buffer.claimed_to || buffer.size - claimed > kMostPadding) {
+    size_t from = 0;
+    const auto note_hole_up_to = [&](size_t end) {
+      if (end <= from + kMostPadding) return;
       const SharedBytes bytes = BytesOf(buffer);
-      unclaimed.push_back(buffer.trace);
-      unclaimed.back().bytes = bytes.Share(bytes.view.subspan(claimed));
+      const Bytes hole = bytes.view.subspan(from, end - from);
+      // TRBE's driver pads between stretches.
+      if (AsText(hole).find_first_not_of("\0\x70", 0, 2) == std::string_view::npos) return;
+      unclaimed.emplace_back(buffer.trace).bytes = bytes.Share(hole);
+    };
+    for (const auto& [start, end] : buffer.claimed) {
+      note_hole_up_to(start);
+      from = end;
     }
+    note_hole_up_to(buffer.claimed.empty() ? BytesOf(buffer).view.size() : buffer.size);
     inflated_.erase(buffer.trace.cpu);
     return true;
   };

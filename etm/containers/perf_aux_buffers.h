@@ -28,7 +28,7 @@ class PerfAuxBuffers {
   // As much of the stretch as the file has. The rest is counted in `losses`.
   Trace Claim(const AuxStretch& stretch, const SampleId& id, Losses& losses);
 
-  // Drops the buffers that came before `round`, and returns the ends of them that nothing claimed.
+  // Drops the buffers that came before `round`, and returns the parts of them that nothing claimed.
   std::vector<Trace> Retire(size_t round);
 
  private:
@@ -36,8 +36,8 @@ class PerfAuxBuffers {
     Trace trace;
     bool is_compressed = false;
     size_t round = 0;
-    std::optional<size_t> claimed_to;
-    size_t size = 0;  // Inflated. Known once something is claimed.
+    std::map<size_t, size_t> claimed;  // The start and end of each stretch.
+    size_t size = 0;                   // Inflated. Known once something is claimed.
   };
   using Stream = std::multimap<uint64_t, Buffer>;  // By position in the stream.
 

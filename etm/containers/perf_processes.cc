@@ -4,6 +4,7 @@
 
 #include <charconv>
 
+#include "etm/containers/apk.h"
 #include "io/build_id.h"
 
 namespace etmprof {
@@ -159,11 +160,20 @@ Owner PerfProcesses::OwnerOf(SectionLabel label, bool in_kernel, RuntimeAddress 
                              uint64_t offset) {
   if (in_kernel) {
     const bool is_module = !label.path.starts_with(kKernelName);
-    label.kind = is_module ? AddressKind::kModuleOffset : AddressKind::kKernelOffset;
+    label.kind = is_module                        ? AddressKind::kModuleOffset
+                 : label.path.ends_with("_stext") ? AddressKind::kKernelCodeOffset
+                                                  : AddressKind::kKernelOffset;
+    // The kernel's name ends with a symbol, and perf gives that symbol's address as the offset.
+    offset = !is_module && offset ? start.value - offset : 0;
     if (!is_module) label.path = kKernelName;
-    offset = 0;
   } else if (!IsFile(label.path)) {
     return {.loss = Loss::kNoFile};
+  } else if (IsWholeApk(label)) {
+    const std::vector<PackedLibrary> libraries = recording_.libraries_in(label.path);
+    if (const PackedLibrary* library = LibraryAt(libraries, offset)) {
+      label = LabelOf(label.path, *library);
+      offset -= library->offset;
+    }
   }
   const auto listed = build_ids_.find(label.path);
   if (label.build_id.empty() && listed != build_ids_.end()) label.build_id = listed->second;

@@ -5,8 +5,10 @@
 // come.
 #include "etm/containers/perf_reader.h"
 
+#include "branchlist/simpleperf_list.h"
 #include "etm/containers/drain_times.h"
 #include "etm/containers/perf_aux_buffers.h"
+#include "etm/containers/perf_branch_stacks.h"
 #include "etm/containers/perf_trace_units.h"
 #include "etm/packets/packet_reader.h"
 
@@ -18,17 +20,32 @@ constexpr uint64_t kRawFormatFlag = 0x100;
 class PerfReader {
  public:
   PerfReader(InputFile input, const ProcessFilter& filter, Recording& recording)
-      : file_(std::move(input)), recording_(recording), processes_(file_, filter, recording) {}
+      : file_(std::move(input)),
+        recording_(recording),
+        processes_(file_, filter, recording),
+        stacks_(file_, recording) {}
 
   void Read() {
     PerfRecords initial_map{InputFile(file_.Feature(PerfFeature::kInitialMap))};
     while (const auto record = initial_map.Next()) {
       if (PerfProcesses::Handles(record->type)) processes_.Apply(*record, {}, {});
     }
-    while (const auto record = file_.NextRecord()) Take(*record);
+    for (; const auto record = file_.NextRecord(); ++sequence_) {
+      Tolerating([&] { Take(*record); });
+    }
     Release(kEndOfTime);
     Retire(SIZE_MAX);
-    if (file_.is_cut()) recording_.ledger.losses.Add(Loss::kCutRecording);
+    if (!file_.is_pipe() && CountsStacks()) CountSamplesInFile();
+    stacks_.Finish();
+    // simpleperf's --decode-etm keeps its own branch list in place of the trace.
+    if (const SharedBytes list = file_.Feature(PerfFeature::kEtmBranchList);
+        !list.view.empty() && recording_.counts.ledger.trace_bytes == 0) {
+      recording_.counts.ledger.losses = {};
+      recording_.counts.Add(
+          ParseSimpleperfList(list.view, [](const SectionLabel&) { return true; }));
+      return;
+    }
+    if (file_.is_cut()) recording_.counts.ledger.losses.Add(Loss::kCutRecording);
     RequireTrace();
   }
 
@@ -40,19 +57,49 @@ class PerfReader {
     size_t round;
   };
 
+  // A record that is too short for its type costs only itself.
+  void Tolerating(const auto& step) {
+    try {
+      step();
+    } catch (const CutShort&) {
+      recording_.counts.ledger.losses.Add(Loss::kLostRecords);
+    }
+  }
+
   void Take(const PerfRecord& record) {
     switch (record.type) {
       case kRecordAuxtraceInfo: units_.emplace(record); break;
-      case kRecordAuxtrace: buffers_.Add(record, HasCompressedTrace(record), round_); break;
+      case kRecordAuxtrace:
+        has_buffers_ = true;
+        buffers_.Add(record, HasCompressedTrace(record), round_);
+        break;
       case kRecordBuildId: processes_.AddBuildId(record); break;
       case kRecordTimeConversion: clock_ = ReadClock(record.Reader()); break;
       case kRecordFinishedRound: EndRound(); break;
+      case PERF_RECORD_SAMPLE:
+        if (file_.is_pipe() && CountsStacks()) Hold(record);
+        break;
       case kRecordHardwareId: hardware_ids_.push_back(record); break;
       case PERF_RECORD_LOST:
-        recording_.ledger.losses.Add(Loss::kLostRecords, record.Reader().Skip(8).U64());
+        recording_.counts.ledger.losses.Add(Loss::kLostRecords, record.Reader().Skip(8).U64());
         break;
       default:
         if (record.type == PERF_RECORD_AUX || PerfProcesses::Handles(record.type)) Hold(record);
+    }
+  }
+
+  // Samples that perf inject made from trace, and left beside it, would count it twice.
+  bool CountsStacks() const { return !has_buffers_ && PerfBranchStacks::AreIn(file_); }
+
+  // A second pass, so that a file's samples need not be held.
+  void CountSamplesInFile() {
+    PerfRecords records = file_.Reread();
+    for (uint64_t sequence = 1; const auto record = records.Next(); ++sequence) {
+      if (record->type != PERF_RECORD_SAMPLE) continue;
+      Tolerating([&] {
+        const SampleId id = stacks_.IdOf(*record);
+        stacks_.Count(*record, id, {id.nanoseconds, sequence});
+      });
     }
   }
 
@@ -70,8 +117,9 @@ class PerfReader {
   }
 
   void Hold(const PerfRecord& record) {
-    const SampleId id = file_.SampleIdOf(record);
-    const Time time{id.nanoseconds, ++sequence_};
+    const SampleId id =
+        record.type == PERF_RECORD_SAMPLE ? stacks_.IdOf(record) : file_.SampleIdOf(record);
+    const Time time{id.nanoseconds, sequence_};
     held_.push_back({record, id, time, round_});
     latest_ = std::max(latest_, time);
   }
@@ -95,14 +143,19 @@ class PerfReader {
       return is_due(held) && (held.round < round_ || limit == kEndOfTime);
     };
     for (const Held& held : held_) {
-      if (!is_due(held) || held.record.type == PERF_RECORD_AUX) continue;
-      processes_.Apply(held.record, held.id, held.time);
+      if (!is_due(held) || !PerfProcesses::Handles(held.record.type)) continue;
+      Tolerating([&] { processes_.Apply(held.record, held.id, held.time); });
       if (held.record.type == PERF_RECORD_ITRACE_START && units_ && held.id.cpu) {
         units_->NoteTraceStart(*held.id.cpu, held.time);
       }
     }
     for (const Held& held : held_) {
-      if (held.record.type == PERF_RECORD_AUX && is_due_stretch(held)) SubmitStretch(held);
+      if (held.record.type == PERF_RECORD_AUX && is_due_stretch(held)) {
+        Tolerating([&] { SubmitStretch(held); });
+      }
+      if (held.record.type == PERF_RECORD_SAMPLE && is_due(held)) {
+        Tolerating([&] { stacks_.Count(held.record, held.id, held.time); });
+      }
     }
     std::erase_if(held_, [&](const Held& held) {
       return held.record.type == PERF_RECORD_AUX ? is_due_stretch(held) : is_due(held);
@@ -110,9 +163,9 @@ class PerfReader {
   }
 
   void SubmitStretch(const Held& aux) {
-    if (!units_) return;
+    if (!units_ || CountsStacks()) return;
     const auto stretch = aux.record.Reader().Read<AuxStretch>();
-    Losses& losses = recording_.ledger.losses;
+    Losses& losses = recording_.counts.ledger.losses;
     if (stretch.flags & (PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL)) {
       losses.Add(Loss::kTruncatedBuffer);
     }
@@ -144,18 +197,20 @@ class PerfReader {
         const bool is_raw = AsText(trace.bytes.view).starts_with(kAsyncPacket);
         recording_.Submit(ChunkOf(trace, !is_raw, {}));
       } else {
-        recording_.ledger.losses.Add(Loss::kUnannouncedData, trace.bytes.view.size());
+        recording_.counts.ledger.losses.Add(Loss::kUnannouncedData, trace.bytes.view.size());
       }
     }
   }
 
   void RequireTrace() const {
-    const Ledger& ledger = recording_.ledger;
+    const Ledger& ledger = recording_.counts.ledger;
     if (ledger.trace_bytes > 0) return;
     if (file_.is_cut()) {
       throw Error("the recording is cut short before any trace. Copy it whole, or record again");
     }
-    if (!units_) {
+    if (CountsStacks())
+      throw Error("its samples have only empty branch stacks. Check that the CPU has BRBE or LBR");
+    if (!units_ && ledger.losses == Losses()) {
       throw Error(
           "the recording has no trace event. Record with `perf record -e cs_etm//u` or "
           "`simpleperf record -e cs-etm:u`");
@@ -174,6 +229,7 @@ class PerfReader {
   PerfFile file_;
   Recording& recording_;
   PerfProcesses processes_;
+  PerfBranchStacks stacks_;
   PerfAuxBuffers buffers_;
   DrainTimes drains_;
   std::optional<PerfTraceUnits> units_;
@@ -181,9 +237,10 @@ class PerfReader {
 
   std::vector<Held> held_;
   std::vector<PerfRecord> hardware_ids_;  // They hold for earlier trace too.
-  uint64_t sequence_ = 0;
+  uint64_t sequence_ = 1;
   size_t round_ = 0;
   size_t stretches_ = 0;
+  bool has_buffers_ = false;
   Time latest_;
   Time latest_of_last_round_;
 };

@@ -25,8 +25,7 @@ PerfTraceUnits::PerfTraceUnits(const PerfRecord& auxtrace_info) {
                 version);
   }
   const uint32_t cpu_count = words.U32();
-  event_type_ = words.U32();
-  is_snapshot_mode_ = words.U64() != 0;
+  is_snapshot_mode_ = words.Skip(sizeof(uint32_t)).U64() != 0;
   for (uint32_t i = 0; i < cpu_count; ++i) ReadCpu(words, version);
   if (cpus_.empty()) throw Error("its trace header lists no CPU. Record again");
 }

@@ -12,7 +12,6 @@ class PerfTraceUnits {
 
   explicit PerfTraceUnits(const PerfRecord& auxtrace_info);
 
-  uint32_t event_type() const { return event_type_; }
   bool is_snapshot_mode() const { return is_snapshot_mode_; }
   // Whether the trace's timestamps come from the clock that dates the records.
   bool shares_kernel_clock() const { return shares_kernel_clock_; }
@@ -33,7 +32,6 @@ class PerfTraceUnits {
 
   void ReadCpu(ByteReader& words, uint64_t version);
 
-  uint32_t event_type_ = 0;
   bool is_snapshot_mode_ = false;
   bool shares_kernel_clock_ = true;
   bool has_hardware_ids_ = false;

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 
+#include "binary/symdir_index.h"
 #include "etm/containers/address_spaces.h"
 #include "etm/containers/traced_binary.h"
 #include "etm/packets/trace_unit.h"
@@ -53,10 +54,12 @@ class Recording {
       : code_source_(std::move(code_source)), submit_(std::move(submit)) {}
 
   AddressSpaces spaces;
-  Ledger ledger{.recordings = 1};
+  BranchList counts;  // The ledger, and what needs no decoding.
+  std::function<std::vector<PackedLibrary>(const std::string& apk)> libraries_in =
+      [](const std::string&) { return std::vector<PackedLibrary>(); };
 
   void Submit(Chunk chunk) {
-    AddTo(ledger.trace_bytes, chunk.bytes.view.size());
+    AddTo(counts.ledger.trace_bytes, chunk.bytes.view.size());
     submit_(std::move(chunk));
   }
 

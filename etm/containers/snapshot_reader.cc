@@ -70,10 +70,10 @@ class SnapshotReader {
     for (const std::string& buffer : SplitList(trace_["trace_buffers"].Text("buffers"))) {
       ReadBuffer(trace_[buffer]);
     }
-    if (recording_.ledger.trace_bytes == 0) {
+    if (recording_.counts.ledger.trace_bytes == 0) {
       throw Error(
-          "no buffer of the snapshot holds instruction trace. Check [source_buffers] in its trace "
-          "metadata, or capture it again");
+          "no buffer of the snapshot holds instruction trace. Check that [source_buffers] gives "
+          "each buffer's name, and that its source has a type of ETM3, ETM4, ETE or PTM");
     }
   }
 
@@ -91,8 +91,10 @@ class SnapshotReader {
   const IniFile& Device(const std::string& name) const {
     const auto found = devices_.find(Lower(name));
     if (found != devices_.end()) return found->second;
-    throw Error("the trace metadata names a device '{}' that {} does not list. Add its file there",
-                name, kMainFile);
+    throw Error(
+        "the trace metadata names a device '{}', but no file that {} lists has that name in its "
+        "[device]. Correct the name, or list the file",
+        name, kMainFile);
   }
 
   void ReadBuffer(const IniSection& buffer) {
@@ -113,7 +115,7 @@ class SnapshotReader {
     }
     const SharedBytes bytes = Join(SplitList(buffer.Text("file")));
     if (sources.empty()) {
-      recording_.ledger.losses.Add(Loss::kUnknownSource, bytes.view.size());
+      recording_.counts.ledger.losses.Add(Loss::kUnknownSource, bytes.view.size());
     } else {
       recording_.Submit({.bytes = bytes,
                          .is_framed = is_framed,

@@ -71,7 +71,8 @@ class OpenCsdEngine {
     if (packet.type == kAddress && !std::exchange(in_exception_, false))
       Arrive(packet.address.value);
     if (packet.type == kException) in_exception_ = true;
-    if (packet.type == kTraceOn) ranges_.Interrupt();
+    if (packet.type == kTraceOn || packet.type == kTransaction || packet.type == kReset)
+      ranges_.Interrupt();
   }
 
   void OnElement(const ocsd_generic_trace_elem& element, size_t offset) {

@@ -203,7 +203,7 @@ bool PathCutter::FollowReturnStack(Owner& owner, const End& end) {
     if (taken && block.exit.kind == Instruction::Kind::kIndirect && target_is_implied) {
       if (return_stack_.empty()) {
         Count(owner, {Ending::kGap});
-        owner = {.loss = Loss::kNoAddress};
+        owner = {.loss = Loss::kUnknownReturn};
         return false;
       }
       const RuntimeAddress marked = return_stack_.back();  // Bit 0 is set for Thumb code.
@@ -226,7 +226,8 @@ bool PathCutter::FollowReturnStack(Owner& owner, const End& end) {
       return_stack_.push_back(after);
     }
   }
-  return true;
+  return !owner.binary || owner.binary->code() ||
+         (!atoms.empty() && end.ending != Ending::kException);
 }
 
 }  // namespace etmprof

@@ -3,6 +3,15 @@
 namespace etmprof {
 
 void RangeCounter::AddRange(const Owner& owner, const ocsd_generic_trace_elem& range) {
+  // Where an exception follows an indirect branch whose target was not traced, OpenCSD makes up a
+  // range that starts behind the branch.
+  if (ends_indirect_ && unit_.has_v4_packets() && range.last_i_type == OCSD_INSTR_OTHER &&
+      range.st_addr == behind_) {
+    Commit();
+    tally_.losses.Add(Loss::kNoAddress);
+    return;
+  }
+  behind_ = range.en_addr;
   Continue(owner, {range.st_addr});
   if (ends_indirect_ || !owner.binary) Commit();
   if (!owner.binary) return;

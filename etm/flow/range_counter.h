@@ -41,6 +41,7 @@ class RangeCounter {
   Tally& tally_;
   std::vector<Step> steps_;                 // Of the open path.
   std::optional<RuntimeAddress> expected_;  // Where its last range must lead.
+  uint64_t behind_ = 0;                     // The address after its last range.
   bool ends_indirect_ = false;
   std::optional<Loss> fault_;
 };

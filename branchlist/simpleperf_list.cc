@@ -1,0 +1,198 @@
+#include "branchlist/simpleperf_list.h"
+
+#include <google/protobuf/repeated_field.h>
+
+#include <charconv>
+#include <deque>
+
+#include "branchlist/branch_stack.h"
+#include "io/build_id.h"
+#include "io/byte_reader.h"
+#include "io/compression.h"
+#include "proto/simpleperf.pb.h"
+
+namespace etmprof {
+namespace {
+
+namespace sp = proto::simpleperf;
+
+constexpr std::string_view kListMagic = "simpleperf:EtmBranchList";
+constexpr std::string_view kBareStart = "\x0a\x18simpleperf:EtmBranchList";
+constexpr std::string_view kProfileMagic("AndroidNativeBranchProfile\0\0", 28);
+
+void Require(bool holds) {
+  if (!holds) throw Error("the simpleperf branch list is damaged. Copy it again from its source");
+}
+
+std::string BuildIdOf(std::string_view hex) {
+  if (hex.starts_with("0x")) hex.remove_prefix(2);
+  std::string bytes;
+  for (; hex.size() >= 2; hex.remove_prefix(2)) {
+    uint8_t byte = 0;
+    Require(std::from_chars(hex.data(), hex.data() + 2, byte, 16).ptr == hex.data() + 2);
+    bytes += static_cast<char>(byte);
+  }
+  return BuildIdText(AsBytes(bytes));
+}
+
+class ListReader {
+ public:
+  void Add(const sp::List& list) {
+    for (const auto& traced : list.traced()) {
+      Require(traced.type() <= 2);
+      const AddressKind kind =
+          traced.type() == 2 ? AddressKind::kModuleOffset : AddressKind::kElfAddress;
+      AddPaths(traced.starts(), NewBinary(traced, kind, traced.kernel().start()));
+    }
+    // A later message's binaries go on from the earlier ones', and may come after their stacks.
+    for (const auto& binary : list.stacks().binaries()) {
+      if (binaries_.empty()) binaries_.emplace_back();
+      binaries_.push_back(NewBinary(binary, AddressKind::kElfAddress, 0));
+    }
+    for (const auto& stack : list.stacks().stacks()) Hold(stack.branches(), 1, 0);
+  }
+
+  void Add(const sp::Profile& profile) {
+    constexpr uint32_t kBrbe = 2, kSpe = 3;
+    if (profile.source() == kSpe) {
+      throw Error(
+          "the list holds SPE samples, which have no ranges. Record ETM trace or branch stacks");
+    }
+    Require(profile.address_kind() <= 1);
+    // A message with a table of its own starts it again with the unknown binary.
+    if (!profile.binaries().empty() && profile.binaries(0).path().empty()) {
+      CountHeld();
+      binaries_.clear();
+    }
+    for (const auto& binary : profile.binaries()) {
+      const AddressKind kind = binary.has_module()           ? AddressKind::kModuleOffset
+                               : profile.address_kind() == 1 ? AddressKind::kFileOffset
+                                                             : AddressKind::kElfAddress;
+      binaries_.push_back(binaries_.empty() ? Binary()
+                                            : NewBinary(binary, kind, binary.kernel().start()));
+    }
+    for (const auto& paths : profile.paths()) AddPaths(paths.starts(), BinaryAt(paths.binary()));
+    for (const auto& stack : profile.stacks())
+      Hold(stack.branches(), stack.count(), profile.source() == kBrbe ? 4 : 0);
+  }
+
+  BranchList Finish(const SectionFilter& wanted) {
+    CountHeld();
+    for (Section& section : sections_) {
+      const bool is_empty = !section.HasTrace() && section.branches.empty();
+      if (!is_empty && wanted(section.label)) list_.Add(std::move(section));
+    }
+    list_.CountAsOneRecording();
+    return std::move(list_);
+  }
+
+ private:
+  struct Binary {
+    Section* section = nullptr;
+    uint64_t base = 0;
+  };
+  struct HeldStack {
+    std::vector<std::array<uint64_t, 4>> branches;  // Binary and address, of each end.
+    uint64_t count;
+    uint64_t instruction_size;
+  };
+
+  Binary NewBinary(const auto& message, AddressKind kind, uint64_t kernel_start) {
+    const SectionLabel label{message.path(), BuildIdOf(message.build_id()),
+                             kernel_start ? AddressKind::kKernelCodeOffset : kind};
+    return {&sections_.emplace_back(Section{label}), kernel_start};
+  }
+
+  Binary BinaryAt(size_t index) const {
+    Require(index == 0 || index < binaries_.size());
+    return index == 0 ? Binary() : binaries_[index];
+  }
+
+  void AddPaths(const google::protobuf::RepeatedPtrField<sp::Start>& starts, const Binary& binary) {
+    for (const sp::Start& start : starts) {
+      const PathSettings settings{start.address() & 1 ? InstructionSet::kT32
+                                                      : InstructionSet::kUnmarked};
+      for (const sp::Start::Path& path : start.paths()) {
+        Require(path.atom_count() <= 8 * path.atoms().size());
+        if (path.atom_count() == 0 || path.count() == 0) continue;
+        if (!binary.section) {
+          list_.ledger.losses.Add(Loss::kUnmapped, path.count());
+          continue;
+        }
+        AddTo(binary.section->paths[{.start = (start.address() & ~1ULL) - binary.base,
+                                     .settings = settings,
+                                     .atoms = Atoms(AsBytes(path.atoms()), path.atom_count())}],
+              path.count());
+      }
+    }
+  }
+
+  void Hold(const auto& branches, uint64_t count, uint64_t instruction_size) {
+    HeldStack& held = held_.emplace_back(HeldStack{{}, count, instruction_size});
+    for (const auto& b : branches)
+      held.branches.push_back({b.from_binary(), b.from(), b.to_binary(), b.to()});
+  }
+
+  void CountHeld() {
+    const auto end = [this](uint64_t index, uint64_t address) {
+      const Binary binary = BinaryAt(index);
+      return binary.section ? StackedBranch::End{binary.section, address - binary.base}
+                            : StackedBranch::End();
+    };
+    std::vector<StackedBranch> stack;
+    for (const HeldStack& held : std::exchange(held_, {})) {
+      stack.clear();
+      for (const auto& b : held.branches) stack.push_back({end(b[0], b[1]), end(b[2], b[3])});
+      CountBranchStack(stack, held.count, held.instruction_size);
+    }
+  }
+
+  BranchList list_;
+  std::deque<Section> sections_;
+  std::vector<Binary> binaries_;
+  std::vector<HeldStack> held_;
+};
+
+template <class Message>
+Message Parse(Bytes bytes) {
+  Message message;
+  Require(bytes.size() <= kMaxInflatedBytes && message.ParseFromArray(bytes.data(), bytes.size()));
+  return message;
+}
+
+template <class Message>
+void ReadMessages(Bytes after_magic, ListReader& reader) {
+  ByteReader file(after_magic, "the simpleperf branch list");
+  if (const uint32_t version = file.U32(); version != 1) {
+    throw Error(
+        "the simpleperf branch list has version {}, and this etmprof knows 1. Upgrade etmprof",
+        version);
+  }
+  const bool is_compressed = file.U8() != 0;
+  while (!file.empty()) {
+    const Bytes message = file.Take(file.U32());
+    reader.Add(is_compressed ? Parse<Message>(AsBytes(Inflate(message))) : Parse<Message>(message));
+  }
+}
+
+}  // namespace
+
+bool IsSimpleperfList(Bytes start) {
+  return std::ranges::any_of(
+      std::array{kBareStart, kListMagic, kProfileMagic},
+      [&](std::string_view magic) { return AsText(start).starts_with(magic); });
+}
+
+BranchList ParseSimpleperfList(Bytes file, const SectionFilter& wanted) {
+  ListReader reader;
+  if (AsText(file).starts_with(kListMagic)) {
+    ReadMessages<sp::List>(file.subspan(kListMagic.size()), reader);
+  } else if (AsText(file).starts_with(kProfileMagic)) {
+    ReadMessages<sp::Profile>(file.subspan(kProfileMagic.size()), reader);
+  } else {
+    reader.Add(Parse<sp::List>(file));
+  }
+  return reader.Finish(wanted);
+}
+
+}  // namespace etmprof

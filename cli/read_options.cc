@@ -1,0 +1,55 @@
+#include "cli/read_options.h"
+
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+namespace etmprof {
+
+BinaryFinder::Options SearchOptions(const ReadFlags& flags) {
+  BinaryFinder::Options options = flags.search;
+  for (const std::filesystem::path& symdir : options.symdirs) {
+    std::error_code error;
+    if (!std::filesystem::exists(symdir, error)) {
+      throw Error("--symdir {}: no such folder. Check the path", symdir.string());
+    }
+  }
+  for (const std::filesystem::path& program : flags.programs) {
+    const auto file = TryOpenElf(program);
+    if (!file || !file->has_code()) {
+      throw Error("--elf {}: not an ELF file with code. Give the linked program", program.string());
+    }
+    options.symdirs.insert(options.symdirs.begin(), program);
+  }
+  return options;
+}
+
+ProcessFilter ProcessFilterOf(const ReadFlags& flags) {
+  ProcessFilter filter{.exclude_recorder = flags.exclude_perf};
+  if (!flags.excluded_names.empty()) {
+    const auto any =
+        std::make_shared<RE2>(fmt::format("(?:{})", fmt::join(flags.excluded_names, ")|(?:")));
+    filter.excludes_name = [any](std::string_view name) { return RE2::PartialMatch(name, *any); };
+  }
+  return filter;
+}
+
+std::optional<BareTrace> BareTraceOf(const ReadFlags& flags) {
+  if (flags.programs.empty()) return std::nullopt;
+  BareTrace bare{.is_framed = flags.is_framed, .unit = TypicalUnit(flags.protocol)};
+  for (const std::filesystem::path& program : flags.programs)
+    bare.programs.push_back(TryOpenElf(program));
+  for (const std::string& setting : flags.registers) {
+    std::string name;
+    uint32_t value = 0;
+    if (!RE2::FullMatch(setting, R"((\w+)=(\w+))", &name, RE2::CRadix(&value)) ||
+        !SetRegister(bare.unit, name, value)) {
+      throw Error(
+          "--register {}: write NAME=NUMBER, for TRCCONFIGR, TRCIDR0, TRCIDR1, TRCIDR2, TRCIDR8, "
+          "TRCDEVARCH, ETMCR, ETMIDR or ETMCCER",
+          setting);
+    }
+  }
+  return bare;
+}
+
+}  // namespace etmprof

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "branchlist/branch_stack.h"
+#include "etm/containers/perf_file.h"
+#include "etm/containers/recording.h"
+
+namespace etmprof {
+
+// Counts samples that carry a branch stack: BRBE, LBR, or ETM after `perf inject --strip`.
+class PerfBranchStacks {
+ public:
+  PerfBranchStacks(const PerfFile& file, Recording& recording)
+      : file_(file), recording_(recording) {}
+
+  static bool AreIn(const PerfFile& file);
+
+  // Of a sample; the rest of the kernel's records have these fields at their end.
+  SampleId IdOf(const PerfRecord& sample) const;
+
+  // Once all that happened before the sample has been applied.
+  void Count(const PerfRecord& sample, const SampleId& id, Time time);
+
+  // Moves the counts to the recording.
+  void Finish();
+
+ private:
+  StackedBranch::End EndAt(const Layout& layout, uint64_t address);
+
+  const PerfFile& file_;
+  Recording& recording_;
+  std::map<const TracedBinary*, Section> sections_;
+  std::vector<StackedBranch> stack_;
+};
+
+}  // namespace etmprof
