@@ -1,7 +1,6 @@
 """clang-tidy as an aspect, one cached action a source file: bazel build --config=tidy //..."""
 
-load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
-
+# buildifier: disable=native-cc-info
 def _tidy_impl(target, ctx):
     if CcInfo not in target:
         return []

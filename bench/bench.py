@@ -162,9 +162,7 @@ class Bench:
         ]
         short, long = (run(*self.to_autofdo(r, self.work / "symdir")).megabytes for r in recordings)
         sizes = [recording.stat().st_size / 1e6 for recording in recordings]
-        detail = (
-            f"{short:.0f} MB for {sizes[0]:.0f} MB of trace, {long:.0f} MB for {sizes[1]:.0f} MB"
-        )
+        detail = f"{short:.0f} MB for {sizes[0]:.0f} MB, {long:.0f} MB for {sizes[1]:.0f} MB"
         self.row(
             "Peak memory, mapped files included",
             detail,
