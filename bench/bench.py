@@ -142,9 +142,8 @@ class Bench:
         )
         if not self.options.simpleperf:
             seconds = race(self.to_autofdo(recording, symdir))[0]
-            print(
-                f"{work}\n    {seconds * 1000:,.1f} ms\n    SKIPPED the peer: pass --simpleperf PATH"
-            )
+            print(f"{work}\n    {seconds * 1000:,.1f} ms")
+            print("    SKIPPED the peer: pass --simpleperf PATH")
             return
         inject = [self.options.simpleperf, "inject", "--symdir", symdir]
         stored = self.work / "simpleperf.list"

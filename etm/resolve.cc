@@ -75,28 +75,26 @@ void SplitApk(Section apk, BinaryFinder& finder, BranchList& list) {
   if (libraries.empty() || apk.HasTrace() || apk.instructions) list.Add(std::move(apk));
 }
 
-// simpleperf writes file offsets, and calls them addresses, for a binary that it could not open.
-bool HoldsOffsetsInstead(const Section& section, const ElfFile& file) {
-  const auto is_offset_only = [&](uint64_t start) {
-    return !file.OffsetOf({start}) && file.AddressOf({start});
+// For a binary that it could not open, simpleperf measures from the start of the mapping, and does
+// not say so. Such paths start outside the code; the walk then checks this guess as it does any
+// path.
+uint64_t MissingBase(const Section& section, const ElfFile& file) {
+  constexpr uint64_t kPageSize = 4096;
+  const auto all_in_code = [&](uint64_t base) {
+    return std::ranges::all_of(section.paths, [&](const auto& row) {
+      return file.OffsetOf({base + row.first.start}).has_value();
+    });
   };
-  const auto is_no_offset = [&](uint64_t start) { return !file.AddressOf({start}); };
-  const auto any_start = [&](const auto& test) {
-    return std::ranges::any_of(section.paths,
-                               [&](const auto& row) { return test(row.first.start); }) ||
-           std::ranges::any_of(section.ranges,
-                               [&](const auto& row) { return test(row.first.first); });
-  };
-  return any_start(is_offset_only) && !any_start(is_no_offset);
+  const uint64_t mapping = file.segments().front().address.value / kPageSize * kPageSize;
+  return !all_in_code(0) && all_in_code(mapping) ? mapping : 0;
 }
 
 void ConvertToFileOffsets(Section& section, const ElfFile& file) {
-  if (!HoldsOffsetsInstead(section, file)) {
-    MoveCounts(section, [&](uint64_t address) {
-      const auto offset = file.OffsetOf({address});
-      return offset ? Place{&section, offset->value} : Place();
-    });
-  }
+  const uint64_t base = MissingBase(section, file);
+  MoveCounts(section, [&](uint64_t address) {
+    const auto offset = file.OffsetOf({base + address});
+    return offset ? Place{&section, offset->value} : Place();
+  });
   section.label.kind = AddressKind::kFileOffset;
 }
 

@@ -8,7 +8,7 @@ import pytest
 
 import perfdata
 from perfdata import PerfData
-from tools import etmprof, fails
+from tools import etmprof, fails, run
 
 BUILD_ID = "-Wl,--build-id=0x0123456789abcdef"
 
@@ -146,3 +146,30 @@ def test_an_output_that_cannot_be_written(trace_loop, output, cause):
 )
 def test_wrong_usage_is_status_2(arguments):
     assert "--help" in etmprof(*arguments.split(), status=2).stderr
+
+
+def test_the_return_stack_cannot_wait_for_a_binary(trace_loop):
+    recording, _ = trace_loop("-g", machine=["--return-stack", 8])
+    assert "needs_binary" in fails("decode", recording)
+    Path("symdir/target/libc.so.6").rename("libc")
+    result = etmprof("decode", recording, "--symdir", "symdir", "-o", "list")
+    assert "libc.so.6 (build id" in result.stderr and "cannot wait" in result.stderr
+    late = etmprof("profile", "list", "--symdir", ".", "--format", "autofdo", "-o", "-")
+    assert "cannot wait" in late.stderr and "libc" not in late.stdout
+
+
+def test_outputs_never_destroy_a_recording_or_each_other(trace_loop):
+    recording, _ = trace_loop()
+    before = recording.read_bytes()
+    assert "would be lost" in etmprof("decode", recording, "-o", recording, status=1).stderr
+    assert recording.read_bytes() == before
+    assert "both name" in fails("decode", recording, "--stats", "unwanted")
+    etmprof("decode", recording, "-o", "absent/list", "--stats", "stats", status=1)
+    assert not Path("stats").exists()
+
+
+def test_damaged_debug_info_is_reported(trace_loop):
+    recording, _ = trace_loop("-g")
+    Path("empty").write_bytes(bytes(64))
+    run("llvm-objcopy-22", "--update-section=.debug_abbrev=empty", "symdir/target/loop")
+    assert "damaged" in fails("profile", recording, "--symdir", "symdir", "--binary", "loop")

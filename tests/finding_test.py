@@ -80,3 +80,55 @@ def test_link_loops_and_fifos_do_not_stop_the_search(trace_loop):
     Path("symdir/dangling").symlink_to("nowhere")
     os.mkfifo("symdir/loop")
     assert functions(recording, "--symdir", "symdir") == {"main", "_Z4Stepi"}
+
+
+def test_in_a_perf_archive_as_it_is(trace_loop):
+    recording, _ = trace_loop("-g", "-Wl,--build-id=0x" + "12" * 20)
+    place("loop", f"archive/target/loop/{'12' * 20}/elf")
+    run("tar", "cjf", "perf.data.tar.bz2", "-C", "archive", ".")
+    assert functions(recording, "--symdir", "perf.data.tar.bz2") == {"main", "_Z4Stepi"}
+    assert functions(recording, "--symdir", "loop") == {"main", "_Z4Stepi"}
+    assert "--symdir loop.cc cannot be read as" in fails("decode", recording, "--symdir", "loop.cc")
+
+
+@pytest.mark.parametrize("ending", ["", "/elf"], ids=["old", "new"])
+def test_in_perfs_cache(trace_loop, ending):
+    recording, _ = trace_loop("-g", "-Wl,--build-id=0x" + "12" * 20)
+    place("loop", f"home/.debug/.build-id/12/{'12' * 19}{ending}")
+    assert functions(recording) == {"main", "_Z4Stepi"}
+
+
+def test_in_an_android_symbols_tree(trace_loop):
+    recording, _ = trace_loop("-g")
+    place("loop", "out/symbols/system/bin/loop")
+    run("llvm-strip-22", "loop", "-o", "out/loop")
+    assert functions(recording, "--symdir", "out") == {"main", "_Z4Stepi"}
+
+
+def test_through_a_debuglink_whose_checksum_matches(trace_loop):
+    recording, _ = trace_loop("-g", "-Wl,--build-id=none")
+    Path("linked/.debug").mkdir(parents=True)
+    run("llvm-objcopy-22", "--only-keep-debug", "loop", "linked/.debug/loop.dbg")
+    link = "--add-gnu-debuglink=linked/.debug/loop.dbg"
+    run("llvm-objcopy-22", "--strip-debug", link, "loop", "linked/loop")
+    assert functions(recording, "--symdir", "linked") == {"main", "_Z4Stepi"}
+    with open("linked/.debug/loop.dbg", "ab") as file:
+        file.write(b"changed")
+    assert "no debug info" in fails("profile", recording, "--symdir", "linked", *LOOP)
+
+
+def test_a_rebuilt_file_is_wrong_code_even_if_its_id_is_allowed(trace_loop):
+    recording, _ = trace_loop("-Wl,--build-id=none", "-static")
+    recording.rename("no-id.data")
+    recording, truth = trace_loop("-Wl,--build-id=0x1111111111111111", "-static")
+    recording.rename("id.data")
+    expected = read_truth(truth)
+    etmprof("decode", "no-id.data", "-o", "paths")
+    allow = ["--symdir", "symdir", "--allow-mismatched-build-id"]
+
+    trace_loop("-Wl,--build-id=0x2222222222222222", "-static")
+    assert autofdo("id.data", *allow) == expected
+    trace_loop("-Wl,--build-id=none", "-static", "-O0")
+    for arguments in (["id.data", *allow], ["no-id.data", *allow[:2]], ["paths", *allow[:2]]):
+        error = fails("merge", *arguments)
+        assert "wrong code for /target/loop" in error and "symdir/target/loop" in error

@@ -1,12 +1,22 @@
 """Takes a perf.data file apart and puts it together again, so that tests can change it."""
 
 import struct
+import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
 MMAP, COMM, EXIT, FORK, SAMPLE, MMAP2, AUX, ITRACE_START, HW_ID = 1, 3, 4, 7, 9, 10, 11, 12, 21
 FINISHED_ROUND, AUXTRACE_INFO, AUXTRACE = 68, 70, 71
-BUILD_IDS, AUXTRACE_INDEX, META_INFO = 2, 18, 129
+TIME_CONV, COMPRESSED, COMPRESSED2 = 79, 81, 83
+BUILD_IDS, AUXTRACE_INDEX, COMPRESSION, META_INFO = 2, 18, 27, 129
+
+
+def zstd(data: bytes) -> bytes:
+    return subprocess.check_output(["zstd", "-c", "--no-check"], input=data)
+
+
+def padded(text: str) -> bytes:
+    return text.encode() + bytes(8 - len(text) % 8)
 
 
 @dataclass
@@ -17,7 +27,7 @@ class Record:
     trace: bytes = b""  # What follows an AUXTRACE record.
 
     def pack(self) -> bytes:
-        header = struct.pack("<IHH", self.type, self.misc, 8 + len(self.body))
+        header = struct.pack("<IHH", self.type, self.misc, (8 + len(self.body)) % 65536)
         return header + self.body + self.trace
 
     def put(self, offset: int, layout: str, *values: int) -> None:
@@ -71,6 +81,17 @@ class PerfData:
 
     def drop(self, *types: int) -> None:
         self.records = [record for record in self.records if record.type not in types]
+
+    def as_pipe(self) -> bytes:
+        """As from `perf record -o -`, which has no sections."""
+        records = [Record(64, attribute + ids) for attribute, ids in self.events]
+        records += [Record(80, struct.pack("<Q", bit) + self.features[bit]) for bit in (4, 6, 7)]
+        records += [
+            Record(67, e.body, e.misc) for e in unpack_records(self.features.get(BUILD_IDS, b""))
+        ]
+        return (
+            b"PERFILE2" + struct.pack("<Q", 16) + b"".join(r.pack() for r in records + self.records)
+        )
 
     def write(self, path: Path) -> Path:
         ids, entries = b"", b""

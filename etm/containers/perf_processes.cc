@@ -117,8 +117,10 @@ void PerfProcesses::ApplyName(const PerfRecord& record, Time time) {
     recording_.spaces.Exec(thread, time, !starts_tracing);
   }
   recording_.spaces.NoteThread(thread, time);
-  if (filter_.excludes_name && thread.pid == thread.tid && thread.pid != recorder_pid_) {
-    recording_.spaces.SetExcluded(thread.pid, filter_.excludes_name(body.CString()));
+  if (thread.pid == thread.tid && (filter_.excludes_name || recorder_pid_)) {
+    recording_.spaces.SetExcluded(
+        thread.pid, thread.pid == recorder_pid_ ||
+                        (filter_.excludes_name && filter_.excludes_name(body.CString())));
   }
 }
 

@@ -212,7 +212,8 @@ class PerfReader {
       throw Error("its samples have only empty branch stacks. Check that the CPU has BRBE or LBR");
     if (!units_ && ledger.losses == Losses()) {
       throw Error(
-          "the recording has no trace event. Record with `perf record -e cs_etm//u` or "
+          "the recording has no trace event, and no branch stacks. Record with `perf record -e "
+          "cs_etm//u` or "
           "`simpleperf record -e cs-etm:u`");
     }
     if (ledger.losses != Losses()) {

@@ -117,6 +117,7 @@ class OpenCsdEngine {
 
   void OnNoCode(uint64_t address) {
     const Owner owner = OwnerOf(address);
+    if (ranges_.has_fault()) return ranges_.Interrupt();
     // With a cutter, a path that starts without code is its business.
     if (const TracedBinary* left = ranges_.LeftCode()) {
       tally_.SectionOf(*left).losses.Add(Loss::kLeftCode);

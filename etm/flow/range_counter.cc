@@ -13,7 +13,11 @@ void RangeCounter::AddRange(const Owner& owner, const ocsd_generic_trace_elem& r
   }
   behind_ = range.en_addr;
   Continue(owner, {range.st_addr});
-  if (ends_indirect_ || !owner.binary) Commit();
+  // A range before an exception is the likeliest to be made up. Where the trace has no paths to
+  // keep whole, it does not take the ranges before it along.
+  if (ends_indirect_ || !owner.binary ||
+      (range.last_i_type == OCSD_INSTR_OTHER && unit_.WhyNoPaths()))
+    Commit();
   if (!owner.binary) return;
 
   const bool is_branch =

@@ -19,6 +19,8 @@ class RangeCounter {
   // What ran next is unknown.
   void Interrupt() { Commit(); }
 
+  bool has_fault() const { return fault_.has_value(); }
+
   // On reaching an address without code: the binary whose open path led straight there, if any.
   const TracedBinary* LeftCode() const {
     return steps_.empty() || ends_indirect_ ? nullptr : steps_.back().binary;
