@@ -42,11 +42,9 @@ def simpleperf():
 
 def check_perf_sees_the_same(case, changed="changed.data"):
     def listing(path):
-        with open(path) as file:
-            source = "-" if path == "pipe" else path
-            text = run(
-                "perf", "script", "-i", source, "--show-mmap-events", "--no-itrace", stdin=file
-            ).stdout
+        # In a pipe, perf cannot skip trace without decoding it.
+        flags = ["--show-mmap-events", "--symfs=symdir", "--itrace=i100000000"]
+        text = run("perf", "script", "-i", path, *flags).stdout
         return sorted(re.findall(r"MMAP2 (\d+/\d+: \[\S+ @ \w+).* (\S+)$", text, re.M))
 
     assert listing(changed) == listing(case.path) != []
@@ -181,8 +179,8 @@ def test_a_long_file_through_a_pipe(perf):
 
 def compress_kernel_records(data, kind):
     """In small parts, so that records straddle them."""
-    stream = zstd(b"".join(r.pack() for r in data.records if r.type < 64))
-    parts = [stream[at : at + 100] for at in range(0, len(stream), 100)]
+    plain = b"".join(r.pack() for r in data.records if r.type < 64)
+    parts = [zstd(plain[at : at + 100]) for at in range(0, len(plain), 100)]
     if kind == perfdata.COMPRESSED2:
         parts = [struct.pack("<Q", len(part)) + part + bytes(-len(part) % 8) for part in parts]
     header, *others = [r for r in data.records if r.type >= 64]

@@ -7,14 +7,15 @@ import pytest
 from scenario import SYNC, TAKEN, address, start
 from tools import fails, stats
 
-FILES = {
-    "snapshot.ini": "[snapshot]\nversion=1.0\n[device_list]\na=cpu.ini\nb=ete.ini\n[trace]\nmetadata=trace.ini\n",
-    "cpu.ini": "[device]\nname=cpu\ntype=Cortex-A510\n[dump]\nfile=my code.bin\naddress=0x8000\noffset=4\n",
-    "ete.ini": "[device]\nname=ete\ntype=ETE\n[regs]\nTRCCONFIGR(id:0x4)=1\nTRCIDR0(0x78)=0x28000ea1\n"
-    "TRCIDR2=0x40001088\nTRCDEVARCH=0x47705a13\n",
-    "trace.ini": "[trace_buffers]\nbuffers=one\n[one]\nname=etb\nfile=trace.bin\nformat=source_data\n"
-    "[source_buffers]\nete=etb\n[core_trace_sources]\ncpu=ete\n",
+WORDS = {
+    "snapshot.ini": "[snapshot] [device_list] a=cpu.ini b=ete.ini [trace] metadata=trace.ini",
+    "cpu.ini": "[device] name=cpu type=Cortex-A510 [dump] file=code.bin address=0x8000 offset=4",
+    "ete.ini": "[device] name=ete type=ETE [regs] TRCCONFIGR(id:0x4)=1 TRCIDR0(0x78)=0x28000ea1 "
+    "TRCIDR2=0x40001088 TRCDEVARCH=0x47705a13",
+    "trace.ini": "[trace_buffers] buffers=one [one] name=etb file=trace.bin format=source_data "
+    "[source_buffers] ete=etb [core_trace_sources] cpu=ete",
 }
+FILES = {name: words.replace(" ", "\n").replace("code", "my code") for name, words in WORDS.items()}
 
 
 def snapshot(save):
