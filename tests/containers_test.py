@@ -44,7 +44,9 @@ def check_perf_sees_the_same(case, changed="changed.data"):
     def listing(path):
         # In a pipe, perf cannot skip trace without decoding it.
         flags = ["--show-mmap-events", "--symfs=symdir", "--itrace=i100000000"]
-        text = run("perf", "script", "-i", path, *flags).stdout
+        with subprocess.Popen(["cat", path], stdout=subprocess.PIPE) as cat:
+            source = "-" if path == "pipe" else path
+            text = run("perf", "script", "-i", source, *flags, stdin=cat.stdout).stdout
         return sorted(re.findall(r"MMAP2 (\d+/\d+: \[\S+ @ \w+).* (\S+)$", text, re.M))
 
     assert listing(changed) == listing(case.path) != []
