@@ -29,7 +29,7 @@ std::string BuildIdOf(std::string_view hex) {
   std::string bytes;
   for (; hex.size() >= 2; hex.remove_prefix(2)) {
     uint8_t byte = 0;
-    Require(std::from_chars(hex.data(), hex.data() + 2, byte, 16).ptr == hex.data() + 2);
+    Require(std::from_chars(hex.begin(), hex.begin() + 2, byte, 16).ptr == hex.begin() + 2);
     bytes += static_cast<char>(byte);
   }
   return BuildIdText(AsBytes(bytes));

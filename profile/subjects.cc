@@ -11,7 +11,7 @@ namespace {
 void RequireCounts(const Section& section, BinaryFinder& finder) {
   // What was resolved elsewhere is only a part, and a part would pass for the whole.
   if (section.losses[Loss::kMissingBinary] ||
-      !(section.label.kind == AddressKind::kFileOffset || section.label.kind == AddressKind::kRaw))
+      (section.label.kind != AddressKind::kFileOffset && section.label.kind != AddressKind::kRaw))
     throw Error("{}", ExplainMissing(section.label, finder));
   if (section.losses[Loss::kNeedsBinary]) throw Error("{}", kNeededWhileDecoding);
   if (section.ranges.empty()) {

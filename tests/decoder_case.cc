@@ -104,7 +104,7 @@ void Check(const DecoderCase& test, const DecoderRun& run) {
   SCOPED_TRACE(fmt::format("engine {}, code {}, {}", static_cast<int>(run.engine),
                            run.code_comes_late ? "late" : "early",
                            run.is_padded ? "padded" : "bare"));
-  const Code code = Assemble(test.code);
+  Code code = Assemble(test.code);
   const auto read = [&](Recording& recording) {
     const auto map = [&](uint64_t start, uint64_t end, Owner owner) {
       recording.spaces.MapCode(1, {{start}, {end - 1}, owner}, {});

@@ -19,8 +19,10 @@ Layout::Layout(const std::vector<Region>& candidates) {
       const auto known = std::ranges::find(active, owner, &std::pair<Owner, int>::first);
       if (known == active.end()) {
         active.emplace_back(owner, step);
-      } else if ((known->second += step) == 0) {
+      } else if (known->second + step == 0) {
         active.erase(known);
+      } else {
+        known->second += step;
       }
     }
     const Owner owner = active.size() == 1 ? active.front().first

@@ -11,7 +11,8 @@ constexpr uint64_t kInternedMark = 1;
 }  // namespace
 
 uint64_t PathTable::Intern(Bytes atom_packets) {
-  const absl::string_view text(AsText(atom_packets).data(), atom_packets.size());
+  const absl::string_view text(reinterpret_cast<const char*>(atom_packets.data()),
+                               atom_packets.size());
   return interned_.try_emplace(text, interned_.size() << 8 | kInternedMark).first->second;
 }
 

@@ -48,8 +48,8 @@ void Tally::Store(Section& section, const Path& path, uint64_t count) {
   const auto [stored, is_new] = section.paths.try_emplace(path);
   AddTo(stored->second, count);
   if (!is_new) return;
-  const size_t bytes = 2 * sizeof *stored + path.atoms.bytes().size();
-  if ((policy_.path_bytes += bytes) > policy_.max_path_bytes) {
+  policy_.path_bytes += 2 * sizeof *stored + path.atoms.bytes().size();
+  if (policy_.path_bytes > policy_.max_path_bytes) {
     throw Error(
         "the paths of {} and other binaries that were not found pass the limit of {} MiB. Add "
         "them with --symdir, or leave them out with --binary",

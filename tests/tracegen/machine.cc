@@ -154,7 +154,7 @@ class Machine {
     const auto goes_to = [&](uint64_t address) {
       return next.binary == block.binary && next.start == address;
     };
-    const bool taken = IsBranch(block.kind) && !(block.kind == Kind::kCond && goes_to(block.end));
+    const bool taken = IsBranch(block.kind) && (block.kind != Kind::kCond || !goes_to(block.end));
     if (next.binary ? !IsIndirect(block.kind) && !goes_to(taken ? block.target : block.end)
                     : block.kind != Kind::kSvc) {
       throw etmprof::Error("impossible flow in {}: signals are not supported",

@@ -73,6 +73,7 @@ inline void Decide(Item& it) {
       case 3: it.field[b % 8] += a % 511; break;
       case 4: it.score -= it.field[c % 8]; break;
       case 5: std::swap(it.field[0], it.field[1 + a % 7]); break;
+      default: break;
     }
   } else if constexpr (c % 5 == 1) {
     Decide<a, Depth - 1>(it);
@@ -172,7 +173,7 @@ struct Machine {
         case '<': --top, *top = *top < top[1]; break;
         case '>': --top, *top = *top > top[1]; break;
         case '%': --top, *top %= top[1] | 1; break;
-        case '/':
+        default:  // '/'
           if (!*top) throw std::domain_error("division by zero");
           --top, *top /= top[1];
       }
@@ -275,6 +276,6 @@ int main(int argc, char** argv) {
   for (int i = 0, n = std::stoi(argv[2]); i < n; i++) {
     sum += kinds[Pick(std::size(kinds))]();
     if (i % 4 == 3)
-      std::cout << i << ' ' << std::hex << sum << std::dec << std::endl;  // A system call.
+      std::cout << i << ' ' << std::hex << sum << std::dec << '\n' << std::flush;  // A system call.
   }
 }
