@@ -3,6 +3,7 @@
 #include <llvm/Object/ELFObjectFile.h>
 #include <llvm/Support/CRC.h>
 
+#include "binary/kernel_module.h"
 #include "io/build_id.h"
 #include "io/byte_reader.h"
 
@@ -62,26 +63,40 @@ void ElfFile::ReadSegments(const ElfObject& elf) {
     const auto content = llvm::expectedToOptional(elf.getSegmentContents(header));
     if (!content || content->empty()) continue;
     if (header.p_type == elf::PT_LOAD && (header.p_flags & elf::PF_X)) {
-      segments_.push_back({{header.p_offset}, {header.p_vaddr}, header.p_filesz});
+      segments_.push_back({{header.p_offset}, {header.p_vaddr}, header.p_filesz, header.p_offset});
     } else if (header.p_type == elf::PT_NOTE && build_id_.empty()) {
       build_id_ = BuildIdInNotes(*content);
     }
   }
-  has_code_ = !segments_.empty();
+}
+
+std::shared_ptr<const ElfFile> ElfFile::Linked(std::shared_ptr<const ElfFile> file) {
+  return file && file->is_module_ ? Open(file->path_, LinkModule(file->bytes_.view))
+                                  : std::move(file);
 }
 
 void ElfFile::ReadSections() {
+  const bool is_relocatable = object_->isRelocatableObject() && machine_ == Machine::kAarch64;
+  is_module_ = is_relocatable && path_.ends_with(".ko");
+  bool lacks_text = false;
   for (const llvm::object::ELFSectionRef section : object_->sections()) {
     const llvm::StringRef name = llvm::expectedToOptional(section.getName()).value_or("");
     const bool has_bytes = section.getType() != elf::SHT_NOBITS && section.getSize() > 0;
     // A debug-only file keeps the headers of its code, and in some layouts a stub of the segment.
-    if (section.getType() == elf::SHT_NOBITS && name == ".text") has_code_ = false;
+    if (section.getType() == elf::SHT_NOBITS && name == ".text") lacks_text = true;
+    if (is_relocatable && name == ".modinfo") is_module_ = true;
+    if (is_relocatable && has_bytes && section.isText() && section.getAddress() &&
+        llvm::expectedToOptional(section.getContents())) {
+      segments_.push_back(
+          {{section.getAddress()}, {section.getAddress()}, section.getSize(), section.getOffset()});
+    }
     if (has_bytes && name == ".debug_info") has_debug_info_ = true;
     if (section.getType() == elf::SHT_NOTE && build_id_.empty()) {
       build_id_ =
           BuildIdInNotes(AsBytes(llvm::expectedToOptional(section.getContents()).value_or("")));
     }
   }
+  has_code_ = !segments_.empty() && !lacks_text;
 }
 
 std::optional<ElfFile::Link> ElfFile::DebugLink() const {
@@ -114,7 +129,7 @@ std::optional<FileOffset> ElfFile::OffsetOf(ElfAddress address) const {
 }
 
 SharedBytes ElfFile::BytesOf(const Segment& segment) const {
-  return bytes_.Share(bytes_.view.subspan(segment.offset.value, segment.size));
+  return bytes_.Share(bytes_.view.subspan(segment.position, segment.size));
 }
 
 Code ElfFile::CodeByOffset() const {
@@ -123,9 +138,9 @@ Code ElfFile::CodeByOffset() const {
   return code;
 }
 
-Code ElfFile::CodeByAddress() const {
+Code ElfFile::CodeByAddress(ElfAddress base) const {
   Code code;
-  for (const Segment& segment : segments_) code.Add(segment.address.value, BytesOf(segment));
+  for (const Segment& segment : segments_) code.Add(segment.address - base, BytesOf(segment));
   return code;
 }
 

@@ -23,6 +23,7 @@ class ElfFile {
     FileOffset offset;
     ElfAddress address;
     uint64_t size;
+    uint64_t position;  // In the file. The same as `offset`, but in a module.
   };
 
   // Reads headers only. Returns null unless `bytes` start a well-formed ELF file.
@@ -48,19 +49,23 @@ class ElfFile {
   std::optional<ElfAddress> AddressOf(FileOffset offset) const;
   std::optional<FileOffset> OffsetOf(ElfAddress address) const;
   Code CodeByOffset() const;
-  Code CodeByAddress() const;
+  Code CodeByAddress(ElfAddress base = {}) const;  // Measured from `base`.
+  SharedBytes BytesOf(const Segment& segment) const;
+
+  // A kernel module has segments only once it is linked. Any other file is returned as it is.
+  static std::shared_ptr<const ElfFile> Linked(std::shared_ptr<const ElfFile> file);
 
  private:
   template <class ElfObject>
   void ReadSegments(const ElfObject& elf);
   void ReadSections();
-  SharedBytes BytesOf(const Segment& segment) const;
 
   std::string path_;
   SharedBytes bytes_;
   std::shared_ptr<const llvm::object::ObjectFile> object_;
   std::string build_id_;
   Machine machine_ = Machine::kOther;
+  bool is_module_ = false;
   bool has_code_ = false;
   bool has_debug_info_ = false;
   std::vector<Segment> segments_;

@@ -72,7 +72,13 @@ std::shared_ptr<const ElfFile> BinaryFinder::FollowDebugLink(const ElfFile& code
 Binary BinaryFinder::Search(const std::string& recorded_path, const std::string& build_id,
                             Need need) const {
   Binary binary = build_id.empty() ? Binary() : SearchByBuildId(recorded_path, build_id, need);
-  for (const SymdirIndex::File& found : index_.Named(recorded_path)) {
+  std::vector<SymdirIndex::File> named =
+      index_.Named(recorded_path == "[kernel.kallsyms]" ? "vmlinux" : recorded_path);
+  // On another kind of machine, what is at the recorded path is surely another program.
+  if (const auto here = binary.code ? nullptr : TryOpenElf(recorded_path);
+      here && here->machine() != Machine::kOther)
+    named.push_back({recorded_path});
+  for (const SymdirIndex::File& found : named) {
     const auto file = binary.code ? nullptr : found.Open();
     if (!file || !file->has_code()) continue;
     if (!build_id.empty() && !options_.allows_other_build) {

@@ -84,7 +84,9 @@ bool SymdirIndex::AddFile(const fs::path& path) {
 }
 
 void SymdirIndex::AddArchive(const fs::path& path) {
-  ReadArchive(MapFile(path), "\177ELF", [&](const ArchiveMember& member) {
+  // A library that is compressed in an APK cannot have been mapped from it.
+  const Members which = path.extension() == ".apk" ? Members::kStoredOnly : Members::kAll;
+  ReadArchive(MapFile(path), "\177ELF", which, [&](const ArchiveMember& member) {
     const std::string name = path.string() + "!/" + member.name;
     const auto file = ElfFile::Open(name, member.bytes);
     if (!file) return;

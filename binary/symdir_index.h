@@ -31,7 +31,9 @@ class SymdirIndex {
     std::filesystem::path path;  // ARCHIVE!/MEMBER for one in an archive.
     std::shared_ptr<const ElfFile> member;
 
-    std::shared_ptr<const ElfFile> Open() const { return member ? member : TryOpenElf(path); }
+    std::shared_ptr<const ElfFile> Open() const {
+      return ElfFile::Linked(member ? member : TryOpenElf(path));
+    }
   };
 
   // Each root is a folder, an ELF file, or a zip or tar archive.

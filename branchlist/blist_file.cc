@@ -30,7 +30,7 @@ void Store(const Losses& losses, LossMessages& out) {
 
 void Store(const Counts<Range>& ranges, proto::Ranges& out) {
   uint64_t previous = 0;
-  for (const auto& [range, count] : Sorted(ranges)) {
+  for (const auto& [range, count] : ranges) {
     out.add_first_delta(range.first - std::exchange(previous, range.first));
     out.add_length(range.last - range.first);
     out.add_count(count);
@@ -39,7 +39,7 @@ void Store(const Counts<Range>& ranges, proto::Ranges& out) {
 
 void Store(const Counts<Branch>& branches, proto::Branches& out) {
   uint64_t previous = 0;
-  for (const auto& [branch, count] : Sorted(branches)) {
+  for (const auto& [branch, count] : branches) {
     out.add_from_delta(branch.from - std::exchange(previous, branch.from));
     out.add_distance(static_cast<int64_t>(branch.to - branch.from));
     out.add_count(count);
@@ -48,13 +48,21 @@ void Store(const Counts<Branch>& branches, proto::Branches& out) {
 
 void Store(const Counts<Path>& paths, proto::Paths& out) {
   uint64_t previous = 0;
-  for (const auto& [path, count] : Sorted(paths)) {
+  for (const auto& [path, count] : paths) {
     out.add_start_delta(path.start - std::exchange(previous, path.start));
     out.add_settings(path.settings.bits());
     out.add_ending(static_cast<proto::Ending>(path.ending));
     out.add_distance(static_cast<int64_t>(path.next - path.start));
     out.add_atom_count(path.atoms.size());
     out.mutable_atoms()->append(AsText(path.atoms.bytes()));
+    out.add_count(count);
+  }
+}
+
+void Store(const Counts<uint64_t>& misfits, proto::Misfits& out) {
+  uint64_t previous = 0;
+  for (const auto& [start, count] : misfits) {
+    out.add_start_delta(start - std::exchange(previous, start));
     out.add_count(count);
   }
 }
@@ -102,23 +110,23 @@ Losses Load(const LossMessages& in) {
 
 Counts<Range> Load(const proto::Ranges& in) {
   const int rows = RowCount(in.first_delta(), in.length(), in.count());
-  Counts<Range> ranges(rows);
+  Counts<Range> ranges;
   uint64_t first = 0;
   for (int i = 0; i < rows; ++i) {
     first += in.first_delta(i);
     Require(first + in.length(i) >= first, "a range runs backwards");
-    AddTo(ranges[{first, first + in.length(i)}], in.count(i));
+    ranges.Add({first, first + in.length(i)}, in.count(i));
   }
   return ranges;
 }
 
 Counts<Branch> Load(const proto::Branches& in) {
   const int rows = RowCount(in.from_delta(), in.distance(), in.count());
-  Counts<Branch> branches(rows);
+  Counts<Branch> branches;
   uint64_t from = 0;
   for (int i = 0; i < rows; ++i) {
     from += in.from_delta(i);
-    AddTo(branches[{from, from + in.distance(i)}], in.count(i));
+    branches.Add({from, from + in.distance(i)}, in.count(i));
   }
   return branches;
 }
@@ -126,7 +134,7 @@ Counts<Branch> Load(const proto::Branches& in) {
 Counts<Path> Load(const proto::Paths& in) {
   const int rows = RowCount(in.start_delta(), in.settings(), in.ending(), in.distance(),
                             in.atom_count(), in.count());
-  Counts<Path> paths(rows);
+  Counts<Path> paths;
   ByteReader atoms(AsBytes(in.atoms()), "the branch list");
   uint64_t start = 0;
   for (int i = 0; i < rows; ++i) {
@@ -134,14 +142,24 @@ Counts<Path> Load(const proto::Paths& in) {
     Require(in.settings(i) < 8 && proto::Ending_IsValid(in.ending(i)),
             "a path has unknown settings");
     const uint64_t atom_count = in.atom_count(i);
-    AddTo(paths[{.start = start,
-                 .settings = PathSettings::FromBits(in.settings(i)),
-                 .ending = static_cast<Ending>(in.ending(i)),
-                 .next = start + in.distance(i),
-                 .atoms = Atoms(atoms.Take((atom_count + 7) / 8), atom_count)}],
-          in.count(i));
+    paths.Add({.start = start,
+               .settings = PathSettings::FromBits(in.settings(i)),
+               .ending = static_cast<Ending>(in.ending(i)),
+               .next = start + in.distance(i),
+               .atoms = Atoms(atoms.Take((atom_count + 7) / 8), atom_count)},
+              in.count(i));
   }
   return paths;
+}
+
+Counts<uint64_t> Load(const proto::Misfits& in) {
+  Counts<uint64_t> misfits;
+  uint64_t start = 0;
+  for (int i = 0, rows = RowCount(in.start_delta(), in.count()); i < rows; ++i) {
+    start += in.start_delta(i);
+    misfits.Add(start, in.count(i));
+  }
+  return misfits;
 }
 
 // Returns what lies between the version and the checksum.
@@ -179,6 +197,7 @@ std::string SerializeBlist(const BranchList& list) {
     Store(section.ranges, *body.mutable_ranges());
     Store(section.branches, *body.mutable_branches());
     Store(section.paths, *body.mutable_paths());
+    Store(section.misfits, *body.mutable_misfits());
     const std::string packed = Pack(body);
     bodies += packed;
 
@@ -186,6 +205,7 @@ std::string SerializeBlist(const BranchList& list) {
     header.set_path(section.label.path);
     header.set_build_id(section.label.build_id);
     header.set_kind(static_cast<proto::AddressKind>(section.label.kind));
+    header.set_anchors(section.label.anchors);
     header.set_compressed_size(packed.size());
     header.set_recordings(section.recordings);
     header.set_instructions(section.instructions);
@@ -214,13 +234,15 @@ BranchList ParseBlist(Bytes file, const SectionFilter& wanted) {
     Require(header.build_id().find_first_not_of("0123456789abcdef") == std::string::npos,
             "a build id is not hexadecimal");
     const Bytes packed = reader.Take(header.compressed_size());
-    SectionLabel label{header.path(), header.build_id(), static_cast<AddressKind>(header.kind())};
+    SectionLabel label{header.path(), header.build_id(), static_cast<AddressKind>(header.kind()),
+                       header.anchors()};
     if (!wanted(label)) continue;
     const auto body = Unpack<proto::Section>(packed);
     list.Add(Section{.label = std::move(label),
                      .ranges = Load(body.ranges()),
                      .branches = Load(body.branches()),
                      .paths = Load(body.paths()),
+                     .misfits = Load(body.misfits()),
                      .recordings = header.recordings(),
                      .instructions = header.instructions(),
                      .fitting_paths = header.fitting_paths(),

@@ -11,9 +11,10 @@ std::string Describe(const SectionLabel& label) {
 }
 
 void Section::Add(Section other) {
-  AddTo(ranges, std::move(other.ranges));
-  AddTo(branches, std::move(other.branches));
-  AddTo(paths, std::move(other.paths));
+  ranges.Add(std::move(other.ranges));
+  branches.Add(std::move(other.branches));
+  paths.Add(std::move(other.paths));
+  misfits.Add(std::move(other.misfits));
   AddTo(recordings, other.recordings);
   AddTo(instructions, other.instructions);
   AddTo(fitting_paths, other.fitting_paths);

@@ -27,10 +27,6 @@ struct Range {
   uint64_t last;
 
   auto operator<=>(const Range&) const = default;
-  template <class H>
-  friend H AbslHashValue(H hash, const Range& range) {
-    return H::combine(std::move(hash), range.first, range.last);
-  }
 };
 
 // A taken branch. Each end is an address or one of the two constants.
@@ -43,21 +39,25 @@ struct Branch {
   uint64_t to;
 
   auto operator<=>(const Branch&) const = default;
-  template <class H>
-  friend H AbslHashValue(H hash, const Branch& branch) {
-    return H::combine(std::move(hash), branch.from, branch.to);
-  }
 };
 
-// What a section is about. Two labels name the same section if their kinds and build ids are
-// equal; paths count only where there is no build id.
+inline constexpr std::string_view kKernelPath = "[kernel.kallsyms]";
+
+// What a section is about. Two labels name the same section if their kinds, anchors and build ids
+// are equal; paths count only where there is no build id.
 struct SectionLabel {
   std::string path;      // As recorded.
   std::string build_id;  // Hexadecimal, or empty.
   AddressKind kind = AddressKind::kFileOffset;
+  // For module offsets: lines of "OFFSET NAME", in hexadecimal, for symbols or sections.
+  std::string anchors;
 
-  std::tuple<std::string_view, std::string_view, AddressKind> Identity() const {
-    return {build_id, build_id.empty() ? path : std::string_view(), kind};
+  std::tuple<std::string_view, std::string_view, AddressKind, std::string_view> Identity() const {
+    return {build_id, build_id.empty() ? path : std::string_view(), kind, anchors};
+  }
+  bool IsKernelCode() const {
+    return path == kKernelPath || kind == AddressKind::kModuleOffset || path.ends_with(".ko") ||
+           path.find(".ko.") != std::string::npos;
   }
   bool operator==(const SectionLabel&) const = default;
 };
@@ -72,7 +72,8 @@ struct Section {
   SectionLabel label;
   Counts<Range> ranges;
   Counts<Branch> branches;
-  Counts<Path> paths;  // Not resolved yet, because the binary was not at hand.
+  Counts<Path> paths;        // Not resolved yet, because the binary was not at hand.
+  Counts<uint64_t> misfits;  // Paths that did not fit the code, by where they started.
   uint64_t recordings = 0;
   uint64_t instructions = 0;
   uint64_t fitting_paths = 0;

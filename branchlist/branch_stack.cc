@@ -17,7 +17,7 @@ void CountRun(const End& first, const End& last, uint64_t count, uint64_t instru
     section.losses.Add(Loss::kBrokenRun, count);
     return;
   }
-  AddTo(section.ranges[{first.address, last.address}], count);
+  section.ranges.Add({first.address, last.address}, count);
   if (instruction_size) {
     AddTo(section.instructions,
           Times((last.address - first.address) / instruction_size + 1, count));
@@ -31,10 +31,9 @@ void CountBranchStack(std::span<const StackedBranch> stack, uint64_t count,
   if (count == 0) return;
   for (size_t i = 0; i < stack.size(); ++i) {
     const auto& [from, to] = stack[i];
-    if (from.section)
-      AddTo(from.section->branches[{from.address, SeenFrom(from.section, to)}], count);
+    if (from.section) from.section->branches.Add({from.address, SeenFrom(from.section, to)}, count);
     if (to.section && to.section != from.section && from.address != Branch::kUnknown) {
-      AddTo(to.section->branches[{Branch::kOutside, to.address}], count);
+      to.section->branches.Add({Branch::kOutside, to.address}, count);
     }
     if (i > 0) CountRun(to, stack[i - 1].from, count, instruction_size);
   }

@@ -1,8 +1,6 @@
 // Counts saturate: they never wrap.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 #include <cstdint>
 #include <utility>
@@ -17,38 +15,68 @@ inline void AddTo(uint64_t& total, uint64_t count) {
 inline uint64_t Saturated(__uint128_t count) { return count >> 64 ? UINT64_MAX : count; }
 inline uint64_t Times(uint64_t a, uint64_t b) { return Saturated(__uint128_t{a} * b); }
 
+// Counts by key, read in the order of their keys. Adding appends a row, and rows are sorted and
+// summed when they are read or have doubled. Every use ends in sorted order anyway, and this is
+// quicker than a hash table on the way. Not for sharing between threads, even to read.
 template <class Key>
-using Counts = absl::flat_hash_map<Key, uint64_t>;
+class Counts {
+ public:
+  using Row = std::pair<Key, uint64_t>;
 
-template <class Key>
-void AddTo(Counts<Key>& total, Counts<Key> counts) {
-  if (counts.size() > total.size()) total.swap(counts);
-  for (const auto& [key, count] : counts) AddTo(total[key], count);
-}
+  Counts() = default;
+  Counts(std::initializer_list<Row> rows) : rows_(rows) {}
 
-// Quicker than one row at a time.
-template <class Key>
-void AddRows(Counts<Key>& total, const std::vector<std::pair<Key, uint64_t>>& rows) {
-  constexpr size_t kLookahead = 8;
-  total.reserve(rows.size());
-  for (size_t i = 0; i < rows.size(); ++i) {
-    if (i + kLookahead < rows.size()) total.prefetch(rows[i + kLookahead].first);
-    AddTo(total[rows[i].first], rows[i].second);
+  void Add(const Key& key, uint64_t count = 1) {
+    rows_.emplace_back(key, count);
+    SettleIfLong();
   }
-}
+  void Add(Counts other) {
+    if (other.rows_.size() > rows_.size()) std::swap(*this, other);
+    rows_.insert(rows_.end(), std::make_move_iterator(other.rows_.begin()),
+                 std::make_move_iterator(other.rows_.end()));
+    SettleIfLong();
+  }
+
+  bool empty() const { return rows_.empty(); }
+  size_t size() const { return Settled().size(); }
+  auto begin() const { return Settled().begin(); }
+  auto end() const { return Settled().end(); }
+  bool operator==(const Counts& other) const { return Settled() == other.Settled(); }
+
+ private:
+  void SettleIfLong() {
+    constexpr size_t kFewRows = 1 << 16;
+    if (rows_.size() > 2 * settled_ + kFewRows) [[unlikely]]
+      Settled();
+  }
+
+  const std::vector<Row>& Settled() const {
+    if (settled_ == rows_.size()) return rows_;
+    const auto by_key = [](const Row& a, const Row& b) { return a.first < b.first; };
+    const auto added = rows_.begin() + settled_;
+    if (!std::is_sorted(added, rows_.end(), by_key)) std::sort(added, rows_.end(), by_key);
+    std::inplace_merge(rows_.begin(), added, rows_.end(), by_key);
+    size_t last = 0;
+    for (size_t i = 1; i < rows_.size(); ++i) {
+      if (rows_[i].first == rows_[last].first) {
+        AddTo(rows_[last].second, rows_[i].second);
+      } else if (++last != i) {
+        rows_[last] = std::move(rows_[i]);
+      }
+    }
+    rows_.resize(settled_ = last + 1);
+    return rows_;
+  }
+
+  mutable std::vector<Row> rows_;
+  mutable size_t settled_ = 0;  // So many rows at the front are sorted, with no key twice.
+};
 
 template <class Key>
 uint64_t Sum(const Counts<Key>& counts) {
   uint64_t sum = 0;
-  for (const auto& entry : counts) AddTo(sum, entry.second);
+  for (const auto& row : counts) AddTo(sum, row.second);
   return sum;
-}
-
-template <class Key>
-std::vector<std::pair<Key, uint64_t>> Sorted(const Counts<Key>& counts) {
-  std::vector<std::pair<Key, uint64_t>> rows(counts.begin(), counts.end());
-  std::sort(rows.begin(), rows.end());
-  return rows;
 }
 
 }  // namespace etmprof

@@ -24,6 +24,7 @@ enum class Loss {
   kUnknownSource,
   kBadPacket,
   kUnmapped,
+  kHiddenKernel,
   kNoFile,
   kAmbiguous,
   kMissingBinary,
@@ -77,6 +78,9 @@ inline constexpr auto kLosses = std::to_array<LossInfo>({
     {"unmapped", "paths", Severity::kWarning,
      "Code ran where the recording has no mapping. Start the program under the recorder; in a "
      "snapshot, add a memory image."},
+    {"hidden_kernel", "paths", Severity::kWarning,
+     "The kernel's addresses were hidden from the recorder. Run `sysctl kernel.kptr_restrict=0` "
+     "and record again as root."},
     {"no_file", "paths", Severity::kNote,
      "Code ran that is in no file, such as a JIT compiler's. It cannot be profiled."},
     {"ambiguous", "paths", Severity::kWarning,
@@ -92,9 +96,11 @@ inline constexpr auto kLosses = std::to_array<LossInfo>({
      "The return stack implied a target, but the call was in code that is not at hand. Add every "
      "binary with --symdir, also those that --binary leaves out."},
     {"left_code", "paths", Severity::kWarning,
-     "A direct branch led out of the binary's code, so the rest of the path was not followed."},
+     "A direct branch led out of the binary's code, as a module's call to the kernel does. The "
+     "rest of the path was not followed."},
     {"misfit", "paths", Severity::kWarning,
-     "The trace does not fit the code. Use the very binary that ran."},
+     "The trace does not fit the code. Use the very binary that ran; for a kernel, which patches "
+     "itself, record with --kcore."},
     {"broken_run", "ranges", Severity::kNote,
      "Two neighbours in a branch stack have no straight run between them, as after an interrupt."},
     {"untraced_branches", "instructions", Severity::kWarning,

@@ -49,10 +49,6 @@ class Atoms {
   std::weak_ordering operator<=>(const Atoms& other) const {
     return std::tie(size_, words_) <=> std::tie(other.size_, other.words_);
   }
-  template <class H>
-  friend H AbslHashValue(H hash, const Atoms& atoms) {
-    return H::combine(std::move(hash), atoms.size_, atoms.words_);
-  }
 
  private:
   uint32_t size_ = 0;
@@ -92,10 +88,6 @@ struct Path {
   Atoms atoms;
 
   auto operator<=>(const Path&) const = default;
-  template <class H>
-  friend H AbslHashValue(H hash, const Path& path) {
-    return H::combine(std::move(hash), path.start, path.ending, path.next, path.atoms);
-  }
 };
 
 }  // namespace etmprof

@@ -99,7 +99,8 @@ class ListReader {
 
   Binary NewBinary(const auto& message, AddressKind kind, uint64_t kernel_start) {
     const SectionLabel label{message.path(), BuildIdOf(message.build_id()),
-                             kernel_start ? AddressKind::kKernelCodeOffset : kind};
+                             kernel_start ? AddressKind::kKernelCodeOffset : kind,
+                             kind == AddressKind::kModuleOffset ? "0 .text\n" : ""};
     return {&sections_.emplace_back(Section{label}), kernel_start};
   }
 
@@ -119,10 +120,10 @@ class ListReader {
           list_.ledger.losses.Add(Loss::kUnmapped, path.count());
           continue;
         }
-        AddTo(binary.section->paths[{.start = (start.address() & ~1ULL) - binary.base,
-                                     .settings = settings,
-                                     .atoms = Atoms(AsBytes(path.atoms()), path.atom_count())}],
-              path.count());
+        binary.section->paths.Add({.start = (start.address() & ~1ULL) - binary.base,
+                                   .settings = settings,
+                                   .atoms = Atoms(AsBytes(path.atoms()), path.atom_count())},
+                                  path.count());
       }
     }
   }
@@ -179,8 +180,14 @@ void ReadMessages(Bytes after_magic, ListReader& reader) {
 
 bool IsSimpleperfList(Bytes start) {
   return std::ranges::any_of(
-      std::array{kBareStart, kListMagic, kProfileMagic},
+      std::array{kBareStart, kListMagic, kProfileMagic, kZstdMagic},
       [&](std::string_view magic) { return AsText(start).starts_with(magic); });
+}
+
+SimpleperfFile ParseSimpleperfFile(Bytes message) {
+  sp::File file;
+  if (!file.ParseFromArray(message.data(), message.size())) return {};
+  return {file.path(), file.type(), file.address(), file.module().memory_offset()};
 }
 
 BranchList ParseSimpleperfList(Bytes file, const SectionFilter& wanted) {
@@ -189,6 +196,11 @@ BranchList ParseSimpleperfList(Bytes file, const SectionFilter& wanted) {
     ReadMessages<sp::List>(file.subspan(kListMagic.size()), reader);
   } else if (AsText(file).starts_with(kProfileMagic)) {
     ReadMessages<sp::Profile>(file.subspan(kProfileMagic.size()), reader);
+  } else if (AsText(file).starts_with(kZstdMagic)) {
+    const std::string bare = Inflate(file);
+    if (!bare.starts_with(kBareStart))
+      throw Error("not a recording or a branch list, but some zstd file. Unpack it first");
+    reader.Add(Parse<sp::List>(AsBytes(bare)));
   } else {
     reader.Add(Parse<sp::List>(file));
   }

@@ -8,8 +8,10 @@
 #include "cli/output_names.h"
 #include "cli/read_options.h"
 #include "etm/resolve.h"
+#include "etm/wrong_code.h"
 #include "io/output_file.h"
 #include "profile/subjects.h"
+#include "report/misfits.h"
 #include "report/stats.h"
 
 namespace etmprof {
@@ -32,6 +34,7 @@ Session::Session(const ReadFlags& flags)
 
 bool Session::IsWanted(const SectionLabel& label) {
   if (flags_.binary_regex.empty() || RE2::PartialMatch(label.path, *binary_regex_)) return true;
+  if (label.path == kKernelPath && RE2::FullMatch("vmlinux", *binary_regex_)) return true;
   const std::scoped_lock lock(mutex_);
   passed_over_.insert(label.path);
   return false;
@@ -75,8 +78,20 @@ BranchList Session::Read(Unresolved unresolved) {
   if (unresolved == Unresolved::kLose) list = LosePaths(std::move(list));
   std::fputs(Summary(list, inputs_).c_str(), stderr);
 
+  ReportMisfits(list);
   RequireTrace(list);
   return list;
+}
+
+void Session::ReportMisfits(const BranchList& list) {
+  for (const Section& section : list.sections()) {
+    if (section.misfits.empty() || section.label.kind != AddressKind::kFileOffset) continue;
+    const Binary& binary = finder_.Find(section.label.path, section.label.build_id);
+    const std::string functions = binary.code ? MostMisfitFunctions(section, binary) : "";
+    if (!functions.empty())
+      PrintWarning(fmt::format("in {}, the paths that do not fit start mostly in {}",
+                               section.label.path, functions));
+  }
 }
 
 void Session::RequireTrace(const BranchList& list) const {
@@ -106,7 +121,8 @@ void Session::ReportMissingBinaries(const BranchList& list) {
   for (const Section& section : list.sections()) {
     if (section.losses[Loss::kNeedsBinary]) {
       PrintWarning(fmt::format("{} {}", Describe(section.label), kNeededWhileDecoding));
-    } else if (section.paths.empty()) {
+    } else if (section.paths.empty() &&
+               (section.ranges.empty() || section.label.kind != AddressKind::kElfAddress)) {
       continue;
     } else if (flags_.strict || !flags_.search.symdirs.empty()) {  // Otherwise nobody expects it.
       PrintWarning(Describe(section.label) + " " + ExplainMissing(section.label, finder_));

@@ -36,6 +36,7 @@ class Session {
  private:
   BranchList ReadAll(Unresolved unresolved);
   bool IsWanted(const SectionLabel& label);
+  void ReportMisfits(const BranchList& list);
   void RequireTrace(const BranchList& list) const;
 
   const ReadFlags& flags_;

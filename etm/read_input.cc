@@ -7,26 +7,30 @@
 namespace etmprof {
 namespace {
 
-BranchList ReadBlist(InputFile file, const ReadOptions& options) {
+BranchList ReadBlist(InputFile file, const std::filesystem::path&, const ReadOptions& options) {
+  options.processes.RequireNone();
   return ParseBlist(file.ReadToEnd().view, options.decode.wanted);
 }
 
-BranchList ReadSimpleperfList(InputFile file, const ReadOptions& options) {
+BranchList ReadSimpleperfList(InputFile file, const std::filesystem::path&,
+                              const ReadOptions& options) {
+  options.processes.RequireNone();
   return ParseSimpleperfList(file.ReadToEnd().view, options.decode.wanted);
 }
 
-BranchList ReadPerfData(InputFile file, const ReadOptions& options) {
+BranchList ReadPerfData(InputFile file, const std::filesystem::path& path,
+                        const ReadOptions& options) {
   return Decode(
       [&](Recording& recording) {
         if (options.libraries_in) recording.libraries_in = options.libraries_in;
-        ReadPerf(std::move(file), options.processes, recording);
+        ReadPerf(std::move(file), options.processes, recording, KernelCopy::Beside(path));
       },
       options.decode);
 }
 
 struct FileFormat {
   bool (*recognises)(Bytes start);
-  BranchList (*read)(InputFile file, const ReadOptions& options);
+  BranchList (*read)(InputFile file, const std::filesystem::path&, const ReadOptions& options);
 };
 
 constexpr std::array kFileFormats = {
@@ -48,12 +52,17 @@ BranchList ReadInput(const std::filesystem::path& path, const ReadOptions& optio
   InputFile file = InputFile::Open(path);
   const Bytes start = file.Peek(64);
   for (const FileFormat& format : kFileFormats) {
-    if (format.recognises(start)) return format.read(std::move(file), options);
+    if (format.recognises(start)) return format.read(std::move(file), path, options);
   }
   if (options.bare && !start.empty()) {
     return Decode(
         [&](Recording& recording) { ReadBareTrace(file.ReadToEnd(), *options.bare, recording); },
         options.decode);
+  }
+  if (start.size() == 64 && std::ranges::count(start, 0) == 64) {
+    throw Error(
+        "not a recording: its header is blank, as when simpleperf is killed before it writes one. "
+        "Record again, and stop with Ctrl-C or --duration");
   }
   throw Error(
       "{}not a recording or a branch list. Give a perf.data file, a snapshot folder or a .blist "

@@ -11,12 +11,9 @@ std::optional<Code> FindCode(BinaryFinder& finder, const SectionLabel& label);
 // Turns the section's paths into ranges and branches, exactly as decoding with the code does.
 void ResolvePaths(Section& section, const Code& code, Machine machine = Machine::kAarch64);
 
-// Throws if so many of the section's paths did not fit that the code cannot be what ran.
-void RequireRightCode(const Section& section, BinaryFinder& finder);
-
 // Does all that can be done now for each section whose binary is found: splits an APK's into its
-// libraries, converts ELF addresses to file offsets, resolves paths, and adopts the binary's build
-// id if there was none.
+// libraries, converts other kinds of address to file offsets, resolves paths, and adopts the
+// binary's build id if there was none.
 BranchList Resolve(BranchList list, BinaryFinder& finder);
 
 }  // namespace etmprof

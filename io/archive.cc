@@ -28,7 +28,7 @@ std::optional<Bytes> NextBlock(archive* reader) {
 
 }  // namespace
 
-void ReadArchive(const SharedBytes& archive, std::string_view magic,
+void ReadArchive(const SharedBytes& archive, std::string_view magic, Members which,
                  const std::function<void(ArchiveMember)>& take) {
   const std::unique_ptr<struct archive, int (*)(struct archive*)> owner(archive_read_new(),
                                                                         archive_read_free);
@@ -54,6 +54,7 @@ void ReadArchive(const SharedBytes& archive, std::string_view magic,
         if (AsText(*block).starts_with(magic)) take({name, archive.Share(*block), offset});
         break;
       }
+      if (which == Members::kStoredOnly) break;
       bytes += AsText(*block);
       is_wanted = bytes.size() < magic.size() || bytes.starts_with(magic);
       if (bytes.size() > kMaxInflatedBytes)

@@ -15,9 +15,11 @@ struct ArchiveMember {
   std::optional<uint64_t> offset;
 };
 
+enum class Members { kAll, kStoredOnly };
+
 // Calls `take` with each file in a zip or tar archive, compressed or not, that starts with `magic`.
 // Nothing is written to disk.
-void ReadArchive(const SharedBytes& archive, std::string_view magic,
+void ReadArchive(const SharedBytes& archive, std::string_view magic, Members which,
                  const std::function<void(ArchiveMember)>& take);
 
 }  // namespace etmprof

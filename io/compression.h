@@ -12,6 +12,8 @@ namespace etmprof {
 // The most that one compressed block of any input may inflate to. Protobuf reads no more.
 inline constexpr size_t kMaxInflatedBytes = (size_t{2} << 30) - 1;
 
+inline constexpr std::string_view kZstdMagic = "\x28\xb5\x2f\xfd";
+
 std::string Compress(Bytes bytes);
 
 // Inflates a zstd stream that arrives in parts.

@@ -46,8 +46,11 @@ SharedBytes MapFile(const std::filesystem::path& path) {
 }
 
 void ReleasePages(const SharedBytes& bytes) {
-  if (!bytes.is_mapped) return;
-  const size_t lead = reinterpret_cast<uintptr_t>(bytes.view.data()) % sysconf(_SC_PAGESIZE);
+  if (!bytes.is_mapped || bytes.view.empty()) return;
+  // Touching one page can map a whole stretch around it, including pages that were released before.
+  constexpr size_t kMostMappedAtOnce = 2 << 20;
+  const size_t lead =
+      (bytes.view.data() - static_cast<const uint8_t*>(bytes.storage.get())) % kMostMappedAtOnce;
   madvise(const_cast<uint8_t*>(bytes.view.data()) - lead, bytes.view.size() + lead, MADV_DONTNEED);
 }
 

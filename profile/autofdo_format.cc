@@ -9,19 +9,19 @@ namespace {
 
 void Append(const Section& section, std::string& text) {
   // The format has no branches from outside, and one target, 0, for outside and unknown alike.
-  Counts<Branch> branches(section.branches.size());
+  Counts<Branch> branches;
   for (const auto& [branch, count] : section.branches) {
     if (!Branch::IsAddress(branch.from)) continue;
-    AddTo(branches[{branch.from, Branch::IsAddress(branch.to) ? branch.to : 0}], count);
+    branches.Add({branch.from, Branch::IsAddress(branch.to) ? branch.to : 0}, count);
   }
 
   const auto out = std::back_inserter(text);
   fmt::format_to(out, "{}\n", section.ranges.size());
-  for (const auto& [range, count] : Sorted(section.ranges)) {
+  for (const auto& [range, count] : section.ranges) {
     fmt::format_to(out, FMT_COMPILE("{:x}-{:x}:{}\n"), range.first, range.last, count);
   }
   fmt::format_to(out, "0\n{}\n", branches.size());  // No sampled addresses.
-  for (const auto& [branch, count] : Sorted(branches)) {
+  for (const auto& [branch, count] : branches) {
     fmt::format_to(out, FMT_COMPILE("{:x}->{:x}:{}\n"), branch.from, branch.to, count);
   }
   fmt::format_to(out, "// build_id: 0x{:0<40}\n// {}\n\n", section.label.build_id,

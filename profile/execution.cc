@@ -32,7 +32,7 @@ Execution ExecutionOf(const Section& section, const ElfFile& code, const Symbols
     if (level <= 0 || steps[i].first == steps[i + 1].first) continue;
     execution.runs.push_back({steps[i].first, steps[i + 1].first, Saturated(level)});
   }
-  for (const auto& [branch, count] : Sorted(section.branches)) {
+  for (const auto& [branch, count] : section.branches) {
     execution.jumps.push_back({code.AddressOf({branch.from}), code.AddressOf({branch.to}), count});
   }
   return execution;

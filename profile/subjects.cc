@@ -67,12 +67,17 @@ Subject Prepare(const Section& section, const Format& format, BinaryFinder& find
 }  // namespace
 
 std::string ExplainMissing(const SectionLabel& label, BinaryFinder& finder) {
-  if (label.kind == AddressKind::kKernelOffset || label.kind == AddressKind::kKernelCodeOffset ||
-      label.kind == AddressKind::kModuleOffset) {
-    return "is kernel code, whose paths this version stores but does not resolve. Leave it out "
-           "with --binary";
-  }
   const Binary& binary = finder.Find(label.path, label.build_id);
+  if (binary.code && label.kind == AddressKind::kModuleOffset) {
+    return "cannot be placed: the loader sizes a PLT before its code, and the recording has none "
+           "of its symbols. Record with `perf record --kcore`, or with simpleperf where the .ko is "
+           "on the device";
+  }
+  if (binary.code && label.path == kKernelPath) {
+    return fmt::format(
+        "cannot be placed: {} has no symbol table. Add the unstripped vmlinux with --symdir",
+        binary.code->path());
+  }
   if (binary.debug && !binary.code) {
     return fmt::format(
         "was found only as debug info, without code, in {}. Add the binary itself with --symdir",
@@ -84,7 +89,8 @@ std::string ExplainMissing(const SectionLabel& label, BinaryFinder& finder) {
         "the code is the same, use --allow-mismatched-build-id",
         binary.other_build->path(), BuildIdPhrase(binary.other_build->build_id()));
   }
-  return fmt::format("was not found. Looked {}. Add its folder with --symdir", finder.Places());
+  return fmt::format("was not found. Looked {}. Add {} with --symdir", finder.Places(),
+                     label.path == kKernelPath ? "the folder of its vmlinux" : "its folder");
 }
 
 Selection SelectSubjects(const BranchList& list, const Format& format, BinaryFinder& finder) {

@@ -38,13 +38,15 @@ void AppendSection(const Section& section, std::string& text) {
       Printable(label.path), label.build_id.empty() ? "none" : label.build_id,
       kKinds[static_cast<size_t>(label.kind)], section.recordings, section.instructions);
   AppendLosses(section.losses, "  ", text);
-  for (const auto& [range, count] : Sorted(section.ranges)) {
+  for (const auto& [range, count] : section.ranges) {
     text += fmt::format("  range {:x}-{:x}: {}\n", range.first, range.last, count);
   }
-  for (const auto& [branch, count] : Sorted(section.branches)) {
+  for (const auto& [branch, count] : section.branches) {
     text += fmt::format("  branch {}->{}: {}\n", EndText(branch.from), EndText(branch.to), count);
   }
-  for (const auto& [path, count] : Sorted(section.paths)) {
+  for (const auto& [start, count] : section.misfits)
+    text += fmt::format("  misfit {:x}: {}\n", start, count);
+  for (const auto& [path, count] : section.paths) {
     text += fmt::format("  path {}: {}\n", PathText(path), count);
   }
 }

@@ -23,6 +23,7 @@ BranchList Sample() {
                    {{Branch::kOutside, 0x1000}, 4}},
       .paths = {{{0x3000, {}, Ending::kAddress, 0x1000, atoms}, 7},
                 {{0x3000, {InstructionSet::kT32, true}, Ending::kException, 0x3006}, 1}},
+      .misfits = {{0x1004, 1}},
       .recordings = 2,
       .instructions = 11,
       .fitting_paths = 6};
@@ -33,6 +34,9 @@ BranchList Sample() {
   list.Add(library);
   list.Add(Section{.label = {"/snapshot/image", "", AddressKind::kRaw},
                    .ranges = {{{0xffff000008080000, 0xffff000008080010}, 9}}});
+  list.Add(Section{.label = {"/lib/modules/example.ko", "ff00000000000000",
+                             AddressKind::kModuleOffset, "40 .text\n"},
+                   .branches = {{{Branch::kOutside, 0x40}, 1}}});
   return list;
 }
 
@@ -70,8 +74,9 @@ TEST(Merging, SaturatesAndKeepsTheSmallestPath) {
                    .ranges = {{{0x2000, 0x2000}, 2}, {{0x1000, 0x1008}, 10}}});
   const Section& merged = list.sections()[1];
   EXPECT_EQ(merged.label.path, "/app/libexample.so");
-  EXPECT_EQ(merged.ranges.at({0x2000, 0x2000}), UINT64_MAX);
-  EXPECT_EQ(merged.ranges.at({0x1000, 0x1008}), 13U);
+  const Counts<Range> expected = {
+      {{0x1000, 0x1004}, 1}, {{0x1000, 0x1008}, 13}, {{0x2000, 0x2000}, UINT64_MAX}};
+  EXPECT_TRUE(merged.ranges == expected);
 }
 
 TEST(Merging, NeverMixesBuildsOrKindsOfAddress) {
@@ -79,7 +84,7 @@ TEST(Merging, NeverMixesBuildsOrKindsOfAddress) {
   list.Add(Section{.label = {"/lib/libexample.so", "fedcba9876543210"}});
   list.Add(Section{.label = {"/lib/libexample.so", ""}});
   list.Add(Section{.label = {"/lib/libexample.so", "0123456789abcdef", AddressKind::kElfAddress}});
-  EXPECT_EQ(list.sections().size(), 5U);
+  EXPECT_EQ(list.sections().size(), 6U);
 }
 
 TEST(Losses, TheManualHasEveryRowOfTheTable) {

@@ -85,10 +85,10 @@ std::vector<std::string> CountsOf(const BranchList& list) {
   };
   std::vector<std::string> words;
   for (const Section& section : list.sections()) {
-    for (const auto& [range, count] : Sorted(section.ranges)) {
+    for (const auto& [range, count] : section.ranges) {
       words.push_back(fmt::format("{:x}-{:x}:{}", range.first, range.last, count));
     }
-    for (const auto& [branch, count] : Sorted(section.branches)) {
+    for (const auto& [branch, count] : section.branches) {
       words.push_back(fmt::format("{}->{}:{}", end(branch.from), end(branch.to), count));
     }
   }

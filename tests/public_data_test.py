@@ -94,6 +94,36 @@ def test_lbr_samples_give_simpleperfs_counts():
     assert ours == expected
 
 
+def paths_of(source):
+    """By binary: the count of each start and its atoms."""
+    binaries = {}
+    for text in etmprof("dump", source).stdout.split("\nbinary ")[1:]:
+        paths = binaries[text.split()[0]] = Counter()
+        for start, atoms, count in re.findall(r"path (\w+) ([EN]+) .*: (\d+)", text):
+            paths[int(start, 16), atoms] += int(count)
+    return binaries
+
+
+def test_a_phones_kernel_gives_the_paths_of_simpleperfs_list():
+    ours = paths_of(need(SIMPLEPERF / "perf_kernel.data"))
+    theirs = paths_of(SIMPLEPERF / "perf_kernel.v1z.branch_list")
+    assert len(theirs) == 5
+    # simpleperf measures from a module's .text, which here comes a page after its base.
+    for name, paths in theirs.items():
+        shift = 0x1000 * name.endswith(".ko")
+        assert ours.pop(name) == {(start + shift, atoms): n for (start, atoms), n in paths.items()}
+    assert not any(ours.values())
+
+
+def test_a_phones_module_is_placed_after_its_plts():
+    need(SIMPLEPERF, PUBLIC / "etm")
+    arguments = ("--symdir", PUBLIC / "etm", "--binary", "rq_stats")
+    (module,) = stats(SIMPLEPERF / "perf_kernel.data", *arguments)["binaries"]
+    assert module["instructions"] > 0 and not module["lost"] and not module["unresolved_paths"]
+    from_list = autofdo(SIMPLEPERF / "perf_kernel.v1z.branch_list", *arguments)
+    assert autofdo(SIMPLEPERF / "perf_kernel.data", *arguments) == from_list
+
+
 def test_files_that_give_no_profile_say_why():
     assert "missing_data" in fails("decode", need(SIMPLEPERF / "perf_with_missing_aux_data.data"))
     for name in ("perf_kernel.data", "perf_kernel.v1z.branch_list", "old_branch_list.data"):

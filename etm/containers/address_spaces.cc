@@ -35,7 +35,7 @@ void AddressSpaces::Fork(ThreadId child, uint32_t parent_pid, Time time) {
     return;
   }
   Process& copy = processes_.emplace_back(Process{child.pid, parent.excluded, parent.live});
-  for (auto& entry : copy.live) entry.second.life = {};
+  if (!parent.changes.empty()) copy.changes = {parent.changes.back()};
   Join(child.pid, copy, time);
   Join(child.tid, copy, time);
 }
@@ -67,18 +67,20 @@ void AddressSpaces::Schedule(uint32_t cpu, uint32_t tid, Time time) {
 }
 
 void AddressSpaces::Unmap(Process& process, RuntimeAddress first, RuntimeAddress last, Time time) {
-  auto next = process.live.upper_bound(first);
-  if (next != process.live.begin() && std::prev(next)->second.region.last >= first) --next;
-  while (next != process.live.end() && next->first <= last) {
+  if (process.live.use_count() > 1) process.live = std::make_shared<Mappings>(*process.live);
+  Mappings& live = *process.live;
+  auto next = live.upper_bound(first);
+  if (next != live.begin() && std::prev(next)->second.region.last >= first) --next;
+  while (next != live.end() && next->first <= last) {
     const Mapping old = next->second;
-    next = process.live.erase(next);
+    next = live.erase(next);
     const auto part = [&](RuntimeAddress from, RuntimeAddress to) {
       return Mapping{{from, to, old.region.owner}, old.life};
     };
     if (old.region.first < first) {
-      process.live[old.region.first] = part(old.region.first, {first.value - 1});
+      live[old.region.first] = part(old.region.first, {first.value - 1});
     }
-    if (old.region.last > last) process.live[last + 1] = part(last + 1, old.region.last);
+    if (old.region.last > last) live[last + 1] = part(last + 1, old.region.last);
     process.dead.push_back(
         part(std::max(first, old.region.first), std::min(last, old.region.last)));
     process.dead.back().life.until = time;
@@ -94,7 +96,7 @@ void AddressSpaces::MapCode(uint32_t pid, const Region& region, Time time) {
   // Until some code has gone, an address has had one owner at most, so its date does not matter.
   // That also places trace whose mapping comes later in a file without times.
   const bool dated = !process.dead.empty();
-  process.live[region.first] = {region, {.since = dated ? time : Time()}};
+  (*process.live)[region.first] = {region, {.since = dated ? time : Time()}};
   if (dated) process.changes.push_back(time);
   ++process.revision;
 }
@@ -102,6 +104,12 @@ void AddressSpaces::MapCode(uint32_t pid, const Region& region, Time time) {
 void AddressSpaces::MapData(uint32_t pid, RuntimeAddress first, RuntimeAddress last, Time time) {
   const std::scoped_lock lock(mutex_);
   Unmap(ProcessOf(pid, time), first, last, time);
+}
+
+void AddressSpaces::MapKernel(const Region& image) {
+  const std::scoped_lock lock(mutex_);
+  kernel_image_ = image;
+  layouts_.clear();
 }
 
 std::shared_ptr<const Layout> AddressSpaces::LayoutOf(const std::vector<uint32_t>& tids,
@@ -141,10 +149,10 @@ std::shared_ptr<const Layout> AddressSpaces::LayoutOf(const std::vector<uint32_t
       candidates.push_back(mapping.region);
       if (process->excluded) candidates.back().owner = {};
     };
-    for (const auto& entry : process->live) consider(entry.second);
+    for (const auto& entry : *process->live) consider(entry.second);
     std::ranges::for_each(process->dead, consider);
   }
-  return layout = std::make_shared<Layout>(candidates);
+  return layout = std::make_shared<Layout>(candidates, kernel_image_);
 }
 
 std::vector<uint32_t> AddressSpaces::ThreadsOn(uint32_t cpu, TimeWindow window) const {

@@ -54,6 +54,9 @@ class AddressSpaces {
   void MapCode(uint32_t pid, const Region& region, Time time);
   void MapData(uint32_t pid, RuntimeAddress first, RuntimeAddress last, Time time);
 
+  // The image's recorded size may take in its modules, which are kKernelPid's code.
+  void MapKernel(const Region& image);
+
   // All the code, the kernel's too, that any of the threads could have run during the window.
   std::shared_ptr<const Layout> LayoutOf(const std::vector<uint32_t>& tids,
                                          TimeWindow window) const;
@@ -66,11 +69,13 @@ class AddressSpaces {
     Region region;
     TimeWindow life;
   };
+  using Mappings = std::map<RuntimeAddress, Mapping>;
   // One program's address space: an exec starts another.
   struct Process {
     uint32_t pid;
     bool excluded = false;
-    std::map<RuntimeAddress, Mapping> live;
+    // A fork shares this with its parent until one of them changes it.
+    std::shared_ptr<Mappings> live = std::make_shared<Mappings>();
     std::vector<Mapping> dead;
     std::vector<Time> changes;  // When a mapping came or went, once any has gone.
     size_t revision = 0;
@@ -88,6 +93,7 @@ class AddressSpaces {
   static void Unmap(Process& process, RuntimeAddress first, RuntimeAddress last, Time time);
 
   mutable std::mutex mutex_;
+  Region kernel_image_ = kNothing;
   std::deque<Process> processes_;
   absl::flat_hash_map<uint32_t, std::vector<Membership>> threads_;
   absl::flat_hash_map<uint32_t, std::vector<std::pair<Time, uint32_t>>> schedules_;

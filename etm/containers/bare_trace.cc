@@ -38,7 +38,7 @@ void ReadBareTrace(const SharedBytes& trace, const BareTrace& description, Recor
     const TracedBinary& binary = recording.BinaryFor(
         {std::filesystem::absolute(program->path()).lexically_normal(), program->build_id()},
         [program](const auto&) { return program->CodeByOffset(); });
-    for (const auto& [offset, address, size] : program->segments()) {
+    for (const auto& [offset, address, size, position] : program->segments()) {
       const RuntimeAddress first{address.value};
       recording.spaces.MapCode(
           kThread, {first, first + (size - 1), {&binary, address.value - offset.value}}, {});

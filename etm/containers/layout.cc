@@ -5,9 +5,10 @@
 
 namespace etmprof {
 
-Layout::Layout(const std::vector<Region>& candidates) {
+Layout::Layout(const std::vector<Region>& candidates, const Region& background) {
   // At each address where something changes, the owners that start (+1) and stop (-1) there.
-  std::map<uint64_t, std::vector<std::pair<Owner, int>>> changes = {{0, {}}};
+  std::map<uint64_t, std::vector<std::pair<Owner, int>>> changes = {
+      {0, {}}, {background.first.value, {}}, {background.last.value + 1, {}}};
   for (const auto& [first, last, owner] : candidates) {
     changes[first.value].emplace_back(owner, 1);
     if (last.value != UINT64_MAX) changes[last.value + 1].emplace_back(owner, -1);
@@ -26,8 +27,9 @@ Layout::Layout(const std::vector<Region>& candidates) {
       }
     }
     const Owner owner = active.size() == 1 ? active.front().first
-                        : active.empty()   ? Owner{.loss = Loss::kUnmapped}
-                                           : Owner{.loss = Loss::kAmbiguous};
+                        : active.empty()
+                            ? (background.Contains({address}) ? background : kNothing).owner
+                            : Owner{.loss = Loss::kAmbiguous};
     if (!regions_.empty() && regions_.back().owner == owner) continue;
     if (!regions_.empty()) regions_.back().last = {address - 1};
     regions_.push_back({{address}, {UINT64_MAX}, owner});

@@ -29,11 +29,14 @@ struct Region {
   bool Contains(RuntimeAddress address) const { return address - first <= last - first; }
 };
 
+inline const Region kNothing = {{0}, {UINT64_MAX}, {.loss = Loss::kUnmapped}};
+
 // Who owns each address, for one thread during one stretch of time.
 class Layout {
  public:
-  // Where regions with different owners overlap, the address is ambiguous.
-  explicit Layout(const std::vector<Region>& candidates);
+  // Where regions with different owners overlap, the address is ambiguous. `background` has what
+  // they leave of it.
+  explicit Layout(const std::vector<Region>& candidates, const Region& background = kNothing);
 
   const Region& At(RuntimeAddress address) const {
     // A search without branches, since the decoder does this at every call between libraries.

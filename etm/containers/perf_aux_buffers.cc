@@ -36,22 +36,29 @@ PerfAuxBuffers::Trace PerfAuxBuffers::Claim(const AuxStretch& stretch, const Sam
       id.cpu && by_cpu_.contains(*id.cpu) ? by_cpu_[*id.cpu] : by_thread_[id.tid.value_or(0)];
 
   Trace trace;
+  uint64_t missing = stretch.size;
   if (auto after = stream.upper_bound(anchor); after != stream.begin()) {
     auto& [offset, buffer] = *--after;
     const SharedBytes bytes = BytesOf(buffer);
     buffer.size = bytes.view.size();
     if (const uint64_t at = anchor - offset; at < buffer.size) {
-      const uint64_t size = std::min(stretch.size, overwrites ? at + 1 : buffer.size - at);
-      const uint64_t start = overwrites ? at + 1 - size : at;
+      uint64_t size = std::min(stretch.size, overwrites ? at + 1 : buffer.size - at);
+      uint64_t start = overwrites ? at + 1 - size : at;
+      missing -= size;
       // A record that repeats part of another would count that trace twice.
       const auto later = buffer.claimed.lower_bound(start + size);
-      if (later != buffer.claimed.begin() && std::prev(later)->second > start) return {};
-      buffer.claimed[start] = start + size;
+      const uint64_t repeated =
+          later == buffer.claimed.begin()
+              ? 0
+              : std::clamp(std::prev(later)->second, start, start + size) - start;
+      start += repeated;
+      size -= repeated;
+      if (size) buffer.claimed[start] = start + size;
       trace = buffer.trace;
       trace.bytes = bytes.Share(bytes.view.subspan(start, size));
     }
   }
-  if (const uint64_t missing = stretch.size - trace.bytes.view.size()) {
+  if (missing) {
     losses.Add(overwrites ? Loss::kWrappedBuffer : Loss::kMissingData, overwrites ? 1 : missing);
   }
   return trace;

@@ -42,6 +42,7 @@ void PerfRecords::ReadTrailingData(PerfRecord& record) {
       record.type == kRecordAuxtrace ? record.Reader().U64() : record.Reader().U32();
   record.trace = input_.Read(size);
   if (record.trace.view.size() < size) broke_off_ = true;
+  ReleasePages(record.trace);  // Reading the record mapped some, and they are not needed yet.
 }
 
 std::optional<PerfRecord> PerfRecords::NextInflated() {
@@ -56,14 +57,24 @@ std::optional<PerfRecord> PerfRecords::NextInflated() {
       ReadTrailingData(*record);
       return record;
     }
-    // The payloads are one stream, so a record may start in one and end in the next.
-    ByteReader payload = record->Reader();
-    std::string bytes(AsText(inflated_.ReadToEnd().view));
-    if (!inflater_) inflater_.emplace();
-    inflater_->Feed(
-        record->type == kRecordCompressed ? payload.rest() : payload.Take(payload.U64()), bytes);
-    inflated_ = InputFile(SharedBytes::Own(std::move(bytes)));
+    Inflate(*record);
   }
+}
+
+// The payloads are one stream, so a record may start in one and end in the next, and nothing after
+// damage can be inflated.
+void PerfRecords::Inflate(const PerfRecord& compressed) {
+  if (broke_off_) return;
+  ByteReader payload = compressed.Reader();
+  std::string bytes(AsText(inflated_.ReadToEnd().view));
+  if (!inflater_) inflater_.emplace();
+  try {
+    inflater_->Feed(
+        compressed.type == kRecordCompressed ? payload.rest() : payload.Take(payload.U64()), bytes);
+  } catch (const Error&) {
+    broke_off_ = true;
+  }
+  inflated_ = InputFile(SharedBytes::Own(std::move(bytes)));
 }
 
 std::optional<PerfRecord> PerfRecords::Next() {
@@ -84,6 +95,7 @@ std::optional<PerfRecord> PerfRecords::Next() {
 PerfFile::PerfFile(InputFile input) {
   if (ByteReader(input.Peek(kPipeHeaderSize), "the header").Skip(kMagic.size()).U64() ==
       kPipeHeaderSize) {
+    is_pipe_ = true;
     input.Read(kPipeHeaderSize);
     records_ = PerfRecords(std::move(input));
   } else {
@@ -105,7 +117,17 @@ void PerfFile::ReadSections(const SharedBytes& file) {
   }
 
   // A recorder fills in the size of its data, and writes the features, only when it finishes.
-  unfinished_ = data.size == 0 || !data.IsInside(file.view);
+  // simpleperf's --decode-etm finishes with no data, and then the features' table is where it would
+  // be.
+  const auto starts_with_table = [&] {
+    uint64_t features = 0;
+    for (const uint64_t word : ByteReader(header).Read<std::array<uint64_t, 4>>())
+      features += std::popcount(word);
+    return features && file.view.size() - data.offset >= 8 &&
+           LoadUnaligned<uint64_t>(&file.view[data.offset]) ==
+               data.offset + features * sizeof(FileSection);
+  };
+  unfinished_ = !data.IsInside(file.view) || (data.size == 0 && !starts_with_table());
   if (unfinished_) data.size = file.view.size() - std::min<uint64_t>(data.offset, file.view.size());
   data_ = file.Share(data.In(file.view));
   if (unfinished_) return;

@@ -28,6 +28,7 @@ enum RecorderRecordType : uint32_t {
   kRecordCompressed = 81,
   kRecordCompressed2 = 83,
   kRecordFirstOfSimpleperf = 32769,
+  kRecordKernelSymbols = 32769,
   kRecordSplit = 32772,
   kRecordSplitEnd = 32773,
 };
@@ -35,7 +36,9 @@ enum RecorderRecordType : uint32_t {
 enum class PerfFeature {
   kBuildIds = 2,
   kArchitecture = 6,
+  kFiles = 128,
   kMetaInfo = 129,
+  kFiles2 = 132,
   kEtmBranchList = 133,
   kInitialMap = 134,
 };
@@ -72,6 +75,7 @@ class PerfRecords {
  private:
   static std::optional<PerfRecord> ReadFrom(InputFile& input);
   std::optional<PerfRecord> NextInflated();
+  void Inflate(const PerfRecord& compressed);
   void ReadTrailingData(PerfRecord& record);
 
   InputFile input_;
@@ -87,7 +91,7 @@ class PerfFile {
   // In a pipe, attributes and features become known as records go by.
   std::optional<PerfRecord> NextRecord();
 
-  bool is_pipe() const { return data_.view.empty(); }
+  bool is_pipe() const { return is_pipe_; }
   bool is_cut() const { return unfinished_ || records_.broke_off(); }
   bool is_compressed() const { return records_.is_compressed(); }
   const std::vector<perf_event_attr>& attributes() const { return attributes_; }
@@ -109,6 +113,7 @@ class PerfFile {
   std::map<PerfFeature, SharedBytes> features_;
   SharedBytes data_;
   PerfRecords records_{InputFile({})};
+  bool is_pipe_ = false;
   bool unfinished_ = false;
 };
 

@@ -10,8 +10,6 @@
 namespace etmprof {
 namespace {
 
-constexpr std::string_view kKernelName = "[kernel.kallsyms]";
-
 // Anonymous and shared memory have names too.
 bool IsFile(std::string_view name) {
   constexpr std::array kNotFiles = {"//anon", "/anon_hugepage", "/memfd:", "/dev/", "/SYSV"};
@@ -39,8 +37,8 @@ uint32_t RecorderPid(const PerfFile& file) {
 }  // namespace
 
 PerfProcesses::PerfProcesses(const PerfFile& file, const ProcessFilter& filter,
-                             Recording& recording)
-    : file_(file), filter_(filter), recording_(recording) {
+                             KernelMappings& kernel, Recording& recording)
+    : file_(file), filter_(filter), kernel_(kernel), recording_(recording) {
   if (filter.exclude_recorder) {
     recorder_pid_ = RecorderPid(file);
     recording.spaces.SetExcluded(*recorder_pid_, true);
@@ -147,38 +145,36 @@ void PerfProcesses::ApplyMapping(const PerfRecord& record, Time time) {
   }
   label.path = body.CString();
 
-  const bool in_kernel = mode == PERF_RECORD_MISC_KERNEL || thread.pid == AddressSpaces::kKernelPid;
-  const uint32_t pid = in_kernel ? AddressSpaces::kKernelPid : thread.pid;
-  if (!in_kernel) recording_.spaces.NoteThread(thread, time);
-  if (!is_code) {
-    recording_.spaces.MapData(pid, first, last, time);
-  } else if (!in_kernel || first.value != 0) {  // Hidden kernel addresses read 0.
-    const Owner owner = OwnerOf(std::move(label), in_kernel, first, offset);
-    recording_.spaces.MapCode(pid, {first, last, owner}, time);
+  const auto listed =
+      build_ids_.find(KernelMappings::IsImage(label.path) ? kKernelPath : label.path);
+  if (label.build_id.empty() && listed != build_ids_.end()) label.build_id = listed->second;
+
+  constexpr std::string_view kDeleted = " (deleted)";
+  if (label.path.ends_with(kDeleted)) label.path.resize(label.path.size() - kDeleted.size());
+
+  if (mode == PERF_RECORD_MISC_KERNEL || thread.pid == AddressSpaces::kKernelPid) {
+    return kernel_.Map(std::move(label), first, last, offset, time);
+  }
+  recording_.spaces.NoteThread(thread, time);
+  if (is_code) {
+    recording_.spaces.MapCode(thread.pid, {first, last, OwnerOf(std::move(label), first, offset)},
+                              time);
+  } else {
+    recording_.spaces.MapData(thread.pid, first, last, time);
   }
 }
 
-Owner PerfProcesses::OwnerOf(SectionLabel label, bool in_kernel, RuntimeAddress start,
-                             uint64_t offset) {
-  if (in_kernel) {
-    const bool is_module = !label.path.starts_with(kKernelName);
-    label.kind = is_module                        ? AddressKind::kModuleOffset
-                 : label.path.ends_with("_stext") ? AddressKind::kKernelCodeOffset
-                                                  : AddressKind::kKernelOffset;
-    // The kernel's name ends with a symbol, and perf gives that symbol's address as the offset.
-    offset = !is_module && offset ? start.value - offset : 0;
-    if (!is_module) label.path = kKernelName;
-  } else if (!IsFile(label.path)) {
+Owner PerfProcesses::OwnerOf(SectionLabel label, RuntimeAddress start, uint64_t offset) {
+  if (!IsFile(label.path)) {
     return {.loss = Loss::kNoFile};
-  } else if (IsWholeApk(label)) {
+  }
+  if (IsWholeApk(label)) {
     const std::vector<PackedLibrary> libraries = recording_.libraries_in(label.path);
     if (const PackedLibrary* library = LibraryAt(libraries, offset)) {
       label = LabelOf(label.path, *library);
       offset -= library->offset;
     }
   }
-  const auto listed = build_ids_.find(label.path);
-  if (label.build_id.empty() && listed != build_ids_.end()) label.build_id = listed->second;
   return {.binary = &recording_.BinaryFor(label), .bias = start.value - offset};
 }
 

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "etm/containers/perf_file.h"
+#include "etm/containers/kernel_mappings.h"
 #include "etm/containers/recording.h"
 
 namespace etmprof {
@@ -11,12 +11,22 @@ namespace etmprof {
 struct ProcessFilter {
   bool exclude_recorder = false;
   std::function<bool(std::string_view name)> excludes_name;  // May be null.
+
+  // For an input that has lost track of processes.
+  void RequireNone() const {
+    if (exclude_recorder || excludes_name) {
+      throw Error(
+          "it does not say which process ran what, so none can be excluded. Filter the recording "
+          "that it was made from, or drop the flag");
+    }
+  }
 };
 
 // Turns the records about processes and their mappings into a recording's address spaces.
 class PerfProcesses {
  public:
-  PerfProcesses(const PerfFile& file, const ProcessFilter& filter, Recording& recording);
+  PerfProcesses(const PerfFile& file, const ProcessFilter& filter, KernelMappings& kernel,
+                Recording& recording);
 
   static bool Handles(uint32_t record_type);
 
@@ -29,10 +39,11 @@ class PerfProcesses {
  private:
   void ApplyName(const PerfRecord& record, Time time);
   void ApplyMapping(const PerfRecord& record, Time time);
-  Owner OwnerOf(SectionLabel label, bool in_kernel, RuntimeAddress start, uint64_t offset);
+  Owner OwnerOf(SectionLabel label, RuntimeAddress start, uint64_t offset);
 
   const PerfFile& file_;
   const ProcessFilter& filter_;
+  KernelMappings& kernel_;
   Recording& recording_;
   std::map<std::string, std::string, std::less<>> build_ids_;
   std::optional<uint32_t> recorder_pid_;

@@ -19,10 +19,12 @@ constexpr uint64_t kRawFormatFlag = 0x100;
 
 class PerfReader {
  public:
-  PerfReader(InputFile input, const ProcessFilter& filter, Recording& recording)
+  PerfReader(InputFile input, const ProcessFilter& filter, KernelCopy kernel, Recording& recording)
       : file_(std::move(input)),
+        filter_(filter),
         recording_(recording),
-        processes_(file_, filter, recording),
+        kernel_(file_, std::move(kernel), recording),
+        processes_(file_, filter, kernel_, recording),
         stacks_(file_, recording) {}
 
   void Read() {
@@ -40,7 +42,13 @@ class PerfReader {
     // simpleperf's --decode-etm keeps its own branch list in place of the trace.
     if (const SharedBytes list = file_.Feature(PerfFeature::kEtmBranchList);
         !list.view.empty() && recording_.counts.ledger.trace_bytes == 0) {
-      recording_.counts.ledger.losses = {};
+      filter_.RequireNone();
+      // Its AUX records have no bytes, which is no loss.
+      Losses kept;
+      for (const Loss cause : {Loss::kLostRecords, Loss::kTruncatedBuffer, Loss::kWrappedBuffer}) {
+        kept.Add(cause, recording_.counts.ledger.losses[cause]);
+      }
+      recording_.counts.ledger.losses = kept;
       recording_.counts.Add(
           ParseSimpleperfList(list.view, [](const SectionLabel&) { return true; }));
       return;
@@ -72,6 +80,9 @@ class PerfReader {
       case kRecordAuxtrace:
         has_buffers_ = true;
         buffers_.Add(record, HasCompressedTrace(record), round_);
+        break;
+      case kRecordKernelSymbols:
+        kernel_.AddSymbols(record.Reader().Skip(sizeof(uint32_t)).CString());
         break;
       case kRecordBuildId: processes_.AddBuildId(record); break;
       case kRecordTimeConversion: clock_ = ReadClock(record.Reader()); break;
@@ -105,7 +116,7 @@ class PerfReader {
 
   // simpleperf compresses each buffer on its own. Linux perf leaves them as they are.
   bool HasCompressedTrace(const PerfRecord& auxtrace) const {
-    return file_.is_compressed() && AsText(auxtrace.trace.view).starts_with("\x28\xb5\x2f\xfd");
+    return file_.is_compressed() && AsText(auxtrace.trace.view).starts_with(kZstdMagic);
   }
 
   static TraceClock ReadClock(ByteReader body) {
@@ -228,7 +239,9 @@ class PerfReader {
   }
 
   PerfFile file_;
+  const ProcessFilter& filter_;
   Recording& recording_;
+  KernelMappings kernel_;
   PerfProcesses processes_;
   PerfBranchStacks stacks_;
   PerfAuxBuffers buffers_;
@@ -248,8 +261,9 @@ class PerfReader {
 
 }  // namespace
 
-void ReadPerf(InputFile input, const ProcessFilter& filter, Recording& recording) {
-  PerfReader(std::move(input), filter, recording).Read();
+void ReadPerf(InputFile input, const ProcessFilter& filter, Recording& recording,
+              KernelCopy kernel) {
+  PerfReader(std::move(input), filter, std::move(kernel), recording).Read();
 }
 
 }  // namespace etmprof

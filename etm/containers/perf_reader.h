@@ -7,6 +7,7 @@
 namespace etmprof {
 
 // Reads a recording of Linux perf or simpleperf, from a file or a pipe.
-void ReadPerf(InputFile input, const ProcessFilter& filter, Recording& recording);
+void ReadPerf(InputFile input, const ProcessFilter& filter, Recording& recording,
+              KernelCopy kernel = {});
 
 }  // namespace etmprof

@@ -65,7 +65,8 @@ class Recording {
 
   // `source` is for code that the recording itself carries.
   const TracedBinary& BinaryFor(const SectionLabel& label, const CodeSource& source = nullptr) {
-    const TracedBinary*& binary = by_label_[{label.path, label.build_id, label.kind}];
+    const TracedBinary*& binary =
+        by_label_[{label.path, label.build_id, label.kind, label.anchors}];
     if (!binary) {
       binary = &binaries_.emplace_back(binaries_.size(), label, source ? source : code_source_);
     }
@@ -76,7 +77,8 @@ class Recording {
   const CodeSource code_source_;
   const std::function<void(Chunk)> submit_;
   std::deque<TracedBinary> binaries_;
-  std::map<std::tuple<std::string, std::string, AddressKind>, const TracedBinary*> by_label_;
+  std::map<std::tuple<std::string, std::string, AddressKind, std::string>, const TracedBinary*>
+      by_label_;
 };
 
 }  // namespace etmprof

@@ -75,7 +75,7 @@ class FastEngine {
                 }
                 if (!region->Contains(next)) [[unlikely]] {
                   const Region& entered = layout.At(next);
-                  if (!entered.owner.binary) return false;
+                  if (!entered.owner.binary || cutter_.AwaitsReturnTo(next)) return false;
                   if (std::exchange(region, &entered)->owner.binary != entered.owner.binary) {
                     table.Add({atoms, from, 0, tag | kPathToOutside});
                     from = entered.owner.InSection(next);

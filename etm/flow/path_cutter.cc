@@ -86,12 +86,25 @@ void PathCutter::OnAddress(const Packet& packet) {
   if (packet.context) SetContext(*packet.context);
 
   const bool ran_on = stopped_at_target_ == false;
-  Close(owner, {ran_on ? Ending::kException : Ending::kAddress, packet.address,
-                locator_.OwnerOf(packet.address, executed_offset_)});
+  const End end{ran_on ? Ending::kException : Ending::kAddress, packet.address,
+                locator_.OwnerOf(packet.address, executed_offset_)};
+  if (!ran_on && owner.binary != end.owner.binary && std::erase(interrupted_, end.address))
+    returned_from_exception_ = true;
+  Close(owner, end);
+  if (stopped_at_target_.has_value()) NoteInterruption(end);
   is_thumb_ = packet.is_thumb;
   // After an exception, the handler's address follows only if the handler is traced.
   Open(stopped_at_target_ ? std::nullopt : std::optional(packet.address),
        packet.offset + packet.size);
+}
+
+void PathCutter::NoteInterruption(const End& end) {
+  constexpr size_t kMostRemembered = 64;  // A preempted thread may go on on another CPU.
+  if (!job_.source.unit.is_ete() || !end.owner.binary ||
+      end.owner.binary->label().kind != AddressKind::kModuleOffset)
+    return;
+  if (interrupted_.size() == kMostRemembered) interrupted_.erase(interrupted_.begin());
+  interrupted_.push_back(end.address);
 }
 
 void PathCutter::Interrupt() {

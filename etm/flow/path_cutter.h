@@ -31,15 +31,22 @@ class PathCutter {
   }
   void SkipTo(RuntimeAddress address, size_t offset) { Open(address, offset); }
 
+  // Whether an exception that has not returned yet stopped a module there.
+  bool AwaitsReturnTo(RuntimeAddress address) const {
+    return std::ranges::find(interrupted_, address) != interrupted_.end();
+  }
+
   // What is left of the piece if the open path is abandoned, with the sync point that it needs.
   Piece Remainder() const;
 
  private:
   enum class Sync { kNone, kAwaitingInfo, kSynced };
+  struct End;
 
   void AwaitSync(const Packet& packet);
   void SetContext(const Context& context);
   void OnAddress(const Packet& packet);
+  void NoteInterruption(const End& end);
   // Ends the open path without knowing what came next.
   void Interrupt();
   void Open(std::optional<RuntimeAddress> start, size_t offset);
@@ -67,6 +74,9 @@ class PathCutter {
   std::optional<Context> context_;
   std::optional<bool> stopped_at_target_;  // Set between an exception and its address.
   std::vector<RuntimeAddress> return_stack_;
+  // ETE does not mark a return from an exception. From the kernel to a module, with no change of
+  // context, only the address tells it from a branch.
+  std::vector<RuntimeAddress> interrupted_;
 
   // The open path.
   std::optional<RuntimeAddress> start_;

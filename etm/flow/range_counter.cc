@@ -85,13 +85,14 @@ void RangeCounter::Commit() {
   Section& first = tally_.SectionOf(*steps_.front().binary);
   if (fault_) {
     first.losses.Add(*fault_);
+    if (fault_ == Loss::kMisfit) first.misfits.Add(steps_.front().range.first);
   } else {
     ++first.fitting_paths;
     for (const Step& step : steps_) {
       Section& section = tally_.SectionOf(*step.binary);
-      ++section.ranges[step.range];
+      section.ranges.Add(step.range);
       section.instructions += step.instructions;
-      if (step.branches) ++section.branches[{step.range.last, step.target}];
+      if (step.branches) section.branches.Add({step.range.last, step.target});
     }
   }
   steps_.clear();

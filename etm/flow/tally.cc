@@ -37,18 +37,24 @@ void Tally::AddPath(const TracedBinary& binary, const Path& path, uint64_t count
   if (!part.is_wanted) return;
   if (Walker* walker = WalkerOf(binary, path.settings)) {
     walker->Walk(path, count);
-  } else if (policy_.keeps_paths) {
-    Store(part.section, path, count);
+  } else if (policy_.keeps_paths || binary.label().kind == AddressKind::kModuleOffset) {
+    // A module's paths are always resolved afterwards.
+    Store(part, path, count);
   } else {
     part.section.losses.Add(Loss::kMissingBinary, count);
   }
 }
 
-void Tally::Store(Section& section, const Path& path, uint64_t count) {
-  const auto [stored, is_new] = section.paths.try_emplace(path);
-  AddTo(stored->second, count);
-  if (!is_new) return;
-  policy_.path_bytes += 2 * sizeof *stored + path.atoms.bytes().size();
+void Tally::Store(Part& part, const Path& path, uint64_t count) {
+  Section& section = part.section;
+  section.paths.Add(path, count);
+  // Measuring reads every path, so it waits until they may have grown by a quarter.
+  if (part.unmeasured_paths++ < part.measured_paths / 4) return;
+  size_t bytes = 0;
+  for (const auto& row : section.paths) bytes += 2 * sizeof row + row.first.atoms.bytes().size();
+  policy_.path_bytes += bytes - std::exchange(part.path_bytes, bytes);
+  part.measured_paths = section.paths.size();
+  part.unmeasured_paths = 0;
   if (policy_.path_bytes > policy_.max_path_bytes) {
     throw Error(
         "the paths of {} and other binaries that were not found pass the limit of {} MiB. Add "
@@ -61,7 +67,7 @@ void Tally::AddCounted(const PathTable::Key& key, Bytes atom_packets, uint64_t c
   Part& part = *parts_[key.tag >> 5];
   const auto event = static_cast<Event>(key.tag & 3);
   if (event == Event::kEntry) {
-    AddTo(part.section.branches[{Branch::kOutside, key.start}], count);
+    part.section.branches.Add({Branch::kOutside, key.start}, count);
   } else if (!atom_packets.empty()) {
     scratch_.start = key.start;
     scratch_.settings = PathSettings::FromBits(key.tag >> 2 & 7);

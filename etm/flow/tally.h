@@ -39,7 +39,7 @@ class Tally {
 
   // Counts a branch from another binary.
   void AddEntry(const TracedBinary& binary, uint64_t target) {
-    ++SectionOf(binary).branches[{Branch::kOutside, target}];
+    SectionOf(binary).branches.Add({Branch::kOutside, target});
   }
 
   Section& SectionOf(const TracedBinary& binary) { return PartFor(binary).section; }
@@ -54,6 +54,7 @@ class Tally {
     const bool is_wanted;
     Section section;
     std::optional<Walkers> walkers;
+    size_t path_bytes = 0, measured_paths = 0, unmeasured_paths = 0;
   };
 
   Part& PartFor(const TracedBinary& binary) {
@@ -62,7 +63,7 @@ class Tally {
   }
   Part& AddPart(const TracedBinary& binary);
   void AddCounted(const PathTable::Key& key, Bytes atom_packets, uint64_t count);
-  void Store(Section& section, const Path& path, uint64_t count);
+  void Store(Part& part, const Path& path, uint64_t count);
 
   const TallyPolicy& policy_;
   std::vector<std::unique_ptr<Part>> parts_;  // By the binary's index.

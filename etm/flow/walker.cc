@@ -146,6 +146,7 @@ void Walker::Walk(const Path& path, uint64_t count) {
   } else {
     Follow(path, -__uint128_t{count});
     section_.losses.Add(Loss::kMisfit, count);
+    section_.misfits.Add(path.start, count);
   }
 }
 
@@ -162,10 +163,7 @@ bool Walker::CountEnding(const Path& path, const Position& at, uint64_t count) {
       const uint64_t to = path.ending == Ending::kAddress   ? path.next
                           : path.ending == Ending::kOutside ? Branch::kOutside
                                                             : Branch::kUnknown;
-      constexpr size_t kMostWaiting = 1 << 14;
-      branches_.emplace_back(Branch{BlockOf(at.last_block).last, to}, count);
-      if (branches_.size() == kMostWaiting)
-        AddRows(section_.branches, std::exchange(branches_, {}));
+      section_.branches.Add({BlockOf(at.last_block).last, to}, count);
       return true;
     }
     default: break;
@@ -182,7 +180,7 @@ bool Walker::CountEnding(const Path& path, const Position& at, uint64_t count) {
   if (!part.instructions || part.exit.kind != kPlain || part.last + part.exit.size != path.next) {
     return false;
   }
-  AddTo(section_.ranges[{part.first(), part.last}], count);
+  section_.ranges.Add({part.first(), part.last}, count);
   AddTo(section_.instructions, Times(part.instructions, count));
   return true;
 }
@@ -200,25 +198,20 @@ void Walker::UnfoldStrides() {
 void Walker::Finish() {
   UnfoldStrides();
   const size_t blocks = nodes_.entries().size();
-  std::vector<std::pair<Range, uint64_t>> ranges;
-  ranges.reserve(blocks);
-  branches_.reserve(branches_.size() + blocks);
   for (size_t i = 0; i < blocks; ++i) {
     const Block block = BlockOf(i);
     const Edge &fell_through = steps_[2 * i], &jumped = steps_[2 * i + 1];
     const uint64_t runs = Saturated(fell_through.count() + jumped.count());
     if (!runs) continue;
     const uint64_t taken = block.IsTakenEitherWay() ? runs : Saturated(jumped.count());
-    ranges.emplace_back(Range{block.first(), block.last}, runs);
+    section_.ranges.Add({block.first(), block.last}, runs);
     AddTo(section_.instructions, Times(block.instructions, runs));
     if (taken && block.exit.kind == kDirect) {
       const bool leaves = jumped.leads_to == kOutsideCode;
-      branches_.emplace_back(
-          Branch{block.last, leaves ? Branch::kOutside : block.exit.target & ~1ULL}, taken);
+      section_.branches.Add({block.last, leaves ? Branch::kOutside : block.exit.target & ~1ULL},
+                            taken);
     }
   }
-  AddRows(section_.ranges, ranges);
-  AddRows(section_.branches, branches_);
 }
 
 }  // namespace etmprof

@@ -119,8 +119,6 @@ class Walker {
   std::vector<Edge> strides_;
   // By block: its first stride if that is not negative, else a countdown to being given strides.
   std::vector<int32_t> first_stride_;
-
-  std::vector<std::pair<Branch, uint64_t>> branches_;  // On their way to the section.
 };
 
 // A walker for each kind of path that one binary turns out to have.

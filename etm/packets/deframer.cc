@@ -11,13 +11,19 @@ namespace {
 constexpr size_t kCopyStep = 64;
 constexpr size_t kBatchFrames = 256;
 
+void Grow(std::vector<uint8_t>& storage, size_t needed) {
+  constexpr size_t kUsualMost = 512 << 10;
+  if (needed > kUsualMost / 64) storage.reserve(kUsualMost);
+  storage.resize(needed + kBatchFrames * kFrameSize);
+}
+
 }  // namespace
 
 inline void Deframer::Append(const uint8_t* bytes, size_t count) {
   Stream& stream = streams_[id_];
   const size_t needed = stream.size + count + kCopyStep;
   if (needed > stream.storage.size()) [[unlikely]]
-    stream.storage.resize(needed + needed / 2);
+    Grow(stream.storage, needed);
   uint8_t* out = stream.storage.data() + stream.size;
   stream.size += count;
   size_t copied = 0;

@@ -1,0 +1,114 @@
+"""Kernel, module and user trace together. It is simulated, and its truth is QEMU's execution."""
+
+import re
+from pathlib import Path
+
+import pytest
+from counts import read_llvm_text
+from kernel_boot import Boot
+from kernel_machine import BASES, KERNEL, MODULE, PROGRAMS, Machine, Step
+from tools import autofdo, etmprof, fails, stats
+
+ENGINES = ["fast", "opencsd"]
+SYMDIR = ("--symdir", "symdir")
+
+
+def losses(*arguments):
+    return stats(*arguments)["lost"]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_counts_are_exact_through_exceptions_and_context_switches(engine):
+    machine = Machine()
+    for seed, rate in enumerate([0, 0.02, 0.02, 0.1, 0.1, 0.3]):
+        boot = Boot(machine, slide=seed * 0x12600000, seed=seed, rate=rate)
+        recording = boot.write("boot.data", "_stext" if seed % 2 else "_text")
+        assert set(boot.truth) == {KERNEL, MODULE, *PROGRAMS.values()}
+        assert autofdo(recording, *SYMDIR, "--engine", engine) == boot.truth
+        assert losses(recording, *SYMDIR, "--engine", engine) == {
+            "left_code": boot.unfollowed_calls
+        }
+
+
+@pytest.mark.parametrize("symdir", [SYMDIR, ()])
+def test_two_boots_merge_into_one_section(symdir):
+    machine = Machine()
+    boots = [Boot(machine, slide, seed=slide, rate=0.05) for slide in (0, 0x3A400000)]
+    for i, boot in enumerate(boots):
+        etmprof("decode", boot.write("boot.data"), *symdir, "-o", f"{i}.blist")
+    etmprof("merge", "0.blist", "1.blist", "-o", "both.blist")
+    assert len(stats("both.blist")["binaries"]) == 4
+    counts = autofdo("both.blist", *SYMDIR)
+    for binary in BASES:
+        first, second = (boot.truth[binary] for boot in boots)
+        assert counts[binary].instructions == first.instructions + second.instructions
+        assert counts[binary].branches == first.branches + second.branches
+
+
+def test_hidden_addresses_name_the_setting_and_spare_user_space():
+    boot = Boot(Machine())
+    recording = boot.recording(hidden=True).write()
+    assert "kptr_restrict" in etmprof("decode", recording, *SYMDIR, "-o", "out.blist").stderr
+    assert autofdo("out.blist", *SYMDIR) == {name: boot.truth[name] for name in PROGRAMS.values()}
+
+
+def test_a_module_after_a_plt_is_not_placed_by_guess():
+    boot = Boot(Machine())
+    recording = boot.recording().write()
+    assert autofdo(recording, *SYMDIR) == {b: c for b, c in boot.truth.items() if b != MODULE}
+    assert "--kcore" in fails("profile", recording, *SYMDIR, "--binary", "driver.ko")
+
+
+def test_the_kernel_and_a_module_are_symbolised():
+    machine = Machine()
+    boot = Boot(machine, rate=0.05)
+
+    def profile(binary):
+        arguments = (boot.write("boot.data"), *SYMDIR, "--binary", binary, "--format", "llvm-text")
+        return read_llvm_text(etmprof("profile", *arguments, "-o", "-").stdout)
+
+    def entries(binary, function):
+        first = Step(binary, machine.symbols[function] - BASES[binary], 0)
+        return boot.truth[binary].instructions[machine.file_offset(first)]
+
+    module, polls = profile("driver.ko"), entries(MODULE, "driver_poll")
+    assert polls > 0
+    assert module["driver_poll", "head"] == module["driver_rare", "head"] == polls
+    assert module["driver_poll", "4"] == 6 * polls
+    assert [n for key, n in module.items() if key[2:] == ("driver_rare",)] == [polls]
+
+    kernel = profile("vmlinux")
+    assert kernel["do_irq", "head"] == entries(KERNEL, "do_irq") > 0
+    assert kernel["checksum", "head"] == entries(KERNEL, "checksum")
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_patched_text_is_exact_with_kcore(engine):
+    boot = Boot(Machine(is_patched=True), slide=0x4E00000, rate=0.05)
+    assert autofdo(boot.write_with_kcore("boot"), *SYMDIR, "--engine", engine) == boot.truth
+
+
+def test_patched_text_without_kcore_is_dropped_counted_and_named():
+    machine = Machine(is_patched=True)
+    boot = Boot(machine)
+    recording = boot.write("boot.data")
+    calls = boot.unfollowed_calls  # Each system call makes one, and passes the key once.
+    assert f"keyed ({calls})" in etmprof("decode", recording, *SYMDIR, "-o", "out.blist").stderr
+    assert losses(recording, *SYMDIR) == {"left_code": calls, "misfit": calls}
+
+    key = machine.file_offset(Step(KERNEL, machine.symbols["keyed"] - BASES[KERNEL], 0))
+    expected = boot.truth[KERNEL].instructions
+    assert expected.pop(key) == expected.pop(key + 8) == calls
+    assert autofdo("out.blist", *SYMDIR)[KERNEL].instructions == expected
+
+
+def test_profile_names_the_files_that_it_needs():
+    boot = Boot(Machine())
+    etmprof("decode", boot.write("boot.data"), "-o", "out.blist")
+    Path("empty").mkdir()
+    for binary, file in ((KERNEL, "vmlinux"), (MODULE, "driver.ko")):
+        arguments = ("out.blist", "--symdir", "empty", "--binary", file, "-o", "out.afdo")
+        (advice,) = re.findall(
+            ".*build id.* was not found.*", etmprof("profile", *arguments, status=1).stderr
+        )
+        assert file in advice and boot.machine.build_ids[binary].hex() in advice
