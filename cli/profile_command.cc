@@ -29,8 +29,12 @@ void Write(const Format& format, std::span<Subject> subjects, const std::string&
                         subjects.size() == 1 ? subjects[0].section->label.path
                                              : fmt::format("{} binaries", subjects.size())));
   for (const std::string& note : file.notes) PrintLine("  " + note);
-  if (path != "-")
-    PrintLine("  Use it with: " + fmt::format(fmt::runtime(format.usage), ShellWord(path)));
+  if (path == "-") return;
+  const bool is_for_kernel =
+      subjects[0].section->label.IsKernelCode() && !format.kernel_usage.empty();
+  PrintLine("  Use it with: " +
+            fmt::format(fmt::runtime(is_for_kernel ? format.kernel_usage : format.usage),
+                        ShellWord(path)));
 }
 
 void WriteEach(const Format& format, std::span<Subject> subjects, const std::string& folder) {

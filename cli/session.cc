@@ -120,7 +120,8 @@ void Session::ReportMissingBinaries(const BranchList& list) {
   size_t missing = 0;
   for (const Section& section : list.sections()) {
     if (section.losses[Loss::kNeedsBinary]) {
-      PrintWarning(fmt::format("{} {}", Describe(section.label), kNeededWhileDecoding));
+      PrintWarning(
+          fmt::format("{} {}", Describe(section.label), ExplainNeededWhileDecoding(section.label)));
     } else if (section.paths.empty() &&
                (section.ranges.empty() || section.label.kind != AddressKind::kElfAddress)) {
       continue;

@@ -83,10 +83,18 @@ ToElfAddress FromAddressesOf(const Section& section, const Binary& binary) {
   return [base](uint64_t offset) { return *base + offset; };
 }
 
-bool ConvertToFileOffsets(Section& section, const Binary& binary) {
+// With kcore, the walk goes through code that the loader made, such as a module's PLT.
+void DropGeneratedCode(Section& section, const ToElfAddress& to_address) {
+  for (const auto& [range, count] : std::exchange(section.ranges, {})) {
+    if (to_address(range.first)) section.ranges.Add(range, count);
+  }
+}
+
+bool ConvertToFileOffsets(Section& section, const Binary& binary, bool has_walked) {
   if (section.label.kind == AddressKind::kFileOffset) return true;
   const ToElfAddress to_address = FromAddressesOf(section, binary);
   if (!to_address) return false;
+  if (has_walked) DropGeneratedCode(section, to_address);
   MoveCounts(section, [&](uint64_t original) {
     const auto address = to_address(original);
     const auto offset = address ? binary.code->OffsetOf(*address) : std::nullopt;
@@ -101,9 +109,11 @@ void ResolveWith(Section& section, const Binary& binary, BinaryFinder& finder) {
   // What was resolved earlier must not hide a wrong file now.
   Section earlier{.fitting_paths = std::exchange(section.fitting_paths, 0),
                   .losses = std::exchange(section.losses, {})};
-  if (ConvertToFileOffsets(section, binary)) {
+  const bool has_walked = earlier.fitting_paths > 0,
+             is_checked = has_walked && section.paths.empty();
+  if (ConvertToFileOffsets(section, binary, has_walked)) {
     ResolvePaths(section, binary.code->CodeByOffset(), binary.code->machine());
-    RequireRightCode(section, finder);
+    if (!is_checked) RequireRightCode(section, finder);
     if (section.label.build_id.empty()) section.label.build_id = binary.code->build_id();
   }
   section.Add(std::move(earlier));

@@ -32,7 +32,9 @@ Fit FitOfBranches(const Section& section, const ElfFile& file) {
 }
 
 // The kernel patches itself, and one hot patch makes many misfits. But they start in few places.
-bool LooksPatched(const Section& section) {
+bool LooksPatched(const Section& section, double misfit_share) {
+  constexpr double kMostPatchedShare = 0.75;
+  if (misfit_share > kMostPatchedShare) return false;
   constexpr size_t kRangesForEachPlace = 8;
   const size_t places = section.misfits.size();
   return section.label.IsKernelCode() && !section.ranges.empty() && places > 0 &&
@@ -52,12 +54,15 @@ void RequireRightCode(const Section& section, BinaryFinder& finder) {
   const auto file =
       label.kind == AddressKind::kRaw ? nullptr : finder.Find(label.path, label.build_id).code;
   if (is_from_stacks && file) fit = FitOfBranches(section, *file);
+  // Nearly any atoms lead to one of a module's calls to the kernel, so those paths prove nothing.
+  if (label.IsKernelCode()) fit.fitting -= std::min(fit.fitting, section.losses[Loss::kLeftCode]);
   const double share = fit.misfit / (1.0 * fit.misfit + fit.fitting);
-  if (fit.misfit < kFewMisfits || share <= kMostMisfitShare || LooksPatched(section)) return;
+  if (fit.misfit < kFewMisfits || share <= kMostMisfitShare || LooksPatched(section, share)) return;
   throw Error(
-      "wrong code for {}: {:.0f}% of its trace does not fit {}. Use the very code that ran, or "
+      "wrong code for {}: {:.0f}% of its trace does not fit {}. Use the very code that ran, {}or "
       "leave it out with --binary",
-      Describe(label), 100 * share, file ? file->path() : "the memory image");
+      Describe(label), 100 * share, file ? file->path() : "the memory image",
+      label.IsKernelCode() ? "record its patches with `perf record --kcore`, " : "");
 }
 
 }  // namespace etmprof

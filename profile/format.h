@@ -31,7 +31,8 @@ struct Format {
   std::string_view extension;
   Needs needs;
   ProfileFile (*write)(std::span<Subject> subjects);
-  std::string_view usage;  // How to use a file, whose name replaces the braces.
+  std::string_view usage;         // How to use a file, whose name replaces the braces.
+  std::string_view kernel_usage;  // The same for kernel code, where that differs.
 };
 
 // The first is the default.

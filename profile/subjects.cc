@@ -13,7 +13,8 @@ void RequireCounts(const Section& section, BinaryFinder& finder) {
   if (section.losses[Loss::kMissingBinary] ||
       (section.label.kind != AddressKind::kFileOffset && section.label.kind != AddressKind::kRaw))
     throw Error("{}", ExplainMissing(section.label, finder));
-  if (section.losses[Loss::kNeedsBinary]) throw Error("{}", kNeededWhileDecoding);
+  if (section.losses[Loss::kNeedsBinary])
+    throw Error("{}", ExplainNeededWhileDecoding(section.label));
   if (section.ranges.empty()) {
     const LossInfo cause = section.losses.Rows().back().first;
     throw Error("has no trace left ({}). {}", cause.name, cause.advice);
@@ -65,6 +66,15 @@ Subject Prepare(const Section& section, const Format& format, BinaryFinder& find
 }
 
 }  // namespace
+
+std::string_view ExplainNeededWhileDecoding(const SectionLabel& label) {
+  if (label.IsKernelCode() && label.path != kKernelPath) {
+    return "has a kind of trace, such as the return stack's, that a .ko cannot decode. Record with "
+           "`perf record --kcore`, or without the return stack";
+  }
+  return "was not at hand when its trace was decoded, and that kind of trace cannot wait. Decode "
+         "the recording again with --symdir";
+}
 
 std::string ExplainMissing(const SectionLabel& label, BinaryFinder& finder) {
   const Binary& binary = finder.Find(label.path, label.build_id);

@@ -14,9 +14,8 @@ struct Selection {
 // Prepares each binary that ran for the format. The list must outlive the result.
 Selection SelectSubjects(const BranchList& list, const Format& format, BinaryFinder& finder);
 
-inline constexpr std::string_view kNeededWhileDecoding =
-    "was not at hand when its trace was decoded, and that kind of trace cannot wait. Decode the "
-    "recording again with --symdir";
+// For a section that lost trace as `needs_binary`.
+std::string_view ExplainNeededWhileDecoding(const SectionLabel& label);
 
 // Why the finder has no code for the section, and the next step.
 std::string ExplainMissing(const SectionLabel& label, BinaryFinder& finder);

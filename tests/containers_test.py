@@ -311,3 +311,19 @@ def test_a_bare_trace_with_its_elf(trace_loop, form):
     assert list(autofdo(*flags).values()) == [read_truth(truth)["/target/loop"]]
     assert "_Z4Stepi" in etmprof("profile", *flags, "--format", "llvm-text", "-o", "-").stdout
     assert "--register X=1" in fails("decode", *flags, "--register", "X=1")
+
+
+def test_an_aux_record_that_repeats_part_of_another_counts_once(perf):
+    first = perf.data.of_type(AUX)[0]
+    half = first.get(8) // 32 * 16
+    overlap = Record(AUX, first.body)
+    overlap.put(0, "QQ", first.get(0) + half, first.get(8) - half)
+    perf.data.records.append(overlap)
+    perf.check()
+
+
+def test_damage_in_perf_z_costs_only_the_records_after_it(perf):
+    compress_kernel_records(perf.data, perfdata.COMPRESSED)
+    last = perf.data.of_type(perfdata.COMPRESSED)[-1]
+    last.body = bytes(len(last.body))
+    assert perf.lost() == {"cut_recording": 1}

@@ -132,3 +132,10 @@ def test_a_rebuilt_file_is_wrong_code_even_if_its_id_is_allowed(trace_loop):
     for arguments in (["id.data", *allow], ["no-id.data", *allow[:2]], ["paths", *allow[:2]]):
         error = fails("merge", *arguments)
         assert "wrong code for /target/loop" in error and "symdir/target/loop" in error
+
+
+@pytest.mark.parametrize("compression", ["--gzip", "--zstd"])
+def test_in_other_compressed_archives(trace_loop, compression):
+    recording, _ = trace_loop("-g")
+    run("tar", "c", compression, "-f", "symbols.tar", "loop")
+    assert functions(recording, "--symdir", "symbols.tar") == {"main", "_Z4Stepi"}

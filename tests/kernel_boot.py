@@ -88,7 +88,7 @@ class Boot:
                 self.trace += struct.pack("<BBI", 0x81, 0xB1, self.pid)
 
     def execute(self, step: Step, after: Step | None) -> None:
-        stays = after is not None and after.binary == step.binary
+        stays = after is not None and after.binary == step.binary and not after.is_in_plt
         goes_on = after is not None and stays and after.offset == step.offset + 4
         if is_direct(step.opcode) or is_indirect(step.opcode) or step.opcode == ISB:
             self.trace += NOT_TAKEN if goes_on and is_direct(step.opcode) else TAKEN

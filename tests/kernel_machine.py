@@ -33,6 +33,13 @@ _start:
   mov x0, 0
   mov x8, 93
   svc 0
+
+  .section .veneer, "ax"
+  .globl veneer
+veneer:
+  adrp x16, checksum
+  add x16, x16, :lo12:checksum
+  br x16
 """
 
 
@@ -41,6 +48,10 @@ class Step:
     binary: str
     offset: int  # From the binary's base in memory.
     opcode: int
+
+    @property
+    def is_in_plt(self) -> bool:
+        return self.binary == MODULE and self.offset < PLT_SIZE
 
 
 def link(output: str, script: str, *arguments: str) -> None:
@@ -62,7 +73,7 @@ def link_machine(*defines: str) -> None:
     compile_all(*defines)
     contents = [
         f". += {HEAD_SIZE}; entry.o(.text) kernel.o(.text)",
-        f". += {PLT_SIZE}; module.o(.text) module.o(.text.unlikely)",
+        f"start.o(.veneer) . += {PLT_SIZE - 12}; module.o(.text) module.o(.text.unlikely)",
         "first.o(.text)",
         "second.o(.text)",
     ]
@@ -88,9 +99,9 @@ def sections_of(path: str) -> dict[str, tuple[int, int]]:
 class Machine:
     """Leaves the binaries, unpatched, in ./symdir."""
 
-    def __init__(self, is_patched: bool = False) -> None:
+    def __init__(self, is_patched: bool = False, calls_through_plt: bool = False) -> None:
         self.build_binaries()
-        patches = ["-DPATCHED"] if is_patched else []
+        patches = ["-DPATCHED"] * is_patched + ["-DTHROUGH_PLT"] * calls_through_plt
         link_machine(*patches)
         image, parts = Path("machine").read_bytes(), sections_of("machine")
         self.memory = {}

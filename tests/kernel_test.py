@@ -1,12 +1,16 @@
 """Kernel, module and user trace together. It is simulated, and its truth is QEMU's execution."""
 
+import random
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from counts import read_llvm_text
 from kernel_boot import Boot
 from kernel_machine import BASES, KERNEL, MODULE, PROGRAMS, Machine, Step
+from perfdata import MMAP2, PerfData
+from scenario import NOT_TAKEN, TAKEN, address
 from tools import autofdo, etmprof, fails, stats
 
 ENGINES = ["fast", "opencsd"]
@@ -77,6 +81,8 @@ def test_the_kernel_and_a_module_are_symbolised():
     assert module["driver_poll", "4"] == 6 * polls
     assert [n for key, n in module.items() if key[2:] == ("driver_rare",)] == [polls]
 
+    arguments = ("boot.data", *SYMDIR, "--binary", "vmlinux", "-o", "vmlinux.afdo")
+    assert "CLANG_AUTOFDO_PROFILE=vmlinux.afdo" in etmprof("profile", *arguments).stderr
     kernel = profile("vmlinux")
     assert kernel["do_irq", "head"] == entries(KERNEL, "do_irq") > 0
     assert kernel["checksum", "head"] == entries(KERNEL, "checksum")
@@ -100,6 +106,46 @@ def test_patched_text_without_kcore_is_dropped_counted_and_named():
     expected = boot.truth[KERNEL].instructions
     assert expected.pop(key) == expected.pop(key + 8) == calls
     assert autofdo("out.blist", *SYMDIR)[KERNEL].instructions == expected
+
+
+def test_calls_through_a_plt_lose_nothing():
+    boot = Boot(Machine(calls_through_plt=True), slide=0x7C00000, rate=0.05)
+    with_kcore = boot.write_with_kcore("boot")
+    assert autofdo(with_kcore, *SYMDIR) == autofdo(boot.write("boot.data"), *SYMDIR) == boot.truth
+    assert losses(with_kcore, *SYMDIR) == {}
+
+
+def test_a_hot_patch_in_kcore_is_not_held_against_vmlinux():
+    machine = Machine(is_patched=True)
+    key = machine.symbols["keyed"] - BASES[KERNEL]
+    at = next(i for i, s in enumerate(machine.system_call) if (s.binary, s.offset) == (KERNEL, key))
+    branch, leave = machine.system_call[at : at + 2]
+    machine.system_call[at:at] = [branch, leave] * 100
+    boot = Boot(machine)
+    assert autofdo(boot.write_with_kcore("boot"), *SYMDIR) == boot.truth
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_a_modules_size_may_reach_into_the_next(is_first):
+    boot = Boot(Machine())
+    data = PerfData.read(boot.write("boot.data"))
+    (module,) = (r for r in data.of_type(MMAP2) if MODULE.encode() in r.body)
+    neighbour = replace(module, body=module.body.replace(b"driver", b"before"))
+    neighbour.put(8, "QQ", boot.bases[MODULE] - 0x2000, 0x5000)
+    neighbour.put(36, "Q", 1)  # Another build id.
+    data.records.insert(data.records.index(module) + (not is_first), neighbour)
+    assert autofdo(data.write(Path("boot.data")), *SYMDIR) == boot.truth
+
+
+def test_a_module_that_is_not_what_ran_is_refused():
+    boot = Boot(Machine())
+    entry = boot.bases[MODULE] + boot.machine.symbols["driver_poll"] - BASES[MODULE]
+    atoms = random.Random(1)
+    for _ in range(300):
+        boot.trace += address(entry, b"\x85") + b"\x31"
+        boot.trace += b"".join(atoms.choices([TAKEN, NOT_TAKEN], k=12))
+    error = fails("decode", boot.write("boot.data"), *SYMDIR)
+    assert "wrong code for " + MODULE in error and "--kcore" in error
 
 
 def test_profile_names_the_files_that_it_needs():

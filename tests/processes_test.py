@@ -185,3 +185,10 @@ def test_libraries_mapped_from_an_apk(named):
         assert expected in early
     etmprof("decode", scenario.write(), "-o", "paths")
     assert etmprof("dump", "paths", "--symdir", "apps").stdout == early
+
+
+def test_a_binary_deleted_while_it_ran_keeps_its_name(found):
+    scenario = Scenario()
+    scenario.map(1, AT, "/a (deleted)")
+    scenario.chunk(SYNC + calls(10, 1))
+    assert found(scenario) == {"/a": 20}

@@ -50,8 +50,9 @@ def native_profile(*fields, compressed=True):
     return with_header(b"AndroidNativeBranchProfile\0\0", compressed, message(*binaries, *fields))
 
 
-def in_a_recording(branch_list):
+def in_a_recording(branch_list, has_records=True):
     scenario = Scenario()
+    scenario.data.records *= has_records
     scenario.data.features[133] = branch_list
     return scenario.write().read_bytes()
 
@@ -64,6 +65,8 @@ PATH_LISTS = {
     "native": lambda: native_profile((1, 1), (4, message((1, 1), (2, loop(0x11000, 5))))),
     "native offsets": lambda: native_profile((4, message((1, 1), (2, loop(0x1000, 5)))), (6, 1)),
     "decode-etm": lambda: in_a_recording(with_header(MAGIC, False, old_list(5))),
+    "decode-etm alone": lambda: in_a_recording(with_header(MAGIC, False, old_list(5)), False),
+    "bare in zstd": lambda: perfdata.zstd(old_list(5)),
 }
 
 
@@ -127,3 +130,8 @@ def test_a_list_that_simpleperf_made(symdir):
         c["/target/workload"] for c in (autofdo("list", "--symdir", "symdir"), read_truth(truth))
     )
     assert found.instructions == expected.instructions
+
+
+def test_a_process_filter_is_refused_since_a_list_has_no_processes():
+    Path("list").write_bytes(old_list(5))
+    assert "none can be excluded" in fails("decode", "list", "--exclude-perf")

@@ -57,16 +57,18 @@ void KernelMappings::AddSymbols(std::string_view kallsyms) {
     if (module.empty() || !type.equals_insensitive("t") || name.starts_with('$') ||
         digits.getAsInteger(16, address))
       continue;
-    module_symbols_.emplace(RuntimeAddress{address}, name);
+    module_symbols_.insert({{address}, name.str(), module.str()});
   }
 }
 
 std::string KernelMappings::AnchorsOf(const std::string& module, RuntimeAddress first,
                                       RuntimeAddress last) const {
   std::string anchors;
-  for (auto symbol = module_symbols_.lower_bound({first, ""});
-       symbol != module_symbols_.end() && symbol->first <= last; ++symbol) {
-    anchors += fmt::format("{:x} {}\n", symbol->first - first, symbol->second);
+  const auto own = module_symbols_.lower_bound({first});
+  for (auto symbol = own;
+       symbol != module_symbols_.end() && symbol->address <= last && symbol->module == own->module;
+       ++symbol) {
+    anchors += fmt::format("{:x} {}\n", symbol->address - first, symbol->name);
   }
   const auto text = text_offsets_.find(module);
   return anchors.empty() && text != text_offsets_.end() ? fmt::format("{:x} .text\n", text->second)
@@ -100,21 +102,36 @@ void KernelMappings::Map(SectionLabel label, RuntimeAddress first, RuntimeAddres
     if (is_image) spaces.MapKernel({kKernelHalf, {UINT64_MAX}, {.loss = Loss::kHiddenKernel}});
     return;
   }
-  // The image's name ends with a symbol, and perf gives that symbol's address as the offset.
-  const uint64_t bias = is_image && offset ? offset : first.value;
   if (is_image) {
+    // The image's name ends with a symbol, and perf gives that symbol's address as the offset.
     label.kind = label.path.ends_with("_stext") ? AddressKind::kKernelCodeOffset
                                                 : AddressKind::kKernelOffset;
     label.path = kKernelPath;
+    spaces.MapKernel(RegionOf(label, first, last, offset ? offset : first.value));
   } else if (label.path.starts_with("bpf_") || label.path.starts_with("[bpf")) {
-    return spaces.MapCode(AddressSpaces::kKernelPid, {first, last, {.loss = Loss::kNoFile}}, time);
+    spaces.MapCode(AddressSpaces::kKernelPid, {first, last, {.loss = Loss::kNoFile}}, time);
   } else {
     label.kind = AddressKind::kModuleOffset;
-    label.anchors = AnchorsOf(label.path, first, last);
+    waiting_modules_.insert({first, {std::move(label), last, time}});
   }
-  const Region region{
-      first, last, {&recording_.BinaryFor(label, CopiedCode(first, last, bias)), bias}};
-  is_image ? spaces.MapKernel(region) : spaces.MapCode(AddressSpaces::kKernelPid, region, time);
+}
+
+// Since Linux 6.4 a module's size includes data that lies elsewhere, so it can reach into the next.
+void KernelMappings::MapModules() {
+  for (auto& [first, module] : waiting_modules_) {
+    auto& [label, last, time] = module;
+    const auto next = waiting_modules_.upper_bound(first);
+    if (next != waiting_modules_.end()) last.value = std::min(last.value, next->first.value - 1);
+    label.anchors = AnchorsOf(label.path, first, last);
+    recording_.spaces.MapCode(AddressSpaces::kKernelPid, RegionOf(label, first, last, first.value),
+                              time);
+  }
+  waiting_modules_.clear();
+}
+
+Region KernelMappings::RegionOf(const SectionLabel& label, RuntimeAddress first,
+                                RuntimeAddress last, uint64_t bias) {
+  return {first, last, {&recording_.BinaryFor(label, CopiedCode(first, last, bias)), bias}};
 }
 
 }  // namespace etmprof

@@ -32,14 +32,33 @@ class KernelMappings {
   void Map(SectionLabel label, RuntimeAddress first, RuntimeAddress last, uint64_t offset,
            Time time);
 
+  // Modules wait for this, since where one ends depends on the others.
+  void MapModules();
+
  private:
+  struct Module {
+    SectionLabel label;
+    RuntimeAddress last;
+    Time time;
+  };
+  struct ModuleSymbol {
+    RuntimeAddress address;
+    std::string name;
+    std::string module;
+
+    auto operator<=>(const ModuleSymbol&) const = default;
+  };
+
+  Region RegionOf(const SectionLabel& label, RuntimeAddress first, RuntimeAddress last,
+                  uint64_t bias);
   void ReadTextOffsets(const PerfFile& file);
   std::string AnchorsOf(const std::string& module, RuntimeAddress first, RuntimeAddress last) const;
   CodeSource CopiedCode(RuntimeAddress first, RuntimeAddress last, uint64_t bias) const;
 
   const KernelCopy copy_;
   Recording& recording_;
-  std::set<std::pair<RuntimeAddress, std::string>> module_symbols_;
+  std::multimap<RuntimeAddress, Module> waiting_modules_;
+  std::set<ModuleSymbol> module_symbols_;
   std::map<std::string, uint64_t, std::less<>> text_offsets_;  // By module, from its base.
 };
 

@@ -160,6 +160,7 @@ class PerfReader {
         units_->NoteTraceStart(*held.id.cpu, held.time);
       }
     }
+    kernel_.MapModules();
     for (const Held& held : held_) {
       if (held.record.type == PERF_RECORD_AUX && is_due_stretch(held)) {
         Tolerating([&] { SubmitStretch(held); });

@@ -1,4 +1,7 @@
 // Stands in for a module, with calls between its text sections and into the kernel.
+#ifdef THROUGH_PLT
+#define checksum veneer
+#endif
 int checksum(int n);
 
 __attribute__((noinline, section(".text.unlikely"))) int driver_rare(int n) {
