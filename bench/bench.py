@@ -74,7 +74,6 @@ class Bench:
         if all(flow.exists() for flow in self.flows):
             return
         print("Building and tracing the workload, once. This takes a few minutes.", flush=True)
-        self.work.mkdir(parents=True, exist_ok=True)
         flags = (
             "--target=aarch64-linux-gnu -std=c++17 -O2 -g -fdebug-info-for-profiling -DRULES=768 "
             "-w -fPIE -pie -fuse-ld=lld -Wl,--build-id=sha1,--emit-relocs"
@@ -102,17 +101,8 @@ class Bench:
             )
         return path
 
-    def to_autofdo(self, recording: Path, symdir: Path, threads: int = 1) -> list[Command]:
-        flags = [
-            "--symdir",
-            symdir,
-            "-j",
-            threads,
-            "--format",
-            "autofdo",
-            "-o",
-            self.work / "ours.txt",
-        ]
+    def to_autofdo(self, recording: Path, symdir: Path) -> list[Command]:
+        flags = ["--symdir", symdir, "-j", 1, "--format", "autofdo", "-o", self.work / "ours.txt"]
         return [[self.options.bazel_bin / "cli/etmprof", "profile", recording, *flags]]
 
     def juno(self) -> None:

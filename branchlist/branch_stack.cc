@@ -3,14 +3,7 @@
 namespace etmprof {
 namespace {
 
-using End = StackedBranch::End;
-
-// Where `end` is, for the section at the branch's other end.
-uint64_t SeenFrom(const Section* section, const End& end) {
-  return end.section && end.section != section ? Branch::kOutside : end.address;
-}
-
-void CountRun(const End& first, const End& last, uint64_t count, uint64_t instruction_size) {
+void CountRun(const Place& first, const Place& last, uint64_t count, uint64_t instruction_size) {
   if (!first.section) return;
   Section& section = *first.section;
   if (last.section != first.section || last.address < first.address) {
@@ -26,15 +19,20 @@ void CountRun(const End& first, const End& last, uint64_t count, uint64_t instru
 
 }  // namespace
 
+void CountBranch(const Place& from, const Place& to, uint64_t count) {
+  const bool enters = to.section && to.section != from.section;
+  if (from.section) {
+    from.section->branches.Add({from.address, enters ? Branch::kOutside : to.address}, count);
+  }
+  if (enters) to.section->branches.Add({Branch::kOutside, to.address}, count);
+}
+
 void CountBranchStack(std::span<const StackedBranch> stack, uint64_t count,
                       uint64_t instruction_size) {
   if (count == 0) return;
   for (size_t i = 0; i < stack.size(); ++i) {
     const auto& [from, to] = stack[i];
-    if (from.section) from.section->branches.Add({from.address, SeenFrom(from.section, to)}, count);
-    if (to.section && to.section != from.section && from.address != Branch::kUnknown) {
-      to.section->branches.Add({Branch::kOutside, to.address}, count);
-    }
+    if (from.address != Branch::kUnknown) CountBranch(from, to, count);
     if (i > 0) CountRun(to, stack[i - 1].from, count, instruction_size);
   }
 }

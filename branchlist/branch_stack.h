@@ -6,14 +6,19 @@
 
 namespace etmprof {
 
+// An address in a section. Without a section, it is outside them all or unknown.
+struct Place {
+  Section* section = nullptr;
+  uint64_t address = Branch::kOutside;
+};
+
+// A branch between two sections has a row in each: to outside in one, from outside in the other.
+void CountBranch(const Place& from, const Place& to, uint64_t count);
+
 // One entry of a branch stack: the last few taken branches, as BRBE or LBR samples them.
 struct StackedBranch {
-  struct End {
-    Section* section = nullptr;
-    uint64_t address = Branch::kOutside;  // Without a section: outside or unknown.
-  };
-  End from;
-  End to;
+  Place from;
+  Place to;
 };
 
 // Counts the branches, newest first, and the straight runs between them. `instruction_size` is 0

@@ -137,8 +137,7 @@ class ListReader {
   void CountHeld() {
     const auto end = [this](uint64_t index, uint64_t address) {
       const Binary binary = BinaryAt(index);
-      return binary.section ? StackedBranch::End{binary.section, address - binary.base}
-                            : StackedBranch::End();
+      return binary.section ? Place{binary.section, address - binary.base} : Place();
     };
     std::vector<StackedBranch> stack;
     for (const HeldStack& held : std::exchange(held_, {})) {

@@ -18,16 +18,8 @@ void MoveCounts(Section& from, const std::function<Place(uint64_t)>& place_of) {
     if (const Place place = place_of(start); place.section)
       place.section->misfits.Add(place.address, count);
   }
-  const auto enter = [](const Place& target, uint64_t count) {
-    if (target.section) target.section->branches.Add({Branch::kOutside, target.address}, count);
-  };
   for (const auto& [branch, count] : std::exchange(from.branches, {})) {
-    const Place source = end_at(branch.from), target = end_at(branch.to);
-    const bool leaves = target.section && target.section != source.section;
-    if (source.section)
-      source.section->branches.Add({source.address, leaves ? Branch::kOutside : target.address},
-                                   count);
-    if (leaves) enter(target, count);
+    CountBranch(end_at(branch.from), end_at(branch.to), count);
   }
   for (const auto& [original, count] : std::exchange(from.paths, {})) {
     const Place start = place_of(original.start), next = place_of(original.next);
@@ -40,7 +32,7 @@ void MoveCounts(Section& from, const std::function<Place(uint64_t)>& place_of) {
     if (path.ending == Ending::kAddress && next.section != start.section) {
       path.ending = Ending::kOutside;
       path.next = 0;
-      if (path.atoms.EndsTaken()) enter(next, count);
+      if (path.atoms.EndsTaken()) CountBranch({}, next, count);
     } else if (path.ending != Ending::kGap && next.section == start.section) {
       path.next = path.ending == Ending::kOutside ? 0 : next.address;
     } else if (path.ending == Ending::kException) {  // Perhaps just behind the last instruction.

@@ -66,9 +66,8 @@ ToElfAddress FromModuleOffsets(const Section& section, const ElfFile& module) {
   std::string name;
   for (uint64_t offset = 0; lines >> std::hex >> offset >> name;) anchors[name] = offset;
   const ModuleLayout layout(module, anchors);
-  const bool places_all =
-      AllStarts(section, [&](uint64_t start) { return layout.AddressAt(start).has_value(); });
-  if (!layout.is_complete() && !places_all) return nullptr;
+  const auto is_placed = [&](uint64_t start) { return layout.AddressAt(start).has_value(); };
+  if (!layout.is_complete() && !AllStarts(section, is_placed)) return nullptr;
   return [layout](uint64_t offset) { return layout.AddressAt(offset); };
 }
 
@@ -105,7 +104,9 @@ bool ConvertToFileOffsets(Section& section, const Binary& binary, bool has_walke
   return true;
 }
 
-void ResolveWith(Section& section, const Binary& binary, BinaryFinder& finder) {
+void ResolveIfFound(Section& section, BinaryFinder& finder) {
+  const Binary& binary = finder.Find(section.label.path, section.label.build_id);
+  if (!binary.code) return;
   // What was resolved earlier must not hide a wrong file now.
   Section earlier{.fitting_paths = std::exchange(section.fitting_paths, 0),
                   .losses = std::exchange(section.losses, {})};
@@ -158,8 +159,7 @@ BranchList Resolve(BranchList list, BinaryFinder& finder) {
     const bool is_done =
         label.kind == AddressKind::kRaw || (label.kind == AddressKind::kFileOffset &&
                                             section.paths.empty() && !label.build_id.empty());
-    if (!is_done && finder.Find(label.path, label.build_id).code)
-      ResolveWith(section, finder.Find(label.path, label.build_id), finder);
+    if (!is_done) ResolveIfFound(section, finder);
     list.Add(std::move(section));
   }
   return list;

@@ -61,7 +61,7 @@ SampleId PerfBranchStacks::IdOf(const PerfRecord& sample) const {
   return id;
 }
 
-StackedBranch::End PerfBranchStacks::EndAt(const Layout& layout, uint64_t address) {
+Place PerfBranchStacks::EndAt(const Layout& layout, uint64_t address) {
   if (address == 0) return {.address = Branch::kUnknown};  // perf's mark for a gap in the trace.
   const Owner& owner = layout.At({address}).owner;
   if (!owner.binary) return {};

@@ -24,7 +24,7 @@ class PerfBranchStacks {
   void Finish();
 
  private:
-  StackedBranch::End EndAt(const Layout& layout, uint64_t address);
+  Place EndAt(const Layout& layout, uint64_t address);
 
   const PerfFile& file_;
   Recording& recording_;
