@@ -11,7 +11,7 @@ import pytest
 import perfdata
 from counts import read_autofdo, read_truth
 from perfdata import AUX, AUXTRACE, AUXTRACE_INFO, BUILD_IDS, MMAP2, PerfData, Record, zstd
-from tools import ETMPROF, FLOWS, PUBLIC, autofdo, encode, etmprof, fails, run, stats
+from tools import ETMPROF, FLOWS, PUBLIC, autofdo, encode, etmprof, fails, need, run, stats
 
 MACHINE = ["--cpus", 2, "--chunk-bytes", 200000, "--interrupt", 20000]
 PERF = [*MACHINE, "--dialect", "perf", "--timestamps", 1000]
@@ -290,8 +290,7 @@ def test_simpleperfs_initial_map_and_split_records(simpleperf):
 
 
 def test_simpleperf_agrees_with_the_generator(simpleperf):
-    if not (PUBLIC / "simpleperf").exists():
-        pytest.skip(f"public test data is absent: {PUBLIC / 'simpleperf'}")
+    need(PUBLIC / "simpleperf")
     libc = ["--symdir", "symdir", "--binary", "libc.so"]  # Its addresses are its file offsets.
     run(PUBLIC / "simpleperf", "inject", "-i", simpleperf.path, *libc, "-o", "theirs")
     theirs = read_autofdo(Path("theirs").read_text())["/target/libc.so.6"]

@@ -15,7 +15,7 @@ from kernel_machine import BASES, HEAD_SIZE, KERNEL, LINK_ADDRESS, MODULE, PROGR
 from perfdata import Record, padded
 from scenario import NOT_TAKEN, SYNC, TAKEN, Scenario, address
 
-SVC, ERET, ISB = 0xD4000001, 0xD69F03E0, 0xD5033FDF
+SVC, ISB = 0xD4000001, 0xD5033FDF
 SYSTEM_CALL, INTERRUPT = b"\x06\x05", b"\x06\x1d"
 USER_BASE = 0x5500000000
 SIMPLEPERF_SYMBOLS = 32769
@@ -37,13 +37,12 @@ class Boot:
         self.truth: dict[str, Counts] = defaultdict(Counts)
         self.unfollowed_calls = 0
         self.trace = bytearray(SYNC + b"\x04")
-        self.pid = 0
         self.context: tuple[bool, int] | None = None
         self.needs_address = True
         self.is_followed = True  # False from a module's call into the kernel to the next address.
 
         waiting = {pid: list(steps[:-1]) for pid, steps in machine.programs.items()}
-        self.pid = next(iter(waiting))
+        self.pid: int = next(iter(waiting))
         while steps := waiting[self.pid]:
             calls = [i + 1 for i, step in enumerate(steps) if step.opcode == SVC]
             if not calls:

@@ -7,17 +7,10 @@ from pathlib import Path
 import pytest
 
 from counts import read_autofdo, read_llvm_text
-from tools import PUBLIC, SHARED, autofdo, etmprof, fails, run, stats
+from tools import PUBLIC, SHARED, autofdo, etmprof, fails, need, run, stats
 
 SIMPLEPERF = SHARED / "data/simpleperf"
 SNAPSHOTS = SHARED / "data/snapshots"
-
-
-def need(*paths):
-    for path in paths:
-        if not path.exists():
-            pytest.skip(f"public test data is absent: {path}")
-    return paths[0]
 
 
 def with_archive(name):

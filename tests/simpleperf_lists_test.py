@@ -8,7 +8,7 @@ import pytest
 import perfdata
 from counts import read_truth
 from scenario import Scenario, assemble
-from tools import FLOWS, PUBLIC, autofdo, encode, etmprof, fails, run
+from tools import FLOWS, PUBLIC, autofdo, encode, etmprof, fails, need, run
 
 BUILD_ID = b"0123456789abcdef" + b"0" * 24
 MAGIC = b"simpleperf:EtmBranchList"
@@ -111,8 +111,7 @@ def test_damage_and_what_has_no_ranges():
 
 @pytest.mark.parametrize("symdir", [["--symdir", "symdir"], []], ids=["with-binaries", "without"])
 def test_a_list_that_simpleperf_made(symdir):
-    if not (PUBLIC / "simpleperf").exists():
-        pytest.skip(f"public test data is absent: {PUBLIC / 'simpleperf'}")
+    need(PUBLIC / "simpleperf")
     recording, truth = encode("run", "--interrupt", 10**9, FLOWS[0])
     run(
         PUBLIC / "simpleperf",

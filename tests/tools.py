@@ -6,6 +6,8 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+import pytest
+
 from counts import Counts, read_autofdo
 
 ROOT = Path.cwd()
@@ -18,6 +20,13 @@ PUBLIC = Path(os.environ.get("ETMPROF_PUBLIC", "/nonexistent"))
 
 CLANG = ["clang++-22", "--target=aarch64-linux-gnu", "-fuse-ld=lld", "-Wl,--build-id"]
 GCC = ["aarch64-linux-gnu-g++"]
+
+
+def need(*paths: Path) -> Path:
+    for path in paths:
+        if not path.exists():
+            pytest.skip(f"public test data is absent: {path}")
+    return paths[0]
 
 
 def run(*command: object, status: int = 0, **options: Any) -> subprocess.CompletedProcess[str]:
