@@ -1,6 +1,10 @@
 """The distribution's libraries as one repository, @etmprof_sys."""
 
-_LLVM_COMPONENTS = ["object", "debuginfodwarf", "profiledata"]
+_LLVM_COMPONENTS = ["object", "debuginfodwarf", "profiledata", "transformutils", "demangle"] + [
+    target + part
+    for target in ["aarch64", "arm"]
+    for part in ["desc", "disassembler", "info"]
+]
 _ABSEIL_LIBRARIES = ["absl_flat_hash_map", "absl_flat_hash_set", "absl_inlined_vector"]
 
 def _tool(ctx, name):

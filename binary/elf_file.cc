@@ -90,7 +90,8 @@ void ElfFile::ReadSections() {
       segments_.push_back(
           {{section.getAddress()}, {section.getAddress()}, section.getSize(), section.getOffset()});
     }
-    if (has_bytes && name == ".debug_info") has_debug_info_ = true;
+    if (section.getType() == elf::SHT_SYMTAB) has_symbols_ = true;
+if (has_bytes && name == ".debug_info") has_debug_info_ = true;
     if (section.getType() == elf::SHT_NOTE && build_id_.empty()) {
       build_id_ =
           BuildIdInNotes(AsBytes(llvm::expectedToOptional(section.getContents()).value_or("")));
@@ -99,15 +100,20 @@ void ElfFile::ReadSections() {
   has_code_ = !segments_.empty() && !lacks_text;
 }
 
-std::optional<ElfFile::Link> ElfFile::DebugLink() const {
+std::optional<ElfFile::NamedSection> ElfFile::FindSection(std::string_view name) const {
   for (const llvm::object::SectionRef& section : object_->sections()) {
-    if (llvm::expectedToOptional(section.getName()) != ".gnu_debuglink") continue;
-    const Bytes content = AsBytes(llvm::expectedToOptional(section.getContents()).value_or(""));
-    if (content.size() <= sizeof(uint32_t)) break;
-    return Link{std::string(ByteReader(content, "a link").CString()),
-                LoadUnaligned<uint32_t>(content.last<4>().data())};
+    if (llvm::expectedToOptional(section.getName()) != llvm::StringRef(name)) continue;
+    return NamedSection{{section.getAddress()},
+                        AsBytes(llvm::expectedToOptional(section.getContents()).value_or(""))};
   }
   return std::nullopt;
+}
+
+std::optional<ElfFile::Link> ElfFile::DebugLink() const {
+  const auto link = FindSection(".gnu_debuglink");
+  if (!link || link->bytes.size() <= sizeof(uint32_t)) return std::nullopt;
+  return Link{std::string(ByteReader(link->bytes, "a link").CString()),
+              LoadUnaligned<uint32_t>(link->bytes.last<4>().data())};
 }
 
 uint32_t ElfFile::Checksum() const { return llvm::crc32({bytes_.view.data(), bytes_.view.size()}); }

@@ -33,8 +33,15 @@ class ElfFile {
   const std::string& build_id() const { return build_id_; }
   Machine machine() const { return machine_; }
   bool has_code() const { return has_code_; }
-  bool has_debug_info() const { return has_debug_info_; }
+  bool has_symbols() const { return has_symbols_; }
+ bool has_debug_info() const { return has_debug_info_; }
   const llvm::object::ObjectFile& object() const { return *object_; }
+
+  struct NamedSection {
+    ElfAddress address;
+    Bytes bytes;
+  };
+  std::optional<NamedSection> FindSection(std::string_view name) const;
 
   // Names the file that this one's debug info was moved to.
   struct Link {
@@ -67,7 +74,8 @@ class ElfFile {
   Machine machine_ = Machine::kOther;
   bool is_module_ = false;
   bool has_code_ = false;
-  bool has_debug_info_ = false;
+  bool has_symbols_ = false;
+bool has_debug_info_ = false;
   std::vector<Segment> segments_;
 };
 

@@ -12,6 +12,9 @@ struct Binary {
   std::shared_ptr<const ElfFile> debug;  // Null if no copy has debug info. May be `code`.
   // A file with the recorded name but another build id, for the message that explains a miss.
   std::shared_ptr<const ElfFile> other_build;
+
+  // The file to take symbols from.
+  const ElfFile& fullest() const { return debug && !code->has_symbols() ? *debug : *code; }
 };
 
 // Finds binaries by build id, then by recorded path. Safe to use from several threads.

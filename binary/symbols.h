@@ -12,9 +12,11 @@ struct FunctionSymbol {
   uint64_t size;
   std::string_view name;  // Lives as long as the ELF file.
   bool is_thumb;
+
+ ElfAddress end() const { return address + size; }
 };
 
-// The functions in an ELF file's symbol table.
+// The functions in an ELF file's symbol table or, if it is stripped, those that it exports.
 class Symbols {
  public:
   explicit Symbols(const ElfFile& file);
@@ -22,7 +24,9 @@ class Symbols {
   // By address, then name.
   const std::vector<FunctionSymbol>& functions() const { return functions_; }
 
-  // The last function that starts at or before the address, if any.
+  // A function and its aliases.
+ std::span<const FunctionSymbol> At(ElfAddress address) const;
+// The last function that starts at or before the address, if any.
   const FunctionSymbol* AtOrBefore(ElfAddress address) const;
 
  private:

@@ -1,6 +1,16 @@
 #include "branchlist/branch_list.h"
 
+#include <sstream>
+
 namespace etmprof {
+
+Anchors SectionLabel::ParseAnchors() const {
+  Anchors parsed;
+  std::istringstream lines(anchors);
+  std::string name;
+  for (uint64_t offset = 0; lines >> std::hex >> offset >> name;) parsed[name] = offset;
+  return parsed;
+}
 
 std::string BuildIdPhrase(const std::string& build_id) {
   return build_id.empty() ? "no build id" : "build id " + build_id;

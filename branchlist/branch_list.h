@@ -1,6 +1,7 @@
 // The counts that every command works on.
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -43,6 +44,8 @@ struct Branch {
 
 inline constexpr std::string_view kKernelPath = "[kernel.kallsyms]";
 
+using Anchors = std::map<std::string, uint64_t, std::less<>>;
+
 // What a section is about. Two labels name the same section if their kinds, anchors and build ids
 // are equal; paths count only where there is no build id.
 struct SectionLabel {
@@ -55,7 +58,8 @@ struct SectionLabel {
   std::tuple<std::string_view, std::string_view, AddressKind, std::string_view> Identity() const {
     return {build_id, build_id.empty() ? path : std::string_view(), kind, anchors};
   }
-  bool IsKernelCode() const {
+  Anchors ParseAnchors() const;
+bool IsKernelCode() const {
     return path == kKernelPath || kind == AddressKind::kModuleOffset || path.ends_with(".ko") ||
            path.find(".ko.") != std::string::npos;
   }

@@ -16,7 +16,7 @@ namespace {
 
 namespace sp = proto::simpleperf;
 
-constexpr std::string_view kListMagic = "simpleperf:EtmBranchList";
+
 constexpr std::string_view kBareStart = "\x0a\x18simpleperf:EtmBranchList";
 constexpr std::string_view kProfileMagic("AndroidNativeBranchProfile\0\0", 28);
 
@@ -100,7 +100,7 @@ class ListReader {
   Binary NewBinary(const auto& message, AddressKind kind, uint64_t kernel_start) {
     const SectionLabel label{message.path(), BuildIdOf(message.build_id()),
                              kernel_start ? AddressKind::kKernelCodeOffset : kind,
-                             kind == AddressKind::kModuleOffset ? "0 .text\n" : ""};
+                             kind == AddressKind::kModuleOffset ? std::string(kFromModuleText) : ""};
     return {&sections_.emplace_back(Section{label}), kernel_start};
   }
 
@@ -179,7 +179,7 @@ void ReadMessages(Bytes after_magic, ListReader& reader) {
 
 bool IsSimpleperfList(Bytes start) {
   return std::ranges::any_of(
-      std::array{kBareStart, kListMagic, kProfileMagic, kZstdMagic},
+      std::array{kBareStart, kSimpleperfListMagic, kProfileMagic, kZstdMagic},
       [&](std::string_view magic) { return AsText(start).starts_with(magic); });
 }
 
@@ -191,8 +191,8 @@ SimpleperfFile ParseSimpleperfFile(Bytes message) {
 
 BranchList ParseSimpleperfList(Bytes file, const SectionFilter& wanted) {
   ListReader reader;
-  if (AsText(file).starts_with(kListMagic)) {
-    ReadMessages<sp::List>(file.subspan(kListMagic.size()), reader);
+  if (AsText(file).starts_with(kSimpleperfListMagic)) {
+    ReadMessages<sp::List>(file.subspan(kSimpleperfListMagic.size()), reader);
   } else if (AsText(file).starts_with(kProfileMagic)) {
     ReadMessages<sp::Profile>(file.subspan(kProfileMagic.size()), reader);
   } else if (AsText(file).starts_with(kZstdMagic)) {

@@ -7,6 +7,10 @@
 
 namespace etmprof {
 
+inline constexpr std::string_view kSimpleperfListMagic = "simpleperf:EtmBranchList";
+// The anchors of a module whose offsets are from its .text, as simpleperf's are.
+inline constexpr std::string_view kFromModuleText = "0 .text\n";
+
 bool IsSimpleperfList(Bytes start);
 
 BranchList ParseSimpleperfList(Bytes file, const SectionFilter& wanted);

@@ -6,6 +6,7 @@
 
 #include "binary/finder.h"
 #include "etm/decode.h"
+#include "profile/format.h"
 
 namespace etmprof {
 
@@ -14,6 +15,7 @@ struct ReadFlags {
   std::vector<std::string> inputs;
   BinaryFinder::Options search;
   std::string binary_regex;
+std::vector<std::string> build_ids;
   Engine engine = Engine::kAuto;
   size_t threads = 1;
   std::string output;
@@ -31,7 +33,24 @@ struct ReadFlags {
 
 // Both `decode` and `merge`: each takes any mix of inputs.
 void RunStore(const ReadFlags& flags);
-void RunProfile(const ReadFlags& flags, const std::string& format_name);
-void RunDump(const ReadFlags& flags);
+
+struct ProfileFlags {
+  const Format* format = Formats().data();
+  ProfileOptions options;
+};
+void RunProfile(const ReadFlags& read, const ProfileFlags& flags);
+
+struct DumpFlags {
+  Listing listing;
+};
+void RunDump(const ReadFlags& read, DumpFlags flags);
+
+struct InjectFlags {
+  std::string output_format = "autofdo";
+  bool compress = false;
+  std::string dumped_list;
+  std::set<std::string> dumped_trace;
+};
+void RunInject(ReadFlags read, const InjectFlags& flags);
 
 }  // namespace etmprof

@@ -4,8 +4,14 @@
 
 namespace etmprof {
 
-void RunDump(const ReadFlags& flags) {
-  Session session(flags);
+void RunDump(const ReadFlags& read, DumpFlags flags) {
+  Session session(read);
+  if (flags.listing.ShowsTrace()) {
+    LinePrinter printer;
+    flags.listing.print = std::ref(printer);
+    session.List(flags.listing);
+    return printer.Flush();
+  }
   const BranchList list = session.Read(Session::Unresolved::kKeep);
   session.ReportMissingBinaries(list);
   session.WriteStats(list);

@@ -13,34 +13,6 @@ namespace etmprof {
 namespace fs = std::filesystem;
 namespace {
 
-// One path a line, which may have spaces and be in quotes. Lines that start with # are comments.
-std::vector<std::string> ReadListFile(const std::string& name) {
-  SharedBytes bytes;
-  try {
-    bytes = InputFile::Open(name).ReadToEnd();
-  } catch (const Error& error) {
-    throw Error("{}: {}", name, error.what());
-  }
-  llvm::StringRef text = AsText(bytes.view);
-  if (text.contains('\0')) {
-    throw Error("{}: the list has NUL bytes, as UTF-16 does. Save it as UTF-8, one path a line",
-                name);
-  }
-  text.consume_front("\xef\xbb\xbf");
-  std::vector<std::string> paths;
-  while (!text.empty()) {
-    const auto [raw_line, rest] = llvm::getToken(text, "\r\n");
-    text = rest;
-    llvm::StringRef line = raw_line.trim();
-    if (line.empty() || line.starts_with('#')) continue;
-    if (line.size() > 2 && line.front() == '"' && line.back() == '"')
-      line = line.drop_front().drop_back();
-    paths.push_back(line.str());
-  }
-  if (paths.empty()) throw Error("{}: the list names no input. Put one path on each line", name);
-  return paths;
-}
-
 void AddFolder(const fs::path& folder, std::set<fs::path>& entered, std::vector<fs::path>& inputs) {
   std::error_code error;
   if (!entered.insert(fs::canonical(folder, error)).second) return;
@@ -70,6 +42,33 @@ void AddPath(const fs::path& path, std::vector<fs::path>& inputs) {
 }
 
 }  // namespace
+
+std::vector<std::string> ReadListFile(const std::string& name) {
+  SharedBytes bytes;
+  try {
+    bytes = InputFile::Open(name).ReadToEnd();
+  } catch (const Error& error) {
+    throw Error("{}: {}", name, error.what());
+  }
+  llvm::StringRef text = AsText(bytes.view);
+  if (text.contains('\0')) {
+    throw Error("{}: the list has NUL bytes, as UTF-16 does. Save it as UTF-8, one path a line",
+                name);
+  }
+  text.consume_front("\xef\xbb\xbf");
+  std::vector<std::string> paths;
+  while (!text.empty()) {
+    const auto [raw_line, rest] = llvm::getToken(text, "\r\n");
+    text = rest;
+    llvm::StringRef line = raw_line.trim();
+    if (line.empty() || line.starts_with('#')) continue;
+    if (line.size() > 2 && line.front() == '"' && line.back() == '"')
+      line = line.drop_front().drop_back();
+    paths.push_back(line.str());
+  }
+  if (paths.empty()) throw Error("{}: the list names no input. Put one path on each line", name);
+  return paths;
+}
 
 std::vector<fs::path> ExpandInputs(const std::vector<std::string>& arguments) {
   std::vector<fs::path> inputs;

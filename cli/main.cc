@@ -2,13 +2,12 @@
 #include <fmt/format.h>
 #include <llvm/Config/llvm-config.h>
 #include <opencsd/c_api/opencsd_c_api.h>
-#include <re2/re2.h>
 #include <sched.h>
 
 #include <CLI/CLI.hpp>
 
-#include "cli/commands.h"
 #include "cli/messages.h"
+#include "cli/read_flags.h"
 #include "io/error.h"
 #include "profile/format.h"
 
@@ -23,74 +22,79 @@ size_t UsableCores() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-std::string RegexProblem(const std::string& pattern) { return RE2(pattern, RE2::Quiet).error(); }
-
-void AddBareTraceFlags(CLI::App& command, ReadFlags& flags) {
-  constexpr const char* kGroup = "For files that hold bare trace";
-  static const std::map<std::string, Protocol> kProtocols = {{"etmv4", Protocol::kEtmV4},
-                                                             {"ete", Protocol::kEte},
-                                                             {"etmv3", Protocol::kEtmV3},
-                                                             {"ptm", Protocol::kPtm}};
-  CLI::Option* elf =
-      command.add_option("--elf", flags.programs, "The program that ran; repeatable")
-          ->type_name("FILE")
-          ->allow_extra_args(false)
-          ->group(kGroup);
-  for (CLI::Option* option :
-       {command.add_flag("--framed", flags.is_framed, "The trace is in CoreSight frames"),
-        command
-            .add_option_function<std::string>(
-                "--protocol",
-                [&](const std::string& name) { flags.protocol = kProtocols.at(name); },
-                "etmv4 (default), ete, etmv3 or ptm")
-            ->type_name("NAME")
-            ->check(CLI::IsMember(kProtocols).description("")),
-        command.add_option("--register", flags.registers, "Such as TRCCONFIGR=0x1001; repeatable")
-            ->type_name("NAME=VALUE")
-            ->allow_extra_args(false)}) {
-    option->needs(elf)->group(kGroup);
-  }
-}
+// Every command's flags. Only one command runs.
+struct Flags {
+  ReadFlags read{.threads = UsableCores()};
+  ProfileFlags profile;
+  InjectFlags inject;
+  DumpFlags dump;
+};
 
 CLI::App& AddReadingCommand(CLI::App& app, const char* name, const char* about, ReadFlags& flags) {
   CLI::App& command = *app.add_subcommand(name, about);
-  command
-      .add_option("INPUT", flags.inputs,
-                  "Recordings, snapshots, branch lists, folders, @LISTFILE or -")
-      ->required()
-      ->type_name("");
-  command
-      .add_option("--symdir", flags.search.symdirs, "A folder or archive of binaries; repeatable")
-      ->type_name("DIR")
-      ->allow_extra_args(false);
-  command
-      .add_option("--binary", flags.binary_regex, "Only binaries whose recorded path has a match")
-      ->type_name("REGEX")
-      ->check(RegexProblem);
-  command.add_option("-j,--jobs", flags.threads, "Threads (default: every core)")
-      ->type_name("N")
-      ->check(CLI::Range(1, 1024).description(""));
-  static const std::map<std::string, Engine> kEngines = {
-      {"auto", Engine::kAuto}, {"fast", Engine::kFast}, {"opencsd", Engine::kOpenCsd}};
-  command
-      .add_option_function<std::string>(
-          "--engine", [&](const std::string& engine) { flags.engine = kEngines.at(engine); },
-          "auto (default), fast or opencsd")
-      ->type_name("ENGINE")
-      ->check(CLI::IsMember(kEngines).description(""));
-  command.add_option("--stats", flags.stats, "Write the summary as JSON")->type_name("FILE");
-  command.add_flag("--strict", flags.strict, "Fail on any skipped input or missing binary");
-  command.add_flag("--allow-mismatched-build-id", flags.search.allows_other_build,
-                   "Take a binary by its name alone");
-  command.add_flag("--exclude-perf", flags.exclude_perf, "Leave out simpleperf's own process");
-  command
-      .add_option("--exclude-process-name", flags.excluded_names,
-                  "Leave out processes with a match in their name")
-      ->type_name("REGEX")
-      ->allow_extra_args(false)
-      ->check(RegexProblem);
-  AddBareTraceFlags(command, flags);
+  AddInputs(command, flags);
+  AddReadFlags(command, flags);
   return command;
+}
+
+void AddStore(CLI::App& app, const char* name, const char* about, Flags& flags) {
+  CLI::App& command = AddReadingCommand(app, name, about, flags.read);
+  command.add_option("-o,--output", flags.read.output, "The branch list to write")
+      ->required()
+      ->type_name("FILE");
+  command.callback([&] { RunStore(flags.read); });
+}
+
+void AddProfile(CLI::App& app, Flags& flags) {
+  CLI::App& command = AddReadingCommand(app, "profile", "Write a profile for a compiler or linker", flags.read);
+  std::map<std::string, const Format*> formats;
+  std::vector<std::string_view> names;
+  for (const Format& format : Formats()) formats[std::string(names.emplace_back(format.name))] = &format;
+  AddChoice(command, "--format", "FORMAT", flags.profile.format, formats,
+            fmt::format("{} (default), {}", names[0], fmt::join(std::span(names).subspan(1), ", ")));
+  command.add_option("-o,--output", flags.read.output, "One file, or with DIR/ a file for each binary")
+      ->required()
+      ->type_name("FILE|DIR/");
+
+  ProfileOptions& options = flags.profile.options;
+  const std::vector<std::pair<std::string_view, CLI::Option*>> own_flags = {
+      {"llvm", command.add_flag("--symbol-list", options.symbol_list, "llvm: functions that never ran are cold")},
+      {"llvm", command.add_flag("--compress", options.compress, "llvm: compress the file")},
+      {"llvm", command.add_flag("--md5", options.md5, "llvm: store names as MD5 hashes")},
+      {"bolt", command.add_option("--bolt-version", options.bolt_version, "bolt: 22 (default) or 19")
+           ->type_name("N")->check(CLI::IsMember({19, 22}).description(""))},
+      {"gcov", command.add_option("--gcc-version", options.gcc_version, "gcov: the GCC to write for (default: the binary's)")
+           ->type_name("N")->check(CLI::Range(12, 99).description(""))}};
+  command.callback([&flags, own_flags] {
+    for (const auto& [format, option] : own_flags) {
+      if (*option && format != flags.profile.format->name)
+        throw CLI::ValidationError(option->get_name(), fmt::format("is only for --format {}", format));
+    }
+    RunProfile(flags.read, flags.profile);
+  });
+}
+
+void AddInject(CLI::App& app, Flags& flags) {
+  CLI::App& command = *app.add_subcommand("inject", "Stand in for `simpleperf inject`");
+  AddRepeatable(command, "-i", "FILE,...", flags.read.inputs, "Inputs, or @LISTFILE (default: perf.data)")->delimiter(',');
+  command.add_option("-o", flags.read.output, "The file to write (default: perf_inject.data)")->type_name("FILE");
+  command.add_option("--output", flags.inject.output_format, "autofdo (default), bolt or branch-list")
+      ->type_name("FORMAT")->check(CLI::IsMember({"autofdo", "bolt", "branch-list"}).description(""));
+  command.add_flag("-z", flags.inject.compress, "Compress a branch list");
+  command.add_option("--dump", flags.inject.dumped_list, "Print a branch list")->type_name("FILE");
+  AddRepeatable(command, "--dump-etm", "TYPE,...", flags.inject.dumped_trace, "Print the trace: raw, packet or element")
+      ->delimiter(',')->check(CLI::IsMember({"raw", "packet", "element"}).description(""));
+  AddSelectionFlags(command, flags.read);
+  command.callback([&] {
+    if (flags.read.inputs.empty()) flags.read.inputs = {"perf.data"};
+    if (flags.read.output.empty()) flags.read.output = "perf_inject.data";
+    RunInject(flags.read, flags.inject);
+  });
+}
+
+void AddDump(CLI::App& app, Flags& flags) {
+  CLI::App& command = AddReadingCommand(app, "dump", "Print a branch list as text", flags.read);
+  command.callback([&] { RunDump(flags.read, flags.dump); });
 }
 
 int Run(int argc, char** argv) {
@@ -102,34 +106,12 @@ int Run(int argc, char** argv) {
                                                 LLVM_VERSION_STRING, ocsd_get_version_str()));
   app.require_subcommand(1);
 
-  ReadFlags flags{.threads = UsableCores()};
-
-  for (const auto& [name, about] : {std::pair("decode", "Decode recordings into a branch list"),
-                                    std::pair("merge", "Sum branch lists into one")}) {
-    AddReadingCommand(app, name, about, flags)
-        .callback([&] { RunStore(flags); })
-        ->add_option("-o,--output", flags.output, "The branch list to write")
-        ->required()
-        ->type_name("FILE");
-  }
-
-  std::vector<std::string> formats;
-  for (const Format& format : Formats()) formats.emplace_back(format.name);
-  std::string format = formats.front();
-  CLI::App& profile = AddReadingCommand(app, "profile", "Write a profile for a compiler", flags);
-  profile
-      .add_option("--format", format,
-                  fmt::format("One of {}; the default is {}", fmt::join(formats, ", "), format))
-      ->type_name("FORMAT")
-      ->check(CLI::IsMember(formats).description(""));
-  profile.add_option("-o,--output", flags.output, "One file, or with DIR/ a file for each binary")
-      ->required()
-      ->type_name("FILE|DIR/");
-  profile.callback([&] { RunProfile(flags, format); });
-
-  AddReadingCommand(app, "dump", "Print a branch list as text", flags).callback([&] {
-    RunDump(flags);
-  });
+  Flags flags;
+  AddStore(app, "decode", "Decode recordings into a branch list", flags);
+  AddStore(app, "merge", "Sum branch lists into one", flags);
+  AddProfile(app, flags);
+  AddDump(app, flags);
+  AddInject(app, flags);
 
   try {
     app.parse(argc, argv);

@@ -77,12 +77,4 @@ std::vector<fs::path> NamesInFolder(const fs::path& folder, const std::vector<Se
   return paths;
 }
 
-std::string ShellWord(const std::string& path) {
-  static const RE2 kPlain("[A-Za-z0-9._+/@:,-]+", RE2::Latin1);
-  if (RE2::FullMatch(path, kPlain)) return path;
-  std::string quoted = path;
-  RE2::GlobalReplace(&quoted, RE2("'", RE2::Latin1), R"('\\'')");
-  return "'" + quoted + "'";
-}
-
 }  // namespace etmprof

@@ -19,7 +19,4 @@ std::vector<std::filesystem::path> NamesInFolder(const std::filesystem::path& fo
                                                  const std::vector<SectionLabel>& labels,
                                                  std::string_view extension);
 
-// The path as one word for a shell.
-std::string ShellWord(const std::string& path);
-
 }  // namespace etmprof

@@ -1,58 +1,63 @@
+#include <fmt/format.h>
+
 #include "cli/messages.h"
 #include "cli/output_names.h"
 #include "cli/session.h"
 #include "io/error.h"
 #include "io/output_file.h"
+#include "io/shell_word.h"
 #include "profile/subjects.h"
 
 namespace etmprof {
 namespace {
 
-void ReportRefusals(const Selection& selection, bool strict) {
-  const auto& refusals = selection.refusals;
-  if (selection.subjects.empty() && refusals.size() == 1) throw Error("{}", refusals.front());
-  std::ranges::for_each(refusals, PrintWarning);
-  std::ranges::for_each(selection.warnings, PrintWarning);
-  if (selection.subjects.empty())
-    throw Error("no binary is left to profile. Each warning above gives the next step");
-  if (strict && !refusals.empty()) {
-    throw Error(
-        "--strict allows no binary to be left out. Follow the warnings above, or choose with "
-        "--binary");
-  }
+void RequireOneBinary(const Format& format, std::span<const Subject> subjects) {
+  if (format.holds_several_binaries || subjects.size() == 1) return;
+  std::vector<std::string> names;
+  for (const Subject& subject : subjects) names.push_back(Describe(subject.section->label));
+  throw Error(
+      "a {} file is for one build of one binary, and there are {}: {}. Choose with --binary or "
+      "--build-id, or write a file for each with -o DIR/",
+      format.name, names.size(), fmt::join(names, ", "));
 }
 
-void Write(const Format& format, std::span<Subject> subjects, const std::string& path) {
-  const ProfileFile file = format.write(subjects);
+void Write(const ProfileFlags& flags, std::span<Subject> subjects, const std::string& path) {
+  const ProfileFile file = flags.format->write(subjects, flags.options);
+  const bool has_order = !file.symbol_order.empty() && !IsStream(path);
+  const std::string order_path = path + std::string(kOrderSuffix);
+  if (has_order) WriteOutput(order_path, file.symbol_order);
   WriteOutput(path, file.content);
-  PrintLine(fmt::format("Wrote {} for {}.", path,
+  PrintLine(fmt::format("Wrote {}{} for {}.", path, has_order ? " and " + order_path : "",
                         subjects.size() == 1 ? subjects[0].section->label.path
                                              : fmt::format("{} binaries", subjects.size())));
   for (const std::string& note : file.notes) PrintLine("  " + note);
-  if (path == "-") return;
-  const bool is_for_kernel =
-      subjects[0].section->label.IsKernelCode() && !format.kernel_usage.empty();
-  PrintLine("  Use it with: " +
-            fmt::format(fmt::runtime(is_for_kernel ? format.kernel_usage : format.usage),
-                        ShellWord(path)));
+  if (IsStream(path)) return;
+  const char* lead = "  Use it with: ";
+  for (const std::string& line : file.usage)
+    PrintLine(std::exchange(lead, "         then: ") + fmt::format(fmt::runtime(line), ShellWord(path)));
 }
 
-void WriteEach(const Format& format, std::span<Subject> subjects, const std::string& folder) {
+void WriteEach(const ProfileFlags& flags, std::span<Subject> subjects, const std::string& folder) {
   std::vector<SectionLabel> labels;
   for (const Subject& subject : subjects) labels.push_back(subject.section->label);
-  const auto paths = NamesInFolder(folder, labels, format.extension);
-  for (size_t i = 0; i < subjects.size(); ++i) Write(format, subjects.subspan(i, 1), paths[i]);
+  const auto paths = NamesInFolder(folder, labels, flags.format->extension);
+  for (size_t i = 0; i < subjects.size(); ++i) Write(flags, subjects.subspan(i, 1), paths[i]);
 }
 
 }  // namespace
 
-void RunProfile(const ReadFlags& flags, const std::string& format_name) {
-  const Format& format = *std::ranges::find(Formats(), format_name, &Format::name);
-  Session session(flags);
+void RunProfile(const ReadFlags& read, const ProfileFlags& flags) {
+  Session session(read);
   const BranchList list = session.Read(Session::Unresolved::kLose);
-  Selection selection = SelectSubjects(list, format, session.finder());
-  ReportRefusals(selection, flags.strict);
-  (IsFolderOutput(flags.output) ? WriteEach : Write)(format, selection.subjects, flags.output);
+  Selection selection = SelectSubjects(list, *flags.format, flags.options, session.finder());
+  std::ranges::for_each(selection.warnings, PrintWarning);
+  session.ReportRefusals(selection.refusals, selection.subjects.size());
+  if (IsFolderOutput(read.output)) {
+    WriteEach(flags, selection.subjects, read.output);
+  } else {
+    RequireOneBinary(*flags.format, selection.subjects);
+    Write(flags, selection.subjects, read.output);
+  }
   session.WriteStats(list);
 }
 

@@ -33,27 +33,50 @@ Session::Session(const ReadFlags& flags)
       binary_regex_(std::make_shared<RE2>(flags.binary_regex)) {}
 
 bool Session::IsWanted(const SectionLabel& label) {
-  if (flags_.binary_regex.empty() || RE2::PartialMatch(label.path, *binary_regex_)) return true;
-  if (label.path == kKernelPath && RE2::FullMatch("vmlinux", *binary_regex_)) return true;
+  const bool has_path = flags_.binary_regex.empty() || RE2::PartialMatch(label.path, *binary_regex_) ||
+      (label.path == kKernelPath && RE2::FullMatch("vmlinux", *binary_regex_));
+  const bool has_id = flags_.build_ids.empty() || std::ranges::any_of(flags_.build_ids, [&](const std::string& id) {
+        // Stored ids are cut to 20 bytes, and lose their padding.
+        return !label.build_id.empty() && fmt::format("{:0<40}", label.build_id).starts_with(id.substr(0, 40));
+      });
+  if (has_path && has_id) return true;
   const std::scoped_lock lock(mutex_);
-  passed_over_.insert(label.path);
+  passed_over_.insert(flags_.build_ids.empty() ? label.path : Describe(label));
   return false;
+}
+
+ReadOptions Session::Options() {
+  return {.decode = {.find_code = std::bind_front(FindCode, std::ref(finder_)),
+                 .wanted = std::bind_front(&Session::IsWanted, this),
+                 .engine = flags_.engine,
+                 .threads = flags_.threads},
+      .processes = ProcessFilterOf(flags_),
+      .libraries_in = std::bind_front(&BinaryFinder::LibrariesIn, &finder_),
+      .bare = BareTraceOf(flags_)};
+}
+
+void Session::List(const Listing& listing) {
+  ReadOptions options = Options();
+  options.decode.threads = 1;
+  options.decode.piece_size = SIZE_MAX / 2;
+  options.decode.listing = &listing;
+  for (const std::filesystem::path& path : ExpandInputs(flags_.inputs)) {
+    try {
+      ReadInput(path, options);
+    } catch (const Error& error) {
+      throw Error("{}: {}", path.string(), error.what());
+    }
+  }
 }
 
 BranchList Session::ReadAll(Unresolved unresolved) {
   const std::vector<std::filesystem::path> paths = ExpandInputs(flags_.inputs);
   CheckDestinations(flags_, paths);
   Progress progress(paths.size());
-  const ReadOptions options{
-      .decode = {.find_code = std::bind_front(FindCode, std::ref(finder_)),
-                 .wanted = std::bind_front(&Session::IsWanted, this),
-                 .engine = flags_.engine,
-                 .threads = flags_.threads,
-                 .keeps_paths = unresolved == Unresolved::kKeep,
-                 .on_progress = std::bind_front(&Progress::AddBytes, &progress)},
-      .processes = ProcessFilterOf(flags_),
-      .libraries_in = std::bind_front(&BinaryFinder::LibrariesIn, &finder_),
-      .bare = BareTraceOf(flags_)};
+  ReadOptions options = Options();
+  options.decode.keeps_paths = unresolved != Unresolved::kLose;
+  options.decode.on_progress = std::bind_front(&Progress::AddBytes, &progress);
+  if (unresolved == Unresolved::kKeepAll) options.decode.find_code = DecodeOptions().find_code;
   BranchList sum;
   for (const std::filesystem::path& path : paths) {
     try {
@@ -74,7 +97,8 @@ BranchList Session::ReadAll(Unresolved unresolved) {
 }
 
 BranchList Session::Read(Unresolved unresolved) {
-  BranchList list = Resolve(ReadAll(unresolved), finder_);
+  BranchList list = ReadAll(unresolved);
+if (unresolved != Unresolved::kKeepAll) list = Resolve(std::move(list), finder_);
   if (unresolved == Unresolved::kLose) list = LosePaths(std::move(list));
   std::fputs(Summary(list, inputs_).c_str(), stderr);
 
@@ -101,7 +125,7 @@ void Session::RequireTrace(const BranchList& list) const {
   };
   if (std::ranges::any_of(list.sections(), has_counts)) return;
   if (!passed_over_.empty() && std::ranges::none_of(list.sections(), &Section::HasTrace)) {
-    throw Error("--binary '{}' matches no binary that ran. Choose from: {}", flags_.binary_regex,
+    throw Error("{} matches no binary that ran. Choose from: {}", flags_.build_ids.empty() ? "--binary '" + flags_.binary_regex + "'" : "--build-id",
                 fmt::join(passed_over_, ", "));
   }
   const std::string inputs = fmt::to_string(fmt::join(flags_.inputs, ", "));
@@ -114,6 +138,17 @@ void Session::RequireTrace(const BranchList& list) const {
   }
   const LossInfo& cause = losses.back().first;
   throw Error("{}: no trace is left to count ({}). {}", inputs, cause.name, cause.advice);
+}
+
+void Session::ReportRefusals(const std::vector<std::string>& refusals, size_t accepted) const {
+  if (accepted == 0 && refusals.size() == 1) throw Error("{}", refusals.front());
+  std::ranges::for_each(refusals, PrintWarning);
+  if (accepted == 0) throw Error("no binary is left to profile. Each warning above gives the next step");
+  if (flags_.strict && !refusals.empty()) {
+    throw Error(
+        "--strict allows no binary to be left out. Follow the warnings above, or choose with "
+        "--binary");
+  }
 }
 
 void Session::ReportMissingBinaries(const BranchList& list) {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "cli/commands.h"
+#include "etm/read_input.h"
 #include "report/summary.h"
 
 namespace re2 {
@@ -18,7 +19,8 @@ class Session {
   enum class Unresolved {
     kKeep,  // Paths stay in the list, for a later command that has the binary.
     kLose,
-  };
+kKeepAll, // No path is resolved, even where the binary is at hand.
+};
 
   explicit Session(const ReadFlags& flags);
 
@@ -26,7 +28,13 @@ class Session {
   // left, or if the code is not the code that ran.
   BranchList Read(Unresolved unresolved);
 
-  // Says which binaries were not found. With --strict, fails if there is one.
+  // Prints the inputs' trace.
+void List(const Listing& listing);
+
+// Says which binaries an output leaves out. Fails if it has none, or with --strict if it lacks one.
+void ReportRefusals(const std::vector<std::string>& refusals, size_t accepted) const;
+
+// Says which binaries were not found. With --strict, fails if there is one.
   void ReportMissingBinaries(const BranchList& list);
 
   void WriteStats(const BranchList& list) const;
@@ -34,7 +42,8 @@ class Session {
   BinaryFinder& finder() { return finder_; }
 
  private:
-  BranchList ReadAll(Unresolved unresolved);
+  ReadOptions Options();
+BranchList ReadAll(Unresolved unresolved);
   bool IsWanted(const SectionLabel& label);
   void ReportMisfits(const BranchList& list);
   void RequireTrace(const BranchList& list) const;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "branchlist/blist_file.h"
-#include "etm/containers/recording.h"
+#include "etm/flow/listing.h"
 #include "etm/packets/pieces.h"
 
 namespace etmprof {
@@ -22,7 +22,8 @@ struct DecodeOptions {
   // Stored paths are not bounded by the code as ranges are, so their memory has a limit.
   size_t max_path_bytes = size_t{2} << 30;
   size_t piece_size = PieceCutter::kDefaultPieceSize;
-  // Called from any thread with the number of trace bytes just decoded.
+  const Listing* listing = nullptr;  // If set, the trace is listed and not counted.
+// Called from any thread with the number of trace bytes just decoded.
   std::function<void(size_t)> on_progress = [](size_t) {};
 };
 

@@ -1,6 +1,6 @@
 #include "etm/resolve.h"
 
-#include <sstream>
+
 
 #include "binary/kernel_module.h"
 #include "binary/symbols.h"
@@ -61,11 +61,7 @@ std::optional<ElfAddress> KernelBase(const SectionLabel& label, const Binary& bi
 using ToElfAddress = std::function<std::optional<ElfAddress>(uint64_t)>;
 
 ToElfAddress FromModuleOffsets(const Section& section, const ElfFile& module) {
-  std::map<std::string, uint64_t, std::less<>> anchors;
-  std::istringstream lines(section.label.anchors);
-  std::string name;
-  for (uint64_t offset = 0; lines >> std::hex >> offset >> name;) anchors[name] = offset;
-  const ModuleLayout layout(module, anchors);
+  const ModuleLayout layout(module, section.label.ParseAnchors());
   const auto is_placed = [&](uint64_t start) { return layout.AddressAt(start).has_value(); };
   if (!layout.is_complete() && !AllStarts(section, is_placed)) return nullptr;
   return [layout](uint64_t offset) { return layout.AddressAt(offset); };

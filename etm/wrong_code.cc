@@ -1,7 +1,7 @@
 // A few paths misfit in any long trace, from damage. In another build of the code, most do.
 #include "etm/wrong_code.h"
 
-#include "etm/flow/instruction.h"
+#include "binary/instruction.h"
 #include "io/error.h"
 
 namespace etmprof {

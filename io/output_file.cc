@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstring>
 #include <random>
+#include <utility>
 
 #include "io/error.h"
 
@@ -43,14 +44,26 @@ int Replace(const fs::path& path, std::string_view content) {
 
 int Write(const fs::path& path, std::string_view content) {
   if (path == "-") return WriteAll(STDOUT_FILENO, content);
-  std::error_code error;
-  if (fs::is_other(fs::status(path, error))) return WriteFile(path, 0, content);
+  if (IsStream(path)) return WriteFile(path, 0, content);
+std::error_code error;
   // A symbolic link stays, and the file that it names is replaced.
   const fs::path real = fs::weakly_canonical(path, error);
   return error ? error.value() : Replace(real, content);
 }
 
 }  // namespace
+
+bool IsStream(const fs::path& path) {
+  std::error_code error;
+  return path == "-" || fs::is_other(fs::status(path, error));
+}
+
+void LinePrinter::operator()(std::string_view line) {
+  held_.append(line).push_back('\n');
+  if (held_.size() > 1 << 16) Flush();
+}
+
+void LinePrinter::Flush() { WriteOutput("-", std::exchange(held_, {})); }
 
 void WriteOutput(const fs::path& path, std::string_view content) {
   if (const int error = Write(path, content)) {

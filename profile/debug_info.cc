@@ -47,6 +47,13 @@ bool IsSplitPart(std::string_view symbol) {
                              [&](const char* mark) { return symbol.find(mark) != symbol.npos; });
 }
 
+// GCC writes "GNU C++17 12.2.0 -O2".
+Compiler CompilerOf(llvm::StringRef producer) {
+  Compiler compiler{.is_clang = producer.contains_insensitive("clang")};
+  if (producer.consume_front("GNU ")) producer.split(' ').second.consumeInteger(10, compiler.gcc_version);
+  return compiler;
+}
+
 // For each address where the innermost scope changes, the scope from there on.
 using ScopeMap = std::map<uint64_t, uint32_t>;
 
@@ -97,7 +104,7 @@ class DebugInfo::Reader {
     AddressIndex<DWARFDie> functions;
     AddressIndex<const Sequence*> sequences;
     const LineTable* lines = nullptr;
-    bool from_clang = false;
+    Compiler compiler;
   };
 
   void Note(llvm::Error error) {
@@ -141,8 +148,7 @@ class DebugInfo::Reader {
   void ReadUnit(llvm::DWARFUnit& skeleton, Unit& unit) {
     const DWARFDie root = FullUnit(skeleton);
     if (!root) return;
-    unit.from_clang =
-        dwarf::toStringRef(root.find(dwarf::DW_AT_producer)).contains_insensitive("clang");
+    unit.compiler = CompilerOf(dwarf::toStringRef(root.find(dwarf::DW_AT_producer)));
 
     // Profiles count lines from a function's declaration, which bare line tables leave out.
     bool has_declarations = false;
@@ -156,7 +162,7 @@ class DebugInfo::Reader {
     }
     if (!has_declarations) {
       unit.functions = {};
-      if (unit.from_clang)
+      if (unit.compiler.is_clang)
         problems_.insert(
             "some of it has line tables only. Add -fdebug-info-for-profiling, or use -g");
       return;
@@ -173,7 +179,7 @@ class DebugInfo::Reader {
   }
 
   DebugFunction ReadFunction(const DWARFDie& die, const Unit& unit) {
-    DebugFunction function{.scopes = {ScopeOf(die, 0)}, .from_clang = unit.from_clang};
+    DebugFunction function{.scopes = {ScopeOf(die, 0)}, .compiler = unit.compiler};
     ScopeMap scopes = {{0, 0}};
     AddInlined(die, 0, function, scopes);
     auto ranges = RangesOf(die);

@@ -10,6 +10,11 @@
 
 namespace etmprof {
 
+struct Compiler {
+  bool is_clang = false;
+  int gcc_version = 0;
+};
+
 // One compiled function, as its debug info describes it.
 struct DebugFunction {
   // The function itself (the first), or a copy of another that was inlined into it.
@@ -32,7 +37,7 @@ struct DebugFunction {
   std::vector<Scope> scopes;        // Parents come before their children.
   std::vector<Span> spans;          // In order. They cover all of its code.
   std::optional<ElfAddress> entry;  // Absent if this is only a part split off from a function.
-  bool from_clang = false;
+  Compiler compiler;
 
   const Span& SpanAt(ElfAddress address) const;
 };

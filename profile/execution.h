@@ -3,31 +3,70 @@
 #include <optional>
 #include <vector>
 
-#include "binary/symbols.h"
+#include "binary/finder.h"
+#include "binary/stubs.h"
 #include "branchlist/branch_list.h"
 
 namespace etmprof {
 
-// A section's counts at the addresses that the linker gave its binary.
-struct Execution {
+// A section's counts at the addresses that the linker gave its binary, with that binary's symbols.
+class Execution {
+ public:
   // Neighbouring instructions that each ran `count` times.
   struct Run {
     ElfAddress first;
     ElfAddress end;
     uint64_t count;
   };
-  // An end that is outside the binary, or unknown, is absent.
+  // A taken branch. An end that is outside the binary, or unknown, is absent.
   struct Jump {
     std::optional<ElfAddress> from;
     std::optional<ElfAddress> to;
     uint64_t count;
   };
+  // Where a call really leads: an address in this binary, else a name from the PLT, else neither.
+  struct Callee {
+    std::optional<ElfAddress> address;
+    std::string_view import;
+  };
 
-  std::vector<Run> runs;  // In order, with no overlap and no count of 0.
-  std::vector<Jump> jumps;
+  // `section` has file offsets into the binary's code.
+  Execution(const Section& section, const Binary& binary);
+  Execution(const Execution&) = delete;
+
+  const Binary& binary() const { return binary_; }
+  const Symbols& symbols() const { return symbols_; }
+  const Stubs& stubs() const { return stubs_; }
+  // In order, with no overlap and no count of 0.
+  std::span<const Run> runs() const { return runs_; }
+  // By source, then target.
+  std::span<const Jump> jumps() const { return jumps_; }
+
+  // Those that overlap, or start in, the addresses from `first` up to `end`.
+  std::span<const Run> RunsIn(ElfAddress first, ElfAddress end) const;
+  std::span<const Jump> JumpsFrom(ElfAddress first, ElfAddress end) const;
+  uint64_t CountAt(ElfAddress address) const;
+
+  // Looks through the linker's stubs.
+  Callee CalleeAt(ElfAddress target) const;
+
+  Bytes CodeFrom(ElfAddress address) const { return code_.From(address.value); }
+  // The four bytes at the address, or 0 where there is no code.
+  uint32_t OpcodeAt(ElfAddress address) const;
+
+ private:
+  uint64_t InstructionSize(ElfAddress address) const;
+  void AddRuns(const Counts<Range>& ranges);
+
+  const Binary& binary_;
+  const Code code_;
+  const Symbols symbols_;
+  const Stubs stubs_;
+  std::vector<Run> runs_;
+  std::vector<Jump> jumps_;
 };
 
-// `section` has file offsets into `code`.
-Execution ExecutionOf(const Section& section, const ElfFile& code, const Symbols& symbols);
+// The ranges and branches as they are stored, but at ELF addresses. An end that has none is 0.
+Section AtElfAddresses(const Section& section, const ElfFile& code);
 
 }  // namespace etmprof

@@ -1,18 +1,54 @@
 #include "profile/format.h"
 
+#include "io/error.h"
+#include "io/shell_word.h"
+
 namespace etmprof {
 
 std::span<const Format> Formats() {
   using enum Format::Needs;
-  constexpr std::string_view kClang = "clang -fdebug-info-for-profiling -fprofile-sample-use={}";
   static constexpr auto kFormats = std::to_array<Format>({
-      {"llvm", ".afdo", kDebugInfo, WriteLlvmBinary, kClang,
-       "make LLVM=1 CLANG_AUTOFDO_PROFILE={}"},
-      {"llvm-text", ".prof", kDebugInfo, WriteLlvmText, kClang},
-      {"autofdo", ".txt", kAddresses, WriteAutoFdo,
-       "create_llvm_prof --profiler=text --profile={} --binary=BINARY --out=PROFILE"},
+      {"llvm", ".afdo", kLinesOrProbes, true, WriteLlvmBinary},
+      {"llvm-text", ".prof", kLinesOrProbes, true, WriteLlvmText},
+      {"autofdo", ".txt", kAddresses, true, WriteAutoFdo},
+      {"profgen", ".ranges", kCode, false, WriteProfgen},
+      {"bolt", ".preagg", kSymbols, false, WriteBolt, CheckForBolt},
+      {"gcov", ".gcov", kLines, true, WriteGcov},
+      {"propeller", ".clusters", kSymbols, false, WritePropeller, CheckForPropeller},
+      {"symbol-order", ".order", kSymbols, false, WriteSymbolOrder},
   });
   return kFormats;
+}
+
+const Format& FormatNamed(std::string_view name) {
+ return *std::ranges::find(Formats(), name, &Format::name);
+}
+
+SourceProfile SumSources(std::span<Subject> subjects, std::vector<std::string>& notes) {
+  SourceProfile sum = std::move(subjects[0].source);
+  size_t functions_in_all = sum.functions.size();
+  for (Subject& subject : subjects.subspan(1)) {
+    if (subject.source.is_probe_based != sum.is_probe_based) {
+      throw Error(
+          "only one of {} and {} has pseudo-probes, and a profile cannot hold both kinds. Choose "
+          "with --binary or --build-id",
+          Describe(subjects[0].section->label), Describe(subject.section->label));
+    }
+    functions_in_all += subject.source.functions.size();
+    sum.Add(std::move(subject.source));
+  }
+  if (functions_in_all > sum.functions.size()) {
+    notes.emplace_back(
+        "Functions with one name in several binaries are summed. If those are different programs, "
+        "use -o DIR/ or --binary.");
+  }
+  return sum;
+}
+
+std::string UsageWord(const ElfFile& file) {
+  std::string word;
+  for (const char c : ShellWord(file.path())) word.append(c == '{' || c == '}' ? 2 : 1, c);
+  return word;
 }
 
 }  // namespace etmprof

@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "binary/finder.h"
-#include "branchlist/branch_list.h"
+#include "profile/execution.h"
 #include "profile/source_profile.h"
 
 namespace etmprof {
@@ -15,31 +14,57 @@ namespace etmprof {
 // One binary, with as much as its format needs.
 struct Subject {
   const Section* section;
-  const Binary* binary;  // Null if the format needs only addresses.
-  SourceProfile source;  // Empty unless the format needs debug info.
+  std::unique_ptr<const Execution> execution;  // Null if the format needs only addresses.
+  SourceProfile source;                        // Empty unless it needs lines.
+};
+
+struct ProfileOptions {
+  bool symbol_list = false;
+  bool compress = false;
+  bool md5 = false;
+  int bolt_version = 22;
+  int gcc_version = 0;  // 0 for the one that built the binary.
 };
 
 struct ProfileFile {
   std::string content;
-  std::vector<std::string> notes;  // For the user.
+  std::string symbol_order;  // A second file, if the format has one. kOrderSuffix names it.
+  // For the user. In `usage`, {} stands for the file's name.
+  std::vector<std::string> notes;
+  std::vector<std::string> usage;
 };
+inline constexpr std::string_view kOrderSuffix = ".order";
 
 struct Format {
-  enum class Needs { kAddresses, kDebugInfo };
+  enum class Needs { kAddresses, kCode, kSymbols, kLines, kLinesOrProbes };
+  using Writer = ProfileFile(std::span<Subject> subjects, const ProfileOptions& options);
 
   std::string_view name;
   std::string_view extension;
   Needs needs;
-  ProfileFile (*write)(std::span<Subject> subjects);
-  std::string_view usage;         // How to use a file, whose name replaces the braces.
-  std::string_view kernel_usage;  // The same for kernel code, where that differs.
+bool holds_several_binaries;
+Writer* write;
+  // Throws if a binary lacks something more that this format needs.
+  void (*check)(const Execution&) = nullptr;
+
+  // Whether counts are by function, so that builds of one program can be summed.
+  bool is_by_function() const { return needs >= Needs::kLines; }
+  
 };
 
 // The first is the default.
 std::span<const Format> Formats();
+const Format& FormatNamed(std::string_view name);
 
-ProfileFile WriteLlvmBinary(std::span<Subject> subjects);
-ProfileFile WriteLlvmText(std::span<Subject> subjects);
-ProfileFile WriteAutoFdo(std::span<Subject> subjects);
+Format::Writer WriteLlvmBinary, WriteLlvmText, WriteAutoFdo, WriteProfgen, WriteBolt, WriteGcov,
+    WritePropeller, WriteSymbolOrder, WriteSimpleperfBolt;
+void CheckForBolt(const Execution& execution);
+void CheckForPropeller(const Execution& execution);
+
+// Takes the subjects' source profiles, and sums functions of the same name.
+SourceProfile SumSources(std::span<Subject> subjects, std::vector<std::string>& notes);
+
+// A file's path as it goes into a line of `usage`.
+std::string UsageWord(const ElfFile& file);
 
 }  // namespace etmprof

@@ -32,6 +32,7 @@ void Convert(const std::string& name, const FunctionProfile& in, sample::Functio
   out.setFunction(sample::FunctionId(name));
   out.addTotalSamples(in.total);
   out.addHeadSamples(in.head);
+out.setFunctionHash(in.checksum);
   for (const auto& [at, line] : in.lines) {
     out.addBodySamples(at.line_offset, at.discriminator, line.count);
     for (const auto& [callee, count] : line.call_targets) {
@@ -45,36 +46,38 @@ void Convert(const std::string& name, const FunctionProfile& in, sample::Functio
   }
 }
 
-ProfileFile Write(std::span<Subject> subjects, sample::SampleProfileFormat format) {
+std::string Usage(const Subject& subject, const SourceProfile& profile, bool is_text) {
+  if (subject.section->label.IsKernelCode() && !is_text) return "make LLVM=1 CLANG_AUTOFDO_PROFILE={}";
+  std::string usage = profile.is_probe_based ? "clang -fpseudo-probe-for-profiling" : "clang -fdebug-info-for-profiling";
+  if (profile.has_flow_sensitive_discriminators)
+    usage += is_text ? " -mllvm -enable-fs-discriminator -mllvm -profile-isfs" : " -mllvm -enable-fs-discriminator";
+  return usage + " -fprofile-sample-use={}";
+}
+
+ProfileFile Write(std::span<Subject> subjects, const ProfileOptions& options, sample::SampleProfileFormat format) {
   ProfileFile file;
-  SourceProfile profile;
-  size_t functions_in_all = 0;
-  for (Subject& subject : subjects) {
-    functions_in_all += subject.source.functions.size();
-    profile.Add(std::move(subject.source));
-  }
-  if (functions_in_all > profile.functions.size()) {
-    file.notes.emplace_back(
-        "Functions with one name in several binaries are summed. If those are different programs, "
-        "use -o DIR/ or --binary.");
-  }
+  SourceProfile profile = SumSources(subjects, file.notes);
   Scale(profile, file.notes);
+  file.usage = {Usage(subjects[0], profile, format == sample::SPF_Text)};
 
   sample::SampleProfileMap functions;
   for (const auto& [name, function] : profile.functions) {
     Convert(name, function, functions.create(sample::SampleContext(name)));
   }
-  sample::FunctionSamples::ProfileIsFS = profile.has_flow_sensitive_discriminators;
-  if (profile.has_flow_sensitive_discriminators) {
-    file.notes.push_back(fmt::format(
-        "The profile has flow-sensitive discriminators: add -mllvm -enable-fs-discriminator{}.",
-        format == sample::SPF_Text ? " -mllvm -profile-isfs" : ""));
-  }
+  sample::ProfileSymbolList symbols;
+  for (const std::string& name : profile.compiled_functions) symbols.add(name);
 
+  
   llvm::SmallString<0> content;
   std::unique_ptr<llvm::raw_ostream> stream = std::make_unique<llvm::raw_svector_ostream>(content);
-  auto writer = sample::SampleProfileWriter::create(stream, format);
-  if (const std::error_code error = writer ? (*writer)->write(functions) : writer.getError()) {
+  const auto writer = std::move(*sample::SampleProfileWriter::create(stream, format));
+  // The writer takes these from globals.
+sample::FunctionSamples::ProfileIsFS = profile.has_flow_sensitive_discriminators;
+  sample::FunctionSamples::ProfileIsProbeBased = profile.is_probe_based;
+  if (options.symbol_list) writer->setProfileSymbolList(&symbols);
+  if (options.compress) writer->setToCompressAllSections();
+  if (options.md5) writer->setUseMD5();
+  if (const std::error_code error = writer->write(functions)) {
     throw Error("LLVM cannot write the profile: {}. Try another --format", error.message());
   }
   file.content = content.str();
@@ -83,9 +86,9 @@ ProfileFile Write(std::span<Subject> subjects, sample::SampleProfileFormat forma
 
 }  // namespace
 
-ProfileFile WriteLlvmBinary(std::span<Subject> subjects) {
-  return Write(subjects, sample::SPF_Ext_Binary);
+ProfileFile WriteLlvmBinary(std::span<Subject> subjects, const ProfileOptions& options) {
+  return Write(subjects, options, sample::SPF_Ext_Binary);
 }
-ProfileFile WriteLlvmText(std::span<Subject> subjects) { return Write(subjects, sample::SPF_Text); }
+ProfileFile WriteLlvmText(std::span<Subject> subjects, const ProfileOptions& options) { return Write(subjects, options, sample::SPF_Text); }
 
 }  // namespace etmprof

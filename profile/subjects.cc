@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "io/error.h"
+#include "profile/probes.h"
 #include "profile/symbolize.h"
 
 namespace etmprof {
@@ -21,23 +22,25 @@ void RequireCounts(const Section& section, BinaryFinder& finder) {
   }
 }
 
-SourceProfile SourceOf(const Section& section, const Binary& binary,
+SourceProfile SourceOf(const Subject& subject, const SymbolizeOptions& options,
                        std::vector<std::string>& warnings) {
+  const Section& section = *subject.section;
+  const Binary& binary = subject.execution->binary();
   if (binary.code->machine() == Machine::kOther) {
     throw Error(
         "is not Arm code, and only address-level formats are written for it. Use --format autofdo");
   }
-  if (!binary.debug) {
+  if (!binary.debug && !options.by_probes) {
     throw Error(
         "has no debug info in {}. Build it with -g -fdebug-info-for-profiling and add the "
         "unstripped file with --symdir, or use --format autofdo",
         binary.code->path());
   }
-  Symbolized symbolized = Symbolize(section, binary);
+  Symbolized symbolized = Symbolize(*subject.execution, options);
   if (symbolized.profile.functions.empty()) {
     if (symbolized.problems.empty())
       symbolized.problems.emplace_back("Build it with -g -fdebug-info-for-profiling");
-    throw Error("has no debug info for the code that ran, in {}: {}", binary.debug->path(),
+    throw Error("has no debug info for the code that ran, in {}: {}", (binary.debug ? binary.debug : binary.code)->path(),
                 fmt::join(symbolized.problems, "; "));
   }
   for (const std::string& problem : symbolized.problems) {
@@ -52,17 +55,27 @@ SourceProfile SourceOf(const Section& section, const Binary& binary,
   return std::move(symbolized.profile);
 }
 
-Subject Prepare(const Section& section, const Format& format, BinaryFinder& finder,
+Subject Prepare(const Section& section, const Format& format, const ProfileOptions& options, BinaryFinder& finder,
                 std::vector<std::string>& warnings) {
+  using enum Format::Needs;
   RequireCounts(section, finder);
-  if (format.needs == Format::Needs::kAddresses) return {&section};
+  if (format.needs == kAddresses) return {&section};
   if (section.label.kind == AddressKind::kRaw) {
     throw Error("is a memory image, which has no debug info. Use --format autofdo");
   }
   const Binary& binary =
       finder.Find(section.label.path, section.label.build_id, BinaryFinder::Need::kDebugInfo);
   if (!binary.code) throw Error("{}", ExplainMissing(section.label, finder));
-  return {&section, &binary, SourceOf(section, binary, warnings)};
+  if (format.needs == kSymbols && !binary.fullest().has_symbols()) {
+    throw Error("has no symbol table in {}. Add the unstripped file with --symdir", binary.code->path());
+  }
+  Subject subject{&section, std::make_unique<Execution>(section, binary)};
+  if (format.check) format.check(*subject.execution);
+  if (format.is_by_function()) {
+    const bool by_probes = format.needs == kLinesOrProbes && HasProbes(binary.fullest());
+    subject.source = SourceOf(subject, {by_probes, options.symbol_list}, warnings);
+  }
+  return subject;
 }
 
 }  // namespace
@@ -103,8 +116,7 @@ std::string ExplainMissing(const SectionLabel& label, BinaryFinder& finder) {
                      label.path == kKernelPath ? "the folder of its vmlinux" : "its folder");
 }
 
-Selection SelectSubjects(const BranchList& list, const Format& format, BinaryFinder& finder) {
-  std::vector<const Section*> sections;
+Selection SelectSubjects(const BranchList& list, const Format& format, const ProfileOptions& options, BinaryFinder& finder) { std::vector<const Section*> sections;
   for (const Section& section : list.sections()) {
     if (section.HasTrace()) sections.push_back(&section);
   }
@@ -113,7 +125,7 @@ Selection SelectSubjects(const BranchList& list, const Format& format, BinaryFin
   Selection selection;
   for (const Section* section : sections) {
     try {
-      selection.subjects.push_back(Prepare(*section, format, finder, selection.warnings));
+      selection.subjects.push_back(Prepare(*section, format, options, finder, selection.warnings));
     } catch (const Error& error) {
       selection.refusals.push_back(Describe(section->label) + " " + error.what());
     }

@@ -2,11 +2,15 @@
 
 #include <vector>
 
-#include "binary/finder.h"
-#include "branchlist/branch_list.h"
+#include "profile/execution.h"
 #include "profile/source_profile.h"
 
 namespace etmprof {
+
+struct SymbolizeOptions {
+  bool by_probes = false;  // In place of lines. Debug info then adds only the calls' targets.
+  bool lists_functions = false;
+};
 
 struct Symbolized {
   SourceProfile profile;
@@ -15,8 +19,7 @@ struct Symbolized {
   std::vector<std::string> problems;
 };
 
-// The section has file offsets, and the binary has both code and debug info.
 // docs/llvm-profiles.md gives the rules.
-Symbolized Symbolize(const Section& section, const Binary& binary);
+Symbolized Symbolize(const Execution& execution, const SymbolizeOptions& options);
 
 }  // namespace etmprof

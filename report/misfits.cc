@@ -7,7 +7,7 @@
 namespace etmprof {
 
 std::string MostMisfitFunctions(const Section& section, const Binary& binary) {
-  const Symbols symbols(binary.debug ? *binary.debug : *binary.code);
+  const Symbols symbols(binary.fullest());
   Counts<std::string> by_function;
   for (const auto& [start, count] : section.misfits) {
     const auto address = binary.code->AddressOf({start});

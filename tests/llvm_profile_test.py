@@ -5,46 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from consumers import PROFILING, PROGRAM, llvm_numbers as ours, trace
 from counts import profgen_input, read_llvm_text
-from tools import CLANG, FLOWS, GCC, WORKLOAD, build, capture, encode, etmprof, run
-
-PROGRAM = """
-volatile int sink;
-static inline int Twice(int x) { sink = x; return 2 * x; }
-struct Shape { virtual int Area(int) = 0; };
-struct Square : Shape { int Area(int x) override { return Twice(x) * x; } } square;
-struct Circle : Shape { int Area(int x) override { return 3 * x * x; } } circle;
-Shape* shapes[] = {&square, &circle};
-[[gnu::noinline]] int Sum(const int* values, int n) {
-  int sum = 0;
-  for (int i = 0; i < n; ++i) sum += values[i];
-  return sum;
-}
-[[gnu::noinline]] int Measure(Shape* shape, int x) {
-  return shape->Area(x) + 1;
-}
-[[gnu::noinline]] void Rare() { sink = 7; }
-int values[1000];
-int main(int argc, char**) {
-  for (int i = 0; i < 1000; ++i) {
-    values[i] = Measure(shapes[i % 10 == 0], i);
-    if (i % 100 == 0 && sink >= 0 && argc > 0) Rare();
-  }
-  sink = Sum(values, 995 + argc);
-  if (argc > 5) sink = Twice(argc);
-}
-"""
-PROFILING = ["-O2", "-g", "-fdebug-info-for-profiling"]
-
-
-def trace(*command):
-    build("app", PROGRAM, *command, "-Wl,--as-needed")
-    return encode("app", capture("app"))
-
-
-def ours(*arguments):
-    result = etmprof("profile", *arguments, "--symdir", "symdir", "--format", "llvm-text", "-o-")
-    return read_llvm_text(result.stdout)
+from tools import CLANG, FLOWS, GCC, WORKLOAD, encode, etmprof, run
 
 
 def profgen(binary, truth):
@@ -52,6 +15,23 @@ def profgen(binary, truth):
     flags = ["--up=ranges", "--use-offset=0", "--format=text", "-o", "profgen"]
     run("llvm-profgen-22", f"--binary={binary}", *flags)
     return read_llvm_text(Path("profgen").read_text())
+
+
+def with_calls(theirs, found, is_extra):
+    """llvm-profgen's numbers, with those calls of ours that it cannot know."""
+    calls = {key: n for key, n in found.items() if key not in theirs and is_extra(key[-1])}
+    numbers = theirs | calls
+    for line in {key[:-1] for key in calls if len(key) == 3}:
+        total = sum(n for key, n in numbers.items() if key[:-1] == line)
+        numbers[line] = max(numbers.get(line, 0), total)
+    return numbers
+
+
+def assert_equals_llvm_profgen(binary, recording, truth):
+    found = ours(recording)
+    imports = re.findall(r"<(\w+)@plt>:", run("llvm-objdump-22", "-dj.plt", binary).stdout)
+    assert found == with_calls(profgen(binary, truth), found, set(imports).__contains__)
+    return found
 
 
 def compile_with(profile, *flags):
@@ -72,15 +52,21 @@ def compile_with(profile, *flags):
     ],
 )
 def test_equals_llvm_profgen(flags):
-    recording, truth = trace(*CLANG, *flags.split())
-    assert ours(recording) == profgen(Path("app"), truth) != {}
+    assert assert_equals_llvm_profgen(Path("app"), *trace(*CLANG, *flags.split()))
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -g", "-O3 -g -flto=thin"])
+def test_pseudo_probes_equal_llvm_profgens_but_for_calls(flags):
+    recording, truth = trace(*CLANG, "-fpseudo-probe-for-profiling", *flags.split())
+    found, theirs = ours(recording), profgen(Path("app"), truth)
+    calls = {key: n for key, n in found.items() if key not in theirs}
+    assert found == theirs | calls and ("main", "!CFGChecksum") in found
+    assert all(key[-1][0] in "_p" or any(key == call[:-1] for call in calls) for key in calls)
+    assert [n for key, n in calls.items() if key[-1] == "_Z4Rarev"] == [10] * ("-g" in flags)
 
 
 def test_equals_llvm_profgen_on_a_large_program():
-    recording, truth = encode("run", *FLOWS)
-    expected = profgen(WORKLOAD, truth)
-    assert len(expected) > 5000
-    assert ours(recording) == expected
+    assert len(assert_equals_llvm_profgen(WORKLOAD, *encode("run", *FLOWS))) > 5000
 
 
 def test_a_vectorised_loop_counts_turns_of_the_source():

@@ -29,6 +29,14 @@ def need(*paths: Path) -> Path:
     return paths[0]
 
 
+def from_conda_forge(variable: str, program: str) -> Path:
+    """A program in the folder that ./dev installed and named in the variable."""
+    path = Path(os.environ.get(variable) or "/nonexistent", program)
+    if not path.exists():
+        pytest.skip(f"{path.name} comes from conda-forge, and micromamba could not install it")
+    return path
+
+
 def run(*command: object, status: int = 0, **options: Any) -> subprocess.CompletedProcess[str]:
     result = subprocess.run(
         [str(word) for word in command], capture_output=True, text=True, timeout=900, **options

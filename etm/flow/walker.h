@@ -5,7 +5,7 @@
 #include "binary/code.h"
 #include "branchlist/branch_list.h"
 #include "etm/flow/dense_table.h"
-#include "etm/flow/instruction.h"
+#include "binary/instruction.h"
 
 namespace etmprof {
 

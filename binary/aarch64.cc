@@ -1,4 +1,4 @@
-#include "etm/flow/instruction.h"
+#include "binary/instruction.h"
 
 namespace etmprof {
 namespace {
@@ -43,6 +43,10 @@ Instruction DecodeA64(uint32_t op, uint64_t address) {
   // WFE, WFI; WFET, WFIT
   if ((op & 0xffffffdf) == 0xd503205f || (op & 0xffffffc0) == 0xd5031000) return {kWait};
   return {};
+}
+
+bool IsA64Return(uint32_t op) {
+ return (op & 0xfffff000) == 0xd65f0000 || IsReturnWithPcModifier(op);
 }
 
 uint32_t OpenCsdVersionFor(uint32_t op) {

@@ -30,6 +30,7 @@ inline uint64_t Signed(uint64_t value, int bits) {
 // A quick test that most A64 instructions fail: it passes only branches and system instructions.
 inline bool MayMakeAtom(uint32_t a64_opcode) { return (a64_opcode & 0x1c000000) == 0x14000000; }
 Instruction DecodeA64(uint32_t op, uint64_t address);
+bool IsA64Return(uint32_t op);
 // For the A64 branches that OpenCSD learnt after 1.3.3, the version that did, as 0x010800. Else 0.
 uint32_t OpenCsdVersionFor(uint32_t op);
 

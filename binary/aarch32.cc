@@ -1,4 +1,4 @@
-#include "etm/flow/instruction.h"
+#include "binary/instruction.h"
 
 namespace etmprof {
 namespace {

@@ -1,0 +1,72 @@
+#include "cli/read_flags.h"
+
+#include <re2/re2.h>
+
+namespace etmprof {
+namespace {
+
+std::string RegexProblem(const std::string& pattern) { return RE2(pattern, RE2::Quiet).error(); }
+
+void AddBareTraceFlags(CLI::App& command, ReadFlags& flags) {
+  CLI::Option* elf = AddRepeatable(command, "--elf", "FILE", flags.programs,
+                                   "For bare trace: the program that ran; repeatable")
+                         ->group(kMore);
+  for (CLI::Option* option :
+       {command.add_flag("--framed", flags.is_framed, "The bare trace is in CoreSight frames"),
+        AddChoice(command, "--protocol", "NAME", flags.protocol,
+                  {{"etmv4", Protocol::kEtmV4},
+                   {"ete", Protocol::kEte},
+                   {"etmv3", Protocol::kEtmV3},
+                   {"ptm", Protocol::kPtm}},
+                  "etmv4 (default), ete, etmv3 or ptm"),
+        AddRepeatable(command, "--register", "NAME=VALUE", flags.registers,
+                      "Such as TRCCONFIGR=0x1001; repeatable")}) {
+    option->needs(elf)->group(kMore);
+  }
+}
+
+}  // namespace
+
+void AddSelectionFlags(CLI::App& command, ReadFlags& flags) {
+  AddRepeatable(command, "--symdir", "DIR", flags.search.symdirs,
+                "A folder or archive of binaries; repeatable");
+  command
+      .add_option("--binary", flags.binary_regex, "Only binaries whose recorded path has a match")
+      ->type_name("REGEX")
+      ->check(RegexProblem);
+  command.add_option("-j,--jobs", flags.threads, "Threads (default: every core)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1024).description(""))
+      ->group(kMore);
+  command.add_flag("--allow-mismatched-build-id", flags.search.allows_other_build,
+                   "Take a binary by its name alone")->group(kMore);
+  command.add_flag("--exclude-perf", flags.exclude_perf, "Leave out simpleperf's own process")->group(kMore);
+  AddRepeatable(command, "--exclude-process-name", "REGEX", flags.excluded_names,
+                "Leave out processes with a match in their name")
+      ->check(RegexProblem)->group(kMore);
+}
+
+void AddReadFlags(CLI::App& command, ReadFlags& flags) {
+  AddSelectionFlags(command, flags);
+  AddRepeatable(command, "--build-id", "ID", flags.build_ids, "Only builds whose id starts so; repeatable")
+      ->transform([](const std::string& id) { return CLI::detail::to_lower(id); })
+      ->check([](const std::string& id) {
+        return RE2::FullMatch(id, "[0-9a-f]+") ? "" : "a build id is hexadecimal, with no 0x";
+      })->group(kMore);
+  command.add_option("--stats", flags.stats, "Write the summary as JSON")->type_name("FILE")->group(kMore);
+  command.add_flag("--strict", flags.strict, "Fail on any skipped input or missing binary")->group(kMore);
+  AddChoice(command, "--engine", "ENGINE", flags.engine,
+            {{"auto", Engine::kAuto}, {"fast", Engine::kFast}, {"opencsd", Engine::kOpenCsd}},
+            "auto (default), fast or opencsd")->group(kMore);
+  AddBareTraceFlags(command, flags);
+}
+
+void AddInputs(CLI::App& command, ReadFlags& flags) {
+  command
+      .add_option("INPUT", flags.inputs,
+                  "Recordings, snapshots, branch lists, folders, @LISTFILE or -")
+      ->required()
+      ->type_name("");
+}
+
+}  // namespace etmprof

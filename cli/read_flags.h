@@ -1,0 +1,37 @@
+// The flags that several commands share.
+#pragma once
+
+#include <CLI/App.hpp>
+
+#include "cli/commands.h"
+
+namespace etmprof {
+
+// The group of flags that --help only names, and --help-all explains.
+inline constexpr const char* kMore = "More options";
+
+// Those that `simpleperf inject` has too.
+void AddSelectionFlags(CLI::App& command, ReadFlags& flags);
+// All of them, but for the inputs and the output.
+void AddReadFlags(CLI::App& command, ReadFlags& flags);
+void AddInputs(CLI::App& command, ReadFlags& flags);
+
+// An option that takes one value each time that it is given.
+template <class T>
+CLI::Option* AddRepeatable(CLI::App& command, const char* name, const char* value, T& values,
+                           const char* about) {
+  return command.add_option(name, values, about)->type_name(value)->allow_extra_args(false);
+}
+
+// An option whose value is one of some words, each of which stands for a `T`.
+template <class T>
+CLI::Option* AddChoice(CLI::App& command, const char* name, const char* value, T& chosen,
+                       std::map<std::string, T> choices, const std::string& about) {
+  return command
+      .add_option_function<std::string>(
+          name, [&chosen, choices](const std::string& word) { chosen = choices.at(word); }, about)
+      ->type_name(value)
+      ->check(CLI::IsMember(choices).description(""));
+}
+
+}  // namespace etmprof

@@ -1,0 +1,177 @@
+// BOLT's pre-aggregated records.
+//
+// BOLT wants each taken branch with the straight stretch that followed it, which a branch list does
+// not keep. But BOLT only counts edges, so any pairing that gives each instruction and each branch
+// its count is as good as the true one. One sweep over the addresses finds one: it opens a stretch
+// at each branch's target and closes one at each branch's source. Where trace was lost, flow does
+// not balance, and the instructions' own counts decide how many stretches are open.
+#include <fmt/format.h>
+
+#include "binary/instruction.h"
+#include "io/error.h"
+#include "profile/format.h"
+
+namespace etmprof {
+namespace {
+
+using Jump = Execution::Jump;
+constexpr uint64_t kInstructionSize = 4;
+
+struct Stretch {
+  const Jump* entry;  // Null if the trace does not show how execution got here.
+  ElfAddress first;
+  uint64_t count;
+  std::optional<ElfAddress> last;  // Absent if the trace stops at the branch.
+};
+
+class Sweep {
+ public:
+  explicit Sweep(const Execution& execution) : execution_(execution) {
+    for (const Jump& jump : execution.jumps()) {
+      if (jump.to) arrivals_.push_back(&jump);
+    }
+    std::ranges::stable_sort(arrivals_, {}, &Jump::to);
+  }
+
+  std::vector<Stretch> Run() {
+    for (const Execution::Run& run : execution_.runs()) {
+      if (run.first != last_ + kInstructionSize) CloseDownTo(0);
+      auto departures = execution_.JumpsFrom(run.first, run.end);
+      for (ElfAddress at = run.first; at < run.end; at = at + kInstructionSize) {
+        Enter(at, run.count);
+        for (; !departures.empty() && departures[0].from <= at; departures = departures.subspan(1))
+          CloseDownTo(flowing_ - std::min(flowing_, departures[0].count));
+      }
+    }
+    CloseDownTo(0);
+    TakeArrivals({UINT64_MAX}, 0);
+    return std::move(closed_);
+  }
+
+ private:
+  // The branches to `at`, as far as its count has room for them. Any others lead nowhere.
+  std::vector<Stretch> TakeArrivals(ElfAddress at, uint64_t room) {
+    std::vector<Stretch> stretches;
+    for (; next_arrival_ < arrivals_.size() && arrivals_[next_arrival_]->to <= at; ++next_arrival_) {
+      const Jump* jump = arrivals_[next_arrival_];
+      const uint64_t count = jump->to == at ? std::min(room, jump->count) : 0;
+      room -= count;
+      if (count) stretches.push_back({jump, at, count});
+      if (count < jump->count) closed_.push_back({jump, *jump->to, jump->count - count});
+    }
+    return stretches;
+  }
+
+  void Enter(ElfAddress at, uint64_t count) {
+    const std::vector<Stretch> arrived = TakeArrivals(at, count);
+    uint64_t others = count;
+    for (const Stretch& stretch : arrived) others -= stretch.count;
+    CloseDownTo(others);
+    if (flowing_ < others) open_.push_back({nullptr, at, others - flowing_});
+    open_.insert(open_.end(), arrived.begin(), arrived.end());
+    flowing_ = count;
+    last_ = at;
+  }
+
+  void CloseDownTo(uint64_t left) {
+    while (flowing_ > left) {
+      Stretch& stretch = open_.back();
+      const uint64_t count = std::min(stretch.count, flowing_ - left);
+      closed_.push_back({stretch.entry, stretch.first, count, last_});
+      flowing_ -= count;
+      if ((stretch.count -= count) == 0) open_.pop_back();
+    }
+  }
+
+  const Execution& execution_;
+  std::vector<const Jump*> arrivals_;  // By target.
+  size_t next_arrival_ = 0;
+  std::vector<Stretch> open_, closed_;
+  uint64_t flowing_ = 0;  // The sum of the open stretches.
+  ElfAddress last_;
+};
+
+std::string Place(std::optional<ElfAddress> address) {
+  return address ? fmt::format("{:x}", address->value) : "X:0";
+}
+
+// BOLT gives a call its edge to the next instruction only if it sees the return.
+bool StartsWithReturn(const Stretch& stretch, const Execution& execution) {
+  if (stretch.entry && stretch.entry->from)
+    return IsA64Return(execution.OpcodeAt(*stretch.entry->from));
+  const FunctionSymbol* function = execution.symbols().AtOrBefore(stretch.first);
+  return function && function->address != stretch.first &&
+         DecodeA64(execution.OpcodeAt({stretch.first.value - kInstructionSize}), 0).is_call;
+}
+
+std::string BranchRecord(const Jump& jump, uint64_t count) {
+  return fmt::format("B {} {} {} 0\n", Place(jump.from), Place(jump.to), count);
+}
+
+std::string StretchRecord(char letter, const Stretch& stretch) {
+  return fmt::format("{} {} {} {}\n", letter, Place(stretch.first), Place(stretch.last),
+                     stretch.count);
+}
+
+std::string PairedRecords(const Execution& execution) {
+  std::string text;
+  for (const Stretch& stretch : Sweep(execution).Run()) {
+    const bool is_return = StartsWithReturn(stretch, execution);
+    if (!stretch.last) {
+      text += BranchRecord(*stretch.entry, stretch.count);
+    } else if (!stretch.entry) {
+      text += StretchRecord(is_return ? 'r' : 'F', stretch);
+    } else {
+      text += fmt::format("{} {} {} {} {}\n", is_return ? 'R' : 'T', Place(stretch.entry->from),
+                          Place(stretch.first), Place(stretch.last), stretch.count);
+    }
+  }
+  for (const Jump& jump : execution.jumps()) {
+    if (jump.from && !jump.to) text += BranchRecord(jump, jump.count);
+  }
+  return text;
+}
+
+std::string SeparateRecords(const Execution& execution) {
+  std::string text;
+  for (const Stretch& stretch : Sweep(execution).Run()) {
+    // BOLT 19 takes a range in the PLT for a sign of the wrong binary.
+    if (!stretch.last || execution.stubs().IsInPlt(stretch.first)) continue;
+    const bool is_from_outside =
+        StartsWithReturn(stretch, execution) || (stretch.entry && !stretch.entry->from);
+    text += StretchRecord(is_from_outside ? 'f' : 'F', stretch);
+  }
+  for (const Jump& jump : execution.jumps()) text += BranchRecord(jump, jump.count);
+  return text;
+}
+
+}  // namespace
+
+void CheckForBolt(const Execution& execution) {
+  if (execution.binary().code->machine() != Machine::kAarch64)
+    throw Error("is not AArch64 code. For x86, use `etmprof inject --output bolt`");
+}
+
+ProfileFile WriteBolt(std::span<Subject> subjects, const ProfileOptions& options) {
+  constexpr int kFirstWithPairs = 21;
+  const Execution& execution = *subjects[0].execution;
+  ProfileFile file{options.bolt_version >= kFirstWithPairs ? PairedRecords(execution)
+                                                           : SeparateRecords(execution)};
+  const ElfFile& code = *execution.binary().code;
+  const bool has_relocations = code.FindSection(".rela.text").has_value();
+  if (!has_relocations) {
+    file.notes.push_back(fmt::format(
+        "{} has no relocations, so BOLT cannot reorder functions. Link with -Wl,--emit-relocs, and "
+        "do not strip it.",
+        code.path()));
+  }
+  file.usage = {
+      fmt::format("perf2bolt {} --pa -p {{}} -o app.fdata", UsageWord(code)),
+      fmt::format("llvm-bolt {} -data app.fdata -o app.bolt -reorder-blocks=ext-tsp{}",
+                  UsageWord(code),
+                  has_relocations ? " -reorder-functions=cdsort -split-functions -split-all-cold"
+                                  : "")};
+  return file;
+}
+
+}  // namespace etmprof

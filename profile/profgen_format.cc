@@ -1,0 +1,30 @@
+// What llvm-profgen calls an unsymbolized profile: ranges and branches at ELF addresses.
+#include <fmt/compile.h>
+
+#include "profile/format.h"
+
+namespace etmprof {
+
+ProfileFile WriteProfgen(std::span<Subject> subjects, const ProfileOptions&) {
+  const Execution& execution = *subjects[0].execution;
+  const Section section = AtElfAddresses(*subjects[0].section, *execution.binary().code);
+  ProfileFile file;
+  const auto out = std::back_inserter(file.content);
+  fmt::format_to(out, "{}\n", section.ranges.size());
+  for (const auto& [range, count] : section.ranges) {
+    fmt::format_to(out, FMT_COMPILE("{:x}-{:x}:{}\n"), range.first, range.last, count);
+  }
+  fmt::format_to(out, "{}\n", section.branches.size());
+  for (const auto& [branch, count] : section.branches) {
+    fmt::format_to(out, FMT_COMPILE("{:x}->{:x}:{}\n"), branch.from, branch.to, count);
+  }
+  const Binary& binary = execution.binary();
+  file.usage = {fmt::format(
+      "llvm-profgen --binary={}{} --unsymbolized-profile={{}} --use-offset=0 -o app.afdo",
+      UsageWord(*binary.code),
+      binary.debug && binary.debug != binary.code ? " --debug-binary=" + UsageWord(*binary.debug)
+                                                  : "")};
+  return file;
+}
+
+}  // namespace etmprof

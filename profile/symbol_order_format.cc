@@ -1,0 +1,18 @@
+// lld's symbol ordering file: the functions that ran, with callers near their callees.
+#include "profile/call_graph.h"
+#include "profile/format.h"
+
+namespace etmprof {
+
+ProfileFile WriteSymbolOrder(std::span<Subject> subjects, const ProfileOptions&) {
+  const CallGraph graph(*subjects[0].execution);
+  std::vector<uint64_t> sizes;
+  sizes.reserve(graph.functions.size());
+  for (const CallGraph::Function& function : graph.functions)
+    sizes.push_back(function.symbol->size);
+  return {.content = graph.SymbolOrder(sizes),
+          .usage = {"clang -ffunction-sections -fuse-ld=lld -Wl,--no-warn-symbol-ordering "
+                    "-Wl,--symbol-ordering-file={}"}};
+}
+
+}  // namespace etmprof

@@ -1,0 +1,74 @@
+"""BOLT 19 and 22 take the profile, and what they make of it runs."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from consumers import PROFILING, advice, output_of, taken_branches, trace, write
+from tools import CLANG, FLOWS, WORKLOAD, encode, etmprof, fails, run
+
+
+def follow(messages, version):
+    """Runs the advised commands, and gives what they print."""
+    commands = [shlex.split(line) for line in advice(messages)]
+    results = [run(f"/usr/lib/llvm-{version}/bin/{name}", *rest) for name, *rest in commands]
+    return "".join(result.stdout + result.stderr for result in results)
+
+
+def optimise_workload(version, *machine):
+    recording, _ = encode("run", *machine, *FLOWS)
+    flags = ["--binary", "workload", "--format", "bolt", "--bolt-version", version]
+    result = etmprof("profile", recording, "--symdir", "symdir", *flags, "-o", "my profile")
+    log = follow(result.stderr, version)
+    assert "traces mismatching disassembled function contents: 0" in log, log
+    Path("workload").write_bytes(WORKLOAD.read_bytes())
+    Path("workload").chmod(0o755)
+    assert output_of("app.bolt", 7, 12) == output_of("workload", 7, 12)
+    assert int(re.search(r"(\d+) out of \d+ functions in the binary .* profile", log)[1]) > 100
+    return log
+
+
+def quality(log):
+    line = re.search(r"profile quality metrics .*", log)[0]
+    names = ("discontinuity", "call graph flow conservation gap", "CFG flow conservation gap")
+    return [float(re.search(name + r" ([\d.]+)%", line)[1]) for name in names]
+
+
+def test_bolt_22_finds_the_flow_balanced_despite_exceptions_and_indirect_jumps():
+    assert max(quality(optimise_workload(22))) < 1
+
+
+def test_bolt_19_finds_no_mismatch():
+    optimise_workload(19)
+
+
+@pytest.mark.parametrize("version", [19, 22])
+def test_a_lossy_recording(version):
+    optimise_workload(version, "--overflow", 3000, "--wrapped", "--chunk-bytes", 32768)
+
+
+@pytest.mark.parametrize("version", [19, 22])
+def test_the_result_takes_fewer_branches(version):
+    trace(*CLANG, *PROFILING, "-Wl,--emit-relocs")
+    follow(write("bolt", "--bolt-version", version), version)
+    # Of Check's 1000 calls, the plain build sends at least 990 over a block that hardly runs.
+    assert taken_branches("app.bolt") <= taken_branches("app") - 980
+
+
+def test_what_the_binary_lacks_is_named():
+    trace(*CLANG, "-O2")
+    messages = write("bolt")
+    assert "-Wl,--emit-relocs" in messages
+    follow(messages, 22)
+    assert taken_branches("app.bolt") > 0
+    run("llvm-strip-22", "symdir/target/app")
+    error = fails("profile", "app.data", "--symdir=symdir", "--binary=/app$", "--format=bolt")
+    assert "no symbol table" in error and "unstripped" in error
+
+
+def test_one_file_holds_one_binary():
+    trace(*CLANG, "-O2")
+    error = fails("profile", "app.data", "--symdir=symdir", "--format=profgen")
+    assert "/target/app" in error and "libc.so.6" in error and "-o DIR/" in error

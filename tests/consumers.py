@@ -1,0 +1,99 @@
+"""A program with something for each optimiser, and ways to see what became of it under QEMU."""
+
+from pathlib import Path
+
+from counts import read_llvm_text, read_truth
+from tools import build, capture, encode, etmprof, run
+
+PROGRAM = """
+#include <stdio.h>
+volatile int sink;
+static inline int Twice(int x) { sink = x; return 2 * x; }
+struct Shape { virtual int Area(int) = 0; };
+struct Square : Shape { int Area(int x) override { return Twice(x) * x; } } square;
+struct Circle : Shape { int Area(int x) override { return 3 * x * x; } } circle;
+Shape* shapes[] = {&square, &circle};
+[[gnu::noinline]] int Sum(const int* values, int n) {
+  int sum = 0;
+  for (int i = 0; i < n; ++i) sum += values[i];
+  return sum;
+}
+[[gnu::noinline]] int Measure(Shape* shape, int x) {
+  return shape->Area(x) + 1;
+}
+[[gnu::noinline]] void Never() { sink = 9; }
+[[gnu::noinline]] void Rare() { sink = 7; }
+[[gnu::noinline]] void Check(int i) {
+  if (i % 100 != 0) {
+    sink = 1;
+  } else {
+    sink = 2;
+    sink = 3;
+    Rare();
+  }
+  if (i >= 0) {
+    sink = 4;
+  } else {
+    Never();
+    sink = 5;
+  }
+  if (i & 1024) {
+    sink = 6;
+    sink = i;
+  }
+  sink = 8;
+}
+int values[1000];
+int main(int argc, char**) {
+  for (int i = 0; i < 1000; ++i) {
+    values[i] = Measure(shapes[i % 10 == 0], i);
+    Check(i * argc);
+  }
+  if (argc > 5) sink = Twice(argc);
+  printf("%d\\n", Sum(values, 995 + argc));
+}
+"""
+RESULT = f"{sum((2 if i % 10 else 3) * i * i + 1 for i in range(996))}\n"
+PROFILING = ["-O2", "-g", "-fdebug-info-for-profiling"]
+
+
+def trace(*command: str, source: str = PROGRAM) -> tuple[Path, Path]:
+    """Builds ./app, and gives its recording and truth."""
+    build("app", source, *command, "-Wl,--as-needed")
+    return encode("app", capture("app"))
+
+
+def write(format: str, *flags: object, output: str = "profile") -> str:
+    """Writes the profile of ./app's recording, and gives the messages."""
+    chosen = ["--symdir", "symdir", "--binary", "/app$", "--format", format]
+    return etmprof("profile", "app.data", *chosen, *flags, "-o", output).stderr
+
+
+def llvm_numbers(*arguments: object) -> dict[tuple[str, ...], int]:
+    result = etmprof("profile", *arguments, "--symdir", "symdir", "--format", "llvm-text", "-o-")
+    return read_llvm_text(result.stdout)
+
+
+def advice(messages: str) -> list[str]:
+    """The commands that etmprof says to run."""
+    lines = [line.strip() for line in messages.splitlines()]
+    return [line.split(": ", 1)[1] for line in lines if line.startswith(("Use it with", "then:"))]
+
+
+def advised_flags(messages: str) -> list[str]:
+    return advice(messages)[0].split()[1:]
+
+
+def output_of(program: str, *arguments: object) -> str:
+    return run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", f"./{program}", *arguments).stdout
+
+
+def taken_branches(program: str) -> int:
+    """In the program itself, as QEMU saw them. It must print the right result too."""
+    assert output_of(program) == RESULT
+    _, truth = encode(f"{program}-again", capture(program))
+    return sum(read_truth(truth)[f"/target/{program}"].branches.values())
+
+
+def symbols_in_order(program: str) -> list[str]:
+    return [line.split()[-1] for line in run("llvm-nm-22", "-n", program).stdout.splitlines()]

@@ -1,0 +1,44 @@
+"""GCC applies the profile, and what it makes of it runs."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from consumers import RESULT, advised_flags, output_of, taken_branches, trace, write
+from tools import GCC, from_conda_forge, run
+
+
+@pytest.fixture(params=[12, 15])
+def gcc(request):
+    if request.param == 12:
+        return GCC
+    return [from_conda_forge("ETMPROF_GCC", "bin/aarch64-conda-linux-gnu-g++"), "-Wl,--build-id"]
+
+
+def test_gcc_applies_it_and_promotes_the_indirect_call(gcc, request):
+    trace(*gcc, "-O2", "-g")
+    messages = write("gcov")
+    assert f"It is for GCC {request.node.callspec.params['gcc']}" in messages
+    dumps = ["-fdump-ipa-afdo-details-blocks=dump", "-fopt-info-optimized"]
+    result = run(*gcc, *advised_flags(messages), *dumps, "app.cc", "-o", "better")
+    assert "warning" not in result.stderr
+    counts = set(re.findall(r"count (\d+) \(auto FDO", Path("dump").read_text()))
+    assert {"1000", "990", "10"} <= counts
+    assert re.search(r"Indirect call -> direct call .*Measure.* => .*Area", result.stderr)
+    assert output_of("better") == RESULT
+    assert taken_branches("better") < taken_branches("app")
+
+
+def test_gcc_12_gets_the_largest_count_of_a_line():
+    """It keeps a line's last record, which here would be that of the rare call."""
+    source = """volatile int sink;
+    [[gnu::noinline]] void Rare() { sink = 1; }
+    [[gnu::noinline]] void Step(int i) {
+      sink = i; if (i % 100 == 0) Rare();
+    }
+    int main() { for (int i = 0; i < 700; ++i) Step(i); }"""
+    trace(*GCC, "-O0", "-g", source=source)
+    run(*GCC, *advised_flags(write("gcov")), "-fdump-ipa-afdo-details-blocks=dump", "-c", "app.cc")
+    step = re.search(r"void Step \(int i\)\n\{.*?\n\}", Path("dump").read_text(), re.S)[0]
+    assert "count 7 (auto FDO)" not in step and "count 700 (auto FDO)" in step
