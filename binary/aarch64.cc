@@ -46,7 +46,7 @@ Instruction DecodeA64(uint32_t op, uint64_t address) {
 }
 
 bool IsA64Return(uint32_t op) {
- return (op & 0xfffff000) == 0xd65f0000 || IsReturnWithPcModifier(op);
+  return (op & 0xfffff000) == 0xd65f0000 || IsReturnWithPcModifier(op);
 }
 
 uint32_t OpenCsdVersionFor(uint32_t op) {

@@ -91,7 +91,7 @@ void ElfFile::ReadSections() {
           {{section.getAddress()}, {section.getAddress()}, section.getSize(), section.getOffset()});
     }
     if (section.getType() == elf::SHT_SYMTAB) has_symbols_ = true;
-if (has_bytes && name == ".debug_info") has_debug_info_ = true;
+    if (has_bytes && name == ".debug_info") has_debug_info_ = true;
     if (section.getType() == elf::SHT_NOTE && build_id_.empty()) {
       build_id_ =
           BuildIdInNotes(AsBytes(llvm::expectedToOptional(section.getContents()).value_or("")));

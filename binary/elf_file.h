@@ -34,7 +34,7 @@ class ElfFile {
   Machine machine() const { return machine_; }
   bool has_code() const { return has_code_; }
   bool has_symbols() const { return has_symbols_; }
- bool has_debug_info() const { return has_debug_info_; }
+  bool has_debug_info() const { return has_debug_info_; }
   const llvm::object::ObjectFile& object() const { return *object_; }
 
   struct NamedSection {
@@ -75,7 +75,7 @@ class ElfFile {
   bool is_module_ = false;
   bool has_code_ = false;
   bool has_symbols_ = false;
-bool has_debug_info_ = false;
+  bool has_debug_info_ = false;
   std::vector<Segment> segments_;
 };
 

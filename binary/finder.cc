@@ -41,9 +41,10 @@ Binary BinaryFinder::SearchByBuildId(const std::string& recorded_path, const std
   Binary binary;
   const auto consider = [&](const SymdirIndex::File& found) {
     const bool has_full_code = binary.code && binary.code->has_symbols();
-const auto file = has_full_code && binary.debug ? nullptr : found.Open();
+    const auto file = has_full_code && binary.debug ? nullptr : found.Open();
     if (!file || file->build_id() != build_id) return;
-    if (file->has_code() && (!binary.code || (!has_full_code && file->has_symbols()))) binary.code = file;
+    if (file->has_code() && (!binary.code || (!has_full_code && file->has_symbols())))
+      binary.code = file;
     if (!binary.debug && file->has_debug_info()) binary.debug = file;
   };
   std::ranges::for_each(files, consider);

@@ -27,8 +27,8 @@ Stubs::Stubs(const ElfFile& code, const Symbols& symbols) : symbols_(symbols) {
 }
 
 bool Stubs::IsInPlt(ElfAddress address) const {
-  return std::ranges::any_of(tables_,
-                             [&](const auto& table) { return address - table.first < table.second; });
+  return std::ranges::any_of(
+      tables_, [&](const auto& table) { return address - table.first < table.second; });
 }
 
 bool Stubs::Contains(ElfAddress address) const {

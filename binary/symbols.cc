@@ -22,7 +22,8 @@ ElfAddress AddressOf(const SymbolRef& symbol) {
 
 Symbols::Symbols(const ElfFile& file) {
   const auto& object = llvm::cast<llvm::object::ELFObjectFileBase>(file.object());
-for (const llvm::object::ELFSymbolRef symbol : file.has_symbols() ? object.symbols() : object.getDynamicSymbolIterators()) {
+  for (const llvm::object::ELFSymbolRef symbol :
+       file.has_symbols() ? object.symbols() : object.getDynamicSymbolIterators()) {
     if (symbol.getELFType() != llvm::ELF::STT_FUNC) continue;
     const uint32_t flags = expectedToOptional(symbol.getFlags()).value_or(SymbolRef::SF_Undefined);
     if (flags & SymbolRef::SF_Undefined) continue;
@@ -35,7 +36,8 @@ for (const llvm::object::ELFSymbolRef symbol : file.has_symbols() ? object.symbo
 
 std::span<const FunctionSymbol> Symbols::At(ElfAddress address) const {
   const auto address_of = [](const FunctionSymbol& function) { return function.address; };
-return {std::ranges::lower_bound(functions_, address, {}, address_of), std::ranges::upper_bound(functions_, address, {}, address_of)};
+  return {std::ranges::lower_bound(functions_, address, {}, address_of),
+          std::ranges::upper_bound(functions_, address, {}, address_of)};
 }
 
 const FunctionSymbol* Symbols::AtOrBefore(ElfAddress address) const {

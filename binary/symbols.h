@@ -13,7 +13,7 @@ struct FunctionSymbol {
   std::string_view name;  // Lives as long as the ELF file.
   bool is_thumb;
 
- ElfAddress end() const { return address + size; }
+  ElfAddress end() const { return address + size; }
 };
 
 // The functions in an ELF file's symbol table or, if it is stripped, those that it exports.
@@ -25,8 +25,8 @@ class Symbols {
   const std::vector<FunctionSymbol>& functions() const { return functions_; }
 
   // A function and its aliases.
- std::span<const FunctionSymbol> At(ElfAddress address) const;
-// The last function that starts at or before the address, if any.
+  std::span<const FunctionSymbol> At(ElfAddress address) const;
+  // The last function that starts at or before the address, if any.
   const FunctionSymbol* AtOrBefore(ElfAddress address) const;
 
  private:

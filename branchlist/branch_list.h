@@ -59,7 +59,7 @@ struct SectionLabel {
     return {build_id, build_id.empty() ? path : std::string_view(), kind, anchors};
   }
   Anchors ParseAnchors() const;
-bool IsKernelCode() const {
+  bool IsKernelCode() const {
     return path == kKernelPath || kind == AddressKind::kModuleOffset || path.ends_with(".ko") ||
            path.find(".ko.") != std::string::npos;
   }

@@ -16,7 +16,6 @@ namespace {
 
 namespace sp = proto::simpleperf;
 
-
 constexpr std::string_view kBareStart = "\x0a\x18simpleperf:EtmBranchList";
 constexpr std::string_view kProfileMagic("AndroidNativeBranchProfile\0\0", 28);
 
@@ -98,9 +97,10 @@ class ListReader {
   };
 
   Binary NewBinary(const auto& message, AddressKind kind, uint64_t kernel_start) {
-    const SectionLabel label{message.path(), BuildIdOf(message.build_id()),
-                             kernel_start ? AddressKind::kKernelCodeOffset : kind,
-                             kind == AddressKind::kModuleOffset ? std::string(kFromModuleText) : ""};
+    const SectionLabel label{
+        message.path(), BuildIdOf(message.build_id()),
+        kernel_start ? AddressKind::kKernelCodeOffset : kind,
+        kind == AddressKind::kModuleOffset ? std::string(kFromModuleText) : ""};
     return {&sections_.emplace_back(Section{label}), kernel_start};
   }
 

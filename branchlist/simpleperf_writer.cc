@@ -35,7 +35,8 @@ void Store(const Section& section, sp::List::TracedBinary& out) {
   }
   sp::Start* start = nullptr;
   for (const auto& [path, count] : WithoutEndings(section.paths, out.kernel().start())) {
-    if (!start || start->address() != path.start) (start = out.add_starts())->set_address(path.start);
+    if (!start || start->address() != path.start)
+      (start = out.add_starts())->set_address(path.start);
     sp::Start::Path& stored = *start->add_paths();
     stored.set_atoms(std::string(AsText(path.atoms.bytes())));
     stored.set_atom_count(path.atoms.size());

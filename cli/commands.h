@@ -15,7 +15,7 @@ struct ReadFlags {
   std::vector<std::string> inputs;
   BinaryFinder::Options search;
   std::string binary_regex;
-std::vector<std::string> build_ids;
+  std::vector<std::string> build_ids;
   Engine engine = Engine::kAuto;
   size_t threads = 1;
   std::string output;

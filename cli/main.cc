@@ -46,29 +46,40 @@ void AddStore(CLI::App& app, const char* name, const char* about, Flags& flags) 
 }
 
 void AddProfile(CLI::App& app, Flags& flags) {
-  CLI::App& command = AddReadingCommand(app, "profile", "Write a profile for a compiler or linker", flags.read);
+  CLI::App& command =
+      AddReadingCommand(app, "profile", "Write a profile for a compiler or linker", flags.read);
   std::map<std::string, const Format*> formats;
   std::vector<std::string_view> names;
-  for (const Format& format : Formats()) formats[std::string(names.emplace_back(format.name))] = &format;
-  AddChoice(command, "--format", "FORMAT", flags.profile.format, formats,
-            fmt::format("{} (default), {}", names[0], fmt::join(std::span(names).subspan(1), ", ")));
-  command.add_option("-o,--output", flags.read.output, "One file, or with DIR/ a file for each binary")
+  for (const Format& format : Formats())
+    formats[std::string(names.emplace_back(format.name))] = &format;
+  AddChoice(
+      command, "--format", "FORMAT", flags.profile.format, formats,
+      fmt::format("{} (default), {}", names[0], fmt::join(std::span(names).subspan(1), ", ")));
+  command
+      .add_option("-o,--output", flags.read.output, "One file, or with DIR/ a file for each binary")
       ->required()
       ->type_name("FILE|DIR/");
 
   ProfileOptions& options = flags.profile.options;
   const std::vector<std::pair<std::string_view, CLI::Option*>> own_flags = {
-      {"llvm", command.add_flag("--symbol-list", options.symbol_list, "llvm: functions that never ran are cold")},
+      {"llvm", command.add_flag("--symbol-list", options.symbol_list,
+                                "llvm: functions that never ran are cold")},
       {"llvm", command.add_flag("--compress", options.compress, "llvm: compress the file")},
       {"llvm", command.add_flag("--md5", options.md5, "llvm: store names as MD5 hashes")},
-      {"bolt", command.add_option("--bolt-version", options.bolt_version, "bolt: 22 (default) or 19")
-           ->type_name("N")->check(CLI::IsMember({19, 22}).description(""))},
-      {"gcov", command.add_option("--gcc-version", options.gcc_version, "gcov: the GCC to write for (default: the binary's)")
-           ->type_name("N")->check(CLI::Range(12, 99).description(""))}};
+      {"bolt",
+       command.add_option("--bolt-version", options.bolt_version, "bolt: 22 (default) or 19")
+           ->type_name("N")
+           ->check(CLI::IsMember({19, 22}).description(""))},
+      {"gcov", command
+                   .add_option("--gcc-version", options.gcc_version,
+                               "gcov: the GCC to write for (default: the binary's)")
+                   ->type_name("N")
+                   ->check(CLI::Range(12, 99).description(""))}};
   command.callback([&flags, own_flags] {
     for (const auto& [format, option] : own_flags) {
       if (*option && format != flags.profile.format->name)
-        throw CLI::ValidationError(option->get_name(), fmt::format("is only for --format {}", format));
+        throw CLI::ValidationError(option->get_name(),
+                                   fmt::format("is only for --format {}", format));
     }
     RunProfile(flags.read, flags.profile);
   });
@@ -76,14 +87,21 @@ void AddProfile(CLI::App& app, Flags& flags) {
 
 void AddInject(CLI::App& app, Flags& flags) {
   CLI::App& command = *app.add_subcommand("inject", "Stand in for `simpleperf inject`");
-  AddRepeatable(command, "-i", "FILE,...", flags.read.inputs, "Inputs, or @LISTFILE (default: perf.data)")->delimiter(',');
-  command.add_option("-o", flags.read.output, "The file to write (default: perf_inject.data)")->type_name("FILE");
-  command.add_option("--output", flags.inject.output_format, "autofdo (default), bolt or branch-list")
-      ->type_name("FORMAT")->check(CLI::IsMember({"autofdo", "bolt", "branch-list"}).description(""));
+  AddRepeatable(command, "-i", "FILE,...", flags.read.inputs,
+                "Inputs, or @LISTFILE (default: perf.data)")
+      ->delimiter(',');
+  command.add_option("-o", flags.read.output, "The file to write (default: perf_inject.data)")
+      ->type_name("FILE");
+  command
+      .add_option("--output", flags.inject.output_format, "autofdo (default), bolt or branch-list")
+      ->type_name("FORMAT")
+      ->check(CLI::IsMember({"autofdo", "bolt", "branch-list"}).description(""));
   command.add_flag("-z", flags.inject.compress, "Compress a branch list");
   command.add_option("--dump", flags.inject.dumped_list, "Print a branch list")->type_name("FILE");
-  AddRepeatable(command, "--dump-etm", "TYPE,...", flags.inject.dumped_trace, "Print the trace: raw, packet or element")
-      ->delimiter(',')->check(CLI::IsMember({"raw", "packet", "element"}).description(""));
+  AddRepeatable(command, "--dump-etm", "TYPE,...", flags.inject.dumped_trace,
+                "Print the trace: raw, packet or element")
+      ->delimiter(',')
+      ->check(CLI::IsMember({"raw", "packet", "element"}).description(""));
   AddSelectionFlags(command, flags.read);
   command.callback([&] {
     if (flags.read.inputs.empty()) flags.read.inputs = {"perf.data"};

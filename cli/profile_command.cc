@@ -34,7 +34,8 @@ void Write(const ProfileFlags& flags, std::span<Subject> subjects, const std::st
   if (IsStream(path)) return;
   const char* lead = "  Use it with: ";
   for (const std::string& line : file.usage)
-    PrintLine(std::exchange(lead, "         then: ") + fmt::format(fmt::runtime(line), ShellWord(path)));
+    PrintLine(std::exchange(lead, "         then: ") +
+              fmt::format(fmt::runtime(line), ShellWord(path)));
 }
 
 void WriteEach(const ProfileFlags& flags, std::span<Subject> subjects, const std::string& folder) {

@@ -38,26 +38,36 @@ void AddSelectionFlags(CLI::App& command, ReadFlags& flags) {
       ->type_name("N")
       ->check(CLI::Range(1, 1024).description(""))
       ->group(kMore);
-  command.add_flag("--allow-mismatched-build-id", flags.search.allows_other_build,
-                   "Take a binary by its name alone")->group(kMore);
-  command.add_flag("--exclude-perf", flags.exclude_perf, "Leave out simpleperf's own process")->group(kMore);
+  command
+      .add_flag("--allow-mismatched-build-id", flags.search.allows_other_build,
+                "Take a binary by its name alone")
+      ->group(kMore);
+  command.add_flag("--exclude-perf", flags.exclude_perf, "Leave out simpleperf's own process")
+      ->group(kMore);
   AddRepeatable(command, "--exclude-process-name", "REGEX", flags.excluded_names,
                 "Leave out processes with a match in their name")
-      ->check(RegexProblem)->group(kMore);
+      ->check(RegexProblem)
+      ->group(kMore);
 }
 
 void AddReadFlags(CLI::App& command, ReadFlags& flags) {
   AddSelectionFlags(command, flags);
-  AddRepeatable(command, "--build-id", "ID", flags.build_ids, "Only builds whose id starts so; repeatable")
+  AddRepeatable(command, "--build-id", "ID", flags.build_ids,
+                "Only builds whose id starts so; repeatable")
       ->transform([](const std::string& id) { return CLI::detail::to_lower(id); })
       ->check([](const std::string& id) {
         return RE2::FullMatch(id, "[0-9a-f]+") ? "" : "a build id is hexadecimal, with no 0x";
-      })->group(kMore);
-  command.add_option("--stats", flags.stats, "Write the summary as JSON")->type_name("FILE")->group(kMore);
-  command.add_flag("--strict", flags.strict, "Fail on any skipped input or missing binary")->group(kMore);
+      })
+      ->group(kMore);
+  command.add_option("--stats", flags.stats, "Write the summary as JSON")
+      ->type_name("FILE")
+      ->group(kMore);
+  command.add_flag("--strict", flags.strict, "Fail on any skipped input or missing binary")
+      ->group(kMore);
   AddChoice(command, "--engine", "ENGINE", flags.engine,
             {{"auto", Engine::kAuto}, {"fast", Engine::kFast}, {"opencsd", Engine::kOpenCsd}},
-            "auto (default), fast or opencsd")->group(kMore);
+            "auto (default), fast or opencsd")
+      ->group(kMore);
   AddBareTraceFlags(command, flags);
 }
 

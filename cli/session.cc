@@ -33,11 +33,14 @@ Session::Session(const ReadFlags& flags)
       binary_regex_(std::make_shared<RE2>(flags.binary_regex)) {}
 
 bool Session::IsWanted(const SectionLabel& label) {
-  const bool has_path = flags_.binary_regex.empty() || RE2::PartialMatch(label.path, *binary_regex_) ||
-      (label.path == kKernelPath && RE2::FullMatch("vmlinux", *binary_regex_));
-  const bool has_id = flags_.build_ids.empty() || std::ranges::any_of(flags_.build_ids, [&](const std::string& id) {
+  const bool has_path = flags_.binary_regex.empty() ||
+                        RE2::PartialMatch(label.path, *binary_regex_) ||
+                        (label.path == kKernelPath && RE2::FullMatch("vmlinux", *binary_regex_));
+  const bool has_id =
+      flags_.build_ids.empty() || std::ranges::any_of(flags_.build_ids, [&](const std::string& id) {
         // Stored ids are cut to 20 bytes, and lose their padding.
-        return !label.build_id.empty() && fmt::format("{:0<40}", label.build_id).starts_with(id.substr(0, 40));
+        return !label.build_id.empty() &&
+               fmt::format("{:0<40}", label.build_id).starts_with(id.substr(0, 40));
       });
   if (has_path && has_id) return true;
   const std::scoped_lock lock(mutex_);
@@ -47,12 +50,12 @@ bool Session::IsWanted(const SectionLabel& label) {
 
 ReadOptions Session::Options() {
   return {.decode = {.find_code = std::bind_front(FindCode, std::ref(finder_)),
-                 .wanted = std::bind_front(&Session::IsWanted, this),
-                 .engine = flags_.engine,
-                 .threads = flags_.threads},
-      .processes = ProcessFilterOf(flags_),
-      .libraries_in = std::bind_front(&BinaryFinder::LibrariesIn, &finder_),
-      .bare = BareTraceOf(flags_)};
+                     .wanted = std::bind_front(&Session::IsWanted, this),
+                     .engine = flags_.engine,
+                     .threads = flags_.threads},
+          .processes = ProcessFilterOf(flags_),
+          .libraries_in = std::bind_front(&BinaryFinder::LibrariesIn, &finder_),
+          .bare = BareTraceOf(flags_)};
 }
 
 void Session::List(const Listing& listing) {
@@ -98,7 +101,7 @@ BranchList Session::ReadAll(Unresolved unresolved) {
 
 BranchList Session::Read(Unresolved unresolved) {
   BranchList list = ReadAll(unresolved);
-if (unresolved != Unresolved::kKeepAll) list = Resolve(std::move(list), finder_);
+  if (unresolved != Unresolved::kKeepAll) list = Resolve(std::move(list), finder_);
   if (unresolved == Unresolved::kLose) list = LosePaths(std::move(list));
   std::fputs(Summary(list, inputs_).c_str(), stderr);
 
@@ -125,7 +128,8 @@ void Session::RequireTrace(const BranchList& list) const {
   };
   if (std::ranges::any_of(list.sections(), has_counts)) return;
   if (!passed_over_.empty() && std::ranges::none_of(list.sections(), &Section::HasTrace)) {
-    throw Error("{} matches no binary that ran. Choose from: {}", flags_.build_ids.empty() ? "--binary '" + flags_.binary_regex + "'" : "--build-id",
+    throw Error("{} matches no binary that ran. Choose from: {}",
+                flags_.build_ids.empty() ? "--binary '" + flags_.binary_regex + "'" : "--build-id",
                 fmt::join(passed_over_, ", "));
   }
   const std::string inputs = fmt::to_string(fmt::join(flags_.inputs, ", "));
@@ -143,7 +147,8 @@ void Session::RequireTrace(const BranchList& list) const {
 void Session::ReportRefusals(const std::vector<std::string>& refusals, size_t accepted) const {
   if (accepted == 0 && refusals.size() == 1) throw Error("{}", refusals.front());
   std::ranges::for_each(refusals, PrintWarning);
-  if (accepted == 0) throw Error("no binary is left to profile. Each warning above gives the next step");
+  if (accepted == 0)
+    throw Error("no binary is left to profile. Each warning above gives the next step");
   if (flags_.strict && !refusals.empty()) {
     throw Error(
         "--strict allows no binary to be left out. Follow the warnings above, or choose with "

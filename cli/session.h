@@ -19,8 +19,8 @@ class Session {
   enum class Unresolved {
     kKeep,  // Paths stay in the list, for a later command that has the binary.
     kLose,
-kKeepAll, // No path is resolved, even where the binary is at hand.
-};
+    kKeepAll,  // No path is resolved, even where the binary is at hand.
+  };
 
   explicit Session(const ReadFlags& flags);
 
@@ -29,12 +29,13 @@ kKeepAll, // No path is resolved, even where the binary is at hand.
   BranchList Read(Unresolved unresolved);
 
   // Prints the inputs' trace.
-void List(const Listing& listing);
+  void List(const Listing& listing);
 
-// Says which binaries an output leaves out. Fails if it has none, or with --strict if it lacks one.
-void ReportRefusals(const std::vector<std::string>& refusals, size_t accepted) const;
+  // Says which binaries an output leaves out. Fails if it has none, or with --strict if it lacks
+  // one.
+  void ReportRefusals(const std::vector<std::string>& refusals, size_t accepted) const;
 
-// Says which binaries were not found. With --strict, fails if there is one.
+  // Says which binaries were not found. With --strict, fails if there is one.
   void ReportMissingBinaries(const BranchList& list);
 
   void WriteStats(const BranchList& list) const;
@@ -43,7 +44,7 @@ void ReportRefusals(const std::vector<std::string>& refusals, size_t accepted) c
 
  private:
   ReadOptions Options();
-BranchList ReadAll(Unresolved unresolved);
+  BranchList ReadAll(Unresolved unresolved);
   bool IsWanted(const SectionLabel& label);
   void ReportMisfits(const BranchList& list);
   void RequireTrace(const BranchList& list) const;

@@ -83,7 +83,9 @@ class Decoder {
   }
 
   void DecodePiece(const Job& job, Tally& tally) const {
-    if (options_.listing) { ListPiece(job, *options_.listing); } else if (options_.engine == Engine::kOpenCsd) {
+    if (options_.listing) {
+      ListPiece(job, *options_.listing);
+    } else if (options_.engine == Engine::kOpenCsd) {
       DecodeWithOpenCsd(job, tally);
     } else if (const auto declined = DecodeFast(job, tally)) {
       if (options_.engine == Engine::kFast) {

@@ -23,7 +23,7 @@ struct DecodeOptions {
   size_t max_path_bytes = size_t{2} << 30;
   size_t piece_size = PieceCutter::kDefaultPieceSize;
   const Listing* listing = nullptr;  // If set, the trace is listed and not counted.
-// Called from any thread with the number of trace bytes just decoded.
+  // Called from any thread with the number of trace bytes just decoded.
   std::function<void(size_t)> on_progress = [](size_t) {};
 };
 

@@ -1,7 +1,5 @@
 #include "etm/resolve.h"
 
-
-
 #include "binary/kernel_module.h"
 #include "binary/symbols.h"
 #include "etm/containers/apk.h"

@@ -41,7 +41,8 @@ void ToSimpleperfAddresses(Section& section, BinaryFinder& finder) {
       binary.code && is_from_text ? FindSymbol(binary.fullest(), "_text") : std::nullopt;
   if (!binary.code || (is_from_text && !text)) {
     throw Error(
-        "was not found, and simpleperf's list needs its ELF addresses. Add it with --symdir, or use "
+        "was not found, and simpleperf's list needs its ELF addresses. Add it with --symdir, or "
+        "use "
         "`etmprof decode`, which needs no binary");
   }
   if (is_from_text) {

@@ -45,7 +45,7 @@ int Replace(const fs::path& path, std::string_view content) {
 int Write(const fs::path& path, std::string_view content) {
   if (path == "-") return WriteAll(STDOUT_FILENO, content);
   if (IsStream(path)) return WriteFile(path, 0, content);
-std::error_code error;
+  std::error_code error;
   // A symbolic link stays, and the file that it names is replaced.
   const fs::path real = fs::weakly_canonical(path, error);
   return error ? error.value() : Replace(real, content);

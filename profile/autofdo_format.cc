@@ -30,7 +30,9 @@ void Append(const Section& section, std::string& text) {
 
 }  // namespace
 
-ProfileFile WriteAutoFdo(std::span<Subject> subjects, const ProfileOptions&) { ProfileFile file{.usage={"create_llvm_prof --profiler=text --profile={} --binary=BINARY --out=PROFILE"}};
+ProfileFile WriteAutoFdo(std::span<Subject> subjects, const ProfileOptions&) {
+  ProfileFile file{
+      .usage = {"create_llvm_prof --profiler=text --profile={} --binary=BINARY --out=PROFILE"}};
   if (subjects.size() > 1) {
     file.content = "// Please split this file. AutoFDO only accepts profile for one binary.\n";
     file.notes.emplace_back(

@@ -52,7 +52,8 @@ class Sweep {
   // The branches to `at`, as far as its count has room for them. Any others lead nowhere.
   std::vector<Stretch> TakeArrivals(ElfAddress at, uint64_t room) {
     std::vector<Stretch> stretches;
-    for (; next_arrival_ < arrivals_.size() && arrivals_[next_arrival_]->to <= at; ++next_arrival_) {
+    for (; next_arrival_ < arrivals_.size() && arrivals_[next_arrival_]->to <= at;
+         ++next_arrival_) {
       const Jump* jump = arrivals_[next_arrival_];
       const uint64_t count = jump->to == at ? std::min(room, jump->count) : 0;
       room -= count;
@@ -167,10 +168,9 @@ ProfileFile WriteBolt(std::span<Subject> subjects, const ProfileOptions& options
   }
   file.usage = {
       fmt::format("perf2bolt {} --pa -p {{}} -o app.fdata", UsageWord(code)),
-      fmt::format("llvm-bolt {} -data app.fdata -o app.bolt -reorder-blocks=ext-tsp{}",
-                  UsageWord(code),
-                  has_relocations ? " -reorder-functions=cdsort -split-functions -split-all-cold"
-                                  : "")};
+      fmt::format(
+          "llvm-bolt {} -data app.fdata -o app.bolt -reorder-blocks=ext-tsp{}", UsageWord(code),
+          has_relocations ? " -reorder-functions=cdsort -split-functions -split-all-cold" : "")};
   return file;
 }
 

@@ -53,12 +53,13 @@ std::string CallGraph::SymbolOrder(const std::vector<uint64_t>& sizes) const {
     offsets.push_back(std::min(call.offset, sizes[call.caller]));
   }
   std::string text;
-std::set<std::string_view> written;
-for (const uint64_t index : llvm::codelayout::computeCacheDirectedLayout(sizes, counts, edges, offsets)) {
- const std::string_view name = functions[index].symbol->name;
- if (written.insert(name).second) text += Printable(name) + "\n";
-}
-return text;
+  std::set<std::string_view> written;
+  for (const uint64_t index :
+       llvm::codelayout::computeCacheDirectedLayout(sizes, counts, edges, offsets)) {
+    const std::string_view name = functions[index].symbol->name;
+    if (written.insert(name).second) text += Printable(name) + "\n";
+  }
+  return text;
 }
 
 }  // namespace etmprof

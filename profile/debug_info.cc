@@ -50,7 +50,8 @@ bool IsSplitPart(std::string_view symbol) {
 // GCC writes "GNU C++17 12.2.0 -O2".
 Compiler CompilerOf(llvm::StringRef producer) {
   Compiler compiler{.is_clang = producer.contains_insensitive("clang")};
-  if (producer.consume_front("GNU ")) producer.split(' ').second.consumeInteger(10, compiler.gcc_version);
+  if (producer.consume_front("GNU "))
+    producer.split(' ').second.consumeInteger(10, compiler.gcc_version);
   return compiler;
 }
 

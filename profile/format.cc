@@ -21,7 +21,7 @@ std::span<const Format> Formats() {
 }
 
 const Format& FormatNamed(std::string_view name) {
- return *std::ranges::find(Formats(), name, &Format::name);
+  return *std::ranges::find(Formats(), name, &Format::name);
 }
 
 SourceProfile SumSources(std::span<Subject> subjects, std::vector<std::string>& notes) {

@@ -42,14 +42,13 @@ struct Format {
   std::string_view name;
   std::string_view extension;
   Needs needs;
-bool holds_several_binaries;
-Writer* write;
+  bool holds_several_binaries;
+  Writer* write;
   // Throws if a binary lacks something more that this format needs.
   void (*check)(const Execution&) = nullptr;
 
   // Whether counts are by function, so that builds of one program can be summed.
   bool is_by_function() const { return needs >= Needs::kLines; }
-  
 };
 
 // The first is the default.

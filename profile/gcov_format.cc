@@ -118,8 +118,7 @@ ProfileFile WriteGcov(std::span<Subject> subjects, const ProfileOptions& options
   const int gcc =
       options.gcc_version ? options.gcc_version : std::max(kOldestGcc, profile.gcc_version);
   // Only GCC's own discriminators mean anything to it.
-  const bool has_discriminators =
-      std::min(gcc, profile.gcc_version) >= kFirstWithDiscriminators;
+  const bool has_discriminators = std::min(gcc, profile.gcc_version) >= kFirstWithDiscriminators;
   GcovWriter writer(gcc >= kFirstWithVersion3);
   for (const auto& [name, function] : profile.functions)
     writer.Add(name, WithDiscriminatorsUpTo(has_discriminators ? 0xffff : 0, function));

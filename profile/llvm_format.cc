@@ -32,7 +32,7 @@ void Convert(const std::string& name, const FunctionProfile& in, sample::Functio
   out.setFunction(sample::FunctionId(name));
   out.addTotalSamples(in.total);
   out.addHeadSamples(in.head);
-out.setFunctionHash(in.checksum);
+  out.setFunctionHash(in.checksum);
   for (const auto& [at, line] : in.lines) {
     out.addBodySamples(at.line_offset, at.discriminator, line.count);
     for (const auto& [callee, count] : line.call_targets) {
@@ -47,14 +47,18 @@ out.setFunctionHash(in.checksum);
 }
 
 std::string Usage(const Subject& subject, const SourceProfile& profile, bool is_text) {
-  if (subject.section->label.IsKernelCode() && !is_text) return "make LLVM=1 CLANG_AUTOFDO_PROFILE={}";
-  std::string usage = profile.is_probe_based ? "clang -fpseudo-probe-for-profiling" : "clang -fdebug-info-for-profiling";
+  if (subject.section->label.IsKernelCode() && !is_text)
+    return "make LLVM=1 CLANG_AUTOFDO_PROFILE={}";
+  std::string usage = profile.is_probe_based ? "clang -fpseudo-probe-for-profiling"
+                                             : "clang -fdebug-info-for-profiling";
   if (profile.has_flow_sensitive_discriminators)
-    usage += is_text ? " -mllvm -enable-fs-discriminator -mllvm -profile-isfs" : " -mllvm -enable-fs-discriminator";
+    usage += is_text ? " -mllvm -enable-fs-discriminator -mllvm -profile-isfs"
+                     : " -mllvm -enable-fs-discriminator";
   return usage + " -fprofile-sample-use={}";
 }
 
-ProfileFile Write(std::span<Subject> subjects, const ProfileOptions& options, sample::SampleProfileFormat format) {
+ProfileFile Write(std::span<Subject> subjects, const ProfileOptions& options,
+                  sample::SampleProfileFormat format) {
   ProfileFile file;
   SourceProfile profile = SumSources(subjects, file.notes);
   Scale(profile, file.notes);
@@ -67,12 +71,11 @@ ProfileFile Write(std::span<Subject> subjects, const ProfileOptions& options, sa
   sample::ProfileSymbolList symbols;
   for (const std::string& name : profile.compiled_functions) symbols.add(name);
 
-  
   llvm::SmallString<0> content;
   std::unique_ptr<llvm::raw_ostream> stream = std::make_unique<llvm::raw_svector_ostream>(content);
   const auto writer = std::move(*sample::SampleProfileWriter::create(stream, format));
   // The writer takes these from globals.
-sample::FunctionSamples::ProfileIsFS = profile.has_flow_sensitive_discriminators;
+  sample::FunctionSamples::ProfileIsFS = profile.has_flow_sensitive_discriminators;
   sample::FunctionSamples::ProfileIsProbeBased = profile.is_probe_based;
   if (options.symbol_list) writer->setProfileSymbolList(&symbols);
   if (options.compress) writer->setToCompressAllSections();
@@ -89,6 +92,8 @@ sample::FunctionSamples::ProfileIsFS = profile.has_flow_sensitive_discriminators
 ProfileFile WriteLlvmBinary(std::span<Subject> subjects, const ProfileOptions& options) {
   return Write(subjects, options, sample::SPF_Ext_Binary);
 }
-ProfileFile WriteLlvmText(std::span<Subject> subjects, const ProfileOptions& options) { return Write(subjects, options, sample::SPF_Text); }
+ProfileFile WriteLlvmText(std::span<Subject> subjects, const ProfileOptions& options) {
+  return Write(subjects, options, sample::SPF_Text);
+}
 
 }  // namespace etmprof

@@ -52,7 +52,8 @@ std::vector<EdgeCount> EdgesOf(const std::vector<Block>& blocks, const Execution
   Counts<std::pair<size_t, size_t>> counts;
   std::vector<uint64_t> jumped_to(blocks.size());
   for (size_t i = 0; i < blocks.size(); ++i) {
-    for (const auto& jump : execution.JumpsFrom(blocks[i].first, blocks[i].first + blocks[i].size)) {
+    for (const auto& jump :
+         execution.JumpsFrom(blocks[i].first, blocks[i].first + blocks[i].size)) {
       const uint32_t opcode = execution.OpcodeAt(*jump.from);
       const auto target = jump.to ? starts.find(*jump.to) : starts.end();
       if (target == starts.end() || IsA64Return(opcode) || DecodeA64(opcode, 0).is_call) continue;

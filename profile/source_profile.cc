@@ -12,10 +12,10 @@ uint64_t FunctionProfile::Line::Calls() const {
 
 void FunctionProfile::Add(const FunctionProfile& other) {
   if (checksum != other.checksum) {
-  if (std::tie(total, checksum) < std::tie(other.total, other.checksum)) *this = other;
-  return;
-}
-AddTo(total, other.total);
+    if (std::tie(total, checksum) < std::tie(other.total, other.checksum)) *this = other;
+    return;
+  }
+  AddTo(total, other.total);
   AddTo(head, other.head);
   for (const auto& [location, line] : other.lines) {
     Line& sum = lines[location];
@@ -55,8 +55,8 @@ void SourceProfile::Add(SourceProfile other) {
   functions.merge(other.functions);  // Leaves behind those that both have.
   for (const auto& [name, function] : other.functions) functions[name].Add(function);
   compiled_functions.merge(other.compiled_functions);
-gcc_version = std::max(gcc_version, other.gcc_version);
-has_flow_sensitive_discriminators |= other.has_flow_sensitive_discriminators;
+  gcc_version = std::max(gcc_version, other.gcc_version);
+  has_flow_sensitive_discriminators |= other.has_flow_sensitive_discriminators;
 }
 
 }  // namespace etmprof

@@ -24,14 +24,14 @@ struct FunctionProfile {
     uint64_t Calls() const;
   };
 
-  uint64_t total = 0;  // Bytes of instructions executed, in inlined copies too.
-  uint64_t head = 0;   // Branches to its entry. An inlined copy has none.
+  uint64_t total = 0;     // Bytes of instructions executed, in inlined copies too.
+  uint64_t head = 0;      // Branches to its entry. An inlined copy has none.
   uint64_t checksum = 0;  // Of its control flow, where locations are pseudo-probes.
-std::map<Location, Line> lines;
+  std::map<Location, Line> lines;
   std::map<std::pair<Location, std::string>, FunctionProfile> inlined;
 
   // Probes of two different functions do not add up, so there the busier one stays.
-void Add(const FunctionProfile& other);
+  void Add(const FunctionProfile& other);
   uint64_t LargestCount() const;
   // Rounds to the nearest, but never to 0.
   void Divide(uint64_t divisor);
@@ -42,9 +42,9 @@ void Add(const FunctionProfile& other);
 struct SourceProfile {
   std::map<std::string, FunctionProfile> functions;
   std::set<std::string> compiled_functions;  // Whether they ran or not. Filled in on request.
-bool has_flow_sensitive_discriminators = false;
-bool is_probe_based = false;
-int gcc_version = 0;  // Of the latest GCC that compiled any of it.
+  bool has_flow_sensitive_discriminators = false;
+  bool is_probe_based = false;
+  int gcc_version = 0;  // Of the latest GCC that compiled any of it.
 
   // For another binary: functions of the same name are summed.
   void Add(SourceProfile other);

@@ -40,7 +40,8 @@ SourceProfile SourceOf(const Subject& subject, const SymbolizeOptions& options,
   if (symbolized.profile.functions.empty()) {
     if (symbolized.problems.empty())
       symbolized.problems.emplace_back("Build it with -g -fdebug-info-for-profiling");
-    throw Error("has no debug info for the code that ran, in {}: {}", (binary.debug ? binary.debug : binary.code)->path(),
+    throw Error("has no debug info for the code that ran, in {}: {}",
+                (binary.debug ? binary.debug : binary.code)->path(),
                 fmt::join(symbolized.problems, "; "));
   }
   for (const std::string& problem : symbolized.problems) {
@@ -55,8 +56,8 @@ SourceProfile SourceOf(const Subject& subject, const SymbolizeOptions& options,
   return std::move(symbolized.profile);
 }
 
-Subject Prepare(const Section& section, const Format& format, const ProfileOptions& options, BinaryFinder& finder,
-                std::vector<std::string>& warnings) {
+Subject Prepare(const Section& section, const Format& format, const ProfileOptions& options,
+                BinaryFinder& finder, std::vector<std::string>& warnings) {
   using enum Format::Needs;
   RequireCounts(section, finder);
   if (format.needs == kAddresses) return {&section};
@@ -67,7 +68,8 @@ Subject Prepare(const Section& section, const Format& format, const ProfileOptio
       finder.Find(section.label.path, section.label.build_id, BinaryFinder::Need::kDebugInfo);
   if (!binary.code) throw Error("{}", ExplainMissing(section.label, finder));
   if (format.needs == kSymbols && !binary.fullest().has_symbols()) {
-    throw Error("has no symbol table in {}. Add the unstripped file with --symdir", binary.code->path());
+    throw Error("has no symbol table in {}. Add the unstripped file with --symdir",
+                binary.code->path());
   }
   Subject subject{&section, std::make_unique<Execution>(section, binary)};
   if (format.check) format.check(*subject.execution);
@@ -116,7 +118,9 @@ std::string ExplainMissing(const SectionLabel& label, BinaryFinder& finder) {
                      label.path == kKernelPath ? "the folder of its vmlinux" : "its folder");
 }
 
-Selection SelectSubjects(const BranchList& list, const Format& format, const ProfileOptions& options, BinaryFinder& finder) { std::vector<const Section*> sections;
+Selection SelectSubjects(const BranchList& list, const Format& format,
+                         const ProfileOptions& options, BinaryFinder& finder) {
+  std::vector<const Section*> sections;
   for (const Section& section : list.sections()) {
     if (section.HasTrace()) sections.push_back(&section);
   }

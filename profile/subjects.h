@@ -12,7 +12,8 @@ struct Selection {
 };
 
 // Prepares each binary that ran for the format. The list must outlive the result.
-Selection SelectSubjects(const BranchList& list, const Format& format, const ProfileOptions& options, BinaryFinder& finder);
+Selection SelectSubjects(const BranchList& list, const Format& format,
+                         const ProfileOptions& options, BinaryFinder& finder);
 
 // For a section that lost trace as `needs_binary`.
 std::string_view ExplainNeededWhileDecoding(const SectionLabel& label);

@@ -25,8 +25,9 @@ void DropAmbiguous(FunctionProfile& function) {
 bool IsVariantOf(std::string_view name, std::string_view other) {
   const auto [at, in_other] = std::ranges::mismatch(name, other);
   return name.size() == other.size() &&
-         (at == name.end() || (at != name.begin() && std::strchr("CDI", at[-1]) &&
-                               std::equal(at + 1, name.end(), in_other + 1)));
+         (at == name.end() ||
+          (at != name.begin() && std::isdigit(*at) && std::isdigit(*in_other) &&
+           std::strchr("CDI", at[-1]) && std::equal(at + 1, name.end(), in_other + 1)));
 }
 
 // Without what link-time optimisation and GCC's cloning add.
@@ -40,7 +41,8 @@ class Symbolizer {
   Symbolizer(const Execution& execution, const SymbolizeOptions& options)
       : execution_(execution),
         options_(options),
-        debug_info_(execution.binary().debug ? *execution.binary().debug : *execution.binary().code, execution.symbols()),
+        debug_info_(execution.binary().debug ? *execution.binary().debug : *execution.binary().code,
+                    execution.symbols()),
         smallest_instruction_(execution.binary().code->machine() == Machine::kArm ? 2 : 4) {
     profile_.has_flow_sensitive_discriminators =
         FindSymbol(execution.binary().fullest(), "__llvm_fs_discriminator__").has_value();
@@ -88,7 +90,8 @@ class Symbolizer {
       // GCC's debug info gives a static function its plain name, which is no twin of its symbol.
       if (aliases.size() < 2) continue;
       for (const FunctionSymbol& alias : aliases) {
-        if (!IsVariantOf(SourceName(alias.name), name)) twins[Printable(SourceName(alias.name))].Add(own->second);
+        if (!IsVariantOf(SourceName(alias.name), name))
+          twins[Printable(SourceName(alias.name))].Add(own->second);
       }
     }
     profile_.functions.merge(twins);
@@ -150,13 +153,15 @@ class Symbolizer {
   void CountCall(const Execution::Jump& jump) {
     if (!jump.to) return;
     std::string_view callee = FunctionEnteredAt(*jump.to);
-    if (!callee.empty() && !options_.by_probes) AddTo(profile_.functions[Printable(callee)].head, jump.count);
+    if (!callee.empty() && !options_.by_probes)
+      AddTo(profile_.functions[Printable(callee)].head, jump.count);
     if (callee.empty() && execution_.stubs().Contains(*jump.to)) {
       const auto [address, import] = execution_.CalleeAt(*jump.to);
       callee = address ? FunctionEnteredAt(*address) : import;
       if (callee.empty()) callee = execution_.stubs().ImportAt(*jump.to);
     }
-    const DebugFunction* caller = jump.from && !callee.empty() ? debug_info_.FunctionAt(*jump.from) : nullptr;
+    const DebugFunction* caller =
+        jump.from && !callee.empty() ? debug_info_.FunctionAt(*jump.from) : nullptr;
     if (!caller) return;
     const DebugFunction::Span& span = caller->SpanAt(*jump.from);
     if (options_.by_probes && !IsProbe(span.discriminator)) return;
@@ -180,9 +185,11 @@ class Symbolizer {
   }
 
   // clang emits no probes for AArch64's calls, but leaves their numbers in the discriminators.
-static bool IsProbe(uint32_t discriminator) { return (discriminator & 7) == 7 && discriminator > 7; }
+  static bool IsProbe(uint32_t discriminator) {
+    return (discriminator & 7) == 7 && discriminator > 7;
+  }
 
-// clang packs a base discriminator and a duplication factor into one number, unless it uses
+  // clang packs a base discriminator and a duplication factor into one number, unless it uses
   // flow-sensitive discriminators. GCC's are plain numbers.
   bool IsPacked(const DebugFunction& function) const {
     return function.compiler.is_clang && !profile_.has_flow_sensitive_discriminators;
@@ -190,7 +197,8 @@ static bool IsProbe(uint32_t discriminator) { return (discriminator & 7) == 7 &&
 
   Location LocationOf(const DebugFunction& function, uint32_t scope, uint32_t line,
                       uint32_t discriminator) const {
-    if (options_.by_probes) return {llvm::PseudoProbeDwarfDiscriminator::extractProbeIndex(discriminator), 0};
+    if (options_.by_probes)
+      return {llvm::PseudoProbeDwarfDiscriminator::extractProbeIndex(discriminator), 0};
     return {(line - function.scopes[scope].declaration_line) & 0xffff,
             IsPacked(function) ? getUnsignedFromPrefixEncoding(discriminator) : discriminator};
   }
@@ -202,7 +210,9 @@ static bool IsProbe(uint32_t discriminator) { return (discriminator & 7) == 7 &&
                     getUnsignedFromPrefixEncoding(getNextComponentInDiscriminator(discriminator)));
   }
 
-  const Execution& execution_; const SymbolizeOptions options_; DebugInfo debug_info_;
+  const Execution& execution_;
+  const SymbolizeOptions options_;
+  DebugInfo debug_info_;
   const uint64_t smallest_instruction_;
   SourceProfile profile_;
   std::map<const DebugFunction*, Places> entered_;
@@ -210,7 +220,8 @@ static bool IsProbe(uint32_t discriminator) { return (discriminator & 7) == 7 &&
 
 }  // namespace
 
-Symbolized Symbolize(const Execution& execution, const SymbolizeOptions& options) { return Symbolizer(execution, options).Run();
+Symbolized Symbolize(const Execution& execution, const SymbolizeOptions& options) {
+  return Symbolizer(execution, options).Run();
 }
 
 }  // namespace etmprof

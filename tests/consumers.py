@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from counts import read_llvm_text, read_truth
-from tools import build, capture, encode, etmprof, run
+from counts import read_llvm_text
+from tools import TRACEGEN, build, capture, encode, etmprof, run
 
 PROGRAM = """
 #include <stdio.h>
@@ -91,8 +91,7 @@ def output_of(program: str, *arguments: object) -> str:
 def taken_branches(program: str) -> int:
     """In the program itself, as QEMU saw them. It must print the right result too."""
     assert output_of(program) == RESULT
-    _, truth = encode(f"{program}-again", capture(program))
-    return sum(read_truth(truth)[f"/target/{program}"].branches.values())
+    return int(run(TRACEGEN, "count", capture(program), program).stdout.split()[1])
 
 
 def symbols_in_order(program: str) -> list[str]:

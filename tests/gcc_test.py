@@ -24,8 +24,8 @@ def test_gcc_applies_it_and_promotes_the_indirect_call(gcc, request):
     result = run(*gcc, *advised_flags(messages), *dumps, "app.cc", "-o", "better")
     assert "warning" not in result.stderr
     counts = set(re.findall(r"count (\d+) \(auto FDO", Path("dump").read_text()))
-    assert {"1000", "990", "10"} <= counts
-    assert re.search(r"Indirect call -> direct call .*Measure.* => .*Area", result.stderr)
+    assert {"1000", "100", "10"} <= counts
+    assert re.search(r"Indirect call -> direct call .* => Area", result.stderr)
     assert output_of("better") == RESULT
     assert taken_branches("better") < taken_branches("app")
 

@@ -45,7 +45,12 @@ def records(text):
     "recording, expected", [("etm", "inject"), ("for_small_binary", "inject_small")]
 )
 def test_bolt_text_has_simpleperfs_counts(recording, expected):
-    given = ["-i", need(DATA / f"perf_{recording}.data", PUBLIC / "etm"), "--symdir", PUBLIC / "etm"]
+    given = [
+        "-i",
+        need(DATA / f"perf_{recording}.data", PUBLIC / "etm"),
+        "--symdir",
+        PUBLIC / "etm",
+    ]
     etmprof("inject", *given, "--output", "bolt")
     ours = Path("perf_inject.data").read_text()
     assert records(ours) == records((DATA / f"expected/perf_{expected}_bolt.data").read_text())
@@ -83,7 +88,9 @@ def test_a_branch_list_is_read_back(workload, flags):
 
 def test_simpleperf_reads_the_branch_list(workload):
     recording, expected = workload
-    etmprof("inject", "-i", recording, "--symdir", "symdir", "--output", "branch-list", "-o", "list")
+    etmprof(
+        "inject", "-i", recording, "--symdir", "symdir", "--output", "branch-list", "-o", "list"
+    )
     run(need(PUBLIC / "simpleperf"), "inject", "-i", "list", "--symdir", "symdir")
     theirs = result()["/target/workload"].instructions
     # Its 2024 builds measure addresses from another base.

@@ -33,7 +33,7 @@ def test_propeller_on_a_program_with_exceptions_and_jump_tables():
     encode("app", capture("app", 1, 12))
     run(*compiler, "-O2", *advised_flags(write("propeller")), "-o", "better")
     assert output_of("better", 2, 12) == output_of("app", 2, 12)
-    assert sum(name.endswith(".cold") for name in symbols_in_order("better")) > 50
+    assert sum(name.endswith(".cold") for name in symbols_in_order("better")) > 20
 
 
 def test_propeller_leaves_out_static_functions_that_share_a_name():

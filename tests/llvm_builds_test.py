@@ -140,7 +140,8 @@ def test_a_call_through_the_plt_gets_its_callee():
 def test_a_call_to_an_ifunc_gets_the_function_that_was_chosen():
     source = """volatile int sink;
     static void Chosen() { sink = 1; }
-    extern "C" auto Choose() { return Chosen; }
+    static void Other() { sink = 2; }
+    extern "C" auto Choose() { return sink ? Other : Chosen; }
     [[gnu::ifunc("Choose")]] void Step();
     int main() {
       for (int i = 0; i < 100; ++i) Step();

@@ -59,6 +59,8 @@ def test_equals_llvm_profgen(flags):
 def test_pseudo_probes_equal_llvm_profgens_but_for_calls(flags):
     recording, truth = trace(*CLANG, "-fpseudo-probe-for-profiling", *flags.split())
     found, theirs = ours(recording), profgen(Path("app"), truth)
+    if "-g" not in flags:  # Then llvm-profgen misses static functions.
+        found = {key: n for key, n in found.items() if key in theirs or ".__uniq." not in key[0]}
     calls = {key: n for key, n in found.items() if key not in theirs}
     assert found == theirs | calls and ("main", "!CFGChecksum") in found
     assert all(key[-1][0] in "_p" or any(key == call[:-1] for call in calls) for key in calls)

@@ -32,7 +32,8 @@ void ListPiece(const Job& job, const Listing& listing) {
   const Bytes bytes = job.piece.bytes;
   constexpr size_t kRow = 16;
   for (size_t at = 0; listing.bytes && at < bytes.size(); at += kRow) {
-    print(at, fmt::format("{:02x}", fmt::join(bytes.subspan(at, std::min(kRow, bytes.size() - at)), " ")));
+    print(at, fmt::format("{:02x}",
+                          fmt::join(bytes.subspan(at, std::min(kRow, bytes.size() - at)), " ")));
   }
   if (!listing.packets && !listing.ranges) return;
   if (listing.ranges && job.source.unit.uses_return_stack())

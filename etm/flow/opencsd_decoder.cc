@@ -80,15 +80,18 @@ Packet Translate(const ocsd_etmv4_i_pkt& in, size_t offset, Bytes bytes) {
 
 std::string PacketText(const TraceUnit& unit, const void* packet) {
   std::array<char, 256> text{};
-  ocsd_pkt_str(unit.has_v4_packets() ? OCSD_PROTOCOL_ETMV4I : unit.protocol == Protocol::kPtm ? OCSD_PROTOCOL_PTM : OCSD_PROTOCOL_ETMV3, packet, text.data(), text.size());
+  ocsd_pkt_str(unit.has_v4_packets()             ? OCSD_PROTOCOL_ETMV4I
+               : unit.protocol == Protocol::kPtm ? OCSD_PROTOCOL_PTM
+                                                 : OCSD_PROTOCOL_ETMV3,
+               packet, text.data(), text.size());
   return text.data();
 }
 
 // OpenCSD's C functions call back through these. No exception may cross its frames.
 struct Session {
   const OpenCsdCallbacks& callbacks;
-const TraceUnit& unit;
-mutable std::exception_ptr failure;
+  const TraceUnit& unit;
+  mutable std::exception_ptr failure;
 
   template <class Call>
   static void Guarded(const void* context, const Call& call) {
@@ -121,8 +124,10 @@ mutable std::exception_ptr failure;
     if (op != OCSD_OP_DATA) return;
     Guarded(context, [&](const OpenCsdCallbacks& callbacks) {
       const TraceUnit& unit = static_cast<const Session*>(context)->unit;
-if (callbacks.on_packet_text) callbacks.on_packet_text(offset, PacketText(unit, packet));
-if (unit.has_v4_packets()) callbacks.on_packet(Translate(*static_cast<const ocsd_etmv4_i_pkt*>(packet), offset, {bytes, size}));
+      if (callbacks.on_packet_text) callbacks.on_packet_text(offset, PacketText(unit, packet));
+      if (unit.has_v4_packets())
+        callbacks.on_packet(
+            Translate(*static_cast<const ocsd_etmv4_i_pkt*>(packet), offset, {bytes, size}));
     });
   }
 
@@ -187,7 +192,8 @@ std::shared_ptr<void> CreateTree(const TraceUnit& unit, const Session& session) 
   require(ocsd_dt_set_gen_elem_outfn(tree.get(), Session::OnElement, &session));
   require(ocsd_dt_add_callback_mem_acc(tree.get(), 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
                                        Session::ReadCode, &session));
-  if (unit.has_v4_packets() || session.callbacks.on_packet_text) { require(ocsd_dt_attach_packet_callback(tree.get(), id, OCSD_C_API_CB_PKT_MON,
+  if (unit.has_v4_packets() || session.callbacks.on_packet_text) {
+    require(ocsd_dt_attach_packet_callback(tree.get(), id, OCSD_C_API_CB_PKT_MON,
                                            reinterpret_cast<void*>(Session::OnPacket), &session));
   }
   return tree;

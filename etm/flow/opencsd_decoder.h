@@ -19,8 +19,8 @@ struct OpenCsdCallbacks {
   std::function<void(const ocsd_generic_trace_elem&, size_t offset)> on_element;
   // OpenCSD gave up, and goes on from the next sync point.
   std::function<void()> on_failure;
-// Each packet of any protocol, in OpenCSD's words. May be null.
-std::function<void(size_t offset, std::string_view)> on_packet_text;
+  // Each packet of any protocol, in OpenCSD's words. May be null.
+  std::function<void(size_t offset, std::string_view)> on_packet_text;
 };
 
 // Runs OpenCSD's full decoder over one stream of packets. Safe to call from several threads.

@@ -3,9 +3,9 @@
 #include <optional>
 
 #include "binary/code.h"
+#include "binary/instruction.h"
 #include "branchlist/branch_list.h"
 #include "etm/flow/dense_table.h"
-#include "binary/instruction.h"
 
 namespace etmprof {
 

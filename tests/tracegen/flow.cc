@@ -11,8 +11,9 @@ namespace {
 
 class Replay {
  public:
-  Replay(const std::filesystem::path& path, GuestBinaries& binaries)
-      : folder_(path.parent_path()),
+  Replay(const std::filesystem::path& path, GuestBinaries& binaries, Loader* load)
+      : load_(load),
+        folder_(path.parent_path()),
         binaries_(&binaries),
         file_(etmprof::MapFile(path)),
         words_(file_.view, "the flow file") {}
@@ -34,7 +35,7 @@ class Replay {
  private:
   void DefineFile() {
     const std::filesystem::path path = folder_ / etmprof::AsText(words_.Take(words_.U32()));
-    if (!binaries_->contains(path)) binaries_->emplace(path, GuestBinary::Load(path));
+    if (!binaries_->contains(path)) binaries_->emplace(path, load_(path));
     files_.push_back(&binaries_->at(path));
   }
 
@@ -48,6 +49,7 @@ class Replay {
     blocks_.push_back(block);
   }
 
+  Loader* load_;
   std::filesystem::path folder_;
   GuestBinaries* binaries_;
   etmprof::SharedBytes file_;
@@ -58,8 +60,8 @@ class Replay {
 
 }  // namespace
 
-GuestProcess ReplayFlow(const std::filesystem::path& path, GuestBinaries& binaries) {
-  return {path.stem(), Replay(path, binaries)};
+GuestProcess ReplayFlow(const std::filesystem::path& path, GuestBinaries& binaries, Loader* load) {
+  return {path.stem(), Replay(path, binaries, load)};
 }
 
 }  // namespace tracegen

@@ -7,6 +7,7 @@
 #include "io/error.h"
 #include "io/output_file.h"
 #include "tests/tracegen/flow.h"
+#include "tests/tracegen/footprint.h"
 #include "tests/tracegen/machine.h"
 
 namespace tracegen {
@@ -109,6 +110,11 @@ int Run(int argc, char** argv) {
   encode.add_option("--symdir", symdir, "Copy the binaries that ran to this folder");
   AddMachineFlags(encode, options);
   encode.callback([&] { Encode(options, operands, output, symdir); });
+
+  CLI::App& count =
+      *app.add_subcommand("count", "Print a run's instructions, taken branches and pages");
+  count.add_option("FLOW_AND_BINARY", operands)->required()->expected(2);
+  count.callback([&] { fmt::print("{}\n", Footprint(operands[0], operands[1])); });
 
   CLI11_PARSE(app, argc, argv);
   return 0;
