@@ -86,7 +86,7 @@ bool SymdirIndex::AddFile(const fs::path& path) {
 void SymdirIndex::AddArchive(const fs::path& path) {
   // A library that is compressed in an APK cannot have been mapped from it.
   const Members which = path.extension() == ".apk" ? Members::kStoredOnly : Members::kAll;
-  ReadArchive(MapFile(path), "\177ELF", which, [&](const ArchiveMember& member) {
+  SearchArchive(MapFile(path), "\177ELF", which, [&](const ArchiveMember& member) {
     const std::string name = path.string() + "!/" + member.name;
     const auto file = ElfFile::Open(name, member.bytes);
     if (!file) return;

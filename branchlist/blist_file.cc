@@ -111,6 +111,7 @@ Losses Load(const LossMessages& in) {
 Counts<Range> Load(const proto::Ranges& in) {
   const int rows = RowCount(in.first_delta(), in.length(), in.count());
   Counts<Range> ranges;
+  ranges.reserve(rows);
   uint64_t first = 0;
   for (int i = 0; i < rows; ++i) {
     first += in.first_delta(i);
@@ -123,6 +124,7 @@ Counts<Range> Load(const proto::Ranges& in) {
 Counts<Branch> Load(const proto::Branches& in) {
   const int rows = RowCount(in.from_delta(), in.distance(), in.count());
   Counts<Branch> branches;
+  branches.reserve(rows);
   uint64_t from = 0;
   for (int i = 0; i < rows; ++i) {
     from += in.from_delta(i);
@@ -135,6 +137,7 @@ Counts<Path> Load(const proto::Paths& in) {
   const int rows = RowCount(in.start_delta(), in.settings(), in.ending(), in.distance(),
                             in.atom_count(), in.count());
   Counts<Path> paths;
+  paths.reserve(rows);
   ByteReader atoms(AsBytes(in.atoms()), "the branch list");
   uint64_t start = 0;
   for (int i = 0; i < rows; ++i) {
@@ -231,7 +234,8 @@ BranchList ParseBlist(Bytes file, const SectionFilter& wanted) {
                  .losses = Load(index.ledger().losses())};
   for (const proto::SectionHeader& header : index.sections()) {
     Require(proto::AddressKind_IsValid(header.kind()), "a section has an unknown kind of address");
-    Require(header.build_id().find_first_not_of("0123456789abcdef") == std::string::npos,
+    Require(header.build_id().size() <= 40 &&
+                header.build_id().find_first_not_of("0123456789abcdef") == std::string::npos,
             "a build id is not hexadecimal");
     const Bytes packed = reader.Take(header.compressed_size());
     SectionLabel label{header.path(), header.build_id(), static_cast<AddressKind>(header.kind()),

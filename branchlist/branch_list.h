@@ -86,6 +86,8 @@ struct Section {
   // False for a binary that was only branched into, as when an address filter left it out.
   bool HasTrace() const { return !ranges.empty() || !paths.empty() || losses != Losses(); }
 
+  bool IsEmpty() const { return !HasTrace() && branches.empty(); }
+
   // Adds the counts and leaves the label.
   void Add(Section other);
   bool operator==(const Section&) const = default;

@@ -32,11 +32,27 @@ class Counts {
   }
   void Add(Counts other) {
     if (other.rows_.size() > rows_.size()) std::swap(*this, other);
-    rows_.insert(rows_.end(), std::make_move_iterator(other.rows_.begin()),
-                 std::make_move_iterator(other.rows_.end()));
-    SettleIfLong();
+    // In a fleet's sum nearly every key is there already, so each is looked for from the last.
+    const auto by_key = [](const Row& row, const Key& key) { return row.first < key; };
+    size_t at = 0;
+    for (Row& row : other.Settled()) {
+      size_t step = 1;
+      for (; at + step <= settled_ && rows_[at + step - 1].first < row.first; step *= 2) at += step;
+      const auto from = rows_.begin() + at;
+      at += std::lower_bound(from, from + std::min(step - 1, settled_ - at), row.first, by_key) -
+            from;
+      if (at < settled_ && rows_[at].first == row.first) {
+        AddTo(rows_[at++].second, row.second);
+      } else {
+        rows_.push_back(std::move(row));
+      }
+    }
+    if (rows_.size() - settled_ > settled_ / 8) Settled();
   }
+  void reserve(size_t rows) { rows_.reserve(rows); }
 
+  // At least size(), and quick.
+  size_t rows_held() const { return rows_.size(); }
   bool empty() const { return rows_.empty(); }
   size_t size() const { return Settled().size(); }
   auto begin() const { return Settled().begin(); }
@@ -50,12 +66,12 @@ class Counts {
       Settled();
   }
 
-  const std::vector<Row>& Settled() const {
+  std::vector<Row>& Settled() const {
     if (settled_ == rows_.size()) return rows_;
     const auto by_key = [](const Row& a, const Row& b) { return a.first < b.first; };
     const auto added = rows_.begin() + settled_;
     if (!std::is_sorted(added, rows_.end(), by_key)) std::sort(added, rows_.end(), by_key);
-    std::inplace_merge(rows_.begin(), added, rows_.end(), by_key);
+    if (settled_) std::inplace_merge(rows_.begin(), added, rows_.end(), by_key);
     size_t last = 0;
     for (size_t i = 1; i < rows_.size(); ++i) {
       if (rows_[i].first == rows_[last].first) {

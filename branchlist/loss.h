@@ -35,6 +35,8 @@ enum class Loss {
   kBrokenRun,
   kUntracedBranches,
   kOutdatedOpenCsd,
+  kTrimmed,
+  kTrimmedPaths,
 };
 
 enum class Severity {
@@ -108,8 +110,12 @@ inline constexpr auto kLosses = std::to_array<LossInfo>({
     {"outdated_opencsd", "times", Severity::kWarning,
      "The trace has instructions, packets or speculation that the installed OpenCSD can misread. "
      "Build etmprof with OpenCSD 1.8.0 or later."},
+    {"trimmed", "instructions", Severity::kNote,
+     "Cold code was dropped by --trim, and now looks as if it never ran."},
+    {"trimmed_paths", "paths", Severity::kNote,
+     "Rare paths were dropped by --trim. Less is lost if they are resolved first, with --symdir."},
 });
-static_assert(kLosses.size() == static_cast<size_t>(Loss::kOutdatedOpenCsd) + 1);
+static_assert(kLosses.size() == static_cast<size_t>(Loss::kTrimmedPaths) + 1);
 
 struct Losses {
   std::array<uint64_t, kLosses.size()> counts{};

@@ -78,8 +78,7 @@ class ListReader {
   BranchList Finish(const SectionFilter& wanted) {
     CountHeld();
     for (Section& section : sections_) {
-      const bool is_empty = !section.HasTrace() && section.branches.empty();
-      if (!is_empty && wanted(section.label)) list_.Add(std::move(section));
+      if (!section.IsEmpty() && wanted(section.label)) list_.Add(std::move(section));
     }
     list_.CountAsOneRecording();
     return std::move(list_);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "binary/finder.h"
+#include "branchlist/weights.h"
 #include "etm/decode.h"
 #include "profile/format.h"
 
@@ -13,6 +14,11 @@ namespace etmprof {
 // The flags of every command that reads counts.
 struct ReadFlags {
   std::vector<std::string> inputs;
+  std::vector<std::string> weighted_inputs;  // WEIGHT,INPUT
+  bool normalizes = false;
+  bool keeps_duplicates = false;
+  std::string digests_to_skip;  // A file.
+  bool is_partial = false;      // One part of a larger merge, which may well be empty.
   BinaryFinder::Options search;
   std::string binary_regex;
   std::vector<std::string> build_ids;
@@ -31,17 +37,22 @@ struct ReadFlags {
   std::vector<std::string> registers;  // NAME=VALUE
 };
 
+struct StoreFlags {
+  std::optional<Weight> kept_share;
+};
 // Both `decode` and `merge`: each takes any mix of inputs.
-void RunStore(const ReadFlags& flags);
+void RunStore(const ReadFlags& read, const StoreFlags& flags);
 
 struct ProfileFlags {
   const Format* format = Formats().data();
   ProfileOptions options;
+  bool allows_several_builds = false;  // In one file of addresses, as simpleperf writes.
 };
 void RunProfile(const ReadFlags& read, const ProfileFlags& flags);
 
 struct DumpFlags {
   Listing listing;
+  bool digests = false;
 };
 void RunDump(const ReadFlags& read, DumpFlags flags);
 

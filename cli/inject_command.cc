@@ -55,6 +55,7 @@ void RunInject(ReadFlags read, const InjectFlags& flags) {
     return RunDump(read, {});
   }
   read.inputs = WithListsSplit(read.inputs);
+  read.keeps_duplicates = true;
   if (!flags.dumped_trace.empty()) {
     RunDump(read, {.listing = {.bytes = flags.dumped_trace.contains("raw"),
                                .packets = flags.dumped_trace.contains("packet"),
@@ -62,7 +63,7 @@ void RunInject(ReadFlags read, const InjectFlags& flags) {
   }
   if (flags.output_format == "branch-list") return WriteSimpleperfList(read, flags.compress);
   static constexpr Format kBolt{"bolt", ".txt", Format::Needs::kCode, true, WriteSimpleperfBolt};
-  RunProfile(read, {flags.output_format == "bolt" ? &kBolt : &FormatNamed("autofdo")});
+  RunProfile(read, {flags.output_format == "bolt" ? &kBolt : &FormatNamed("autofdo"), {}, true});
 }
 
 }  // namespace etmprof

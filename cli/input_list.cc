@@ -6,6 +6,7 @@
 #include <set>
 
 #include "etm/containers/snapshot_reader.h"
+#include "etm/input.h"
 #include "io/error.h"
 #include "io/input_file.h"
 
@@ -13,25 +14,30 @@ namespace etmprof {
 namespace fs = std::filesystem;
 namespace {
 
-void AddFolder(const fs::path& folder, std::set<fs::path>& entered, std::vector<fs::path>& inputs) {
+void AddFolder(const fs::path& folder, std::set<fs::path>& entered,
+               std::vector<std::string>& inputs) {
   std::error_code error;
   if (!entered.insert(fs::canonical(folder, error)).second) return;
   if (fs::is_directory(folder / "kcore_dir", error)) return inputs.push_back(folder / "data");
-  std::vector<fs::directory_entry> entries(fs::directory_iterator(folder, error), {});
+  std::vector<std::pair<std::string, bool>> entries;  // And whether each is a folder.
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    std::error_code ignored;
+    if (!IsBystander(entry.path().filename()) && !entry.is_other(ignored))
+      entries.emplace_back(entry.path(), entry.is_directory(ignored));
+  }
   // A folder that cannot be listed is an input too, so that it is reported as a skipped one.
   if (error || IsSnapshot(folder)) return inputs.push_back(folder);
-  std::sort(entries.begin(), entries.end());
-  for (const fs::directory_entry& entry : entries) {
-    if (entry.path().filename().string().starts_with('.')) continue;
-    if (entry.is_directory(error)) {
-      AddFolder(entry.path(), entered, inputs);
-    } else if (!entry.is_other(error)) {
-      inputs.push_back(entry.path());
+  std::ranges::sort(entries);
+  for (auto& [path, is_folder] : entries) {
+    if (is_folder) {
+      AddFolder(path, entered, inputs);
+    } else {
+      inputs.push_back(std::move(path));
     }
   }
 }
 
-void AddPath(const fs::path& path, std::vector<fs::path>& inputs) {
+void AddPath(const fs::path& path, std::vector<std::string>& inputs) {
   std::error_code error;
   if (path.filename() == "snapshot.ini") return inputs.push_back(fs::absolute(path).parent_path());
   if (path == "-" || !fs::is_directory(path, error)) return inputs.push_back(path);
@@ -70,15 +76,25 @@ std::vector<std::string> ReadListFile(const std::string& name) {
   return paths;
 }
 
-std::vector<fs::path> ExpandInputs(const std::vector<std::string>& arguments) {
-  std::vector<fs::path> inputs;
-  for (const std::string& argument : arguments) {
-    if (argument.starts_with('@')) {
-      for (const std::string& path : ReadListFile(argument.substr(1))) AddPath(path, inputs);
-    } else {
-      AddPath(argument, inputs);
-    }
-  }
+std::optional<NamedInput> ParseWeightedInput(const std::string& argument) {
+  const auto [number, path] = llvm::StringRef(argument).split(',');
+  const auto weight = Weight::Parse(number.trim());
+  if (!weight || path.empty()) return std::nullopt;
+  return NamedInput{path.str(), *weight};
+}
+
+std::vector<NamedInput> ExpandInputs(const ReadFlags& flags) {
+  std::vector<NamedInput> inputs;
+  const auto expand = [&](const NamedInput& argument) {
+    std::vector<std::string> paths;
+    for (const std::string& path : argument.path.starts_with('@')
+                                       ? ReadListFile(argument.path.substr(1))
+                                       : std::vector{argument.path})
+      AddPath(path, paths);
+    for (std::string& path : paths) inputs.push_back({std::move(path), argument.weight});
+  };
+  for (const std::string& argument : flags.inputs) expand({argument});
+  for (const std::string& argument : flags.weighted_inputs) expand(*ParseWeightedInput(argument));
   return inputs;
 }
 

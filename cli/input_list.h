@@ -1,15 +1,21 @@
 #pragma once
 
-#include <filesystem>
-#include <string>
-#include <vector>
+#include "cli/commands.h"
 
 namespace etmprof {
 
 // One path a line, which may have spaces and be in quotes. Lines that start with # are comments.
 std::vector<std::string> ReadListFile(const std::string& name);
 
-// Replaces each @LISTFILE with its lines, and each folder with the inputs under it.
-std::vector<std::filesystem::path> ExpandInputs(const std::vector<std::string>& arguments);
+struct NamedInput {
+  std::string path;
+  Weight weight;
+};
+
+// From "WEIGHT,INPUT".
+std::optional<NamedInput> ParseWeightedInput(const std::string& argument);
+
+// Replaces each @LISTFILE with its lines, and each folder with the files under it.
+std::vector<NamedInput> ExpandInputs(const ReadFlags& flags);
 
 }  // namespace etmprof

@@ -25,6 +25,7 @@ size_t UsableCores() {
 // Every command's flags. Only one command runs.
 struct Flags {
   ReadFlags read{.threads = UsableCores()};
+  StoreFlags store;
   ProfileFlags profile;
   InjectFlags inject;
   DumpFlags dump;
@@ -39,10 +40,24 @@ CLI::App& AddReadingCommand(CLI::App& app, const char* name, const char* about, 
 
 void AddStore(CLI::App& app, const char* name, const char* about, Flags& flags) {
   CLI::App& command = AddReadingCommand(app, name, about, flags.read);
-  command.add_option("-o,--output", flags.read.output, "The branch list to write")
+  command
+      .add_option("-o,--output", flags.read.output,
+                  "A branch list, or with DIR/ one for each build")
       ->required()
-      ->type_name("FILE");
-  command.callback([&] { RunStore(flags.read); });
+      ->type_name("FILE|DIR/");
+  command
+      .add_option_function<std::string>(
+          "--trim",
+          [&](const std::string& text) {
+            const auto share = flags.store.kept_share = Weight::Parse(text);
+            if (!share || Weight() < *share)
+              throw CLI::ValidationError("--trim", "write a share up to 1, such as 0.999");
+          },
+          "Keep the hottest part that makes this share, such as 0.999")
+      ->type_name("SHARE");
+  command.add_flag("--partial", flags.read.is_partial, "Part of a larger merge: it may be empty")
+      ->group(kMore);
+  command.callback([&] { RunStore(flags.read, flags.store); });
 }
 
 void AddProfile(CLI::App& app, Flags& flags) {
@@ -102,6 +117,7 @@ void AddInject(CLI::App& app, Flags& flags) {
                 "Print the trace: raw, packet or element")
       ->delimiter(',')
       ->check(CLI::IsMember({"raw", "packet", "element"}).description(""));
+  command.add_option("--log")->description("Ignored")->type_name("LEVEL")->group(kMore);
   AddSelectionFlags(command, flags.read);
   command.callback([&] {
     if (flags.read.inputs.empty()) flags.read.inputs = {"perf.data"};
@@ -112,6 +128,8 @@ void AddInject(CLI::App& app, Flags& flags) {
 
 void AddDump(CLI::App& app, Flags& flags) {
   CLI::App& command = AddReadingCommand(app, "dump", "Print a branch list as text", flags.read);
+  command.add_flag("--digests", flags.dump.digests,
+                   "List the inputs, each with a digest of its bytes");
   command.callback([&] { RunDump(flags.read, flags.dump); });
 }
 

@@ -7,6 +7,8 @@
 
 #include "cli/messages.h"
 #include "etm/containers/perf_file.h"
+#include "io/archive.h"
+#include "io/digest.h"
 #include "io/error.h"
 
 namespace etmprof {
@@ -22,9 +24,18 @@ std::string BaseName(const SectionLabel& label) {
   return name.empty() ? "_" : name;
 }
 
+void MakeFolder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) {
+    throw Error("{}: the folder cannot be made: {}. Choose another -o", folder.string(),
+                error.message());
+  }
+}
+
 }  // namespace
 
-void CheckDestinations(const ReadFlags& flags, const std::vector<fs::path>& inputs) {
+void CheckDestinations(const ReadFlags& flags, const std::vector<NamedInput>& inputs) {
   std::error_code error;
   if (!flags.stats.empty() && flags.stats == flags.output && flags.stats != "/dev/null") {
     throw Error("-o and --stats both name {}. Give each its own file", flags.stats);
@@ -33,15 +44,23 @@ void CheckDestinations(const ReadFlags& flags, const std::vector<fs::path>& inpu
     throw Error("--stats {}: its folder does not exist. Make it first", flags.stats);
   }
   for (const std::string& output : {flags.output, flags.stats}) {
-    const auto is_output = [&](const fs::path& input) {
+    const auto is_output = [&](const std::string& input) {
       return fs::equivalent(input, output, error);
     };
-    if (!fs::is_regular_file(output, error) || std::ranges::none_of(inputs, is_output)) continue;
-    if (IsPerfFile(MapFile(output).view)) {
-      throw Error("{} is a recording that is being read, and would be lost. Write to another file",
-                  output);
+    if (!fs::is_regular_file(output, error) ||
+        std::ranges::none_of(inputs, is_output, &NamedInput::path))
+      continue;
+    if (const SharedBytes file = MapFile(output); IsPerfFile(file.view) || IsArchive(file.view)) {
+      throw Error(
+          "{} is a recording or archive that is being read, and would be lost. Write to another "
+          "file",
+          output);
     }
-    if (std::ranges::none_of(flags.inputs, is_output)) {
+    const auto path_of = [](const std::string& weighted) {
+      return ParseWeightedInput(weighted)->path;
+    };
+    if (std::ranges::none_of(flags.inputs, is_output) &&
+        std::ranges::none_of(flags.weighted_inputs, is_output, path_of)) {
       PrintWarning(
           fmt::format("the earlier {} is among the inputs, so its counts are added again", output));
     }
@@ -55,12 +74,7 @@ bool IsFolderOutput(const std::string& output) {
 
 std::vector<fs::path> NamesInFolder(const fs::path& folder, const std::vector<SectionLabel>& labels,
                                     std::string_view extension) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error) {
-    throw Error("{}: the folder cannot be made: {}. Choose another -o", folder.string(),
-                error.message());
-  }
+  MakeFolder(folder);
   std::map<std::string, size_t> uses;
   for (const SectionLabel& label : labels) ++uses[BaseName(label)];
 
@@ -75,6 +89,26 @@ std::vector<fs::path> NamesInFolder(const fs::path& folder, const std::vector<Se
     paths.push_back(folder / unique.append(extension));
   }
   return paths;
+}
+
+std::string BuildKey(const SectionLabel& label) {
+  if (!label.build_id.empty()) return label.build_id;
+  return "x" + Digest::Of({AsBytes(label.path)}).Text();
+}
+
+ListNames::ListNames(fs::path folder) : folder_(std::move(folder)) {
+  MakeFolder(folder_);
+  static const RE2 kList(R"(.*-(x?[0-9a-f]+)\.blist)");
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
+    if (std::string key; RE2::FullMatch(entry.path().filename().string(), kList, &key))
+      earlier_[key] = entry.path();
+  }
+}
+
+fs::path ListNames::For(const SectionLabel& label) {
+  const std::string key = BuildKey(label);
+  const auto earlier = earlier_.extract(key);
+  return earlier ? earlier.mapped() : folder_ / fmt::format("{}-{}.blist", BaseName(label), key);
 }
 
 }  // namespace etmprof

@@ -11,18 +11,32 @@
 namespace etmprof {
 namespace {
 
-void RequireOneBinary(const Format& format, std::span<const Subject> subjects) {
-  if (format.holds_several_binaries || subjects.size() == 1) return;
+// Addresses mean nothing in another build.
+void RequireOneBinary(const ProfileFlags& flags, std::span<const Subject> subjects) {
+  const Format& format = *flags.format;
+  if (format.is_by_function() || flags.allows_several_builds) return;
+  if (format.holds_several_binaries) {
+    const auto same_path = [](const Subject& a, const Subject& b) {
+      return a.section->label.path == b.section->label.path;
+    };
+    const auto first = std::ranges::adjacent_find(subjects, same_path);
+    subjects = {first, std::find_if_not(first, subjects.end(), [&](const Subject& other) {
+                  return same_path(*first, other);
+                })};
+  }
+  if (subjects.size() <= 1) return;
   std::vector<std::string> names;
   for (const Subject& subject : subjects) names.push_back(Describe(subject.section->label));
   throw Error(
-      "a {} file is for one build of one binary, and there are {}: {}. Choose with --binary or "
-      "--build-id, or write a file for each with -o DIR/",
+      "the {} format holds addresses, and these {} cannot share a file: {}. Choose with --binary "
+      "or --build-id, or write a file for each with -o DIR/",
       format.name, names.size(), fmt::join(names, ", "));
 }
 
 void Write(const ProfileFlags& flags, std::span<Subject> subjects, const std::string& path) {
-  const ProfileFile file = flags.format->write(subjects, flags.options);
+  ProfileOptions options = flags.options;
+  options.file = ShellWord(path);
+  const ProfileFile file = flags.format->write(subjects, options);
   const bool has_order = !file.symbol_order.empty() && !IsStream(path);
   const std::string order_path = path + std::string(kOrderSuffix);
   if (has_order) WriteOutput(order_path, file.symbol_order);
@@ -31,11 +45,12 @@ void Write(const ProfileFlags& flags, std::span<Subject> subjects, const std::st
                         subjects.size() == 1 ? subjects[0].section->label.path
                                              : fmt::format("{} binaries", subjects.size())));
   for (const std::string& note : file.notes) PrintLine("  " + note);
+  if (!file.symbol_order.empty() && !has_order)
+    PrintLine("  The symbol order is written only beside a file: use -o FILE.");
   if (IsStream(path)) return;
   const char* lead = "  Use it with: ";
   for (const std::string& line : file.usage)
-    PrintLine(std::exchange(lead, "         then: ") +
-              fmt::format(fmt::runtime(line), ShellWord(path)));
+    PrintLine(std::exchange(lead, "         then: ") + line);
 }
 
 void WriteEach(const ProfileFlags& flags, std::span<Subject> subjects, const std::string& folder) {
@@ -56,7 +71,7 @@ void RunProfile(const ReadFlags& read, const ProfileFlags& flags) {
   if (IsFolderOutput(read.output)) {
     WriteEach(flags, selection.subjects, read.output);
   } else {
-    RequireOneBinary(*flags.format, selection.subjects);
+    RequireOneBinary(flags, selection.subjects);
     Write(flags, selection.subjects, read.output);
   }
   session.WriteStats(list);

@@ -2,6 +2,8 @@
 
 #include <re2/re2.h>
 
+#include "cli/input_list.h"
+
 namespace etmprof {
 namespace {
 
@@ -42,6 +44,8 @@ void AddSelectionFlags(CLI::App& command, ReadFlags& flags) {
       .add_flag("--allow-mismatched-build-id", flags.search.allows_other_build,
                 "Take a binary by its name alone")
       ->group(kMore);
+  command.add_flag("--strict", flags.strict, "Fail on any skipped input or missing binary")
+      ->group(kMore);
   command.add_flag("--exclude-perf", flags.exclude_perf, "Leave out simpleperf's own process")
       ->group(kMore);
   AddRepeatable(command, "--exclude-process-name", "REGEX", flags.excluded_names,
@@ -62,8 +66,7 @@ void AddReadFlags(CLI::App& command, ReadFlags& flags) {
   command.add_option("--stats", flags.stats, "Write the summary as JSON")
       ->type_name("FILE")
       ->group(kMore);
-  command.add_flag("--strict", flags.strict, "Fail on any skipped input or missing binary")
-      ->group(kMore);
+
   AddChoice(command, "--engine", "ENGINE", flags.engine,
             {{"auto", Engine::kAuto}, {"fast", Engine::kFast}, {"opencsd", Engine::kOpenCsd}},
             "auto (default), fast or opencsd")
@@ -74,9 +77,31 @@ void AddReadFlags(CLI::App& command, ReadFlags& flags) {
 void AddInputs(CLI::App& command, ReadFlags& flags) {
   command
       .add_option("INPUT", flags.inputs,
-                  "Recordings, snapshots, branch lists, folders, @LISTFILE or -")
-      ->required()
+                  "Recordings, branch lists, folders, archives, @LISTFILE or -")
       ->type_name("");
+  AddRepeatable(command, "--weighted-input", "W,INPUT", flags.weighted_inputs,
+                "Counts W times; 0.9 ages a list; repeatable")
+      ->check([](const std::string& argument) {
+        return ParseWeightedInput(argument)
+                   ? ""
+                   : "write a weight above 0, a comma and the input, as in 2,run.blist";
+      })
+      ->group(kMore);
+  command.add_flag("--normalize", flags.normalizes, "Scale each input to the same size")
+      ->group(kMore);
+  CLI::Option* keep =
+      command
+          .add_flag("--keep-duplicates", flags.keeps_duplicates, "Count identical inputs each time")
+          ->group(kMore);
+  command
+      .add_option("--skip-digests", flags.digests_to_skip,
+                  "Duplicates too: what `dump --digests` listed in FILE")
+      ->type_name("FILE")
+      ->excludes(keep)
+      ->group(kMore);
+  command.parse_complete_callback([&flags] {
+    if (flags.inputs.empty() && flags.weighted_inputs.empty()) throw CLI::RequiredError("INPUT");
+  });
 }
 
 }  // namespace etmprof

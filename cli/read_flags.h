@@ -10,7 +10,7 @@ namespace etmprof {
 // The group of flags that --help only names, and --help-all explains.
 inline constexpr const char* kMore = "More options";
 
-// Those that `simpleperf inject` has too.
+// Those that `inject` has too.
 void AddSelectionFlags(CLI::App& command, ReadFlags& flags);
 // All of them, but for the inputs and the output.
 void AddReadFlags(CLI::App& command, ReadFlags& flags);

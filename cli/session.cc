@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
-#include "cli/input_list.h"
+#include "cli/input_sum.h"
 #include "cli/messages.h"
 #include "cli/output_names.h"
 #include "cli/read_options.h"
@@ -63,50 +63,63 @@ void Session::List(const Listing& listing) {
   options.decode.threads = 1;
   options.decode.piece_size = SIZE_MAX / 2;
   options.decode.listing = &listing;
-  for (const std::filesystem::path& path : ExpandInputs(flags_.inputs)) {
-    try {
-      ReadInput(path, options);
-    } catch (const Error& error) {
-      throw Error("{}: {}", path.string(), error.what());
-    }
+  ForEachInput([&](Input input) { ReadInput(std::move(input), options); });
+}
+
+void Session::ForEachInput(const std::function<void(Input)>& take) const {
+  for (const NamedInput& named : ExpandInputs(flags_)) {
+    OpenInputs(named.path, [&](Input input) {
+      const std::string name = input.path;
+      try {
+        take(std::move(input));
+      } catch (const ClosedPipe&) {
+        throw;
+      } catch (const Error& error) {
+        throw Error("{}: {}", name, error.what());
+      }
+    });
   }
 }
 
+// Resolving each input on its way in keeps the sum small, and finds the one that has wrong code.
+BranchList Session::ReadOne(const ReadOptions& options, Unresolved unresolved, Input input) {
+  const bool is_list = IsBranchList(input);
+  BranchList list = ReadInput(std::move(input), options);
+  for (const Section& section : list.sections()) {
+    // A stored list's paths were checked when they were resolved.
+    if (!is_list || section.fitting_paths == 0) RequireRightCode(section, finder_);
+  }
+  if (unresolved != Unresolved::kKeepAll) list = Resolve(std::move(list), finder_);
+  return unresolved == Unresolved::kLose ? LosePaths(std::move(list)) : std::move(list);
+}
+
 BranchList Session::ReadAll(Unresolved unresolved) {
-  const std::vector<std::filesystem::path> paths = ExpandInputs(flags_.inputs);
-  CheckDestinations(flags_, paths);
-  Progress progress(paths.size());
+  std::vector<NamedInput> named = ExpandInputs(flags_);
+  CheckDestinations(flags_, named);
+  Progress progress(named.size());
   ReadOptions options = Options();
   options.decode.keeps_paths = unresolved != Unresolved::kLose;
   options.decode.on_progress = std::bind_front(&Progress::AddBytes, &progress);
   if (unresolved == Unresolved::kKeepAll) options.decode.find_code = DecodeOptions().find_code;
-  BranchList sum;
-  for (const std::filesystem::path& path : paths) {
-    try {
-      BranchList list = ReadInput(path, options);
-      for (const Section& section : list.sections()) RequireRightCode(section, finder_);
-      sum.Add(std::move(list));
-      ++inputs_.read;
-    } catch (const Error& error) {
-      if (flags_.strict || paths.size() == 1) throw Error("{}: {}", path.string(), error.what());
-      PrintWarning(fmt::format("skipped {}: {}", path.string(), error.what()));
-      ++inputs_.skipped;
-    }
-    progress.AddInput();
-  }
-  if (inputs_.read == 0)
-    throw Error("none of the {} inputs could be read. See the warnings above", paths.size());
-  return sum;
+  return InputSum(flags_, std::bind_front(&Session::ReadOne, this, std::cref(options), unresolved),
+                  progress)
+      .Run(std::move(named), inputs_);
 }
 
 BranchList Session::Read(Unresolved unresolved) {
   BranchList list = ReadAll(unresolved);
-  if (unresolved != Unresolved::kKeepAll) list = Resolve(std::move(list), finder_);
-  if (unresolved == Unresolved::kLose) list = LosePaths(std::move(list));
+  if (inputs_.read == 0 && !flags_.is_partial) {
+    if (inputs_.skipped.empty())
+      throw Error("every input is one that --skip-digests names. Give new ones");
+    throw Error("none of the {} inputs could be read. See the warnings above",
+                inputs_.skipped.size() + inputs_.duplicates);
+  }
   std::fputs(Summary(list, inputs_).c_str(), stderr);
-
   ReportMisfits(list);
-  RequireTrace(list);
+  // Such trace needed the code that was withheld, and the caller has the right words for that.
+  const bool was_withheld =
+      unresolved == Unresolved::kKeepAll && list.TotalLosses()[Loss::kNeedsBinary];
+  if (!flags_.is_partial && !was_withheld) RequireTrace(list);
   return list;
 }
 
@@ -132,7 +145,8 @@ void Session::RequireTrace(const BranchList& list) const {
                 flags_.build_ids.empty() ? "--binary '" + flags_.binary_regex + "'" : "--build-id",
                 fmt::join(passed_over_, ", "));
   }
-  const std::string inputs = fmt::to_string(fmt::join(flags_.inputs, ", "));
+  const std::string inputs = fmt::to_string(
+      fmt::join(flags_.inputs.empty() ? flags_.weighted_inputs : flags_.inputs, ", "));
   const auto losses = list.TotalLosses().Rows();
   if (losses.empty()) {
     throw Error(
@@ -181,8 +195,12 @@ void Session::ReportMissingBinaries(const BranchList& list) {
   }
 }
 
+std::string Session::Stats(const BranchList& list) const {
+  return flags_.stats.empty() ? "" : StatsJson(list, inputs_);
+}
+
 void Session::WriteStats(const BranchList& list) const {
-  if (!flags_.stats.empty()) WriteOutput(flags_.stats, StatsJson(list, inputs_));
+  if (!flags_.stats.empty()) WriteOutput(flags_.stats, Stats(list));
 }
 
 }  // namespace etmprof

@@ -31,6 +31,9 @@ class Session {
   // Prints the inputs' trace.
   void List(const Listing& listing);
 
+  // Stops at the first input for which `take` throws, and names it.
+  void ForEachInput(const std::function<void(Input)>& take) const;
+
   // Says which binaries an output leaves out. Fails if it has none, or with --strict if it lacks
   // one.
   void ReportRefusals(const std::vector<std::string>& refusals, size_t accepted) const;
@@ -38,12 +41,15 @@ class Session {
   // Says which binaries were not found. With --strict, fails if there is one.
   void ReportMissingBinaries(const BranchList& list);
 
+  // Empty unless they were asked for.
+  std::string Stats(const BranchList& list) const;
   void WriteStats(const BranchList& list) const;
 
   BinaryFinder& finder() { return finder_; }
 
  private:
   ReadOptions Options();
+  BranchList ReadOne(const ReadOptions& options, Unresolved unresolved, Input input);
   BranchList ReadAll(Unresolved unresolved);
   bool IsWanted(const SectionLabel& label);
   void ReportMisfits(const BranchList& list);

@@ -41,16 +41,24 @@ constexpr std::array kFileFormats = {
 
 }  // namespace
 
-BranchList ReadInput(const std::filesystem::path& path, const ReadOptions& options) {
-  if (IsSnapshot(path)) {
+bool IsRecognised(Bytes start) {
+  return std::ranges::any_of(kFileFormats,
+                             [&](const FileFormat& format) { return format.recognises(start); });
+}
+
+bool IsBranchList(Input& input) {
+  const Bytes start = input.file ? input.file->Peek(kBytesToRecognise) : Bytes();
+  return IsBlist(start) || IsSimpleperfList(start);
+}
+
+BranchList ReadInput(Input input, const ReadOptions& options) {
+  if (!input.problem.empty()) throw Error("{}", input.problem);
+  const std::filesystem::path& path = input.path;
+  if (!input.file) {
     return Decode([&](Recording& recording) { ReadSnapshot(path, recording); }, options.decode);
   }
-  std::error_code error;
-  if (path != "-" && std::filesystem::is_directory(path, error)) {
-    throw Error("the folder holds nothing that can be read. Check the path and its permissions");
-  }
-  InputFile file = InputFile::Open(path);
-  const Bytes start = file.Peek(64);
+  InputFile& file = *input.file;
+  const Bytes start = file.Peek(kBytesToRecognise);
   for (const FileFormat& format : kFileFormats) {
     if (format.recognises(start)) return format.read(std::move(file), path, options);
   }
@@ -59,7 +67,7 @@ BranchList ReadInput(const std::filesystem::path& path, const ReadOptions& optio
         [&](Recording& recording) { ReadBareTrace(file.ReadToEnd(), *options.bare, recording); },
         options.decode);
   }
-  if (start.size() == 64 && std::ranges::count(start, 0) == 64) {
+  if (std::ranges::count(start, 0) == kBytesToRecognise) {
     throw Error(
         "not a recording: its header is blank, as when simpleperf is killed before it writes one. "
         "Record again, and stop with Ctrl-C or --duration");

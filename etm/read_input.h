@@ -5,6 +5,7 @@
 #include "etm/containers/bare_trace.h"
 #include "etm/containers/perf_processes.h"
 #include "etm/decode.h"
+#include "etm/input.h"
 
 namespace etmprof {
 
@@ -15,7 +16,12 @@ struct ReadOptions {
   std::optional<BareTrace> bare;  // Describes the inputs that are in no known format.
 };
 
-// Reads one input of any kind, which its content tells. "-" is standard input.
-BranchList ReadInput(const std::filesystem::path& path, const ReadOptions& options);
+// Whether a file that starts with these bytes is a recording or a branch list.
+inline constexpr size_t kBytesToRecognise = 64;
+bool IsRecognised(Bytes start);
+bool IsBranchList(Input& input);
+
+// Reads one input of any kind, which its content tells.
+BranchList ReadInput(Input input, const ReadOptions& options);
 
 }  // namespace etmprof

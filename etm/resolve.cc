@@ -21,7 +21,7 @@ void SplitApk(Section apk, BinaryFinder& finder, BranchList& list) {
     });
   }
   for (auto& [library, part] : parts) {
-    if (!part.HasTrace() && part.branches.empty()) continue;
+    if (part.IsEmpty()) continue;
     part.label = LabelOf(apk.label.path, *library);
     part.recordings = apk.recordings;
     list.Add(std::move(part));

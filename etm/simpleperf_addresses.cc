@@ -29,7 +29,7 @@ void ToSimpleperfAddresses(Section& section, BinaryFinder& finder) {
       label.kind == AddressKind::kRaw) {
     throw Error(
         "has counts that are not paths (resolved ranges, branch stacks, a snapshot or the return "
-        "stack), and simpleperf's list is written only for paths. Use `etmprof merge`");
+        "stack), and simpleperf's list is written only for paths. Use `etmprof merge --symdir`");
   }
   if (label.kind == AddressKind::kModuleOffset) return MeasureFromText(section);
   if (label.kind == AddressKind::kElfAddress || label.kind == AddressKind::kKernelCodeOffset)
@@ -42,8 +42,7 @@ void ToSimpleperfAddresses(Section& section, BinaryFinder& finder) {
   if (!binary.code || (is_from_text && !text)) {
     throw Error(
         "was not found, and simpleperf's list needs its ELF addresses. Add it with --symdir, or "
-        "use "
-        "`etmprof decode`, which needs no binary");
+        "use `etmprof decode`, which needs no binary");
   }
   if (is_from_text) {
     MoveBy(section, text->value);

@@ -8,54 +8,77 @@
 #include <random>
 #include <utility>
 
-#include "io/error.h"
-
 namespace etmprof {
 namespace fs = std::filesystem;
 namespace {
 
-// These return 0 or an errno value.
+void Require(bool succeeded, const fs::path& path) {
+  if (succeeded) return;
+  if (errno == EPIPE) throw ClosedPipe("{}: its reader closed it before the end", path.string());
+  throw Error("{}: cannot be written: {}. Check that its folder exists, is writable and has room",
+              path.string(), std::strerror(errno));
+}
 
-int WriteAll(int descriptor, std::string_view content) {
+bool WriteAll(int descriptor, std::string_view content) {
   while (!content.empty()) {
     const ssize_t written = write(descriptor, content.data(), content.size());
-    if (written < 0 && errno != EINTR) return errno;
+    if (written < 0 && errno != EINTR) return false;
     if (written > 0) content.remove_prefix(written);
   }
-  return 0;
+  return true;
 }
 
-int WriteFile(const fs::path& path, int flags, std::string_view content) {
+bool WriteFile(const fs::path& path, int flags, std::string_view content) {
   const int descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666);
-  if (descriptor < 0) return errno;
-  int error = WriteAll(descriptor, content);
-  if (!error && (flags & O_CREAT) && fdatasync(descriptor) != 0) error = errno;
-  if (close(descriptor) != 0 && !error) error = errno;
-  return error;
-}
-
-int Replace(const fs::path& path, std::string_view content) {
-  const fs::path draft = path.parent_path() / fmt::format(".etmprof-{:x}", std::random_device()());
-  int error = WriteFile(draft, O_CREAT | O_EXCL, content);
-  if (!error && rename(draft.c_str(), path.c_str()) != 0) error = errno;
-  if (error) unlink(draft.c_str());
-  return error;
-}
-
-int Write(const fs::path& path, std::string_view content) {
-  if (path == "-") return WriteAll(STDOUT_FILENO, content);
-  if (IsStream(path)) return WriteFile(path, 0, content);
-  std::error_code error;
-  // A symbolic link stays, and the file that it names is replaced.
-  const fs::path real = fs::weakly_canonical(path, error);
-  return error ? error.value() : Replace(real, content);
+  if (descriptor < 0) return false;
+  const bool is_written =
+      WriteAll(descriptor, content) && (!(flags & O_CREAT) || fdatasync(descriptor) == 0);
+  return close(descriptor) == 0 && is_written;
 }
 
 }  // namespace
 
+OutputSet::OutputSet() {
+  sigset_t endings;
+  sigemptyset(&endings);
+  for (const int signal : {SIGHUP, SIGINT, SIGTERM}) sigaddset(&endings, signal);
+  pthread_sigmask(SIG_BLOCK, &endings, &signals_before_);
+}
+
+OutputSet::~OutputSet() {
+  for (const auto& [draft, path] : drafts_) unlink(draft.c_str());
+  pthread_sigmask(SIG_SETMASK, &signals_before_, nullptr);
+}
+
+void OutputSet::Add(const fs::path& path, std::string_view content) {
+  // A symbolic link stays, and the file that it names is replaced.
+  std::error_code error;
+  const fs::path real = fs::weakly_canonical(path, error);
+  errno = error.value();
+  Require(!error, path);
+  drafts_.emplace_back(real.parent_path() / fmt::format(".etmprof-{:x}", std::random_device()()),
+                       real);
+  Require(WriteFile(drafts_.back().first, O_CREAT | O_EXCL, content), path);
+}
+
+void OutputSet::Commit() {
+  for (; !drafts_.empty(); drafts_.pop_back()) {
+    const auto& [draft, path] = drafts_.back();
+    Require(rename(draft.c_str(), path.c_str()) == 0, path);
+  }
+}
+
 bool IsStream(const fs::path& path) {
   std::error_code error;
   return path == "-" || fs::is_other(fs::status(path, error));
+}
+
+void WriteOutput(const fs::path& path, std::string_view content) {
+  if (path == "-") return Require(WriteAll(STDOUT_FILENO, content), "standard output");
+  if (IsStream(path)) return Require(WriteFile(path, 0, content), path);
+  OutputSet file;
+  file.Add(path, content);
+  file.Commit();
 }
 
 void LinePrinter::operator()(std::string_view line) {
@@ -64,12 +87,5 @@ void LinePrinter::operator()(std::string_view line) {
 }
 
 void LinePrinter::Flush() { WriteOutput("-", std::exchange(held_, {})); }
-
-void WriteOutput(const fs::path& path, std::string_view content) {
-  if (const int error = Write(path, content)) {
-    throw Error("{}: cannot be written: {}. Check that its folder exists, is writable and has room",
-                path.string(), std::strerror(error));
-  }
-}
 
 }  // namespace etmprof

@@ -1,10 +1,36 @@
 #pragma once
 
+#include <csignal>
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "io/error.h"
 
 namespace etmprof {
+
+// The reader of a pipe went away, as `head` does.
+class ClosedPipe : public Error {
+ public:
+  using Error::Error;
+};
+
+// Files that replace their earlier selves only once all are on disk. While it exists, signals that
+// would end the program wait, so that they leave neither a draft nor half of the set.
+class OutputSet {
+ public:
+  OutputSet();
+  ~OutputSet();
+
+  void Add(const std::filesystem::path& path, std::string_view content);
+  void Commit();
+
+ private:
+  std::vector<std::pair<std::filesystem::path, std::filesystem::path>>
+      drafts_;  // And their places.
+  sigset_t signals_before_;
+};
 
 // Makes the file appear whole or not at all: an earlier file stays until the new one is on disk.
 // "-" is standard output, and a device or FIFO is written in place.

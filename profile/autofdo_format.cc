@@ -30,9 +30,10 @@ void Append(const Section& section, std::string& text) {
 
 }  // namespace
 
-ProfileFile WriteAutoFdo(std::span<Subject> subjects, const ProfileOptions&) {
+ProfileFile WriteAutoFdo(std::span<Subject> subjects, const ProfileOptions& options) {
   ProfileFile file{
-      .usage = {"create_llvm_prof --profiler=text --profile={} --binary=BINARY --out=PROFILE"}};
+      .usage = {"create_llvm_prof --profiler=text --binary=BINARY --out=PROFILE --profile=" +
+                options.file}};
   if (subjects.size() > 1) {
     file.content = "// Please split this file. AutoFDO only accepts profile for one binary.\n";
     file.notes.emplace_back(

@@ -101,7 +101,7 @@ bool StartsWithReturn(const Stretch& stretch, const Execution& execution) {
   if (stretch.entry && stretch.entry->from)
     return IsA64Return(execution.OpcodeAt(*stretch.entry->from));
   const FunctionSymbol* function = execution.symbols().AtOrBefore(stretch.first);
-  return function && function->address != stretch.first &&
+  return (!function || function->address != stretch.first) &&
          DecodeA64(execution.OpcodeAt({stretch.first.value - kInstructionSize}), 0).is_call;
 }
 
@@ -154,22 +154,27 @@ void CheckForBolt(const Execution& execution) {
 }
 
 ProfileFile WriteBolt(std::span<Subject> subjects, const ProfileOptions& options) {
-  constexpr int kFirstWithPairs = 21;
   const Execution& execution = *subjects[0].execution;
-  ProfileFile file{options.bolt_version >= kFirstWithPairs ? PairedRecords(execution)
-                                                           : SeparateRecords(execution)};
+  ProfileFile file{options.bolt_version == 19 ? SeparateRecords(execution)
+                                              : PairedRecords(execution)};
   const ElfFile& code = *execution.binary().code;
   const bool has_relocations = code.FindSection(".rela.text").has_value();
-  if (!has_relocations) {
+  if (!code.has_symbols()) {
+    file.notes.push_back(
+        fmt::format("{} is stripped, and BOLT refuses that: give it the unstripped binary, linked "
+                    "with -Wl,--emit-relocs.",
+                    code.path()));
+  } else if (!has_relocations) {
     file.notes.push_back(fmt::format(
         "{} has no relocations, so BOLT cannot reorder functions. Link with -Wl,--emit-relocs, and "
         "do not strip it.",
         code.path()));
   }
   file.usage = {
-      fmt::format("perf2bolt {} --pa -p {{}} -o app.fdata", UsageWord(code)),
+      fmt::format("perf2bolt {} --pa -p {} -o app.fdata", ShellWord(code.path()), options.file),
       fmt::format(
-          "llvm-bolt {} -data app.fdata -o app.bolt -reorder-blocks=ext-tsp{}", UsageWord(code),
+          "llvm-bolt {} -data app.fdata -o app.bolt -reorder-blocks=ext-tsp{}",
+          ShellWord(code.path()),
           has_relocations ? " -reorder-functions=cdsort -split-functions -split-all-cold" : "")};
   return file;
 }

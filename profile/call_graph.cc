@@ -42,8 +42,9 @@ std::optional<size_t> CallGraph::IndexAt(ElfAddress address) const {
 }
 
 std::string CallGraph::SymbolOrder(const std::vector<uint64_t>& sizes) const {
-  // LLVM adds these up, and must not see them wrap.
-  const auto bounded = [](uint64_t count) { return std::clamp<uint64_t>(count, 1, 1ULL << 48); };
+  const auto bounded = [](uint64_t count) {
+    return std::clamp<uint64_t>(count, 1, kLargestLayoutCount);
+  };
   std::vector<uint64_t> counts, offsets;
   std::vector<llvm::codelayout::EdgeCount> edges;
   counts.reserve(functions.size());

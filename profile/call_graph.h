@@ -4,6 +4,9 @@
 
 namespace etmprof {
 
+// LLVM's layout code adds counts up, and must not see them wrap.
+inline constexpr uint64_t kLargestLayoutCount = uint64_t{1} << 48;
+
 // The functions that ran, by their symbols, and the calls between them. It needs no debug info.
 struct CallGraph {
   struct Function {

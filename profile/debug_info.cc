@@ -163,7 +163,9 @@ class DebugInfo::Reader {
     }
     if (!has_declarations) {
       unit.functions = {};
-      if (unit.compiler.is_clang)
+      const bool is_assembly =
+          dwarf::toUnsigned(root.find(dwarf::DW_AT_language), 0) == dwarf::DW_LANG_Mips_Assembler;
+      if (unit.compiler.is_clang && !is_assembly)
         problems_.insert(
             "some of it has line tables only. Add -fdebug-info-for-profiling, or use -g");
       return;

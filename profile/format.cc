@@ -1,7 +1,6 @@
 #include "profile/format.h"
 
 #include "io/error.h"
-#include "io/shell_word.h"
 
 namespace etmprof {
 
@@ -12,7 +11,7 @@ std::span<const Format> Formats() {
       {"llvm-text", ".prof", kLinesOrProbes, true, WriteLlvmText},
       {"autofdo", ".txt", kAddresses, true, WriteAutoFdo},
       {"profgen", ".ranges", kCode, false, WriteProfgen},
-      {"bolt", ".preagg", kSymbols, false, WriteBolt, CheckForBolt},
+      {"bolt", ".preagg", kCode, false, WriteBolt, CheckForBolt},
       {"gcov", ".gcov", kLines, true, WriteGcov},
       {"propeller", ".clusters", kSymbols, false, WritePropeller, CheckForPropeller},
       {"symbol-order", ".order", kSymbols, false, WriteSymbolOrder},
@@ -43,12 +42,6 @@ SourceProfile SumSources(std::span<Subject> subjects, std::vector<std::string>& 
         "use -o DIR/ or --binary.");
   }
   return sum;
-}
-
-std::string UsageWord(const ElfFile& file) {
-  std::string word;
-  for (const char c : ShellWord(file.path())) word.append(c == '{' || c == '}' ? 2 : 1, c);
-  return word;
 }
 
 }  // namespace etmprof

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "io/shell_word.h"
 #include "profile/execution.h"
 #include "profile/source_profile.h"
 
@@ -19,6 +20,7 @@ struct Subject {
 };
 
 struct ProfileOptions {
+  std::string file;  // Where the profile goes, as a word for a shell.
   bool symbol_list = false;
   bool compress = false;
   bool md5 = false;
@@ -28,10 +30,9 @@ struct ProfileOptions {
 
 struct ProfileFile {
   std::string content;
-  std::string symbol_order;  // A second file, if the format has one. kOrderSuffix names it.
-  // For the user. In `usage`, {} stands for the file's name.
-  std::vector<std::string> notes;
-  std::vector<std::string> usage;
+  std::string symbol_order;        // A second file, if the format has one. kOrderSuffix names it.
+  std::vector<std::string> notes;  // For the user.
+  std::vector<std::string> usage;  // The commands that use the file, in turn.
 };
 inline constexpr std::string_view kOrderSuffix = ".order";
 
@@ -62,8 +63,5 @@ void CheckForPropeller(const Execution& execution);
 
 // Takes the subjects' source profiles, and sums functions of the same name.
 SourceProfile SumSources(std::span<Subject> subjects, std::vector<std::string>& notes);
-
-// A file's path as it goes into a line of `usage`.
-std::string UsageWord(const ElfFile& file);
 
 }  // namespace etmprof

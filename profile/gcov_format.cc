@@ -113,7 +113,7 @@ class GcovWriter {
 }  // namespace
 
 ProfileFile WriteGcov(std::span<Subject> subjects, const ProfileOptions& options) {
-  ProfileFile file{.usage = {"gcc -O2 -g -fauto-profile={}"}};
+  ProfileFile file{.usage = {"gcc -O2 -g -fauto-profile=" + options.file}};
   const SourceProfile profile = SumSources(subjects, file.notes);
   const int gcc =
       options.gcc_version ? options.gcc_version : std::max(kOldestGcc, profile.gcc_version);

@@ -46,15 +46,16 @@ void Convert(const std::string& name, const FunctionProfile& in, sample::Functio
   }
 }
 
-std::string Usage(const Subject& subject, const SourceProfile& profile, bool is_text) {
+std::string Usage(const Subject& subject, const SourceProfile& profile, bool is_text,
+                  const std::string& file) {
   if (subject.section->label.IsKernelCode() && !is_text)
-    return "make LLVM=1 CLANG_AUTOFDO_PROFILE={}";
-  std::string usage = profile.is_probe_based ? "clang -fpseudo-probe-for-profiling"
+    return fmt::format("make LLVM=1 CLANG_AUTOFDO_PROFILE=\"$(realpath {})\"", file);
+  std::string usage = profile.is_probe_based ? "clang -g -fpseudo-probe-for-profiling"
                                              : "clang -fdebug-info-for-profiling";
   if (profile.has_flow_sensitive_discriminators)
     usage += is_text ? " -mllvm -enable-fs-discriminator -mllvm -profile-isfs"
                      : " -mllvm -enable-fs-discriminator";
-  return usage + " -fprofile-sample-use={}";
+  return usage + " -fprofile-sample-use=" + file;
 }
 
 ProfileFile Write(std::span<Subject> subjects, const ProfileOptions& options,
@@ -62,7 +63,7 @@ ProfileFile Write(std::span<Subject> subjects, const ProfileOptions& options,
   ProfileFile file;
   SourceProfile profile = SumSources(subjects, file.notes);
   Scale(profile, file.notes);
-  file.usage = {Usage(subjects[0], profile, format == sample::SPF_Text)};
+  file.usage = {Usage(subjects[0], profile, format == sample::SPF_Text, options.file)};
 
   sample::SampleProfileMap functions;
   for (const auto& [name, function] : profile.functions) {

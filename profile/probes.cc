@@ -5,6 +5,7 @@
 
 #include "io/error.h"
 #include "io/printable.h"
+#include "profile/call_graph.h"
 
 namespace etmprof {
 namespace {
@@ -46,8 +47,22 @@ void SetChecksums(const std::string& name, FunctionProfile& function, const Deco
 
 }  // namespace
 
-bool HasProbes(const ElfFile& file) {
-  return file.FindSection(".pseudo_probe") && file.FindSection(".pseudo_probe_desc");
+double ShareWithProbes(const Execution& execution) {
+  const ElfFile& file = execution.binary().fullest();
+  if (!file.FindSection(".pseudo_probe") || !file.FindSection(".pseudo_probe_desc")) return 0;
+  Decoder decoder;
+  Decode(execution, decoder);
+  const CallGraph graph(execution);
+  std::vector<bool> has_probes(graph.functions.size());
+  for (const Probe* probe : ProbesOf(decoder)) {
+    if (const auto index = graph.IndexAt({probe->getAddress()})) has_probes[*index] = true;
+  }
+  double all = 0, probed = 0;
+  for (size_t i = 0; i < has_probes.size(); ++i) {
+    all += graph.functions[i].bytes_executed;
+    if (has_probes[i]) probed += graph.functions[i].bytes_executed;
+  }
+  return all ? probed / all : 0;
 }
 
 void CountProbes(const Execution& execution, SourceProfile& profile) {

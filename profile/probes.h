@@ -5,8 +5,8 @@
 
 namespace etmprof {
 
-// Whether it was built with -fpseudo-probe-for-profiling.
-bool HasProbes(const ElfFile& file);
+// The share of execution, from 0 to 1, in code that was built with -fpseudo-probe-for-profiling.
+double ShareWithProbes(const Execution& execution);
 
 // Counts the block probes of each function that ran, and gives every function in the profile the
 // checksum by which clang knows that its probes are still the same.

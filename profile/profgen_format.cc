@@ -5,7 +5,7 @@
 
 namespace etmprof {
 
-ProfileFile WriteProfgen(std::span<Subject> subjects, const ProfileOptions&) {
+ProfileFile WriteProfgen(std::span<Subject> subjects, const ProfileOptions& options) {
   const Execution& execution = *subjects[0].execution;
   const Section section = AtElfAddresses(*subjects[0].section, *execution.binary().code);
   ProfileFile file;
@@ -19,11 +19,19 @@ ProfileFile WriteProfgen(std::span<Subject> subjects, const ProfileOptions&) {
     fmt::format_to(out, FMT_COMPILE("{:x}->{:x}:{}\n"), branch.from, branch.to, count);
   }
   const Binary& binary = execution.binary();
-  file.usage = {fmt::format(
-      "llvm-profgen --binary={}{} --unsymbolized-profile={{}} --use-offset=0 -o app.afdo",
-      UsageWord(*binary.code),
-      binary.debug && binary.debug != binary.code ? " --debug-binary=" + UsageWord(*binary.debug)
-                                                  : "")};
+  if (!binary.code->has_symbols() || !binary.debug) {
+    file.notes.push_back(
+        fmt::format("llvm-profgen writes an empty profile for {}: give it the unstripped binary, "
+                    "built with -g.",
+                    binary.code->path()));
+  }
+  file.usage = {
+      fmt::format("llvm-profgen --binary={}{} --unsymbolized-profile={} --use-offset=0 -o app.afdo",
+                  ShellWord(binary.code->path()),
+                  binary.debug && binary.debug != binary.code
+                      ? " --debug-binary=" + ShellWord(binary.debug->path())
+                      : "",
+                  options.file)};
   return file;
 }
 

@@ -38,7 +38,7 @@ std::vector<Block> HotBlocks(const BBAddrMap& map, const Execution& execution) {
   for (const auto& range : map.getBBRanges()) {
     for (const auto& entry : range.BBEntries) {
       const ElfAddress first{range.BaseAddress + entry.Offset};
-      const uint64_t count = std::min(execution.CountAt(first), uint64_t{1} << 48);
+      const uint64_t count = std::min(execution.CountAt(first), kLargestLayoutCount);
       if (count || blocks.empty())
         blocks.push_back({entry.ID, first, entry.Size, entry.canFallThrough(), count});
     }
@@ -100,12 +100,13 @@ void CheckForPropeller(const Execution& execution) {
   if (std::ranges::none_of(AddressMapsOf(file), has_run)) {
     throw Error(
         "has no basic-block address map for the code that ran, in {}. Build it with "
-        "-ffunction-sections -fbasic-block-address-map",
+        "-ffunction-sections -fbasic-block-address-map, and with -flto also "
+        "-Wl,--lto-basic-block-address-map",
         file.path());
   }
 }
 
-ProfileFile WritePropeller(std::span<Subject> subjects, const ProfileOptions&) {
+ProfileFile WritePropeller(std::span<Subject> subjects, const ProfileOptions& options) {
   const Execution& execution = *subjects[0].execution;
   const CallGraph graph(execution);
   std::map<std::string_view, size_t> uses;
@@ -144,10 +145,11 @@ ProfileFile WritePropeller(std::span<Subject> subjects, const ProfileOptions&) {
                     ambiguous));
   }
   file.symbol_order = graph.SymbolOrder(hot_sizes);
+  file.notes.push_back("With -flto, also link with -Wl,--lto-basic-block-sections=" + options.file);
   file.usage = {
-      fmt::format("clang -ffunction-sections -fbasic-block-sections=list={{0}} -fuse-ld=lld "
-                  "-Wl,--no-warn-symbol-ordering -Wl,--symbol-ordering-file={{0}}{}",
-                  kOrderSuffix)};
+      fmt::format("clang -ffunction-sections -fbasic-block-sections=list={0} -fuse-ld=lld "
+                  "-Wl,--no-warn-symbol-ordering -Wl,--symbol-ordering-file={0}{1}",
+                  options.file, kOrderSuffix)};
   return file;
 }
 

@@ -23,7 +23,8 @@ ProfileFile WriteSimpleperfBolt(std::span<Subject> subjects, const ProfileOption
     fmt::format_to(out, "// build_id: 0x{:0<40}\n// {}\n", section.label.build_id,
                    Printable(section.label.path));
   }
-  file.notes = {"`etmprof profile --format bolt` gives BOLT a more exact profile."};
+  file.notes = {
+      "perf2bolt needs the // lines removed. `etmprof profile --format bolt` is more exact."};
   return file;
 }
 

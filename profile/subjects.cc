@@ -9,6 +9,8 @@
 namespace etmprof {
 namespace {
 
+constexpr double kUsualUncovered = 0.1;  // Start-up code and the PLT.
+
 void RequireCounts(const Section& section, BinaryFinder& finder) {
   // What was resolved elsewhere is only a part, and a part would pass for the whole.
   if (section.losses[Loss::kMissingBinary] ||
@@ -47,13 +49,26 @@ SourceProfile SourceOf(const Subject& subject, const SymbolizeOptions& options,
   for (const std::string& problem : symbolized.problems) {
     warnings.push_back(fmt::format("{}: {}", section.label.path, problem));
   }
-  constexpr double kUsualUncovered = 0.1;  // Start-up code and the PLT.
+
   if (symbolized.uncovered > kUsualUncovered) {
     warnings.push_back(
         fmt::format("{}: {:.0f}% of what ran has no debug info, and is not in the profile",
                     section.label.path, 100 * symbolized.uncovered));
   }
   return std::move(symbolized.profile);
+}
+
+// A profile holds probes or lines, so in a binary that has both the larger part wins.
+bool PrefersProbes(const Subject& subject, std::vector<std::string>& warnings) {
+  const double share = ShareWithProbes(*subject.execution);
+  const bool by_probes = share > 0.5 || (share > 0 && !subject.execution->binary().debug);
+  if (share > 0 && (!by_probes || 1 - share > kUsualUncovered)) {
+    warnings.push_back(fmt::format(
+        "{}: {:.0f}% of what ran has pseudo-probes, and clang can use only {} of it. Build all or "
+        "none with -fpseudo-probe-for-profiling",
+        subject.section->label.path, 100 * share, by_probes ? "that part" : "the rest"));
+  }
+  return by_probes;
 }
 
 Subject Prepare(const Section& section, const Format& format, const ProfileOptions& options,
@@ -74,7 +89,7 @@ Subject Prepare(const Section& section, const Format& format, const ProfileOptio
   Subject subject{&section, std::make_unique<Execution>(section, binary)};
   if (format.check) format.check(*subject.execution);
   if (format.is_by_function()) {
-    const bool by_probes = format.needs == kLinesOrProbes && HasProbes(binary.fullest());
+    const bool by_probes = format.needs == kLinesOrProbes && PrefersProbes(subject, warnings);
     subject.source = SourceOf(subject, {by_probes, options.symbol_list}, warnings);
   }
   return subject;

@@ -4,7 +4,7 @@
 
 namespace etmprof {
 
-ProfileFile WriteSymbolOrder(std::span<Subject> subjects, const ProfileOptions&) {
+ProfileFile WriteSymbolOrder(std::span<Subject> subjects, const ProfileOptions& options) {
   const CallGraph graph(*subjects[0].execution);
   std::vector<uint64_t> sizes;
   sizes.reserve(graph.functions.size());
@@ -12,7 +12,8 @@ ProfileFile WriteSymbolOrder(std::span<Subject> subjects, const ProfileOptions&)
     sizes.push_back(function.symbol->size);
   return {.content = graph.SymbolOrder(sizes),
           .usage = {"clang -ffunction-sections -fuse-ld=lld -Wl,--no-warn-symbol-ordering "
-                    "-Wl,--symbol-ordering-file={}"}};
+                    "-Wl,--symbol-ordering-file=" +
+                    options.file}};
 }
 
 }  // namespace etmprof

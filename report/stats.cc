@@ -28,14 +28,19 @@ std::string StatsJson(const BranchList& list, const InputCounts& inputs) {
                         {"unresolved_paths", Sum(section.paths)},
                         {"lost", ToJson(section.losses)}});
   }
+  Json skipped = Json::array();
+  for (const auto& [name, cause] : inputs.skipped)
+    skipped.push_back({{"input", name}, {"cause", cause}});
   const Json stats = {{"inputs", inputs.read},
-                      {"skipped_inputs", inputs.skipped},
+                      {"skipped_inputs", inputs.skipped.size()},
+                      {"duplicate_inputs", inputs.duplicates},
                       {"recordings", list.ledger.recordings},
                       {"trace_bytes", list.ledger.trace_bytes},
                       {"instructions", list.TotalInstructions()},
                       {"unresolved_paths", unresolved},
                       {"lost", ToJson(list.TotalLosses())},
-                      {"binaries", binaries}};
+                      {"binaries", binaries},
+                      {"skipped", skipped}};
   return stats.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

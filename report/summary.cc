@@ -31,8 +31,10 @@ std::string Quantity(uint64_t count, std::string_view plural) {
 
 std::string Summary(const BranchList& list, const InputCounts& inputs) {
   std::string text = fmt::format(
-      "Read {}{}: {} of trace from {}.\n", Quantity(inputs.read, "inputs"),
-      inputs.skipped ? fmt::format(" and skipped {}", inputs.skipped) : "",
+      "Read {}{}{}: {} of trace from {}.\n", Quantity(inputs.read, "inputs"),
+      inputs.skipped.empty() ? "" : fmt::format(" and skipped {}", inputs.skipped.size()),
+      inputs.duplicates ? fmt::format(", besides {}", Quantity(inputs.duplicates, "duplicates"))
+                        : "",
       Quantity(list.ledger.trace_bytes, "bytes"), Quantity(list.ledger.recordings, "recordings"));
 
   std::vector<const Section*> sections;

@@ -8,7 +8,8 @@ namespace etmprof {
 
 struct InputCounts {
   size_t read = 0;
-  size_t skipped = 0;
+  size_t duplicates = 0;
+  std::vector<std::pair<std::string, std::string>> skipped;  // Each one's name and cause.
 };
 
 // What was read, what was found in each binary, and what was lost and why.

@@ -66,8 +66,7 @@ def test_what_the_binary_lacks_is_named():
     follow(messages, 22)
     assert taken_branches("app.bolt") > 0
     run("llvm-strip-22", "symdir/target/app")
-    error = fails("profile", "app.data", "--symdir=symdir", "--binary=/app$", "--format=bolt")
-    assert "no symbol table" in error and "unstripped" in error
+    assert "unstripped" in write("bolt") and "unstripped" in write("profgen")
 
 
 def test_one_file_holds_one_binary():

@@ -28,7 +28,7 @@ def test_the_ways_to_name_inputs(trace_loop):
     recording, truth = trace_loop()
     shutil.copy(recording, "a b.data")
     Path("list").write_bytes(b"loop.data\tloop.data\r\n\r\na b.data\r\n")
-    flags = ["--symdir", "symdir", "--binary", "loop$", "-j", 2, "-o", "out"]
+    flags = ["--symdir", "symdir", "--binary", "loop$", "-j", 2, "--log", "error", "-o", "out"]
     etmprof("inject", "-i", "loop.data,@list", "-i", "a b.data", *flags)
     assert result("out") == {"/target/loop": read_truth(*[truth] * 5)["/target/loop"]}
 
@@ -111,6 +111,8 @@ def test_what_simpleperfs_list_cannot_hold_is_refused(trace_loop):
     recording, _ = trace_loop()
     as_list = ["--output", "branch-list", "--binary", "loop$"]
     assert "--symdir" in fails("inject", "-i", recording, *as_list)
+    stacked, _ = encode("stacked", "--return-stack", 4, "loop.flow")
+    assert "return stack" in fails("inject", "-i", stacked, "--symdir", "symdir", *as_list)
     etmprof("decode", recording, "--symdir", "symdir", "-o", "resolved")
     assert "etmprof merge" in fails("inject", "-i", "resolved", "--symdir", "symdir", *as_list)
 

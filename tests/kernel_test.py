@@ -82,7 +82,9 @@ def test_the_kernel_and_a_module_are_symbolised():
     assert [n for key, n in module.items() if key[2:] == ("driver_rare",)] == [polls]
 
     arguments = ("boot.data", *SYMDIR, "--binary", "vmlinux", "-o", "vmlinux.afdo")
-    assert "CLANG_AUTOFDO_PROFILE=vmlinux.afdo" in etmprof("profile", *arguments).stderr
+    messages = etmprof("profile", *arguments).stderr
+    assert 'CLANG_AUTOFDO_PROFILE="$(realpath vmlinux.afdo)"' in messages
+    assert "line tables only" not in messages  # As its assembly file has.
     kernel = profile("vmlinux")
     assert kernel["do_irq", "head"] == entries(KERNEL, "do_irq") > 0
     assert kernel["checksum", "head"] == entries(KERNEL, "checksum")

@@ -27,6 +27,14 @@ def test_propeller(version):
     assert taken_branches("better") <= taken_branches("app") - 980
 
 
+def test_propeller_with_lto():
+    trace(*CLANG, *MAPPED, "-flto=thin", "-Wl,--lto-basic-block-address-map")
+    messages = write("propeller")
+    for_lto = next(word for word in messages.split() if word.startswith("-Wl,--lto"))
+    run(*CLANG, "-O2", "-flto=thin", *advised_flags(messages), for_lto, "app.cc", "-o", "better")
+    assert taken_branches("better") <= taken_branches("app") - 980
+
+
 def test_propeller_on_a_program_with_exceptions_and_jump_tables():
     compiler = [*CLANG, "-std=c++17", "-w", "-DRULES=16", ROOT / "tests/tracegen/workload.cc"]
     run(*compiler, *MAPPED, "-o", "app")

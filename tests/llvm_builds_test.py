@@ -186,3 +186,11 @@ def test_probes_and_lines_do_not_go_into_one_file():
     encode("other", capture("other"))
     assert output_of("other") == RESULT
     assert "pseudo-probes" in fails("profile", "app.data", "other.data", "--symdir", "symdir")
+
+
+def test_a_little_code_with_probes_does_not_hide_the_rest():
+    build("helpers", "int Inner(int x) { return x; }", *CLANG[:2], *PROBES, "-c")
+    source = CALLER + "int Outer(int x) { return sink = x; }"
+    recording, _ = trace(*CLANG, "-O0", "-g", "helpers", source=source)
+    assert "Build all or none with -fpseudo-probe-for-profiling" in write("llvm")
+    assert llvm_numbers(recording)["main", "2", "_Z5Outeri"] == 100

@@ -129,8 +129,7 @@ def test_large_counts_are_scaled_to_fit_clang():
     recording, _ = trace(*CLANG, *PROFILING)
     once = ours(recording)
     etmprof("decode", recording, "--symdir", "symdir", "--binary", "app", "-o", "list")
-    for _ in range(8):
-        etmprof("merge", *["list"] * 16, "-o", "list")
+    etmprof("merge", "--weighted-input", f"{16**8},list", "-o", "list")
 
     result = etmprof("profile", "list", "--symdir", "symdir", "--format=llvm-text", "-o", "profile")
     factor = int(re.search(r"scaled down by a factor of (\d+)", result.stderr)[1])

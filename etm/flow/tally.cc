@@ -86,7 +86,7 @@ BranchList Tally::Finish() {
   for (const auto& part : parts_) {
     if (!part || !part->is_wanted) continue;
     if (part->walkers) part->walkers->Finish();
-    if (part->section.HasTrace() || !part->section.branches.empty()) {
+    if (!part->section.IsEmpty()) {
       list.Add(std::move(part->section));
     }
   }

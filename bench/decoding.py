@@ -1,0 +1,57 @@
+"""Decoding recordings."""
+
+import subprocess
+import sys
+from pathlib import Path
+from statistics import median
+
+from inputs import Inputs
+from measure import Command, Scoreboard, middle_round, race, run
+
+
+def to_autofdo(inputs: Inputs, recording: Path, threads: int = 1) -> list[Command]:
+    flags = ["--symdir", recording.parent / "symdir", "-j", threads, "--format", "autofdo"]
+    return [[inputs.etmprof, "profile", recording, *flags, "-o", inputs.work / "ours.txt"]]
+
+
+def title(recording: Path) -> str:
+    return f"{recording.name} ({recording.stat().st_size / 1e6:.0f} MB, simulated)"
+
+
+def juno(inputs: Inputs, snapshot: Path, board: Scoreboard) -> None:
+    work = "Juno trace (real hardware), decode time alone"
+    if not snapshot.exists():
+        return board.skip(work, f"{snapshot} is absent; see --juno")
+    command = [inputs.bazel_bin / "bench/snapshot_bench", snapshot]
+    runs = [
+        [subprocess.check_output([*command, decoder]).split() for decoder in ("fast", "opencsd")]
+        for _ in range(11)
+    ]
+    if len({count for pair in runs for output in pair for count in output[::2]}) != 1:
+        sys.exit("the decoders disagree on the Juno trace")
+    times = [[median(map(float, output[1::2])) for output in pair] for pair in runs]
+    board.ratio(work, "OpenCSD", middle_round(times), 50)
+
+
+def against_simpleperf(
+    inputs: Inputs, recording: Path, simpleperf: Path | None, board: Scoreboard
+) -> None:
+    work = f"{title(recording)} to AutoFDO text"
+    if not simpleperf:
+        return board.skip(work, "pass --simpleperf PATH")
+    inject = [simpleperf, "inject", "--symdir", recording.parent / "symdir"]
+    stored = inputs.work / "simpleperf.list"
+    peer = [
+        [*inject, "-i", recording, "--output", "branch-list", "-o", stored],
+        [*inject, "-i", stored, "-o", inputs.work / "peer.txt"],
+    ]
+    board.ratio(work, "simpleperf's fastest route", race(to_autofdo(inputs, recording), peer), 10)
+
+
+def measure(inputs: Inputs, given: Path | None, simpleperf: Path | None, board: Scoreboard) -> None:
+    flows = inputs.long_flows()
+    large = inputs.recording("large", *flows)
+    against_simpleperf(inputs, given or large, simpleperf, board)
+    longer = inputs.recording("longer", *flows * 4)
+    costs = [run(*to_autofdo(inputs, recording)) for recording in (large, longer)]
+    board.growth(f"From {title(large)} to {title(longer)}", costs[0], costs[1], 4)

@@ -1,0 +1,70 @@
+"""Times whole processes, and prints each figure beside its target."""
+
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from typing import Sequence
+
+Command = Sequence[object]
+
+
+@dataclass
+class Cost:
+    seconds: float
+    megabytes: float  # Peak resident memory.
+
+
+def run(*commands: Command) -> Cost:
+    """Runs commands one after another."""
+    cost = Cost(0, 0)
+    for command in commands:
+        start = time.perf_counter()
+        with subprocess.Popen(
+            [str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        ) as process:
+            assert process.stderr
+            errors = process.stderr.read()
+            _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            sys.exit(f"{command} failed: {errors.decode()}")
+        cost.seconds += time.perf_counter() - start
+        cost.megabytes = max(cost.megabytes, usage.ru_maxrss * 1024 / 1e6)
+    return cost
+
+
+def middle_round(rounds: list[list[float]]) -> list[float]:
+    """Of rounds that each timed us and a peer back to back, the one with the median ratio. A shared
+    machine's speed drifts, so times from different rounds do not compare."""
+    return sorted(rounds, key=lambda times: times[-1] / times[0])[len(rounds) // 2]
+
+
+def race(*routes: Sequence[Command], rounds: int = 5) -> list[float]:
+    return middle_round([[run(*route).seconds for route in routes] for _ in range(rounds)])
+
+
+class Scoreboard:
+    def __init__(self) -> None:
+        self.missed = False
+
+    def row(self, work: str, detail: str, target: str = "", met: bool = True) -> None:
+        self.missed |= not met
+        verdict = f" (target {target}: {'met' if met else 'MISSED'})" if target else ""
+        print(f"{work}\n    {detail}{verdict}", flush=True)
+
+    def ratio(self, work: str, peer: str, times: Sequence[float], target: float = 0) -> None:
+        ours, theirs = times
+        detail = f"{ours * 1e3:,.1f} ms against {theirs * 1e3:,.1f} ms for {peer}"
+        goal = f"{target}x" if target else ""
+        self.row(work, f"{detail}: {theirs / ours:.2f}x", goal, theirs / ours >= target)
+
+    def growth(self, work: str, small: Cost, large: Cost, factor: float) -> None:
+        """Time may grow with the input, and memory not at all, give or take the noise."""
+        detail = " to ".join(f"{c.seconds:.2f} s and {c.megabytes:.0f} MB" for c in (small, large))
+        is_linear = large.seconds < 1.15 * factor * small.seconds
+        is_flat = large.megabytes < 1.15 * small.megabytes
+        self.row(work, detail, "linear time, flat memory", is_linear and is_flat)
+
+    def skip(self, work: str, why: str) -> None:
+        print(f"{work}\n    SKIPPED: {why}", flush=True)

@@ -1,0 +1,126 @@
+#include "branchlist/weights.h"
+
+#include <charconv>
+#include <functional>
+
+namespace etmprof {
+namespace {
+
+// A row's new count, from its old one.
+using Change = std::function<uint64_t(uint64_t)>;
+
+template <class Key>
+void Apply(const Change& change, Counts<Key>& counts) {
+  for (const auto& [key, count] : std::exchange(counts, {})) {
+    if (const uint64_t changed = change(count)) counts.Add(key, changed);
+  }
+}
+
+// How much a row stands for, each time that it runs. For AArch64 this is a range's instructions.
+uint64_t SizeOf(const Range& range) { return (range.last - range.first) / 4 + 1; }
+uint64_t SizeOf(const Path& path) { return std::max(1U, path.atoms.size()); }
+
+template <class Key>
+uint64_t Volume(const Counts<Key>& counts) {
+  uint64_t volume = 0;
+  for (const auto& [key, count] : counts) AddTo(volume, Times(SizeOf(key), count));
+  return volume;
+}
+
+// The number of instructions follows the ranges.
+void ApplyToRanges(const Change& change, Section& section) {
+  const uint64_t before = Volume(section.ranges);
+  Apply(change, section.ranges);
+  if (before)
+    section.instructions =
+        Saturated(__uint128_t{section.instructions} * Volume(section.ranges) / before);
+}
+
+void ApplyToAll(const Change& change, BranchList& list) {
+  for (Section& section : list.TakeSections()) {
+    ApplyToRanges(change, section);
+    Apply(change, section.branches);
+    Apply(change, section.paths);
+    Apply(change, section.misfits);
+    section.fitting_paths = change(section.fitting_paths);
+    for (uint64_t& count : section.losses.counts) count = change(count);
+    if (!section.IsEmpty()) list.Add(std::move(section));
+  }
+}
+
+uint64_t Scaled(uint64_t count, Weight weight) {
+  return Saturated(__uint128_t{count} * weight.numerator / weight.denominator);
+}
+
+// Keeps the counts from the largest one that leaves `share` of the volume.
+template <class Key>
+Change KeepingShare(const Counts<Key>& counts, Weight share) {
+  std::vector<std::pair<uint64_t, uint64_t>> rows;
+  for (const auto& [key, count] : counts) rows.emplace_back(count, Times(SizeOf(key), count));
+  std::ranges::sort(rows, std::greater());
+  const __uint128_t wanted = __uint128_t{Volume(counts)} * share.numerator;
+  uint64_t kept = 0, least = 0;
+  for (size_t i = 0; i < rows.size() && __uint128_t{kept} * share.denominator < wanted; ++i) {
+    AddTo(kept, rows[i].second);
+    least = rows[i].first;
+  }
+  return [least](uint64_t count) { return count < least ? 0 : count; };
+}
+
+}  // namespace
+
+std::optional<Weight> Weight::Parse(std::string_view text) {
+  constexpr size_t kMostDecimals = 9;
+  std::string digits(text);
+  Weight weight;
+  if (const size_t point = digits.find('.'); point != digits.npos) {
+    digits.erase(point, 1);
+    if (digits.size() - point > kMostDecimals) return std::nullopt;
+    for (size_t i = point; i < digits.size(); ++i) weight.denominator *= 10;
+  }
+  const char* end = digits.data() + digits.size();
+  const auto [stop, error] = std::from_chars(digits.data(), end, weight.numerator);
+  if (error != std::errc() || stop != end || weight.numerator == 0) return std::nullopt;
+  return weight;
+}
+
+void Scale(BranchList& list, Weight weight) {
+  if (weight.numerator == weight.denominator) return;
+  ApplyToAll([weight](uint64_t count) { return Scaled(count, weight); }, list);
+}
+
+// Size is measured in ranges. Each atom ends one, so paths can be measured before they are
+// resolved.
+void Normalize(BranchList& list) {
+  constexpr uint64_t kRanges = 100'000'000;
+  uint64_t ranges = 0;
+  for (const Section& section : list.sections()) {
+    AddTo(ranges, Sum(section.ranges));
+    AddTo(ranges, Volume(section.paths));
+  }
+  if (ranges == 0) return;
+  ApplyToAll(
+      [&](uint64_t count) {
+        return std::max<uint64_t>(count > 0, Scaled(count, {kRanges, ranges}));
+      },
+      list);
+}
+
+void Trim(BranchList& list, Weight share) {
+  for (Section& section : list.TakeSections()) {
+    const uint64_t instructions =
+                       section.instructions ? section.instructions : Volume(section.ranges),
+                   paths = Sum(section.paths);
+    const Change keeping = KeepingShare(section.ranges, share);
+    ApplyToRanges(keeping, section);
+    Apply(keeping, section.branches);
+    Apply(KeepingShare(section.paths, share), section.paths);
+    section.losses.Add(
+        Loss::kTrimmed,
+        instructions - (section.instructions ? section.instructions : Volume(section.ranges)));
+    section.losses.Add(Loss::kTrimmedPaths, paths - Sum(section.paths));
+    list.Add(std::move(section));
+  }
+}
+
+}  // namespace etmprof

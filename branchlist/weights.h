@@ -1,0 +1,32 @@
+// The ways to make some counts matter less than others.
+#pragma once
+
+#include <optional>
+
+#include "branchlist/branch_list.h"
+
+namespace etmprof {
+
+// A positive factor, kept exact so that every machine gets the same counts.
+struct Weight {
+  uint64_t numerator = 1;
+  uint64_t denominator = 1;
+
+  // From a decimal number such as "3" or "0.9".
+  static std::optional<Weight> Parse(std::string_view text);
+  bool operator<(const Weight& other) const {
+    return __uint128_t{numerator} * other.denominator < __uint128_t{other.numerator} * denominator;
+  }
+};
+
+// Rounds down and drops what reaches 0, so that ageing a list again and again forgets old code.
+void Scale(BranchList& list, Weight weight);
+
+// Scales the list to the one size that all normalised lists have. No count becomes 0.
+void Normalize(BranchList& list);
+
+// Drops each binary's coldest rows, as far as the rest still make up this share of its execution,
+// and counts them as lost.
+void Trim(BranchList& list, Weight share);
+
+}  // namespace etmprof

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "branchlist/shared_sum.h"
+#include "cli/commands.h"
+#include "cli/input_list.h"
+#include "cli/messages.h"
+#include "etm/read_input.h"
+#include "etm/worker_pool.h"
+#include "report/summary.h"
+
+namespace etmprof {
+
+// Sums inputs, each whole or not at all, and each once. Branch lists are read side by side, and
+// recordings one after another, since each of those has work for every thread.
+class InputSum {
+ public:
+  using Reader = std::function<BranchList(Input)>;
+
+  InputSum(const ReadFlags& flags, Reader read, Progress& progress);
+
+  BranchList Run(std::vector<NamedInput> named, InputCounts& counts);
+
+ private:
+  bool IsDuplicate(Input& input);
+  void Dispatch(Input input, Weight weight);
+  void Add(Input input, Weight weight);
+  void Skip(const std::string& name, const Error& error);
+  void WatchPaths();
+
+  const ReadFlags& flags_;
+  const Reader read_;
+  Progress& progress_;
+  std::string only_path_;  // Empty if several were named.
+  std::set<Digest> seen_;
+  SharedSum sum_;
+  std::mutex mutex_;
+  InputCounts counts_;
+  std::once_flag warned_of_paths_;
+  WorkerPool pool_;  // Last, so that its threads stop before what they use goes.
+};
+
+}  // namespace etmprof

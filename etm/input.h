@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+
+#include "io/digest.h"
+#include "io/input_file.h"
+
+namespace etmprof {
+
+// One recording or branch list: a file, a snapshot's folder, or a member of an archive.
+struct Input {
+  std::filesystem::path path;     // ARCHIVE!/MEMBER for a member.
+  std::optional<InputFile> file;  // Absent for a snapshot, and with a `problem`.
+  std::string problem;            // Why it cannot be opened.
+
+  // The same for inputs that are the same. Absent for a pipe, which can be read only once.
+  std::optional<Digest> Identify();
+};
+
+// Takes the input at the path or, if that is an archive, each one in it. "-" is standard input.
+void OpenInputs(const std::filesystem::path& path, const std::function<void(Input)>& take);
+
+// Whether a file in a folder or archive is one that nobody means as an input.
+bool IsBystander(const std::filesystem::path& name);
+
+}  // namespace etmprof
