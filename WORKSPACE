@@ -4,6 +4,8 @@ load("//bazel:offline.bzl", "etmprof_offline_stubs")
 
 etmprof_offline_stubs()
 
-load("//bazel:deps.bzl", "etmprof_deps")
+load("//bazel:deps.bzl", "etmprof_register_toolchains")
 
-etmprof_deps()
+etmprof_register_toolchains()
+
+register_toolchains("//toolchain:aarch64")

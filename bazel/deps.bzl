@@ -1,4 +1,6 @@
-"""The distribution's libraries as one repository, @etmprof_sys."""
+"""Macros for a WORKSPACE file, and the distribution's libraries as one repository, @etmprof_sys."""
+
+load(":tools.bzl", "etmprof_tools")
 
 _LLVM_COMPONENTS = ["object", "debuginfodwarf", "profiledata", "transformutils", "demangle"] + [
     target + part
@@ -31,17 +33,23 @@ def _system_libraries_impl(ctx):
     ctx.symlink(_tool(ctx, "protoc"), "protoc")
 
     llvm = _ask(ctx, llvm_config, "--link-static", "--ldflags", "--libs", *_LLVM_COMPONENTS)
-    llvm += ["-Wl,--as-needed"] + _ask(ctx, llvm_config, "--link-static", "--system-libs")
+    llvm += ["-lz", "-lzstd"]
+
+    # A cross build shares this machine's headers, and links Debian's arm64 libraries from here.
+    sysroot = ctx.os.environ.get("ETMPROF_ARM64_SYSROOT")
+    folders = _ask(ctx, llvm_config, "--libdir") + ["/usr/lib/aarch64-linux-gnu", "/lib/aarch64-linux-gnu"]
+    arm64 = ["-L" + sysroot + folder for folder in folders] + ["-Wl,--allow-shlib-undefined"] if sysroot else []
     abseil = _static(_ask(ctx, _tool(ctx, "pkg-config"), "--libs", *_ABSEIL_LIBRARIES))
     ctx.template("BUILD.bazel", ctx.attr._build, executable = False, substitutions = {
         '["ABSEIL_LINKOPTS"]': repr(["-Wl,--start-group"] + abseil + ["-Wl,--end-group"]),
+        '["ARM64_LINKOPTS"]': repr(arm64),
         '["LLVM_LINKOPTS"]': repr(llvm),
     })
 
-_system_libraries = repository_rule(
+system_libraries = repository_rule(
     _system_libraries_impl,
     attrs = {"_build": attr.label(default = Label("//bazel:system.BUILD"))},
-    environ = ["LLVM_CONFIG"],
+    environ = ["ETMPROF_ARM64_SYSROOT", "LLVM_CONFIG"],
     local = True,
 )
 
@@ -49,4 +57,15 @@ _system_libraries = repository_rule(
 def etmprof_deps():
     """Declares @etmprof_sys."""
     if not native.existing_rule("etmprof_sys"):
-        _system_libraries(name = "etmprof_sys")
+        system_libraries(name = "etmprof_sys")
+
+# buildifier: disable=unnamed-macro
+def etmprof_register_toolchains(**kwargs):
+    """Gives the rules their programs. It takes the attributes of etmprof_tools.
+
+    Args:
+      **kwargs: `installed`, `llvm_bolt` and `bolt_version`.
+    """
+    etmprof_deps()
+    etmprof_tools(name = "etmprof_tools", **kwargs)
+    native.register_toolchains("@etmprof_tools//:toolchain")

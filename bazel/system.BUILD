@@ -7,11 +7,19 @@ package(default_visibility = ["//visibility:public"])
 
 exports_files(["protoc"])
 
+config_setting(
+    name = "arm64",
+    constraint_values = ["@platforms//cpu:aarch64"],
+)
+
 cc_library(
     name = "llvm",
     hdrs = glob(["include/**"]),
     includes = ["include"],
-    linkopts = ["LLVM_LINKOPTS"],
+    linkopts = select({
+        ":arm64": ["ARM64_LINKOPTS"],
+        "//conditions:default": [],
+    }) + ["LLVM_LINKOPTS"],
 )
 
 cc_library(

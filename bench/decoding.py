@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import median
 
 from inputs import Inputs
-from measure import Command, Scoreboard, middle_round, race, run
+from measure import Command, Scoreboard, middle_round, race
 
 
 def to_autofdo(inputs: Inputs, recording: Path, threads: int = 1) -> list[Command]:
@@ -53,5 +53,10 @@ def measure(inputs: Inputs, given: Path | None, simpleperf: Path | None, board: 
     large = inputs.recording("large", *flows)
     against_simpleperf(inputs, given or large, simpleperf, board)
     longer = inputs.recording("longer", *flows * 4)
-    costs = [run(*to_autofdo(inputs, recording)) for recording in (large, longer)]
-    board.growth(f"From {title(large)} to {title(longer)}", costs[0], costs[1], 4)
+
+    board.growth(
+        f"From {title(large)} to {title(longer)}",
+        to_autofdo(inputs, large),
+        to_autofdo(inputs, longer),
+        4,
+    )

@@ -59,10 +59,16 @@ class Scoreboard:
         goal = f"{target}x" if target else ""
         self.row(work, f"{detail}: {theirs / ours:.2f}x", goal, theirs / ours >= target)
 
-    def growth(self, work: str, small: Cost, large: Cost, factor: float) -> None:
-        """Time may grow with the input, and memory not at all, give or take the noise."""
+    def growth(
+        self, work: str, smaller: Sequence[Command], larger: Sequence[Command], factor: int
+    ) -> None:
+        """Time may grow with the input, and memory not at all, give or take the noise. The smaller
+        job is repeated, so that both take as long and see the same drift."""
+        rounds = [(run(*list(smaller) * factor), run(*larger)) for _ in range(3)]
+        small, large = sorted(rounds, key=lambda costs: costs[1].seconds / costs[0].seconds)[1]
+        is_linear = large.seconds < 1.15 * small.seconds
+        small.seconds /= factor
         detail = " to ".join(f"{c.seconds:.2f} s and {c.megabytes:.0f} MB" for c in (small, large))
-        is_linear = large.seconds < 1.15 * factor * small.seconds
         is_flat = large.megabytes < 1.15 * small.megabytes
         self.row(work, detail, "linear time, flat memory", is_linear and is_flat)
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from inputs import Inputs, each, made
-from measure import Command, Scoreboard, race, run
+from measure import Command, Scoreboard, race
 
 DEVICES = 100
 
@@ -53,5 +53,7 @@ def measure(inputs: Inputs, simpleperf: Path | None, board: Scoreboard) -> None:
     times = race(merge(tenth, 2), merge(tenth, 1))
     board.ratio(f"Merging {len(tenth):,} lists on two threads", "one thread", times, 1.7)
     size = sum(path.stat().st_size for path in fleet) / len(fleet) / 1000
-    small, large = (run(*merge(paths, 1)) for paths in (tenth, fleet))
-    board.growth(f"From 1,000 to 10,000 lists of {size:.0f} kB", small, large, 10)
+
+    board.growth(
+        f"From 1,000 to 10,000 lists of {size:.0f} kB", merge(tenth, 1), merge(fleet, 1), 10
+    )

@@ -35,8 +35,10 @@ BinaryFinder::BinaryFinder(Options options)
 Binary BinaryFinder::SearchByBuildId(const std::string& recorded_path, const std::string& build_id,
                                      Need need) const {
   std::vector<SymdirIndex::File> files = index_.WithBuildId(build_id);
-  for (const fs::path& path : CachePaths(build_id)) files.push_back({path});
-  files.push_back({recorded_path});
+  if (!options_.only_symdirs) {
+    for (const fs::path& path : CachePaths(build_id)) files.push_back({path});
+    files.push_back({recorded_path});
+  }
 
   Binary binary;
   const auto consider = [&](const SymdirIndex::File& found) {
@@ -49,6 +51,7 @@ Binary BinaryFinder::SearchByBuildId(const std::string& recorded_path, const std
   };
   std::ranges::for_each(files, consider);
 
+  if (options_.only_symdirs) return binary;
   const auto fetch = [&](ServedFile file) {
     if (const auto path = FetchFromDebuginfod(build_id, file)) consider({*path});
   };
@@ -62,8 +65,8 @@ std::shared_ptr<const ElfFile> BinaryFinder::FollowDebugLink(const ElfFile& code
   if (!link) return nullptr;
   const fs::path beside = fs::path(code.path()).parent_path();
   std::vector<SymdirIndex::File> files = index_.Named(beside / link->name);
-  files.push_back({beside / link->name});
-  files.push_back({beside / ".debug" / link->name});
+  if (!options_.only_symdirs)
+    files.insert(files.end(), {{beside / link->name}, {beside / ".debug" / link->name}});
   for (const SymdirIndex::File& found : files) {
     auto file = found.Open();
     if (file && file->has_debug_info() && file->Checksum() == link->checksum) return file;
@@ -77,7 +80,7 @@ Binary BinaryFinder::Search(const std::string& recorded_path, const std::string&
   std::vector<SymdirIndex::File> named =
       index_.Named(recorded_path == "[kernel.kallsyms]" ? "vmlinux" : recorded_path);
   // On another kind of machine, what is at the recorded path is surely another program.
-  if (const auto here = binary.code ? nullptr : TryOpenElf(recorded_path);
+  if (const auto here = binary.code || options_.only_symdirs ? nullptr : TryOpenElf(recorded_path);
       here && here->machine() != Machine::kOther)
     named.push_back({recorded_path});
   for (const SymdirIndex::File& found : named) {
@@ -107,6 +110,7 @@ const Binary& BinaryFinder::Find(const std::string& recorded_path, const std::st
 std::string BinaryFinder::Places() const {
   std::string places;
   for (const fs::path& symdir : options_.symdirs) places += symdir.string() + ", ";
+  if (options_.only_symdirs) return "in " + places + "and with --hermetic nowhere else";
   places = (places.empty() ? "with no --symdir, in " : "in " + places) +
            "~/.debug, /usr/lib/debug and its recorded path";
   if (!WantsDebuginfod()) return places;

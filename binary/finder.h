@@ -23,6 +23,7 @@ class BinaryFinder {
   struct Options {
     std::vector<std::filesystem::path> symdirs;
     bool allows_other_build = false;
+    bool only_symdirs = false;
   };
   // Debug info is fetched from a server only for those who need it.
   enum class Need { kCode, kDebugInfo };

@@ -20,6 +20,12 @@ ElfAddress AddressOf(const SymbolRef& symbol) {
 
 }  // namespace
 
+std::string_view FunctionSymbol::SourceName() const {
+  constexpr std::string_view kUnique = ".__uniq.";
+  const size_t unique = name.find(kUnique);
+  return name.substr(0, name.find('.', unique == name.npos ? 1 : unique + kUnique.size()));
+}
+
 Symbols::Symbols(const ElfFile& file) {
   const auto& object = llvm::cast<llvm::object::ELFObjectFileBase>(file.object());
   for (const llvm::object::ELFSymbolRef symbol :

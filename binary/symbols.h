@@ -14,6 +14,8 @@ struct FunctionSymbol {
   bool is_thumb;
 
   ElfAddress end() const { return address + size; }
+  // Without what link-time optimisation, splitting and GCC's cloning add.
+  std::string_view SourceName() const;
 };
 
 // The functions in an ELF file's symbol table or, if it is stripped, those that it exports.

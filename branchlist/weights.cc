@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <functional>
+#include <random>
 
 namespace etmprof {
 namespace {
@@ -27,6 +28,11 @@ uint64_t Volume(const Counts<Key>& counts) {
   return volume;
 }
 
+// Branch stacks of x86 code have no such total.
+uint64_t InstructionsOf(const Section& section) {
+  return section.instructions ? section.instructions : Volume(section.ranges);
+}
+
 // The number of instructions follows the ranges.
 void ApplyToRanges(const Change& change, Section& section) {
   const uint64_t before = Volume(section.ranges);
@@ -48,8 +54,9 @@ void ApplyToAll(const Change& change, BranchList& list) {
   }
 }
 
-uint64_t Scaled(uint64_t count, Weight weight) {
-  return Saturated(__uint128_t{count} * weight.numerator / weight.denominator);
+uint64_t Scaled(uint64_t count, Weight weight, uint64_t nudge = 0) {
+  return Saturated((__uint128_t{count} * weight.numerator + nudge % weight.denominator) /
+                   weight.denominator);
 }
 
 // Keeps the counts from the largest one that leaves `share` of the volume.
@@ -86,13 +93,15 @@ std::optional<Weight> Weight::Parse(std::string_view text) {
 
 void Scale(BranchList& list, Weight weight) {
   if (weight.numerator == weight.denominator) return;
-  ApplyToAll([weight](uint64_t count) { return Scaled(count, weight); }, list);
+  std::mt19937_64 nudges(list.ledger.trace_bytes + list.ledger.recordings +
+                         list.TotalInstructions());
+  ApplyToAll([&](uint64_t count) { return Scaled(count, weight, nudges()); }, list);
 }
 
 // Size is measured in ranges. Each atom ends one, so paths can be measured before they are
 // resolved.
-void Normalize(BranchList& list) {
-  constexpr uint64_t kRanges = 100'000'000;
+void Normalize(BranchList& list, size_t parts_of_device) {
+  const uint64_t size = 100'000'000 / parts_of_device;
   uint64_t ranges = 0;
   for (const Section& section : list.sections()) {
     AddTo(ranges, Sum(section.ranges));
@@ -100,24 +109,18 @@ void Normalize(BranchList& list) {
   }
   if (ranges == 0) return;
   ApplyToAll(
-      [&](uint64_t count) {
-        return std::max<uint64_t>(count > 0, Scaled(count, {kRanges, ranges}));
-      },
+      [&](uint64_t count) { return std::max<uint64_t>(count > 0, Scaled(count, {size, ranges})); },
       list);
 }
 
 void Trim(BranchList& list, Weight share) {
   for (Section& section : list.TakeSections()) {
-    const uint64_t instructions =
-                       section.instructions ? section.instructions : Volume(section.ranges),
-                   paths = Sum(section.paths);
+    const uint64_t instructions = InstructionsOf(section), paths = Sum(section.paths);
     const Change keeping = KeepingShare(section.ranges, share);
     ApplyToRanges(keeping, section);
     Apply(keeping, section.branches);
     Apply(KeepingShare(section.paths, share), section.paths);
-    section.losses.Add(
-        Loss::kTrimmed,
-        instructions - (section.instructions ? section.instructions : Volume(section.ranges)));
+    section.losses.Add(Loss::kTrimmed, instructions - InstructionsOf(section));
     section.losses.Add(Loss::kTrimmedPaths, paths - Sum(section.paths));
     list.Add(std::move(section));
   }

@@ -19,11 +19,12 @@ struct Weight {
   }
 };
 
-// Rounds down and drops what reaches 0, so that ageing a list again and again forgets old code.
+// A fraction is rounded up as often as it is large, by a sequence that the list itself seeds. So
+// ageing a list again and again is fair to small counts, and in the end forgets old code.
 void Scale(BranchList& list, Weight weight);
 
-// Scales the list to the one size that all normalised lists have. No count becomes 0.
-void Normalize(BranchList& list);
+// Scales the list to its share of the one size that every device gets. No count becomes 0.
+void Normalize(BranchList& list, size_t parts_of_device);
 
 // Drops each binary's coldest rows, as far as the rest still make up this share of its execution,
 // and counts them as lost.

@@ -56,6 +56,13 @@ struct DumpFlags {
 };
 void RunDump(const ReadFlags& read, DumpFlags flags);
 
+struct CheckFlags {
+  std::string profile;
+  std::vector<std::string> binaries;
+  double least_share = 0.9;
+};
+void RunCheck(const CheckFlags& flags);
+
 struct InjectFlags {
   std::string output_format = "autofdo";
   bool compress = false;

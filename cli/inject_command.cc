@@ -15,8 +15,7 @@ namespace {
 std::vector<std::string> WithListsSplit(const std::vector<std::string>& arguments) {
   std::vector<std::string> inputs;
   for (const std::string& argument : arguments) {
-    for (const std::string& line :
-         argument.starts_with('@') ? ReadListFile(argument.substr(1)) : std::vector{argument}) {
+    for (const std::string& line : ExpandListFile(argument)) {
       std::error_code error;
       llvm::SmallVector<llvm::StringRef> words = {line};
       if (argument.starts_with('@') && !std::filesystem::exists(line, error)) {

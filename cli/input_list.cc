@@ -50,12 +50,7 @@ void AddPath(const fs::path& path, std::vector<std::string>& inputs) {
 }  // namespace
 
 std::vector<std::string> ReadListFile(const std::string& name) {
-  SharedBytes bytes;
-  try {
-    bytes = InputFile::Open(name).ReadToEnd();
-  } catch (const Error& error) {
-    throw Error("{}: {}", name, error.what());
-  }
+  const SharedBytes bytes = Naming(name, [&] { return InputFile::Open(name).ReadToEnd(); });
   llvm::StringRef text = AsText(bytes.view);
   if (text.contains('\0')) {
     throw Error("{}: the list has NUL bytes, as UTF-16 does. Save it as UTF-8, one path a line",
@@ -76,6 +71,10 @@ std::vector<std::string> ReadListFile(const std::string& name) {
   return paths;
 }
 
+std::vector<std::string> ExpandListFile(const std::string& argument) {
+  return argument.starts_with('@') ? ReadListFile(argument.substr(1)) : std::vector{argument};
+}
+
 std::optional<NamedInput> ParseWeightedInput(const std::string& argument) {
   const auto [number, path] = llvm::StringRef(argument).split(',');
   const auto weight = Weight::Parse(number.trim());
@@ -87,14 +86,14 @@ std::vector<NamedInput> ExpandInputs(const ReadFlags& flags) {
   std::vector<NamedInput> inputs;
   const auto expand = [&](const NamedInput& argument) {
     std::vector<std::string> paths;
-    for (const std::string& path : argument.path.starts_with('@')
-                                       ? ReadListFile(argument.path.substr(1))
-                                       : std::vector{argument.path})
-      AddPath(path, paths);
+    for (const std::string& path : ExpandListFile(argument.path)) AddPath(path, paths);
     for (std::string& path : paths) inputs.push_back({std::move(path), argument.weight});
   };
   for (const std::string& argument : flags.inputs) expand({argument});
   for (const std::string& argument : flags.weighted_inputs) expand(*ParseWeightedInput(argument));
+  // Of identical inputs the first counts, and the order they were named in must not matter.
+  std::ranges::stable_sort(inputs,
+                           [](const auto& a, const auto& b) { return b.weight < a.weight; });
   return inputs;
 }
 

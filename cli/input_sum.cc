@@ -1,5 +1,6 @@
 #include "cli/input_sum.h"
 
+#include "cli/output_names.h"
 #include "io/error.h"
 
 namespace etmprof {
@@ -17,10 +18,8 @@ InputSum::InputSum(const ReadFlags& flags, Reader read, Progress& progress)
   }
 }
 
-BranchList InputSum::Run(std::vector<NamedInput> named, InputCounts& counts) {
+BranchList InputSum::Run(const std::vector<NamedInput>& named, InputCounts& counts) {
   if (named.size() == 1 && !flags_.is_partial) only_path_ = named[0].path;
-  // Of identical inputs the first counts, and the order they were named in must not matter.
-  std::ranges::stable_sort(named, [](const auto& a, const auto& b) { return b.weight < a.weight; });
   for (const auto& [path, weight] : named) {
     OpenInputs(path, [&](Input input) { Dispatch(std::move(input), weight); });
     progress_.AddInput();
@@ -49,13 +48,14 @@ void InputSum::Dispatch(Input input, Weight weight) {
 
 void InputSum::Add(Input input, Weight weight) {
   const std::string name = input.path;
+  const size_t parts = input.parts_of_device;
   BranchList list;
   try {
     list = read_(std::move(input));
   } catch (const Error& error) {
     return Skip(name, error);
   }
-  if (flags_.normalizes) Normalize(list);
+  if (flags_.normalizes) Normalize(list, parts);
   Scale(list, weight);
   sum_.Add(std::move(list));
   WatchPaths();
@@ -64,7 +64,11 @@ void InputSum::Add(Input input, Weight weight) {
 }
 
 void InputSum::Skip(const std::string& name, const Error& error) {
-  if (flags_.strict || name == only_path_) throw Error("{}: {}", name, error.what());
+  // With --hermetic a build system caches the result, and nobody would see the warning again.
+  if (flags_.strict || flags_.search.only_symdirs || name == only_path_)
+    throw Error("{}: {}", name, error.what());
+  if (IsReplacedByOutput(name, flags_.output))
+    throw Error("{}: {}. It is also the output, so it cannot be skipped", name, error.what());
   const std::scoped_lock lock(mutex_);
   PrintWarning(fmt::format("skipped {}: {}", name, error.what()));
   counts_.skipped.push_back({name, error.what()});

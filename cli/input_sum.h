@@ -18,7 +18,7 @@ class InputSum {
 
   InputSum(const ReadFlags& flags, Reader read, Progress& progress);
 
-  BranchList Run(std::vector<NamedInput> named, InputCounts& counts);
+  BranchList Run(const std::vector<NamedInput>& named, InputCounts& counts);
 
  private:
   bool IsDuplicate(Input& input);

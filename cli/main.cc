@@ -29,6 +29,7 @@ struct Flags {
   ProfileFlags profile;
   InjectFlags inject;
   DumpFlags dump;
+  CheckFlags check;
 };
 
 CLI::App& AddReadingCommand(CLI::App& app, const char* name, const char* about, ReadFlags& flags) {
@@ -62,7 +63,10 @@ void AddStore(CLI::App& app, const char* name, const char* about, Flags& flags) 
 
 void AddProfile(CLI::App& app, Flags& flags) {
   CLI::App& command =
-      AddReadingCommand(app, "profile", "Write a profile for a compiler or linker", flags.read);
+      AddReadingCommand(app, "profile",
+                        "etmprof profile all.blist --symdir build/ --binary app -o app.afdo\n"
+                        "Write a profile for a compiler or linker",
+                        flags.read);
   std::map<std::string, const Format*> formats;
   std::vector<std::string_view> names;
   for (const Format& format : Formats())
@@ -101,7 +105,10 @@ void AddProfile(CLI::App& app, Flags& flags) {
 }
 
 void AddInject(CLI::App& app, Flags& flags) {
-  CLI::App& command = *app.add_subcommand("inject", "Stand in for `simpleperf inject`");
+  CLI::App& command =
+      *app.add_subcommand("inject",
+                          "etmprof inject -i perf.data --symdir build/ -o autofdo.txt\n"
+                          "Stand in for `simpleperf inject`");
   AddRepeatable(command, "-i", "FILE,...", flags.read.inputs,
                 "Inputs, or @LISTFILE (default: perf.data)")
       ->delimiter(',');
@@ -127,26 +134,55 @@ void AddInject(CLI::App& app, Flags& flags) {
 }
 
 void AddDump(CLI::App& app, Flags& flags) {
-  CLI::App& command = AddReadingCommand(app, "dump", "Print a branch list as text", flags.read);
+  CLI::App& command = AddReadingCommand(app, "dump",
+                                        "etmprof dump perf.data --packets --cpu 2 | less\n"
+                                        "Print a branch list as text",
+                                        flags.read);
   command.add_flag("--digests", flags.dump.digests,
                    "List the inputs, each with a digest of its bytes");
   command.callback([&] { RunDump(flags.read, flags.dump); });
 }
 
+void AddCheck(CLI::App& app, Flags& flags) {
+  CLI::App& command = *app.add_subcommand("check",
+                                          "etmprof check app.afdo build/app --fail-under 0.95\nSay "
+                                          "whether an LLVM profile has gone stale");
+  command.add_option("PROFILE", flags.check.profile, "In the llvm or llvm-text format")->required();
+  command.add_option("BINARY", flags.check.binaries, "As it is built now, with debug info")
+      ->required();
+  command
+      .add_option("--fail-under", flags.check.least_share,
+                  "The least share of its weight that must match (default: 0.9)")
+      ->type_name("SHARE")
+      ->check(CLI::Range(0.0, 1.0).description(""));
+  command.callback([&] { RunCheck(flags.check); });
+}
+
 int Run(int argc, char** argv) {
   CLI::App app(
-      "Turns Arm CoreSight trace into profiles for compilers and linkers.\n"
-      "  etmprof profile perf.data --symdir build/ -o app.afdo\n",
+      "etmprof profile perf.data --symdir build/ -o app.afdo\n"
+      "Turns Arm CoreSight trace into profiles for compilers and linkers",
       "etmprof");
-  app.set_version_flag("--version", fmt::format("etmprof {} (LLVM {}, OpenCSD {})", kVersion,
-                                                LLVM_VERSION_STRING, ocsd_get_version_str()));
+  app.formatter(std::make_shared<Help>());
+  app.set_help_all_flag("--help-all");
+  app.set_version_flag("--version",
+                       fmt::format("etmprof {} (LLVM {}, OpenCSD {})", kVersion,
+                                   LLVM_VERSION_STRING, ocsd_get_version_str()),
+                       "Print the versions of etmprof, LLVM and OpenCSD");
   app.require_subcommand(1);
 
   Flags flags;
-  AddStore(app, "decode", "Decode recordings into a branch list", flags);
-  AddStore(app, "merge", "Sum branch lists into one", flags);
+  AddStore(app, "decode",
+           "etmprof decode perf.data --symdir build/ -o run.blist\n"
+           "Decode recordings into a branch list",
+           flags);
+  AddStore(app, "merge",
+           "etmprof merge all.blist uploads/ --symdir build/ -o all.blist\n"
+           "Sum branch lists into one",
+           flags);
   AddProfile(app, flags);
   AddDump(app, flags);
+  AddCheck(app, flags);
   AddInject(app, flags);
 
   try {

@@ -37,7 +37,9 @@ void MakeFolder(const fs::path& folder) {
 
 void CheckDestinations(const ReadFlags& flags, const std::vector<NamedInput>& inputs) {
   std::error_code error;
-  if (!flags.stats.empty() && flags.stats == flags.output && flags.stats != "/dev/null") {
+  if (!flags.stats.empty() && flags.stats != "/dev/null" &&
+      fs::weakly_canonical(fs::absolute(flags.stats), error) ==
+          fs::weakly_canonical(fs::absolute(flags.output, error), error)) {
     throw Error("-o and --stats both name {}. Give each its own file", flags.stats);
   }
   if (!flags.stats.empty() && !fs::is_directory(fs::absolute(flags.stats).parent_path(), error)) {
@@ -56,6 +58,11 @@ void CheckDestinations(const ReadFlags& flags, const std::vector<NamedInput>& in
           "file",
           output);
     }
+    if (output == flags.stats && IsBlist(MapFile(output).view))
+      throw Error(
+          "--stats {} is a branch list that is being read, and would be lost. Write to another "
+          "file",
+          output);
     const auto path_of = [](const std::string& weighted) {
       return ParseWeightedInput(weighted)->path;
     };
@@ -65,6 +72,13 @@ void CheckDestinations(const ReadFlags& flags, const std::vector<NamedInput>& in
           fmt::format("the earlier {} is among the inputs, so its counts are added again", output));
     }
   }
+}
+
+bool IsReplacedByOutput(const fs::path& input, const std::string& output) {
+  std::error_code error;
+  if (!IsFolderOutput(output)) return fs::equivalent(input, output, error);
+  return input.extension() == ".blist" &&
+         fs::equivalent(fs::absolute(input).parent_path(), output, error);
 }
 
 bool IsFolderOutput(const std::string& output) {
@@ -108,7 +122,10 @@ ListNames::ListNames(fs::path folder) : folder_(std::move(folder)) {
 fs::path ListNames::For(const SectionLabel& label) {
   const std::string key = BuildKey(label);
   const auto earlier = earlier_.extract(key);
-  return earlier ? earlier.mapped() : folder_ / fmt::format("{}-{}.blist", BaseName(label), key);
+  if (earlier) return earlier.mapped();
+  // Hadoop hides names that start with an underscore.
+  const std::string name = BaseName(label);
+  return folder_ / fmt::format("{}{}-{}.blist", name.starts_with('_') ? "list" : "", name, key);
 }
 
 }  // namespace etmprof

@@ -11,6 +11,9 @@ namespace etmprof {
 // Refuses, before any work is done, outputs that would destroy a recording or each other.
 void CheckDestinations(const ReadFlags& flags, const std::vector<NamedInput>& inputs);
 
+// Whether the input is the file that -o names, or a branch list in its folder.
+bool IsReplacedByOutput(const std::filesystem::path& input, const std::string& output);
+
 // Whether -o asks for a file for each binary.
 bool IsFolderOutput(const std::string& output);
 
@@ -29,8 +32,8 @@ class ListNames {
   explicit ListNames(std::filesystem::path folder);
 
   std::filesystem::path For(const SectionLabel& label);
-  // How many of the lists that were there have not been asked for.
-  size_t unused() const { return earlier_.size(); }
+  // The lists that were there and have not been asked for, by key.
+  const auto& unused() const { return earlier_; }
 
  private:
   const std::filesystem::path folder_;

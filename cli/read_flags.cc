@@ -67,6 +67,10 @@ void AddReadFlags(CLI::App& command, ReadFlags& flags) {
       ->type_name("FILE")
       ->group(kMore);
 
+  command
+      .add_flag("--hermetic", flags.search.only_symdirs,
+                "For build systems: look only in --symdir, and skip no input")
+      ->group(kMore);
   AddChoice(command, "--engine", "ENGINE", flags.engine,
             {{"auto", Engine::kAuto}, {"fast", Engine::kFast}, {"opencsd", Engine::kOpenCsd}},
             "auto (default), fast or opencsd")

@@ -1,14 +1,10 @@
 // The flags that several commands share.
 #pragma once
 
-#include <CLI/App.hpp>
-
 #include "cli/commands.h"
+#include "cli/help.h"
 
 namespace etmprof {
-
-// The group of flags that --help only names, and --help-all explains.
-inline constexpr const char* kMore = "More options";
 
 // Those that `inject` has too.
 void AddSelectionFlags(CLI::App& command, ReadFlags& flags);

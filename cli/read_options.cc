@@ -3,10 +3,15 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
+#include "cli/input_list.h"
+
 namespace etmprof {
 
 BinaryFinder::Options SearchOptions(const ReadFlags& flags) {
   BinaryFinder::Options options = flags.search;
+  for (const std::filesystem::path& given : std::exchange(options.symdirs, {})) {
+    for (const std::string& symdir : ExpandListFile(given)) options.symdirs.emplace_back(symdir);
+  }
   for (const std::filesystem::path& symdir : options.symdirs) {
     std::error_code error;
     if (!std::filesystem::exists(symdir, error)) {

@@ -29,6 +29,7 @@ BranchList LosePaths(BranchList list) {
 
 Session::Session(const ReadFlags& flags)
     : flags_(flags),
+      named_(ExpandInputs(flags)),
       finder_(SearchOptions(flags)),
       binary_regex_(std::make_shared<RE2>(flags.binary_regex)) {}
 
@@ -67,16 +68,10 @@ void Session::List(const Listing& listing) {
 }
 
 void Session::ForEachInput(const std::function<void(Input)>& take) const {
-  for (const NamedInput& named : ExpandInputs(flags_)) {
+  for (const NamedInput& named : named_) {
     OpenInputs(named.path, [&](Input input) {
       const std::string name = input.path;
-      try {
-        take(std::move(input));
-      } catch (const ClosedPipe&) {
-        throw;
-      } catch (const Error& error) {
-        throw Error("{}: {}", name, error.what());
-      }
+      Naming(name, [&] { take(std::move(input)); });
     });
   }
 }
@@ -94,16 +89,15 @@ BranchList Session::ReadOne(const ReadOptions& options, Unresolved unresolved, I
 }
 
 BranchList Session::ReadAll(Unresolved unresolved) {
-  std::vector<NamedInput> named = ExpandInputs(flags_);
-  CheckDestinations(flags_, named);
-  Progress progress(named.size());
+  CheckDestinations(flags_, named_);
+  Progress progress(named_.size());
   ReadOptions options = Options();
   options.decode.keeps_paths = unresolved != Unresolved::kLose;
   options.decode.on_progress = std::bind_front(&Progress::AddBytes, &progress);
   if (unresolved == Unresolved::kKeepAll) options.decode.find_code = DecodeOptions().find_code;
   return InputSum(flags_, std::bind_front(&Session::ReadOne, this, std::cref(options), unresolved),
                   progress)
-      .Run(std::move(named), inputs_);
+      .Run(named_, inputs_);
 }
 
 BranchList Session::Read(Unresolved unresolved) {

@@ -3,7 +3,7 @@
 #include <mutex>
 #include <set>
 
-#include "cli/commands.h"
+#include "cli/input_list.h"
 #include "etm/read_input.h"
 #include "report/summary.h"
 
@@ -45,6 +45,7 @@ class Session {
   std::string Stats(const BranchList& list) const;
   void WriteStats(const BranchList& list) const;
 
+  const std::vector<NamedInput>& named_inputs() const { return named_; }
   BinaryFinder& finder() { return finder_; }
 
  private:
@@ -56,6 +57,7 @@ class Session {
   void RequireTrace(const BranchList& list) const;
 
   const ReadFlags& flags_;
+  const std::vector<NamedInput> named_;
   BinaryFinder finder_;
   InputCounts inputs_;
   std::shared_ptr<const re2::RE2> binary_regex_;

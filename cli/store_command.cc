@@ -18,7 +18,8 @@ void ReportTrimming(const BranchList& list, const Losses& before) {
 }
 
 // Merging the files gives the list again, so the ledger goes into only one of them.
-void WriteEachBuild(BranchList list, const fs::path& folder, bool has_own_ledger) {
+void WriteEachBuild(BranchList list, const ReadFlags& flags, const std::set<fs::path>& replaced) {
+  const fs::path folder = flags.output;
   std::map<std::string, BranchList> builds;
   for (Section& section : list.TakeSections()) {
     BranchList& build = builds[BuildKey(section.label)];
@@ -26,7 +27,7 @@ void WriteEachBuild(BranchList list, const fs::path& folder, bool has_own_ledger
   }
   ListNames names(folder);
   OutputSet files;
-  if (has_own_ledger) {
+  if (flags.is_partial) {
     files.Add(folder / "ledger.blist", SerializeBlist(list));
   } else {
     builds.begin()->second.ledger = list.ledger;
@@ -36,16 +37,38 @@ void WriteEachBuild(BranchList list, const fs::path& folder, bool has_own_ledger
   files.Commit();
   PrintLine(
       fmt::format("Wrote {} in {}.", Quantity(builds.size(), "branch lists"), folder.string()));
-  if (const size_t others = names.unused()) {
-    PrintWarning(fmt::format("{} also has {} from an earlier run, left as before", folder.string(),
-                             Quantity(others, "branch lists")));
+  for (const auto& [key, path] : names.unused()) {
+    if (replaced.contains(path.filename())) {
+      fs::remove(path);
+      PrintLine(fmt::format("Removed {}, whose counts have aged away or moved.", path.string()));
+    } else {
+      PrintWarning(fmt::format("{} is from an earlier run, and was left as it is", path.string()));
+    }
   }
+}
+
+// The names of the inputs that are lists in the output folder.
+std::set<fs::path> ReplacedLists(const ReadFlags& flags, const std::vector<NamedInput>& inputs) {
+  std::set<fs::path> names;
+  for (const NamedInput& input : inputs) {
+    if (IsReplacedByOutput(input.path, flags.output)) names.insert(fs::path(input.path).filename());
+  }
+  if (!names.empty() && (!flags.binary_regex.empty() || !flags.build_ids.empty())) {
+    throw Error(
+        "{} is both input and output, and --binary or --build-id would drop some of its lists. "
+        "Filter the other inputs first, or write to another folder",
+        flags.output);
+  }
+  return names;
 }
 
 }  // namespace
 
 void RunStore(const ReadFlags& read, const StoreFlags& flags) {
+  const bool is_split = IsFolderOutput(read.output);
   Session session(read);
+  const std::set<fs::path> replaced =
+      is_split ? ReplacedLists(read, session.named_inputs()) : std::set<fs::path>();
   BranchList list = session.Read(Session::Unresolved::kKeep);
   session.ReportMissingBinaries(list);
   if (flags.kept_share) {
@@ -54,8 +77,8 @@ void RunStore(const ReadFlags& read, const StoreFlags& flags) {
     ReportTrimming(list, before);
   }
   const std::string stats = session.Stats(list);
-  if (IsFolderOutput(read.output)) {
-    WriteEachBuild(std::move(list), read.output, read.is_partial);
+  if (is_split) {
+    WriteEachBuild(std::move(list), read, replaced);
   } else {
     const std::string file = SerializeBlist(list);
     WriteOutput(read.output, file);

@@ -9,6 +9,17 @@ namespace etmprof {
 namespace fs = std::filesystem;
 namespace {
 
+// profcollectd puts this into each of its reports.
+constexpr std::string_view kReportMark = "usage_setting.txt";
+
+bool IsWanted(const fs::path& member) { return std::ranges::none_of(member, IsBystander); }
+
+size_t PartsOfDevice(const std::vector<std::string>& members) {
+  const size_t inputs = std::ranges::count_if(members, IsWanted);
+  if (inputs == 0) throw Error("the archive holds no recording or branch list. Give another");
+  return std::ranges::count(members, kReportMark) ? inputs : 1;
+}
+
 class Opener {
  public:
   explicit Opener(const std::function<void(Input)>& take) : take_(take) {}
@@ -20,7 +31,7 @@ class Opener {
       if (path != "-" && fs::is_directory(path, error))
         throw Error(
             "the folder holds nothing that can be read. Check the path and its permissions");
-      Unpack(path, InputFile::Open(path), 0);
+      Unpack({path, InputFile::Open(path)}, 0);
     });
   }
 
@@ -41,30 +52,30 @@ class Opener {
     }
   }
 
-  void Unpack(const fs::path& path, InputFile file, int depth) {
+  void Unpack(Input input, int depth) {
     // Both a tar file and one of simpleperf's lists may be compressed with zstd.
-    const Bytes start = file.Peek(kBytesToRecognise);
+    const Bytes start = input.file->Peek(kBytesToRecognise);
     if (IsRecognised(start) && !AsText(start).starts_with(kZstdMagic))
-      return Take({path, std::move(file)});
-    const SharedBytes bytes = file.ReadToEnd();
-    if (!IsArchive(bytes.view)) return Take({path, InputFile(bytes)});
+      return Take(std::move(input));
+    const SharedBytes bytes = input.file->ReadToEnd();
+    input.file.emplace(bytes);
+    if (!IsArchive(bytes.view)) return Take(std::move(input));
 
     constexpr int kDeepest = 4;
     if (depth == kDeepest)
       throw Error("passes the limit of {} archives within each other. Unpack some", kDeepest);
     if (depth == 0) budget_ = (256 << 20) + 100 * bytes.view.size();
-    size_t members = 0;
-    ReadArchive(bytes, budget_, [&](const ArchiveMember& member) {
-      if (std::ranges::any_of(fs::path(member.name), IsBystander)) return;
-      ++members;
-      const fs::path name = path.string() + "!/" + member.name;
+    const size_t parts = PartsOfDevice(CheckArchive(bytes, budget_));
+    ReadArchive(bytes, [&](const ArchiveMember& member) {
+      if (!IsWanted(member.name)) return;
+      const fs::path name = input.path.string() + "!/" + member.name;
       Guarded(name, [&] {
         if (!member.damage.empty())
           throw Error("is damaged in its archive ({}). Copy that again", member.damage);
-        Unpack(name, InputFile(member.bytes), depth + 1);
+        Unpack({.path = name, .file = InputFile(member.bytes), .parts_of_device = parts},
+               depth + 1);
       });
     });
-    if (members == 0) throw Error("the archive holds no recording or branch list. Give another");
   }
 
   const std::function<void(Input)>& take_;
@@ -75,7 +86,7 @@ class Opener {
 }  // namespace
 
 std::optional<Digest> Input::Identify() {
-  if (!problem.empty() || (file && file->is_pipe())) return std::nullopt;
+  if (!problem.empty() || (file && (file->is_pipe() || file->Peek(1).empty()))) return std::nullopt;
   std::error_code error;
   return Digest::Of(file ? InputFile(*file).ReadToEnd()
                          : SharedBytes::Own(fs::canonical(path, error).string()));
@@ -86,9 +97,7 @@ void OpenInputs(const fs::path& path, const std::function<void(Input)>& take) {
 }
 
 bool IsBystander(const fs::path& name) {
-  // profcollectd puts the second into each of its reports.
-  return (name.string().starts_with('.') && name != "." && name != "..") ||
-         name == "usage_setting.txt";
+  return (name.string().starts_with('.') && name != "." && name != "..") || name == kReportMark;
 }
 
 }  // namespace etmprof

@@ -13,8 +13,10 @@ struct Input {
   std::filesystem::path path;     // ARCHIVE!/MEMBER for a member.
   std::optional<InputFile> file;  // Absent for a snapshot, and with a `problem`.
   std::string problem;            // Why it cannot be opened.
+  size_t parts_of_device = 1;     // How many inputs its device's report has.
 
-  // The same for inputs that are the same. Absent for a pipe, which can be read only once.
+  // The same for inputs that are the same. Absent for an empty file, and for a pipe, which can be
+  // read only once.
   std::optional<Digest> Identify();
 };
 

@@ -20,12 +20,12 @@ from typing import Any, Iterable, Iterator
 from urllib.parse import unquote
 
 from pyspark import StorageLevel
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
 Upload = tuple[str, bytes]  # Its URL and content.
 Keyed = tuple[str, bytes]  # A build's key and a branch list, or STATS and etmprof's --stats.
 LEDGER, STATS = "ledger", "stats"
-TOTALS = ("inputs", "skipped_inputs", "duplicate_inputs", "recordings", "trace_bytes")
+TOTALS = ("inputs", "duplicate_inputs", "recordings", "trace_bytes")
 
 
 @dataclass
@@ -92,8 +92,9 @@ def save(uploads: Iterable[Upload], folder: Path) -> list[str]:
     folder.mkdir(exist_ok=True)
     urls: list[str] = []
     for url, content in uploads:
-        (folder / str(len(urls))).write_bytes(content)
-        urls.append(url)
+        if not url.endswith("/usage_setting.txt"):  # From an unpacked report of profcollectd.
+            (folder / str(len(urls))).write_bytes(content)
+            urls.append(url)
     return urls
 
 
@@ -101,6 +102,20 @@ def locate(name: str, folder: Path, urls: list[str]) -> tuple[str, str]:
     """For etmprof's name of a saved input: its upload's URL, and its place in that archive."""
     number, *member = re.split("(!/)", name.removeprefix(f"{folder}/"), maxsplit=1)
     return urls[int(number)], "".join(member)
+
+
+def empty_uploads(spark: SparkSession, files: DataFrame) -> list[str]:
+    """Spark lists empty files, but gives no rows for them."""
+    context: Any = spark.sparkContext
+    # One string crosses from Java in one call, where a list takes a call for each name.
+    names = context._jvm.java.util.Arrays.asList(files._jdf.inputFiles())
+    listed = context._jvm.String.join("\n", names).split()
+    read = files.select("path").rdd.map(lambda row: plain_url(row.path))
+    return list(context.parallelize(listed).map(plain_url).subtract(read).collect())
+
+
+def plain_url(url: str) -> str:
+    return unquote(url).replace(":///", ":/", 1)
 
 
 class Output:
@@ -113,11 +128,10 @@ class Output:
         self.files = self.final.getFileSystem(context._jsc.hadoopConfiguration())
         if self.files.exists(self.final):
             sys.exit(
-                f"error: {url} exists. Choose a new --output, and give the old one as an input."
+                f"error: {url} exists. Choose a new --output, and give its lists/ as an input."
             )
         self.draft = self.path_of(self.final.getParent(), f"_{self.final.getName()}.draft")
         self.files.delete(self.draft, True)
-        self.files.setWriteChecksum(False)  # Branch lists have their own.
 
     def write(self, name: str, blocks: Iterable[bytes]) -> None:
         stream = self.files.create(self.path_of(self.draft, name))
@@ -161,12 +175,14 @@ def etmprof_for(options: argparse.Namespace) -> Etmprof:
 def main() -> None:
     options = parse_arguments()
     etmprof = etmprof_for(options)
-    spark = SparkSession.builder.appName("etmprof merge").getOrCreate()
+    # Hadoop's default for local files keeps checksums beside them, and fails on a ':' in a name.
+    plain_files = ("spark.hadoop.fs.file.impl", "org.apache.hadoop.fs.RawLocalFileSystem")
+    spark = SparkSession.builder.appName("etmprof merge").config(*plain_files).getOrCreate()
     output = Output(spark, options.output)
     files = (
         spark.read.format("binaryFile").option("recursiveFileLookup", True).load(options.uploads)
     )
-    uploads = files.rdd.map(lambda row: (unquote(row.path), bytes(row.content)))
+    uploads = files.rdd.map(lambda row: (plain_url(row.path), bytes(row.content)))
 
     owners: dict[str, str] = {}
     if not options.keep_duplicates:
@@ -179,8 +195,11 @@ def main() -> None:
 
     builds = sorted(set(parts.keys().distinct().collect()) - {LEDGER, STATS})
     reports = parts.filter(lambda row: row[0] == STATS).values().map(json.loads).collect()
+    rejected = [row for report in reports for row in report["skipped"]]
+    rejected += [{"input": url, "cause": "empty"} for url in empty_uploads(spark, files)]
+    rejected.sort(key=lambda row: row["input"])
     totals = {key: sum(report[key] for report in reports) for key in TOTALS}
-    rejected = sorted((row for r in reports for row in r["skipped"]), key=lambda row: row["input"])
+    totals["skipped_inputs"] = len(rejected)
     if not builds or (options.strict and rejected):
         for row in rejected[:20]:
             print(f"warning: skipped {row['input']!r}: {row['cause']}.", file=sys.stderr)

@@ -2,6 +2,7 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <zlib.h>
 
 #include "io/compression.h"
 #include "io/error.h"
@@ -33,6 +34,12 @@ class Reader {
         return ArchiveMember{name ? name : "(a name that is not ASCII)"};
     }
     return std::nullopt;
+  }
+
+  // After the last member: whether the file stops where a tar file should have its end marker.
+  bool LacksEndMarker() const {
+    return (archive_format(handle_.get()) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_TAR &&
+           archive_filter_bytes(handle_.get(), 0) == archive_read_header_position(handle_.get());
   }
 
   // Empty at the member's end, or at its damage.
@@ -67,7 +74,7 @@ class Reader {
   }
 
   int Require(int status) const {
-    if (status >= ARCHIVE_WARN) return status;
+    if (status >= ARCHIVE_WARN && status != ARCHIVE_RETRY) return status;
     throw Error("cannot be read as a zip or tar archive ({}). Copy it again, or unpack it",
                 Cause());
   }
@@ -92,22 +99,54 @@ void Append(Bytes block, const ArchiveMember& member, std::string& bytes) {
   bytes += AsText(block);
 }
 
-void Check(const SharedBytes& archive, uint64_t& budget) {
-  Reader reader(archive);
-  while (auto member = reader.Next()) {
-    constexpr uint64_t kHeaderSize = 512;
-    uint64_t size = 0;
-    for (Bytes block; size <= budget && !(block = reader.NextBlock(*member)).empty();)
-      size += block.size();
-    if (size + kHeaderSize > budget)
-      throw Error("inflates past the limit of 256 MiB plus 100 times its size. Unpack it");
-    if (size > kMaxInflatedBytes && size > archive.view.size())
-      throw Error("its member {} passes the limit of 2 GiB. Unpack it", member->name);
-    budget -= size + kHeaderSize;
+void Spend(uint64_t bytes, uint64_t& budget) {
+  if (bytes > budget)
+    throw Error("inflates past the limit of 256 MiB plus 100 times its size. Unpack it");
+  budget -= bytes;
+}
+
+// libarchive does not look at gzip's checksum.
+void CheckGzip(const SharedBytes& file, uint64_t budget) {
+  constexpr int kGzipHeader = 16 + MAX_WBITS;
+  std::vector<uint8_t> discarded(1 << 16);
+  z_stream stream{};
+  inflateInit2(&stream, kGzipHeader);
+  const std::unique_ptr<z_stream, int (*)(z_stream*)> owner(&stream, inflateEnd);
+  int status = Z_STREAM_END;
+  for (Bytes rest = file.view;
+       status == Z_OK || (status == Z_STREAM_END && AsText(rest).starts_with("\x1f\x8b"));) {
+    if (status == Z_STREAM_END) inflateReset(&stream);
+    const Bytes part = rest.first(std::min(rest.size(), discarded.size()));
+    stream.next_in = const_cast<uint8_t*>(part.data());
+    stream.avail_in = part.size();
+    stream.next_out = discarded.data();
+    stream.avail_out = discarded.size();
+    status = inflate(&stream, Z_NO_FLUSH);
+    Spend(discarded.size() - stream.avail_out, budget);
+    rest = rest.subspan(part.size() - stream.avail_in);
+    ReleasePages(file.Share(part));
   }
+  if (status != Z_STREAM_END) throw Error("its gzip data is damaged or cut short. Copy it again");
 }
 
 }  // namespace
+
+std::vector<std::string> CheckArchive(const SharedBytes& archive, uint64_t& budget) {
+  CheckGzip(archive, budget);
+  std::vector<std::string> names;
+  Reader reader(archive);
+  while (auto member = reader.Next()) {
+    constexpr uint64_t kHeaderSize = 512;
+    const uint64_t before = budget;
+    Spend(kHeaderSize, budget);
+    for (Bytes block; !(block = reader.NextBlock(*member)).empty();) Spend(block.size(), budget);
+    if (before - budget > std::max(kMaxInflatedBytes, archive.view.size()))
+      throw Error("its member {} passes the limit of 2 GiB. Unpack it", member->name);
+    names.push_back(std::move(member->name));
+  }
+  if (reader.LacksEndMarker()) throw Error("the archive is cut short. Copy it again");
+  return names;
+}
 
 bool IsArchive(Bytes file) {
   if (file.empty() || file[0] == 0) return false;  // Zeros would pass for an empty tar file.
@@ -120,8 +159,7 @@ bool IsArchive(Bytes file) {
   }
 }
 
-void ReadArchive(const SharedBytes& archive, uint64_t& budget, const MemberSink& take) {
-  Check(archive, budget);
+void ReadArchive(const SharedBytes& archive, const MemberSink& take) {
   Reader reader(archive);
   while (auto member = reader.Next()) {
     std::string bytes;

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "io/bytes.h"
 
@@ -20,9 +21,12 @@ using MemberSink = std::function<void(ArchiveMember)>;
 
 bool IsArchive(Bytes file);
 
-// Takes each file. If the archive itself is damaged, throws before it has taken any. What it
-// inflates comes off `budget`, and it throws if that runs out.
-void ReadArchive(const SharedBytes& archive, uint64_t& budget, const MemberSink& take);
+// Reads all of it, and gives the names of its files. Throws if it is damaged, but for one member of
+// a zip file. What it inflates comes off `budget`, and it throws if that runs out.
+std::vector<std::string> CheckArchive(const SharedBytes& archive, uint64_t& budget);
+
+// Takes each file.
+void ReadArchive(const SharedBytes& archive, const MemberSink& take);
 
 enum class Members { kAll, kStoredOnly };
 

@@ -16,4 +16,22 @@ class Error : public std::runtime_error {
       : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
 };
 
+// The reader of the output went away, as `head` does.
+class ClosedPipe : public Error {
+ public:
+  using Error::Error;
+};
+
+// Runs `work`, and puts the name in front of any error.
+template <class Work>
+auto Naming(std::string_view name, const Work& work) {
+  try {
+    return work();
+  } catch (const ClosedPipe&) {
+    throw;
+  } catch (const Error& error) {
+    throw Error("{}: {}", name, error.what());
+  }
+}
+
 }  // namespace etmprof

@@ -10,12 +10,6 @@
 
 namespace etmprof {
 
-// The reader of a pipe went away, as `head` does.
-class ClosedPipe : public Error {
- public:
-  using Error::Error;
-};
-
 // Files that replace their earlier selves only once all are on disk. While it exists, signals that
 // would end the program wait, so that they leave neither a draft nor half of the set.
 class OutputSet {

@@ -30,12 +30,6 @@ bool IsVariantOf(std::string_view name, std::string_view other) {
            std::strchr("CDI", at[-1]) && std::equal(at + 1, name.end(), in_other + 1)));
 }
 
-// Without what link-time optimisation and GCC's cloning add.
-std::string_view SourceName(std::string_view symbol) {
-  const size_t unique = symbol.find(".__uniq.");
-  return symbol.substr(0, symbol.find('.', unique == symbol.npos ? 1 : unique + 8));
-}
-
 class Symbolizer {
  public:
   Symbolizer(const Execution& execution, const SymbolizeOptions& options)
@@ -90,8 +84,8 @@ class Symbolizer {
       // GCC's debug info gives a static function its plain name, which is no twin of its symbol.
       if (aliases.size() < 2) continue;
       for (const FunctionSymbol& alias : aliases) {
-        if (!IsVariantOf(SourceName(alias.name), name))
-          twins[Printable(SourceName(alias.name))].Add(own->second);
+        if (!IsVariantOf(alias.SourceName(), name))
+          twins[Printable(alias.SourceName())].Add(own->second);
       }
     }
     profile_.functions.merge(twins);

@@ -31,7 +31,7 @@ def main(events_file: str) -> None:
     for line in Path(events_file).read_text().splitlines():
         event = json.loads(line)
         if "testSize" in event.get("configured", {}):
-            if "full" not in event["configured"].get("tag", []):
+            if not {"full", "needs-bazel-6"} & set(event["configured"].get("tag", [])):
                 unfinished.add(event["id"]["targetConfigured"]["label"])
         if "testResult" in event:
             label = event["id"]["testResult"]["label"]

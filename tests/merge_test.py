@@ -15,7 +15,7 @@ import pytest
 
 from consumers import llvm_numbers
 from counts import read_truth
-from tools import ETMPROF, ROOT, autofdo, etmprof, fails, run, stats
+from tools import ETMPROF, FLOWS, ROOT, autofdo, encode, etmprof, fails, run, stats
 from uploads import APP, NEW, OLD, device, report
 
 
@@ -85,10 +85,13 @@ def test_a_damaged_input_contributes_nothing(truths):
     stored[stored.index(b"/target/app") + 3] ^= 1
     Path("flipped.zip").write_bytes(stored)
 
-    bad = ["cut", "cut.tar", "cut.zip", "empty", "flipped.zip"]
+    Path("short.tar").write_bytes(Path("x.tar").read_bytes()[: 512 * (3 + -(-len(content) // 512))])
+    Path("sum.tgz").write_bytes(Path(tar("x.tgz", "c")).read_bytes()[:-8] + bytes(8))
+
+    bad = ["cut", "cut.tar", "cut.zip", "empty", "flipped.zip", "short.tar", "sum.tgz"]
     assert merged("a", *bad, "--symdir", "builds") == good
     names = [row["input"].split("!")[0] for row in last_stats()["skipped"]]
-    assert names == bad and last_stats()["skipped_inputs"] == 5
+    assert names == bad and last_stats()["skipped_inputs"] == len(bad)
     assert "cut.zip: cannot be read" in fails("merge", "a", "cut.zip", "--strict")
     assert "none of the 2 inputs" in fails("merge", "cut", "empty")
 
@@ -125,12 +128,32 @@ def test_counts_saturate(truths):
 
 
 def test_ageing_forgets_a_build_that_no_longer_runs(truths):
-    device("merged", 8, OLD)
-    for steps in (4, 2, 1, 0):
-        merged("--weighted-input", "0.5,merged", "a")
-        old = [b for b in last_stats()["binaries"] if b["build_id"] == OLD]
-        assert (calls("merged", "--build-id", OLD)[0] if old else 0) == steps
-    assert calls("merged") == (187, 1)
+    device("old", 8, OLD)
+    etmprof("merge", "old", "-o", "all/")
+    for day in range(1, 30):
+        etmprof("merge", "--weighted-input", "0.5,all", "a", "-o", "all/")
+        if day <= 3:
+            assert calls("all", "--build-id", OLD)[0] == 8 >> day
+    assert [path.name for path in Path("all").iterdir()] == [f"app-{NEW}.blist"]
+    assert calls("all")[0] == pytest.approx(200, abs=2)
+    assert "another folder" in etmprof("merge", "all", "--binary=x", "-oall/", status=1).stderr
+
+
+def test_ageing_is_fair_to_small_counts():
+    recording, truth = encode("run", FLOWS[0])
+    merged(recording, "--symdir", "symdir", "--binary", "workload")
+    for _ in range(7):
+        merged("--weighted-input", "0.99,merged")
+    everything = read_truth(truth)["/target/workload"].instructions.total()
+    assert last_stats()["instructions"] == pytest.approx(everything * 0.99**7, rel=0.01)
+
+
+def test_nothing_stored_is_lost_to_a_mistake(truths):
+    before = Path("a").read_bytes()
+    assert "would be lost" in fails("merge", "a", "b", "--stats", "./a")
+    Path("a").write_bytes(before[:-1])
+    assert "also the output" in etmprof("merge", "a", "b", "-o", "a", status=1).stderr
+    assert Path("a").read_bytes() == before[:-1]
 
 
 def test_normalising_gives_a_busy_device_the_same_say(truths):
@@ -140,6 +163,9 @@ def test_normalising_gives_a_busy_device_the_same_say(truths):
     steps, once = calls("a", "c", "--normalize")
     assert once / steps == pytest.approx((1 / 100 + 1 / 4000) / 2, rel=0.1)
     assert calls("a.data", "c.data", "--normalize") == (steps, once)
+    # A report is one device, however many lists it has.
+    halves = stats(report("r.zip", "a", "c"), "--normalize")["instructions"]
+    assert halves == pytest.approx(sum(sizes) / 2, rel=0.001)
 
 
 def test_builds_are_summed_by_function_and_never_by_address(truths):

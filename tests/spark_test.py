@@ -40,7 +40,12 @@ def uploads():
     for number in range(5):
         device(f"d{number}", 100 + number, *[OLD] * (number < 2))
     Path("up loads/later").mkdir(parents=True)
-    for name, copy in (("d0", "a b%20,c"), ("d1", "one"), ("d1", "later/one"), ("d2.data", "raw")):
+    for name, copy in (
+        ("d0", "a b%20,c:d"),
+        ("d1", "one"),
+        ("d1", "later/one"),
+        ("d2.data", "raw"),
+    ):
         shutil.copy(name, f"up loads/{copy}")
     Path("up loads/cut").write_bytes(Path("d3").read_bytes()[:100])
     Path("up loads/empty").touch()
@@ -65,7 +70,8 @@ def assert_same_as_one_merge(*arguments):
     assert found.pop("builds") == len(lists) == 2 and found.items() <= expected.items()
     rejected = [json.loads(line) for line in Path("out/rejected.jsonl").read_text().splitlines()]
     here = f"file:{Path.cwd()}/"
-    assert rejected == [row | {"input": here + row["input"]} for row in expected["skipped"]]
+    for row, known in zip(rejected, expected["skipped"], strict=True):
+        assert row["input"] == here + known["input"] and known["cause"].startswith(row["cause"])
     return found
 
 

@@ -1,0 +1,112 @@
+"""Rules that make optimised binaries."""
+
+load(":counts.bzl", "run_etmprof")
+load(":toolchain.bzl", "TOOLCHAIN")
+
+_FDO = "//command_line_option:fdo_profile"
+_COPT = "//command_line_option:copt"
+
+# Bazel adds -fprofile-correction, which clang does not know.
+_QUIET = "-Wno-ignored-optimization-argument"
+_ALLOWLIST = attr.label(default = "@bazel_tools//tools/allowlists/function_transition_allowlist")
+
+def _with_profile_impl(settings, attr):
+    return {_COPT: settings[_COPT] + [_QUIET], _FDO: attr.fdo_profile}
+
+def _without_profile_impl(settings, _attr):
+    return {_COPT: [flag for flag in settings[_COPT] if flag != _QUIET], _FDO: None}
+
+_with_profile = transition(implementation = _with_profile_impl, inputs = [_COPT], outputs = [_COPT, _FDO])
+_without_profile = transition(implementation = _without_profile_impl, inputs = [_COPT], outputs = [_COPT, _FDO])
+
+def _baseline_profile_impl(ctx):
+    ctx.actions.symlink(output = ctx.outputs.out, target_file = ctx.file.profile)
+
+# The profile depends on the binary that was traced, which is the same target without the profile.
+_baseline_profile = rule(
+    _baseline_profile_impl,
+    attrs = {
+        "out": attr.output(),
+        "profile": attr.label(cfg = _without_profile, allow_single_file = True),
+        "_allowlist_function_transition": _ALLOWLIST,
+    },
+)
+
+# The new program gets the binary's data, but not the binary, which would hide another build of it.
+def _stands_for(ctx, binary, output):
+    given = binary[DefaultInfo].default_runfiles
+    data = [file for file in given.files.to_list() if file != ctx.executable.binary]
+    links = {link.path: link.target_file for link in given.symlinks.to_list()}
+    return [DefaultInfo(executable = output, runfiles = ctx.runfiles(data, symlinks = links))]
+
+def _optimized_binary_impl(ctx):
+    if ctx.var["COMPILATION_MODE"] != "opt":
+        fail("Bazel applies profiles only in optimised builds. Add -c opt")
+    output = ctx.actions.declare_file(ctx.label.name)
+    ctx.actions.symlink(output = output, target_file = ctx.executable.binary, is_executable = True)
+    return _stands_for(ctx, ctx.attr.binary[0], output)
+
+_optimized_binary = rule(
+    _optimized_binary_impl,
+    attrs = {
+        "binary": attr.label(cfg = _with_profile, executable = True),
+        "fdo_profile": attr.string(),
+        "_allowlist_function_transition": _ALLOWLIST,
+    },
+    executable = True,
+)
+
+def etm_optimized_binary(name, binary, profile, **kwargs):
+    """Builds a cc_binary and all its dependencies again, with a profile. Needs Bazel 6 and -c opt.
+
+    Args:
+      name: The name of the new program.
+      binary: The cc_binary.
+      profile: An etm_profile or a checked-in file: `llvm` format for clang, `gcov` for GCC.
+      **kwargs: Attributes that all rules have.
+    """
+    hidden = {"tags": ["manual"], "testonly": kwargs.get("testonly", False)}
+    _baseline_profile(name = name + "_baseline", profile = profile, out = name + "_fdo.afdo", **hidden)
+
+    # buildifier: disable=native-cc-fdo-profile
+    native.fdo_profile(name = name + "_fdo", profile = name + "_fdo.afdo", visibility = ["//visibility:public"], **hidden)
+    label = "%s//%s:%s_fdo" % (native.repository_name(), native.package_name(), name)
+    _optimized_binary(name = name, binary = binary, fdo_profile = label, **kwargs)
+
+def _etm_bolt_binary_impl(ctx):
+    tools = ctx.toolchains[TOOLCHAIN]
+    if not tools.llvm_bolt:
+        fail("the etmprof toolchain has no llvm-bolt. Install bolt-22, or name it with llvm_bolt")
+    binary = ctx.executable.binary
+    records, fdata, output = [ctx.actions.declare_file(ctx.label.name + end) for end in (".preagg", ".fdata", "")]
+
+    # etmprof checks the build id, which BOLT does not.
+    words = ["profile", "--format=bolt", "--bolt-version=%d" % tools.bolt_version]
+    run_etmprof(ctx, "EtmProfile", words, {"1": ctx.files.lists}, depset([binary]), [records])
+    for given, made, flags in [
+        (records, fdata, ["--aggregate-only", "--pa", "-p", records.path]),
+        (fdata, output, ["-data", fdata.path] + ctx.attr.flags),
+    ]:
+        ctx.actions.run(
+            executable = tools.llvm_bolt,
+            arguments = [binary.path, "-o", made.path] + flags,
+            inputs = [binary, given],
+            outputs = [made],
+            mnemonic = "Bolt",
+        )
+    return _stands_for(ctx, ctx.attr.binary, output)
+
+etm_bolt_binary = rule(
+    _etm_bolt_binary_impl,
+    doc = "Lays a binary out again with BOLT.",
+    attrs = {
+        "binary": attr.label(mandatory = True, executable = True, cfg = "target", doc = "Linked with -Wl,--emit-relocs."),
+        "flags": attr.string_list(
+            default = ["-reorder-blocks=ext-tsp", "-reorder-functions=cdsort", "-split-functions", "-split-all-cold"],
+            doc = "For llvm-bolt.",
+        ),
+        "lists": attr.label_list(mandatory = True, allow_empty = False, allow_files = True, doc = "Branch lists or recordings of that very binary."),
+    },
+    executable = True,
+    toolchains = [TOOLCHAIN],
+)

@@ -1,0 +1,31 @@
+# From source, through trace and profile, to a BOLT-optimised AArch64 binary. See README.md.
+SOURCE ?= ../router.cc
+TRACEGEN ?= ../../bazel-bin/tests/tracegen/tracegen
+CXX = clang++-22 --target=aarch64-linux-gnu
+CXXFLAGS = -O2 -g -fdebug-info-for-profiling
+LDFLAGS = -fuse-ld=lld -nostdlib++ -Wl,--build-id,--emit-relocs
+
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+build/router-bolted: build/router-optimized build/router-optimized.preagg
+	perf2bolt-22 $< --pa -p $<.preagg -o $<.fdata
+	llvm-bolt-22 $< -data $<.fdata -o $@ -reorder-blocks=ext-tsp -reorder-functions=cdsort -split-functions
+
+build/router-optimized: $(SOURCE) build/router.afdo
+	$(CXX) $(CXXFLAGS) $(LDFLAGS) -fprofile-sample-use=build/router.afdo $< -o $@
+
+build/router: $(SOURCE)
+	mkdir -p build
+	$(CXX) $(CXXFLAGS) $(LDFLAGS) $< -o $@
+
+build/%.afdo: build/%.data
+	etmprof profile $< --symdir build/$* --binary '/$*$$' -o $@
+
+build/%.preagg: build/%.data
+	etmprof profile $< --symdir build/$* --binary '/$*$$' --format bolt -o $@
+
+# Simulated. On an Arm machine with trace: perf record -e cs_etm//u -o $@ -- $< 1
+build/%.data: build/%
+	$(TRACEGEN) capture -o $<.flow -- $< 1
+	$(TRACEGEN) encode -o $< $<.flow

@@ -1,0 +1,145 @@
+"""The Bazel rules, from a workspace of a user's own that takes etmprof from a git repository."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from consumers import PROGRAM, taken_branches
+from counts import read_truth
+from tools import ETMPROF, ROOT, autofdo, capture, encode, run
+
+WORKSPACE = """
+load("@bazel_tools//tools/build_defs/repo:git.bzl", "git_repository")
+git_repository(name = "etmprof", remote = "file://{source}", branch = "main")
+load("@etmprof//bazel:offline.bzl", "etmprof_offline_stubs")
+etmprof_offline_stubs()
+load("@etmprof//bazel:deps.bzl", "etmprof_register_toolchains")
+etmprof_register_toolchains(installed = "{program}")
+register_toolchains("@etmprof//toolchain:aarch64")
+"""
+BAZELRC = """
+always --noenable_bzlmod
+build --incompatible_enable_cc_toolchain_resolution --platforms=@etmprof//toolchain:linux_aarch64
+build -c opt --copt=-g --copt=-fdebug-info-for-profiling --linkopt=-Wl,--emit-relocs
+"""
+BUILD = """
+load("@etmprof//bazel:defs.bzl", "etm_branch_list", "etm_merge", "etm_optimized_binary",
+     "etm_profile", "etm_profile_test", "etm_update_profile")
+cc_library(name = "code", srcs = ["app.cc"])
+cc_binary(name = "app", deps = [":code"])
+etm_branch_list(name = "list", recordings = ["my run.data"], binaries = [":app"])
+etm_merge(name = "thrice", weighted_lists = {":list": "3"})
+etm_branch_list(name = "blind", recordings = ["my run.data"])
+etm_profile(name = "profile", lists = [":list"], flags = ["--md5"])
+etm_profile(name = "order", lists = [":list"], format = "symbol-order")
+etm_optimized_binary(name = "fast", binary = ":app", profile = ":profile")
+etm_update_profile(name = "update", profile = ":profile", destination = "pgo/app.afdo")
+etm_profile_test(name = "fresh", profile = "pgo/app.afdo", binaries = [":app"])
+"""
+BAZEL = shlex.split(os.environ.get("ETMPROF_BAZEL", ""))
+
+
+class Workspace:
+    def __init__(self, folder):
+        self.folder = folder
+        self.command = [*BAZEL, "--nohome_rc", f"--output_base={folder.parent}/output"]
+
+    def bazel(self, *arguments, status=0):
+        return run(*self.command, *arguments, cwd=self.folder, status=status)
+
+    def build(self, *targets):
+        """The kinds of action that ran."""
+        events = self.folder.parent / "actions.json"
+        self.bazel("build", f"--execution_log_json_file={events}", *targets)
+        lines = [line.strip(" ,") for line in events.read_text().splitlines()]
+        return {json.loads(f"{{{line}}}")["mnemonic"] for line in lines if '"mnemonic"' in line}
+
+    def take(self, name):
+        Path(name).unlink(missing_ok=True)
+        return shutil.copy(self.folder / "bazel-bin" / name, name)
+
+    def record(self, *arguments):
+        self.build(":app")
+        recording, truth = encode("run", capture(self.take("app"), *arguments))
+        shutil.copy(recording, self.folder / "my run.data")
+        return truth
+
+
+@pytest.fixture(scope="module")
+def workspace(tmp_path_factory):
+    if not BAZEL:
+        pytest.skip("it starts Bazel, which only ./dev test names")
+    top = tmp_path_factory.mktemp("rules")
+    source, folder = top / "etmprof", top / "workspace"
+    for part in ("bazel", "toolchain"):
+        shutil.copytree(ROOT / part, source / part)
+    (source / "WORKSPACE").touch()
+    git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for step in ("init -b main", "add .", "commit -m rules"):
+        run(*git, *step.split())
+    folder.mkdir()
+    (folder / "WORKSPACE").write_text(WORKSPACE.format(source=source, program=ETMPROF.resolve()))
+    for name, text in {".bazelrc": BAZELRC, "BUILD": BUILD, "app.cc": PROGRAM}.items():
+        (folder / name).write_text(text)
+    made = Workspace(folder)
+    yield made
+    subprocess.run([*made.command, "clean", "--expunge"], cwd=folder, capture_output=True)
+
+
+def test_only_a_changed_recording_rebuilds_the_optimised_binary(workspace):
+    if "release" not in workspace.bazel("info", "release").stdout:
+        pytest.skip("etm_optimized_binary needs Bazel 6 or later")
+    workspace.record()
+    assert {"EtmDecode", "EtmProfile", "CppCompile", "CppLink"} <= workspace.build(":fast")
+    first = Path(workspace.take("fast")).read_bytes()
+    assert taken_branches("fast") < taken_branches("app")
+
+    workspace.record()  # A new file with the same bytes.
+    assert workspace.build(":fast") == set()
+    workspace.record("a", "b", "c")
+    assert workspace.build(":fast") >= {"EtmDecode", "EtmProfile", "CppCompile", "CppLink"}
+    assert Path(workspace.take("fast")).read_bytes() != first
+    workspace.record()
+    workspace.build(":fast")
+    assert Path(workspace.take("fast")).read_bytes() == first
+    assert "-c opt" in workspace.bazel("build", "-c", "dbg", ":fast", status=1).stderr
+
+
+def test_weights_other_formats_and_damage(workspace):
+    truth = workspace.record()
+    workspace.build(":thrice", ":order")
+    found = autofdo(workspace.take("thrice.blist"), "--binary", "/app$")
+    assert found["/target/app"] == read_truth(truth, truth, truth)["/target/app"]
+    assert "_Z5Checki" in Path(workspace.take("order.order")).read_text()
+    (workspace.folder / "my run.data").write_text("damaged")
+    assert "not a recording" in workspace.bazel("build", ":list", status=1).stderr
+
+
+def test_a_binary_that_is_not_declared_is_not_found(workspace):
+    workspace.record()
+    here = str(Path("app").resolve())
+    recording = workspace.folder / "my run.data"
+    cached = Path.home() / ".debug/.build-id"
+    notes = run("llvm-readelf-22", "-n", here).stdout
+    build_id = notes.split("Build ID: ")[1].split()[0]
+    (cached / build_id[:2]).mkdir(parents=True)
+    shutil.copy(here, cached / build_id[:2] / build_id[2:])
+    assert "range" in run(ETMPROF, "dump", recording).stdout
+    assert "range" not in run(ETMPROF, "dump", recording, "--hermetic").stdout
+    assert "--hermetic" in workspace.bazel("aquery", "mnemonic(EtmDecode, :blind)").stdout
+
+
+def test_a_checked_in_profile_is_refreshed_and_goes_stale(workspace):
+    workspace.record()
+    workspace.bazel("run", ":update")
+    workspace.bazel("test", ":fresh")
+    (workspace.folder / "app.cc").write_text(PROGRAM.replace("Check(", "Verify("))
+    assert "is stale" in workspace.bazel("test", "--test_output=all", ":fresh", status=3).stdout
+    workspace.record()
+    workspace.bazel("run", ":update")
+    workspace.bazel("test", ":fresh")
