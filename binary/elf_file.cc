@@ -138,6 +138,14 @@ SharedBytes ElfFile::BytesOf(const Segment& segment) const {
   return bytes_.Share(bytes_.view.subspan(segment.position, segment.size));
 }
 
+uint64_t ElfFile::CodeSize() const {
+  uint64_t in_sections = 0, in_segments = 0;
+  for (const llvm::object::SectionRef& section : object_->sections())
+    in_sections += section.isText() ? section.getSize() : 0;
+  for (const Segment& segment : segments_) in_segments += segment.size;
+  return in_sections ? in_sections : in_segments;
+}
+
 Code ElfFile::CodeByOffset() const {
   Code code;
   for (const Segment& segment : segments_) code.Add(segment.offset.value, BytesOf(segment));

@@ -55,6 +55,8 @@ class ElfFile {
   const std::vector<Segment>& segments() const { return segments_; }
   std::optional<ElfAddress> AddressOf(FileOffset offset) const;
   std::optional<FileOffset> OffsetOf(ElfAddress address) const;
+  // Of the sections that hold instructions, which a segment may share with data.
+  uint64_t CodeSize() const;
   Code CodeByOffset() const;
   Code CodeByAddress(ElfAddress base = {}) const;  // Measured from `base`.
   SharedBytes BytesOf(const Segment& segment) const;

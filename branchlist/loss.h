@@ -49,6 +49,8 @@ struct LossInfo {
   std::string_view unit;
   Severity severity;
   std::string_view advice;
+
+  const char* SeverityName() const { return severity == Severity::kWarning ? "warning" : "note"; }
 };
 
 inline constexpr auto kLosses = std::to_array<LossInfo>({

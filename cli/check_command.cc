@@ -4,6 +4,7 @@
 #include "io/output_file.h"
 #include "io/printable.h"
 #include "profile/staleness.h"
+#include "report/summary.h"
 
 namespace etmprof {
 
@@ -21,8 +22,7 @@ void RunCheck(const CheckFlags& flags) {
   std::string text =
       fmt::format("{:.1f}% of the profile's weight is in functions that still exist.\n",
                   100 * staleness.matching_share);
-  for (const auto& [name, share] :
-       std::span(staleness.gone).first(std::min(kMostListed, staleness.gone.size())))
+  for (const auto& [name, share] : FirstOf(staleness.gone, kMostListed))
     text += fmt::format("  gone: {:5.1f}%  {}\n", 100 * share, Printable(name));
   WriteOutput("-", text);
   if (staleness.matching_share < flags.least_share) {

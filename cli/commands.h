@@ -6,6 +6,7 @@
 
 #include "binary/finder.h"
 #include "branchlist/weights.h"
+#include "device/recorder.h"
 #include "etm/decode.h"
 #include "profile/format.h"
 
@@ -52,9 +53,40 @@ void RunProfile(const ReadFlags& read, const ProfileFlags& flags);
 
 struct DumpFlags {
   Listing listing;
+  bool records = false;
   bool digests = false;
 };
 void RunDump(const ReadFlags& read, DumpFlags flags);
+
+struct ReportFlags {
+  std::string html;
+  std::string annotated;
+  bool shows_source = false;
+  std::vector<std::filesystem::path> source_folders;
+  size_t rows = 20;
+  bool json = false;
+};
+void RunReport(const ReadFlags& read, const ReportFlags& flags);
+
+struct DiffFlags {
+  std::string before, after;
+  double least_overlap = 0;
+  size_t rows = 10;
+  bool json = false;
+};
+void RunDiff(const ReadFlags& read, const DiffFlags& flags);
+
+struct DeviceFlags {
+  Device device;
+  RecordOptions options;
+  bool json = false;
+  std::string raw_file;
+  bool is_dry_run = false;
+  bool forces = false;
+};
+// Whether the device is ready.
+bool RunDoctor(const DeviceFlags& flags);
+void RunRecord(ReadFlags read, const DeviceFlags& flags);
 
 struct CheckFlags {
   std::string profile;

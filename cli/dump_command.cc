@@ -1,4 +1,6 @@
 #include "cli/session.h"
+#include "etm/containers/perf_file.h"
+#include "etm/containers/perf_listing.h"
 #include "io/output_file.h"
 #include "io/printable.h"
 #include "report/dump.h"
@@ -8,6 +10,7 @@ namespace etmprof {
 void RunDump(const ReadFlags& read, DumpFlags flags) {
   Session session(read);
   LinePrinter printer;
+  const auto print = std::ref(printer);
   if (flags.digests) {
     session.ForEachInput([&](Input input) {
       if (const auto digest = input.Identify())
@@ -15,9 +18,22 @@ void RunDump(const ReadFlags& read, DumpFlags flags) {
     });
     return printer.Flush();
   }
+  if (flags.records) {
+    session.ForEachInput([&](Input input) {
+      if (!input.problem.empty()) throw Error("{}", input.problem);
+      if (!input.file || !IsPerfFile(input.file->Peek(kBytesToRecognise)))
+        throw Error("is not a perf.data file, so it has no records. Leave --records out");
+      ListPerfRecords(std::move(*input.file), flags.listing.cpus, print);
+    });
+  }
   if (flags.listing.ShowsTrace()) {
-    flags.listing.print = std::ref(printer);
+    flags.listing.print = print;
     session.List(flags.listing);
+  }
+  if (flags.records || flags.listing.ShowsTrace()) {
+    if (printer.lines() == 0)
+      throw Error(
+          "there is nothing to list. Give a recording, and with --cpu a CPU that --records shows");
     return printer.Flush();
   }
   const BranchList list = session.Read(Session::Unresolved::kKeep);

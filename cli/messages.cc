@@ -19,8 +19,12 @@ void EraseProgress() {
   if (progress_is_drawn.exchange(false)) std::fputs(kEraseLine, stderr);
 }
 
-void PrintSentence(std::string_view label, std::string_view text) {
-  PrintLine(fmt::format("{}: {}{}", label, text, text.ends_with('.') ? "" : "."));
+void PrintSentence(Colour colour, std::string_view label, std::string_view text) {
+  EraseProgress();
+  std::fputs(fmt::format("{} {}{}\n", ColoursFor(stderr).Paint(colour, label), Printable(text),
+                         text.ends_with('.') ? "" : ".")
+                 .c_str(),
+             stderr);
 }
 
 }  // namespace
@@ -30,8 +34,14 @@ void PrintLine(std::string_view text) {
   std::fputs((Printable(text) + "\n").c_str(), stderr);
 }
 
-void PrintWarning(std::string_view text) { PrintSentence("warning", text); }
-void PrintError(std::string_view text) { PrintSentence("error", text); }
+void PrintWarning(std::string_view text) { PrintSentence(Colour::kYellow, "warning:", text); }
+void PrintError(std::string_view text) { PrintSentence(Colour::kRed, "error:", text); }
+
+Colours ColoursFor(FILE* stream) {
+  const char *refusal = std::getenv("NO_COLOR"), *terminal = std::getenv("TERM");
+  return {isatty(fileno(stream)) && !(refusal && *refusal) &&
+          !(terminal && std::string_view(terminal) == "dumb")};
+}
 
 Progress::Progress(size_t inputs)
     : inputs_(inputs),

@@ -5,12 +5,17 @@
 #include <mutex>
 #include <string_view>
 
+#include "report/colours.h"
+
 namespace etmprof {
 
 // These escape control characters, since messages quote paths from inputs.
 void PrintLine(std::string_view text);
 void PrintWarning(std::string_view text);
 void PrintError(std::string_view text);
+
+// Colour is for a terminal, unless NO_COLOR is set.
+Colours ColoursFor(FILE* stream);
 
 // One line that is redrawn during a long run on a terminal, and erased at its end. Safe to use from
 // several threads.

@@ -27,8 +27,9 @@ BranchList LosePaths(BranchList list) {
 
 }  // namespace
 
-Session::Session(const ReadFlags& flags)
+Session::Session(const ReadFlags& flags, Voice voice)
     : flags_(flags),
+      voice_(voice),
       named_(ExpandInputs(flags)),
       finder_(SearchOptions(flags)),
       binary_regex_(std::make_shared<RE2>(flags.binary_regex)) {}
@@ -108,7 +109,7 @@ BranchList Session::Read(Unresolved unresolved) {
     throw Error("none of the {} inputs could be read. See the warnings above",
                 inputs_.skipped.size() + inputs_.duplicates);
   }
-  std::fputs(Summary(list, inputs_).c_str(), stderr);
+  if (voice_ == Voice::kSummary) std::fputs(Summary(list, inputs_).c_str(), stderr);
   ReportMisfits(list);
   // Such trace needed the code that was withheld, and the caller has the right words for that.
   const bool was_withheld =
@@ -186,6 +187,13 @@ void Session::ReportMissingBinaries(const BranchList& list) {
   if (std::ranges::any_of(list.sections(), [](const Section& s) { return !s.paths.empty(); })) {
     PrintLine(
         "Unresolved paths are kept, for a later command that has their binary under --symdir.");
+  }
+}
+
+void Session::RequireBinariesIfStrict(const BranchList& list) {
+  for (const Section& section : list.sections()) {
+    if (flags_.strict && section.losses[Loss::kMissingBinary])
+      throw Error("{} {}", Describe(section.label), ExplainMissing(section.label, finder_));
   }
 }
 

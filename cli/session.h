@@ -22,7 +22,10 @@ class Session {
     kKeepAll,  // No path is resolved, even where the binary is at hand.
   };
 
-  explicit Session(const ReadFlags& flags);
+  // A command whose own output says it all wants no summary.
+  enum class Voice { kSummary, kQuiet };
+
+  explicit Session(const ReadFlags& flags, Voice voice = Voice::kSummary);
 
   // Reads and sums the inputs, resolves what it can, and prints the summary. Fails if nothing is
   // left, or if the code is not the code that ran.
@@ -41,6 +44,9 @@ class Session {
   // Says which binaries were not found. With --strict, fails if there is one.
   void ReportMissingBinaries(const BranchList& list);
 
+  // The same, for a list whose unresolved paths were lost.
+  void RequireBinariesIfStrict(const BranchList& list);
+
   // Empty unless they were asked for.
   std::string Stats(const BranchList& list) const;
   void WriteStats(const BranchList& list) const;
@@ -57,6 +63,7 @@ class Session {
   void RequireTrace(const BranchList& list) const;
 
   const ReadFlags& flags_;
+  const Voice voice_;
   const std::vector<NamedInput> named_;
   BinaryFinder finder_;
   InputCounts inputs_;

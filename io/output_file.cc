@@ -82,6 +82,7 @@ void WriteOutput(const fs::path& path, std::string_view content) {
 }
 
 void LinePrinter::operator()(std::string_view line) {
+  ++lines_;
   held_.append(line).push_back('\n');
   if (held_.size() > 1 << 16) Flush();
 }

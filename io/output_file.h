@@ -38,9 +38,11 @@ class LinePrinter {
  public:
   void operator()(std::string_view line);
   void Flush();
+  size_t lines() const { return lines_; }
 
  private:
   std::string held_;
+  size_t lines_ = 0;
 };
 
 }  // namespace etmprof

@@ -100,6 +100,24 @@ class DebugInfo::Reader {
     return nullptr;
   }
 
+  std::string FileOf(const DebugFunction& function) {
+    const ElfAddress address = function.spans[0].first;
+    for (const auto& entry : unit_index_.At(address.value)) {
+      for (const auto& found : units_[entry.value].functions.At(address.value)) {
+        // Split DWARF has its table of files with the skeleton.
+        const LineTable* lines = units_[entry.value].lines;
+        const auto kind = llvm::DILineInfoSpecifier::FileLineInfoKind::AbsoluteFilePath;
+        std::string path = found.value.getDeclFile(kind);
+        if (lines && found.value.getDwarfUnit() != entry.value)
+          lines->getFileNameByIndex(
+              dwarf::toUnsigned(found.value.findRecursively(dwarf::DW_AT_decl_file), 0),
+              entry.value->getCompilationDir(), kind, path);
+        return path;
+      }
+    }
+    return "";
+  }
+
  private:
   struct Unit {
     AddressIndex<DWARFDie> functions;
@@ -279,6 +297,8 @@ DebugInfo::DebugInfo(const ElfFile& file, const Symbols& symbols)
     : reader_(std::make_unique<Reader>(file, symbols, problems_)) {}
 
 DebugInfo::~DebugInfo() = default;
+
+std::string DebugInfo::FileOf(const DebugFunction& function) { return reader_->FileOf(function); }
 
 const DebugFunction* DebugInfo::FunctionAt(ElfAddress address) {
   return reader_->FunctionAt(address);

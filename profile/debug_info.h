@@ -51,6 +51,9 @@ class DebugInfo {
   // Null if no function that has source lines is there. The answer lives as long as this object.
   const DebugFunction* FunctionAt(ElfAddress address);
 
+  // The source file that declares it.
+  std::string FileOf(const DebugFunction& function);
+
   // What stood in the way so far, such as a missing .dwo file.
   const std::set<std::string>& problems() const { return problems_; }
 

@@ -1,5 +1,7 @@
 #include "profile/execution.h"
 
+#include "binary/instruction.h"
+
 namespace etmprof {
 
 Execution::Execution(const Section& section, const Binary& binary)
@@ -63,6 +65,18 @@ std::span<const Execution::Jump> Execution::JumpsFrom(ElfAddress first, ElfAddre
 uint64_t Execution::CountAt(ElfAddress address) const {
   const auto runs = RunsIn(address, address + 1);
   return runs.empty() ? 0 : runs[0].count;
+}
+
+uint64_t Execution::TakenAt(ElfAddress address) const {
+  uint64_t taken = 0;
+  for (const Jump& jump : JumpsFrom(address, address + 1)) AddTo(taken, jump.count);
+  return taken;
+}
+
+bool Execution::IsConditionalBranch(ElfAddress address) const {
+  if (binary_.code->machine() == Machine::kAarch64)
+    return DecodeA64(OpcodeAt(address), 0).is_conditional;
+  return TakenAt(address) > 0 && TakenAt(address) < CountAt(address);
 }
 
 uint32_t Execution::OpcodeAt(ElfAddress address) const {

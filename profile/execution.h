@@ -46,6 +46,7 @@ class Execution {
   std::span<const Run> RunsIn(ElfAddress first, ElfAddress end) const;
   std::span<const Jump> JumpsFrom(ElfAddress first, ElfAddress end) const;
   uint64_t CountAt(ElfAddress address) const;
+  uint64_t TakenAt(ElfAddress address) const;
 
   // Looks through the linker's stubs.
   Callee CalleeAt(ElfAddress target) const;
@@ -53,9 +54,11 @@ class Execution {
   Bytes CodeFrom(ElfAddress address) const { return code_.From(address.value); }
   // The four bytes at the address, or 0 where there is no code.
   uint32_t OpcodeAt(ElfAddress address) const;
+  uint64_t InstructionSize(ElfAddress address) const;
+  // In AArch32 code, only if the trace shows it going both ways.
+  bool IsConditionalBranch(ElfAddress address) const;
 
  private:
-  uint64_t InstructionSize(ElfAddress address) const;
   void AddRuns(const Counts<Range>& ranges);
 
   const Binary& binary_;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "binary/symbols.h"
+#include "report/summary.h"
 
 namespace etmprof {
 
@@ -18,7 +19,7 @@ std::string MostMisfitFunctions(const Section& section, const Binary& binary) {
   std::ranges::stable_sort(rows, std::greater(), [](const auto& row) { return row.second; });
   constexpr size_t kMostNamed = 5;
   std::vector<std::string> names;
-  for (const auto& [name, count] : std::span(rows).first(std::min(rows.size(), kMostNamed))) {
+  for (const auto& [name, count] : FirstOf(rows, kMostNamed)) {
     names.push_back(fmt::format("{} ({})", name, count));
   }
   return fmt::to_string(fmt::join(names, ", "));

@@ -45,20 +45,22 @@ std::string Summary(const BranchList& list, const InputCounts& inputs) {
     return std::pair(section->instructions, Sum(section->paths));
   });
   constexpr size_t kMostListed = 12;
-  for (const Section* section : std::span(sections).first(std::min(sections.size(), kMostListed))) {
+  for (const Section* section : FirstOf(sections, kMostListed)) {
     text += fmt::format("  {}: {}\n", Printable(section->label.path), Findings(*section));
   }
   if (sections.size() > kMostListed) {
     text += fmt::format("  and {} more, which --stats lists\n", sections.size() - kMostListed);
   }
 
-  const auto losses = list.TotalLosses().Rows();
-  text += !losses.empty() ? "Lost:\n" : sections.empty() ? "" : "No trace was lost.\n";
-  for (const auto& [cause, count] : losses) {
-    text +=
-        fmt::format("  {}: {}, {}. {}\n", cause.severity == Severity::kWarning ? "warning" : "note",
-                    cause.name, Quantity(count, cause.unit), cause.advice);
-  }
+  const Losses losses = list.TotalLosses();
+  return sections.empty() && losses == Losses() ? text : text + LossText(losses);
+}
+
+std::string LossText(const Losses& losses) {
+  std::string text = losses == Losses() ? "No trace was lost.\n" : "Lost:\n";
+  for (const auto& [cause, count] : losses.Rows())
+    text += fmt::format("  {}: {}, {}. {}\n", cause.SeverityName(), cause.name,
+                        Quantity(count, cause.unit), cause.advice);
   return text;
 }
 

@@ -1,17 +1,17 @@
 #!/usr/bin/env bash
-# Unpacks Debian's arm64 packages, without their dependencies, into a folder. It needs no root, and
-# leaves the system's own package lists alone.
-# usage: arm64_sysroot.sh FOLDER PACKAGE...
+# Unpacks Debian packages of any architecture, without their dependencies, into a folder. It needs no
+# root, and leaves the system and its package lists alone.
+# usage: unpack_debs.sh ARCHITECTURE FOLDER PACKAGE...
 set -euo pipefail
-folder=$1 packages=("${@:2}")
+architecture=$1 folder=$2 packages=("${@:3}")
 [[ $(cat "$folder/packages" 2>/dev/null) != "${packages[*]}" ]] || exit 0
 
-echo "Unpacking Debian's arm64 packages in $folder" >&2
+echo "Unpacking Debian's $architecture packages in $folder" >&2
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir -p "$work"/{lists/partial,debs} "$folder"
 touch "$work/status"
-apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures::=arm64
+apt=(apt-get -qq -o "APT::Architecture=$architecture" -o "APT::Architectures::=$architecture"
   -o "APT::Sandbox::User=$(id -un)" -o Debug::NoLocking=true -o "Dir::Cache=$work"
   -o "Dir::State::Lists=$work/lists" -o "Dir::State::Status=$work/status")
 "${apt[@]}" update

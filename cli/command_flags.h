@@ -1,0 +1,24 @@
+#pragma once
+
+#include "cli/read_flags.h"
+
+namespace etmprof {
+
+// Every command's flags, and its exit status. Only one command runs.
+struct Flags {
+  ReadFlags read;
+  StoreFlags store;
+  ProfileFlags profile;
+  ReportFlags report;
+  DiffFlags diff;
+  DumpFlags dump;
+  CheckFlags check;
+  DeviceFlags device;
+  InjectFlags inject;
+  int status = 0;
+};
+
+// Parsing then runs the command that was named.
+void AddCommands(CLI::App& app, Flags& flags);
+
+}  // namespace etmprof

@@ -1,0 +1,44 @@
+#include "cli/messages.h"
+#include "cli/session.h"
+#include "io/output_file.h"
+#include "report/comparison.h"
+
+namespace etmprof {
+namespace {
+
+struct Side {
+  Side(ReadFlags read, const std::string& input)
+      : flags((read.inputs = {input}, std::move(read))),
+        session(flags, Session::Voice::kQuiet),
+        list(session.Read(Session::Unresolved::kLose)),
+        binaries(ExaminedBinary::AllIn(list, session.finder())) {
+    session.RequireBinariesIfStrict(list);
+    if (std::ranges::none_of(binaries, &ExaminedBinary::instructions))
+      throw Error("{}: none of its binaries was found, so it has no counts. Add them with --symdir",
+                  input);
+    for (const auto& binary : binaries) {
+      if (!binary->execution) PrintWarning(Describe(binary->section.label) + " " + binary->problem);
+    }
+  }
+
+  const ReadFlags flags;
+  Session session;
+  const BranchList list;
+  const std::vector<std::unique_ptr<ExaminedBinary>> binaries;
+};
+
+}  // namespace
+
+void RunDiff(const ReadFlags& read, const DiffFlags& flags) {
+  const Side before(read, flags.before), after(read, flags.after);
+  const Comparison comparison(before.binaries, after.binaries);
+  WriteOutput("-",
+              flags.json ? comparison.Json() : comparison.Text(flags.rows, ColoursFor(stdout)));
+  if (comparison.overlap < flags.least_overlap) {
+    throw Error(
+        "the overlap, {:g}, is under {:g}. The functions that gained and lost most show why",
+        comparison.overlap, flags.least_overlap);
+  }
+}
+
+}  // namespace etmprof

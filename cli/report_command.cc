@@ -1,0 +1,82 @@
+#include "cli/messages.h"
+#include "cli/session.h"
+#include "io/output_file.h"
+#include "report/overview_json.h"
+#include "report/overview_text.h"
+
+namespace etmprof {
+namespace {
+
+using Binaries = std::vector<std::unique_ptr<ExaminedBinary>>;
+
+// Those with exactly this name, if there are any, and otherwise those that have it in their name.
+std::vector<size_t> FunctionsNamed(const Overview& overview, const std::string& name) {
+  std::vector<size_t> exact, partial;
+  for (size_t i = 0; i < overview.functions.size(); ++i) {
+    const Overview::Function& f = overview.functions[i];
+    if (!f.symbol) continue;
+    if (f.symbol->name == name || f.name == name || f.name.starts_with(name + "("))
+      exact.push_back(i);
+    if (f.name.find(name) != name.npos) partial.push_back(i);
+  }
+  if (partial.empty() && exact.empty())
+    throw Error(
+        "no function that ran has '{}' in its name. `etmprof report --top 1000` lists them; they "
+        "need --symdir",
+        name);
+  return exact.empty() ? partial : exact;
+}
+
+std::vector<size_t> HottestFunctions(const Overview& overview) {
+  constexpr uint64_t kLargestShown = 64 << 10;
+  std::vector<size_t> hottest;
+  for (size_t i = 0; i < overview.functions.size(); ++i) {
+    const FunctionSymbol* symbol = overview.functions[i].symbol;
+    if (symbol && symbol->size <= kLargestShown) hottest.push_back(i);
+  }
+  return hottest;
+}
+
+void AddAnnotations(const Binaries& binaries, const ReportFlags& flags, Overview& overview) {
+  if (flags.annotated.empty() && flags.html.empty()) return;
+  const auto chosen = flags.annotated.empty() ? HottestFunctions(overview)
+                                              : FunctionsNamed(overview, flags.annotated);
+  for (const size_t index : FirstOf(chosen, flags.rows)) {
+    const Overview::Function& function = overview.functions[index];
+    const Annotation& annotation =
+        overview.annotations
+            .emplace_back(
+                index, Annotate(*binaries[function.binary], *function.symbol, flags.source_folders))
+            .second;
+    if (!flags.shows_source || !annotation.source.empty()) continue;
+    if (annotation.source_file.empty())
+      throw Error("{} has no debug info. Build it with -g, or leave --source out", function.name);
+    throw Error("{} was not found. Add its folder with --source-dir", annotation.source_file);
+  }
+}
+
+}  // namespace
+
+void RunReport(const ReadFlags& read, const ReportFlags& flags) {
+  Session session(read, Session::Voice::kQuiet);
+  const BranchList list = session.Read(Session::Unresolved::kLose);
+  session.RequireBinariesIfStrict(list);
+  const Binaries binaries = ExaminedBinary::AllIn(list, session.finder());
+  Overview overview(binaries);
+  AddAnnotations(binaries, flags, overview);
+  if (!flags.html.empty()) {
+    WriteOutput(flags.html, OverviewHtml(overview, list));
+    PrintLine(fmt::format("Wrote {}.", flags.html));
+  }
+  session.WriteStats(list);
+  if (flags.json) {
+    WriteOutput("-", OverviewJson(overview, list));
+  } else if (flags.html.empty()) {
+    const Colours colours = ColoursFor(stdout);
+    WriteOutput("-", flags.annotated.empty()
+                         ? OverviewText(overview, list, flags.rows, colours)
+                         : AnnotationsText(overview, flags.shows_source, colours));
+  }
+}
+
+}  // namespace etmprof

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace etmprof {
+
+// Turns the signals that input and output can raise into errors with a cause.
+void HandleSignals();
+
+}  // namespace etmprof

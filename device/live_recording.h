@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+
+#include "device/recorder.h"
+
+namespace etmprof {
+
+// The commands, to be run on this machine, that give a recording on standard output.
+struct RecordingPlan {
+  RecordingPlan(const Device& device, const Diagnosis& diagnosis, const RecordOptions& options,
+                const std::string& raw_file);
+
+  Words recorder;  // As it runs on the device.
+  bool is_remote;
+  Words record;
+  Words fetch;  // Empty if `record` writes to the pipe itself.
+  Words keep;   // A filter that keeps a copy. May be empty.
+};
+
+// Runs the plan while `read` reads the recording from standard input. Ctrl-C stops the recorder and
+// nothing else. Gives the recorder's exit status.
+int Record(const RecordingPlan& plan, const std::function<void()>& read);
+
+}  // namespace etmprof

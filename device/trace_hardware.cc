@@ -1,0 +1,73 @@
+#include "device/trace_hardware.h"
+
+#include <fmt/core.h>
+#include <re2/re2.h>
+
+namespace etmprof {
+
+std::set<int> CpusIn(const std::string& list) {
+  static const RE2 kRange(R"((\d{1,4})(?:-(\d{1,4}))?)");
+  std::set<int> cpus;
+  re2::StringPiece rest(list);
+  int first = 0;
+  for (std::string last; RE2::FindAndConsume(&rest, kRange, &first, &last);) {
+    for (int cpu = first; cpu <= (last.empty() ? first : std::stoi(last)); ++cpu) cpus.insert(cpu);
+  }
+  return cpus;
+}
+
+std::set<int> TracedCpus(const Survey& survey) {
+  const std::set<int> online = CpusIn(survey.Text("sys/devices/system/cpu/online"));
+  std::set<int> cpus;
+  for (const std::string& link : survey.Entries(kEtmSource, R"(^cpu\d{1,4}$)")) {
+    const int cpu = std::stoi(link.substr(3));
+    if (online.empty() || online.contains(cpu)) cpus.insert(cpu);
+  }
+  return cpus;
+}
+
+std::string RegisterPath(int cpu, const std::string& name) {
+  return fmt::format("{}/cpu{}/{}", kEtmSource, cpu, name);
+}
+
+Words Capabilities(const Survey& survey) {
+  const std::set<int> cpus = TracedCpus(survey);
+  if (cpus.empty()) return Alternatives(survey);
+  const auto field = [&](int cpu, const char* name, int low, int bits) {
+    return survey.Number(RegisterPath(cpu, name)).value_or(0) >> low & ((1 << bits) - 1);
+  };
+  // Big and little cores differ, and only what all have can be used.
+  const auto least = [&](const char* name, int low, int bits) {
+    int64_t value = INT64_MAX;
+    for (const int cpu : cpus) value = std::min(value, field(cpu, name, low, bits));
+    return value;
+  };
+  const int64_t major = least("trcidr/trcidr1", 8, 4);
+  const std::string protocol = major == 15
+                                   ? fmt::format("ETE 1.{}", least("mgmt/trcdevarch", 16, 4))
+                               : major == 4 ? fmt::format("ETMv4.{}", least("trcidr/trcidr1", 4, 4))
+                                            : "ETMv3 or PTM";
+  Words can = {fmt::format("{} on {} CPU{}", protocol, cpus.size(), cpus.size() == 1 ? "" : "s")};
+  if (least("trcidr/trcidr0", 24, 5)) can.emplace_back("timestamps");
+  if (least("trcidr/trcidr0", 7, 1)) can.emplace_back("cycle counts");
+  if (least("trcidr/trcidr0", 9, 1)) can.emplace_back("a return stack");
+  if (least("trcidr/trcidr0", 5, 1)) can.emplace_back("branch broadcast");
+  if (const int64_t pairs = least("trcidr/trcidr4", 0, 4))
+    can.push_back(fmt::format("{} address ranges", pairs));
+  if (survey.Has(kEtmSource + "/events/autofdo")) can.emplace_back("strobing");
+  for (std::string& other : Alternatives(survey)) can.push_back(std::move(other));
+  return can;
+}
+
+Words Alternatives(const Survey& survey) {
+  std::set<std::string> others;
+  for (const std::string& source : survey.Entries(kEventSources)) {
+    if (survey.Number(fmt::format("{}/{}/caps/branches", kEventSources, source)).value_or(0) > 0)
+      others.insert(source.starts_with("arm") ? "BRBE branch stacks" : "LBR branch stacks");
+    if (source.starts_with("arm_spe")) others.insert("SPE");
+    if (source == "intel_pt") others.insert("Intel PT");
+  }
+  return {others.begin(), others.end()};
+}
+
+}  // namespace etmprof

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "report/colours.h"
+#include "report/examined_binary.h"
+
+namespace etmprof {
+
+// How two sets of counts differ. docs/report.md gives the rules.
+struct Comparison {
+  using Side = std::span<const std::unique_ptr<ExaminedBinary>>;
+
+  // Shares are of all the instructions on their side.
+  struct Function {
+    std::string name;
+    double before = 0, after = 0;
+  };
+  // A conditional branch, and the share of times that it went where it used to go most.
+  struct Branch {
+    std::string function;
+    std::string place;
+    double before, after;
+    uint64_t count;  // The lesser of the two.
+  };
+
+  Comparison(Side before, Side after);
+
+  std::string Text(size_t rows, const Colours& colours) const;
+  std::string Json() const;
+
+  double overlap = 0;               // From 0 to 1.
+  bool is_by_instruction = true;    // Otherwise some of it is by function.
+  std::vector<Function> functions;  // From the largest gain to the largest loss.
+  size_t compared_branches = 0;
+  std::vector<Branch> turned_branches;  // The busiest first.
+};
+
+}  // namespace etmprof

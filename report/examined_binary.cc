@@ -1,0 +1,61 @@
+#include "report/examined_binary.h"
+
+#include <llvm/Demangle/Demangle.h>
+
+#include "profile/subjects.h"
+
+namespace etmprof {
+
+std::vector<std::unique_ptr<ExaminedBinary>> ExaminedBinary::AllIn(const BranchList& list,
+                                                                   BinaryFinder& finder) {
+  std::vector<std::unique_ptr<ExaminedBinary>> binaries;
+  for (const Section& section : list.sections()) {
+    if (section.HasTrace()) binaries.push_back(std::make_unique<ExaminedBinary>(section, finder));
+  }
+  std::ranges::stable_sort(binaries, std::greater(), &ExaminedBinary::instructions);
+  return binaries;
+}
+
+ExaminedBinary::ExaminedBinary(const Section& section, BinaryFinder& finder)
+    : section(section), instructions(section.instructions) {
+  const SectionLabel& label = section.label;
+  if (label.kind == AddressKind::kRaw) {
+    problem = "is a memory image, which has no symbols";
+    return;
+  }
+  const Binary& binary = finder.Find(label.path, label.build_id, BinaryFinder::Need::kDebugInfo);
+  if (!binary.code || label.kind != AddressKind::kFileOffset) {
+    problem = ExplainMissing(label, finder);
+    return;
+  }
+  graph.emplace(execution.emplace(section, binary));
+  instructions = InstructionsIn({0}, {UINT64_MAX});
+  if (binary.code->machine() == Machine::kOther) {
+    problem = "is not Arm code, so its bytes are counted as instructions";
+  } else if (!binary.fullest().has_symbols()) {
+    problem = "is stripped, so only the functions that it exports have names";
+  }
+}
+
+uint64_t ExaminedBinary::InstructionsIn(ElfAddress first, ElfAddress end) const {
+  const bool is_mixed = execution->binary().code->machine() == Machine::kArm;
+  uint64_t sum = 0;
+  for (const Execution::Run& run : execution->RunsIn(first, end)) {
+    ElfAddress at = std::max(run.first, first);
+    const ElfAddress stop = std::min(run.end, end);
+    uint64_t length = is_mixed ? 0 : (stop - at) / execution->InstructionSize(at);
+    for (; is_mixed && at < stop; at = at + execution->InstructionSize(at)) ++length;
+    AddTo(sum, Times(length, run.count));
+  }
+  return sum;
+}
+
+DebugInfo* ExaminedBinary::debug_info() {
+  if (!execution || !execution->binary().debug) return nullptr;
+  return debug_info_ ? &*debug_info_
+                     : &debug_info_.emplace(*execution->binary().debug, execution->symbols());
+}
+
+std::string Demangled(std::string_view symbol) { return llvm::demangle(symbol); }
+
+}  // namespace etmprof

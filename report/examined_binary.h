@@ -1,0 +1,34 @@
+#pragma once
+
+#include "profile/call_graph.h"
+#include "profile/debug_info.h"
+
+namespace etmprof {
+
+// A section, with all that its binary can tell about it.
+class ExaminedBinary {
+ public:
+  // Each section that has trace, the busiest first. The list must outlive the result.
+  static std::vector<std::unique_ptr<ExaminedBinary>> AllIn(const BranchList& list,
+                                                            BinaryFinder& finder);
+
+  ExaminedBinary(const Section& section, BinaryFinder& finder);
+
+  // Executed, from `first` up to `end`. Where their length is not known (x86), each byte is one.
+  uint64_t InstructionsIn(ElfAddress first, ElfAddress end) const;
+  // Null where there is no debug info.
+  DebugInfo* debug_info();
+
+  const Section& section;
+  uint64_t instructions;
+  std::string problem;  // Why the next two are absent, or their counts partial.
+  std::optional<Execution> execution;
+  std::optional<CallGraph> graph;
+
+ private:
+  std::optional<DebugInfo> debug_info_;
+};
+
+std::string Demangled(std::string_view symbol);
+
+}  // namespace etmprof

@@ -1,0 +1,160 @@
+#include "report/overview_text.h"
+
+#include <fmt/format.h>
+
+#include "io/printable.h"
+#include "report/summary.h"
+
+namespace etmprof {
+namespace {
+
+std::string Percent(double part, double whole) {
+  return whole ? fmt::format("{:5.1f}%", 100 * part / whole) : "     -";
+}
+std::string Grouped(uint64_t count) { return fmt::format("{}", fmt::group_digits(count)); }
+
+std::string Size(uint64_t bytes) {
+  return bytes < 10240 ? Quantity(bytes, "bytes") : Grouped((bytes + 512) / 1024) + " KiB";
+}
+
+class Writer {
+ public:
+  Writer(const Overview& overview, size_t rows, const Colours& colours)
+      : overview_(overview), rows_(rows), colours_(colours) {}
+
+  std::string Run(const BranchList& list) {
+    Line("{} from {}.",
+         colours_.Paint(Colour::kBold, Quantity(overview_.instructions, "instructions")),
+         Quantity(list.ledger.recordings, "recordings"));
+    if (!overview_.working_set.empty()) {
+      Line("90% of them are in {} of code, 99% in {} and all in {}.", Size(overview_.BytesFor(0.9)),
+           Size(overview_.BytesFor(0.99)), Size(overview_.BytesFor(1)));
+    }
+    Binaries();
+    Functions();
+    IndirectCalls();
+    Heading("Trust", "");
+    for (const Overview::Binary& binary : FirstOf(overview_.binaries, rows_)) {
+      const ExaminedBinary& examined = *binary.examined;
+      if (!examined.problem.empty())
+        Line("{}", Printable(examined.section.label.path + " " + examined.problem + "."));
+    }
+    return text_ + LossText(list.TotalLosses());
+  }
+
+ private:
+  template <class... Args>
+  void Line(fmt::format_string<Args...> format, Args&&... args) {
+    text_ += fmt::format(format, std::forward<Args>(args)...) + "\n";
+  }
+  void Heading(std::string_view title, std::string_view columns) {
+    Line("\n{}", colours_.Paint(Colour::kBold, title));
+    if (!columns.empty()) Line("{}", colours_.Paint(Colour::kDim, columns));
+  }
+  void More(size_t size) {
+    if (size > rows_)
+      Line("{}", colours_.Paint(Colour::kDim, fmt::format("  and {} more: see --top or --json",
+                                                          Grouped(size - rows_))));
+  }
+  std::string Share(uint64_t instructions) const {
+    return colours_.Paint(Colour::kCyan, Percent(instructions, overview_.instructions));
+  }
+  std::string In(size_t binary) const {
+    return colours_.Paint(
+        Colour::kDim,
+        Printable(std::filesystem::path(overview_.binaries[binary].examined->section.label.path)
+                      .filename()
+                      .native()));
+  }
+
+  void Binaries() {
+    Heading("Binaries", " share     instructions  covered  path");
+    for (const auto& [examined, code_bytes, covered_bytes] : FirstOf(overview_.binaries, rows_)) {
+      const SectionLabel& label = examined->section.label;
+      Line("{} {:>16}   {}  {} {}", Share(examined->instructions), Grouped(examined->instructions),
+           Percent(covered_bytes, code_bytes), Printable(label.path),
+           colours_.Paint(Colour::kDim, label.build_id.substr(0, 8)));
+    }
+    More(overview_.binaries.size());
+  }
+
+  void Functions() {
+    Heading("Hottest functions", " share     instructions  covered         calls  function");
+    for (const Overview::Function& function : FirstOf(overview_.functions, rows_)) {
+      Line("{} {:>16}   {} {:>13}  {}  {}", Share(function.instructions),
+           Grouped(function.instructions),
+           Percent(function.covered_bytes, function.symbol ? function.symbol->size : 0),
+           function.symbol ? Grouped(function.calls) : "-", ShortName(function.name),
+           In(function.binary));
+    }
+    More(overview_.functions.size());
+  }
+
+  void IndirectCalls() {
+    if (overview_.indirect_calls.empty()) return;
+    Heading("Hottest indirect calls", "");
+    for (const Overview::IndirectCall& call : FirstOf(overview_.indirect_calls, (rows_ + 2) / 3)) {
+      Line("{} at {:x} in {}  {}", Quantity(call.count, "calls"), call.address.value,
+           ShortName(call.caller), In(call.binary));
+      for (const auto& [name, count] : FirstOf(call.targets, 3))
+        Line("  {}  {}", colours_.Paint(Colour::kCyan, Percent(count, call.count)),
+             ShortName(name));
+    }
+  }
+
+  const Overview& overview_;
+  const size_t rows_;
+  const Colours& colours_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string ShortName(std::string_view name) {
+  constexpr size_t kLongest = 70;
+  if (name.size() <= kLongest) return Printable(name);
+  std::string outer;
+  int depth = 0;
+  for (const char c : name) {
+    if ((c == '>' || c == ')') && depth > 0) --depth;
+    if (depth == 0) outer += c;
+    if (c == '<' || c == '(') ++depth;
+  }
+  return Printable(depth == 0 ? outer : name);
+}
+
+std::string OverviewText(const Overview& overview, const BranchList& list, size_t rows,
+                         const Colours& colours) {
+  return Writer(overview, rows, colours).Run(list);
+}
+
+std::string AnnotationsText(const Overview& overview, bool as_source, const Colours& colours) {
+  std::string text;
+  for (const auto& [index, annotation] : overview.annotations) {
+    const Overview::Function& function = overview.functions[index];
+    const auto& rows = as_source ? annotation.source : annotation.instructions;
+    text += fmt::format(
+        "{}{}\n{}, {}, in {}\n", text.empty() ? "" : "\n",
+        colours.Paint(Colour::kBold, Printable(function.name)),
+        Quantity(function.instructions, "instructions"), Quantity(function.calls, "calls"),
+        Printable(as_source ? annotation.source_file
+                            : overview.binaries[function.binary].examined->section.label.path));
+    text += colours.Paint(Colour::kDim, fmt::format("{:>15}  taken {:>8}", "count",
+                                                    as_source ? "line" : "address")) +
+            "\n";
+    uint64_t most = 0;
+    for (const Annotation::Row& row : rows) most = std::max(most, row.count.value_or(0));
+    for (const auto& [place, code, count, taken] : rows) {
+      const std::string line = fmt::format(
+          "{:>15} {:6} {:>8}  {}", count ? Grouped(*count) : "", taken ? Percent(*taken, 1) : "",
+          as_source ? std::to_string(place) : fmt::format("{:x}", place), Printable(code));
+      text += (count == 0         ? colours.Paint(Colour::kDim, line)
+               : count > most / 2 ? colours.Paint(Colour::kRed, line)
+                                  : line) +
+              "\n";
+    }
+  }
+  return text;
+}
+
+}  // namespace etmprof

@@ -1,0 +1,17 @@
+// The report, for a terminal.
+#pragma once
+
+#include "report/colours.h"
+#include "report/overview.h"
+
+namespace etmprof {
+
+// A long C++ name without its template arguments and parameters, and fit to print.
+std::string ShortName(std::string_view name);
+
+// `rows` is the length of each table.
+std::string OverviewText(const Overview& overview, const BranchList& list, size_t rows,
+                         const Colours& colours);
+std::string AnnotationsText(const Overview& overview, bool as_source, const Colours& colours);
+
+}  // namespace etmprof

@@ -1,0 +1,144 @@
+"""`doctor`, on trees that model devices."""
+
+import gzip
+import json
+
+import pytest
+
+from devices import AS_USER, DEVICES, ETM, SETTINGS, Tree, etr_board, trbe_server
+from devices import path_with_programs, program, stand_in, stand_in_adb
+from tools import etmprof
+
+
+def diagnose(tree, *flags, status=1):
+    return json.loads(
+        etmprof("doctor", "--root", tree.root, "--json", *flags, status=status).stdout
+    )
+
+
+def test_a_working_etr_board():
+    tree = etr_board()
+    before = {path: path.lstat().st_mtime_ns for path in tree.root.rglob("*")}
+    text = etmprof("doctor", "--root", tree.root).stdout
+    assert "Ready." in text and "perf record -e cs_etm/@tmc_etr0/u -o perf.data -- ./app" in text
+    assert "ETMv4.2 on 4 CPUs, timestamps, cycle counts, a return stack" in text
+    assert {path: path.lstat().st_mtime_ns for path in tree.root.rglob("*")} == before
+
+
+def test_a_trbe_server():
+    found = diagnose(trbe_server(), "--kernel", "-a", status=0)
+    assert found["ready"] and "-e cs_etm//uk -a" in found["record_command"]
+    assert {"ETE 1.1 on 4 CPUs", "strobing", "SPE"} <= set(found["capabilities"])
+
+
+def phone():
+    return Tree().put(f"{SETTINGS}/osrelease", "5.10.1-android12")
+
+
+def x86():
+    tree = Tree().put("proc/cpuinfo", "vendor_id\t: GenuineIntel")
+    return tree.put("sys/bus/event_source/devices/cpu/caps/branches", "32")
+
+
+def as_user(tree):
+    return tree.put("proc/self/status", AS_USER)
+
+
+BLOCKED = {
+    "no CoreSight": (Tree, "kernel", "CONFIG_CORESIGHT"),
+    "x86": (x86, "machine", "LBR"),
+    "RISC-V": (lambda: Tree().put("proc/cpuinfo", "isa\t: rv64gc"), "machine", "rv64gc"),
+    "virtual": (lambda: Tree().put("sys/class/dmi/id/product_name", "KVM"), "machine", "virtual"),
+    "funnels only": (
+        lambda: phone().components("coresight-funnel-in0", "coresight-replicator"),
+        "trace units",
+        "CONFIG_CORESIGHT_SOURCE_ETM4X",
+    ),
+    "no links": (lambda: etr_board().drop(f"{ETM}/cpu*"), "registers", "no cpuN links"),
+    "hidden": (lambda: etr_board().drop(f"{DEVICES}/*/trcidr"), "registers", "trcidr0 is missing"),
+    "some CPUs": (lambda: etr_board().drop(f"{ETM}/cpu[23]"), "every CPU", "CPU 2, 3"),
+    "fused off": (lambda: etr_board(status=0x88), "authentication", "nobody"),
+    "no sink": (lambda: etr_board().drop(f"{ETM}/sinks/*etr*"), "sink", "tmc_etf0"),
+    "no sinkid": (lambda: etr_board().drop(f"{ETM}/format/*"), "sink", "too old"),
+    "locked down": (
+        lambda: as_user(etr_board()).put(f"{SETTINGS}/perf_event_paranoid", "3"),
+        "permission",
+        "perf_event_paranoid=2",
+    ),
+    "container": (
+        lambda: etr_board().put("proc/self/status", AS_USER[:-1] + "2").put(".dockerenv", ""),
+        "permission",
+        "seccomp",
+    ),
+    "Android's shell": (
+        lambda: as_user(etr_board())
+        .put("system/build.prop", "")
+        .put("sys/fs/selinux/enforce", "1"),
+        "permission",
+        "adb root",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", BLOCKED)
+def test_the_first_thing_in_the_way(case):
+    make, link, words = BLOCKED[case]
+    tree = make()
+    found = diagnose(tree)
+    blocker = found["blocker"]
+    assert not found["ready"] and blocker["link"] == link and words in str(blocker)
+    assert blocker["evidence"] and blocker["who"] and blocker["fix"]
+    assert blocker["fix"] in etmprof("doctor", "--root", tree.root, status=1).stdout
+
+
+def test_the_kernels_configuration_is_quoted():
+    tree = Tree()
+    (tree.root / "proc/config.gz").write_bytes(gzip.compress(b"CONFIG_CORESIGHT=m\n"))
+    assert "CONFIG_CORESIGHT (now m)" in diagnose(tree)["blocker"]["fix"]
+
+
+@pytest.mark.parametrize(
+    "path, text",
+    [
+        (f"{SETTINGS}/kptr_restrict", "2"),
+        ("sys/kernel/security/lockdown", "none integrity [confidentiality]"),
+    ],
+)
+def test_hidden_kernel_addresses_block_only_the_kernels_trace(path, text):
+    tree = etr_board().put(path, text)
+    assert text in str(diagnose(tree, status=0)["checks"])
+    assert diagnose(tree, "--kernel")["blocker"]["link"] == "kernel addresses"
+
+
+def test_a_user_may_trace_only_its_own_programs():
+    tree = as_user(etr_board())
+    assert "128 KiB" in str(diagnose(tree, status=0))
+    assert "paranoid=0" in diagnose(tree, "-a")["blocker"]["fix"]
+
+
+def test_an_old_core():
+    tree = etr_board().drop(f"{DEVICES}/*/trcidr").drop(f"{DEVICES}/*/mgmt")
+    for cpu in range(4):
+        tree.put(f"{DEVICES}/etm{cpu}/mgmt/etmidr", "0x4114f250")
+    assert "ETMv3 or PTM on 4 CPUs" in diagnose(tree, status=0)["capabilities"]
+    assert diagnose(tree, "--recorder", "simpleperf")["blocker"]["link"] == "registers"
+
+
+def test_the_recorder_on_a_live_device(monkeypatch):
+    monkeypatch.setenv("PATH", path_with_programs())
+    stand_in_adb()
+    tree = etr_board().put("system/build.prop", "").put(f"{SETTINGS}/arch", "aarch64")
+    assert "no simpleperf" in str(diagnose(tree, "--adb", "--recorder", "simpleperf")["blocker"])
+    stand_in("perf", "perf version 6.1\n auxtrace: [ OFF ] # HAVE_AUXTRACE_SUPPORT")
+    assert "without support" in str(diagnose(tree, "--adb")["blocker"])
+    stand_in("simpleperf")
+    assert "simpleperf record -e cs-etm:u" in diagnose(tree, "--adb", status=0)["record_command"]
+    program("od", "#!/bin/sh\necho 7f 45 4c 46 01")
+    assert "32-bit recorder" in str(diagnose(tree, "--adb", status=0))
+    program("adb", "#!/bin/sh\nexit 1")
+    assert "adb shell true" in etmprof("doctor", "--adb", status=1).stderr
+
+
+def test_a_folder_that_is_no_tree():
+    for root in (".", "absent"):
+        assert "no sys/ folder" in etmprof("doctor", "--root", root, status=1).stderr
