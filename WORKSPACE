@@ -6,6 +6,9 @@ etmprof_offline_stubs()
 
 load("//bazel:deps.bzl", "etmprof_register_toolchains")
 
-etmprof_register_toolchains()
+register_toolchains(
+    "//tests/toolchain",
+    "//toolchain:aarch64",
+)
 
-register_toolchains("//toolchain:aarch64")
+etmprof_register_toolchains()

@@ -5,6 +5,8 @@ load({defs}, "etmprof_toolchain")
 
 etmprof_toolchain(name = "programs", etmprof = {etmprof}, llvm_bolt = {llvm_bolt}, bolt_version = {bolt_version})
 
+filegroup(name = "bolt", srcs = glob(["llvm-bolt"], allow_empty = True), visibility = ["//visibility:public"])
+
 toolchain(name = "toolchain", toolchain = ":programs", toolchain_type = {toolchain_type})
 """
 

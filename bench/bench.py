@@ -7,6 +7,7 @@ from pathlib import Path
 
 import decoding
 import merging
+import profiling
 from inputs import ROOT, Inputs
 from measure import Scoreboard
 
@@ -15,7 +16,9 @@ SHARED = Path(os.environ.get("ETMPROF_SHARED", ROOT.parent / "shared"))
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("--only", choices=["juno", "decode", "merge"], help="measure one part")
+    parser.add_argument(
+        "--only", choices=["juno", "decode", "profile", "merge"], help="measure one part"
+    )
     parser.add_argument(
         "--simpleperf", type=Path, help="a simpleperf program that runs on this machine"
     )
@@ -38,6 +41,8 @@ def main() -> int:
         decoding.juno(inputs, options.juno, board)
     if options.only in (None, "decode"):
         decoding.measure(inputs, options.recording, options.simpleperf, board)
+    if options.only in (None, "profile"):
+        profiling.measure(inputs, options.simpleperf, board)
     if options.only in (None, "merge"):
         merging.measure(inputs, options.simpleperf, board)
     return int(board.missed)

@@ -30,7 +30,7 @@ def juno(inputs: Inputs, snapshot: Path, board: Scoreboard) -> None:
     if len({count for pair in runs for output in pair for count in output[::2]}) != 1:
         sys.exit("the decoders disagree on the Juno trace")
     times = [[median(map(float, output[1::2])) for output in pair] for pair in runs]
-    board.ratio(work, "OpenCSD", middle_round(times), 50)
+    board.ratio(work, "OpenCSD", middle_round(times), 100)
 
 
 def against_simpleperf(
@@ -45,18 +45,38 @@ def against_simpleperf(
         [*inject, "-i", recording, "--output", "branch-list", "-o", stored],
         [*inject, "-i", stored, "-o", inputs.work / "peer.txt"],
     ]
-    board.ratio(work, "simpleperf's fastest route", race(to_autofdo(inputs, recording), peer), 10)
+    board.ratio(
+        work, "simpleperf's fastest route", race(to_autofdo(inputs, recording), peer, rounds=3), 25
+    )
 
 
 def measure(inputs: Inputs, given: Path | None, simpleperf: Path | None, board: Scoreboard) -> None:
     flows = inputs.long_flows()
     large = inputs.recording("large", *flows)
-    against_simpleperf(inputs, given or large, simpleperf, board)
-    longer = inputs.recording("longer", *flows * 4)
+    for recording in (given or large, inputs.loops()):
+        against_simpleperf(inputs, recording, simpleperf, board)
 
+    one_stream = inputs.recording(
+        "one-stream", "--raw", "--cpus", 1, "--chunk-bytes", 1 << 30, *flows
+    )
+    for recording in (large, one_stream):
+        times = race(to_autofdo(inputs, recording, 2), to_autofdo(inputs, recording))
+        board.ratio(f"{title(recording)} on two threads", "one thread", times, 1.7)
+    for recording in (
+        large,
+        one_stream,
+        inputs.recording("return-stack", "--return-stack", 16, *flows),
+    ):
+        read = [["dd", f"if={recording}", "of=/dev/null", "bs=1M"]]
+        board.ratio(
+            f"{title(recording)} to AutoFDO text",
+            "a plain read",
+            race(to_autofdo(inputs, recording), read),
+        )
+    longer = inputs.recording("ten-times", *flows * 10)
     board.growth(
         f"From {title(large)} to {title(longer)}",
         to_autofdo(inputs, large),
         to_autofdo(inputs, longer),
-        4,
+        10,
     )

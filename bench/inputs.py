@@ -63,6 +63,11 @@ class Inputs:
             )
         return self.work / f"{name}.data"
 
+    def loops(self) -> Path:
+        source = ROOT / "bench/loops.cc"
+        program = made(self.work / "loops", lambda to: [*CLANG, source, "-o", to])
+        return self.recording("loops", *each(lambda seed: self.flow(program, seed, 10), range(4)))
+
     def devices(self, count: int) -> list[Path]:
         """Short recordings, each of the workload on other input."""
         workload = self.workload()

@@ -89,9 +89,9 @@ int RowCount(const auto& first, const Column&... others) {
 }
 
 template <class Message>
-Message Unpack(Bytes compressed) {
+Message Unpack(Bytes compressed, InflationBudget& budget) {
   Message message;
-  Require(message.ParseFromString(Inflate(compressed)), "a message does not parse");
+  Require(message.ParseFromString(Inflate(compressed, budget)), "a message does not parse");
   return message;
 }
 
@@ -226,7 +226,9 @@ std::string SerializeBlist(const BranchList& list) {
 
 BranchList ParseBlist(Bytes file, const SectionFilter& wanted) {
   ByteReader reader(OpenEnvelope(file), "the branch list");
-  const auto index = Unpack<proto::Index>(reader.Take(reader.U32()));
+  auto budget = InflationBudget::ForList(file.size());
+  const auto index = Unpack<proto::Index>(reader.Take(reader.U32()), budget);
+  RequireFewBinaries(index.sections_size());
 
   BranchList list;
   list.ledger = {.recordings = index.ledger().recordings(),
@@ -241,7 +243,7 @@ BranchList ParseBlist(Bytes file, const SectionFilter& wanted) {
     SectionLabel label{header.path(), header.build_id(), static_cast<AddressKind>(header.kind()),
                        header.anchors()};
     if (!wanted(label)) continue;
-    const auto body = Unpack<proto::Section>(packed);
+    const auto body = Unpack<proto::Section>(packed, budget);
     list.Add(Section{.label = std::move(label),
                      .ranges = Load(body.ranges()),
                      .branches = Load(body.branches()),

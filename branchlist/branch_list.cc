@@ -2,6 +2,8 @@
 
 #include <sstream>
 
+#include "io/error.h"
+
 namespace etmprof {
 
 Anchors SectionLabel::ParseAnchors() const {
@@ -37,26 +39,42 @@ void Ledger::Add(const Ledger& other) {
   losses.Add(other.losses);
 }
 
+std::vector<Section> BranchList::TakeSections() {
+  std::vector<Section> taken;
+  taken.reserve(sections_.size());
+  while (!sections_.empty())
+    taken.push_back(std::move(sections_.extract(sections_.begin()).value()));
+  return taken;
+}
+
 void BranchList::Add(Section section) {
-  const auto identity = [](const Section& s) { return s.label.Identity(); };
-  const auto place = std::ranges::lower_bound(sections_, identity(section), {}, identity);
-  if (place == sections_.end() || identity(*place) != identity(section)) {
-    sections_.insert(place, std::move(section));
+  auto known = sections_.extract(section);
+  if (!known) {
+    sections_.insert(std::move(section));
     return;
   }
   // An app's path differs on every device. Keeping the smallest makes the choice order-free.
-  place->label.path = std::min(place->label.path, section.label.path);
-  place->Add(std::move(section));
+  known.value().label.path = std::min(known.value().label.path, section.label.path);
+  known.value().Add(std::move(section));
+  sections_.insert(std::move(known));
 }
 
 void BranchList::Add(BranchList other) {
   ledger.Add(other.ledger);
-  for (Section& section : other.sections_) Add(std::move(section));
+  for (Section& section : other.TakeSections()) Add(std::move(section));
 }
 
 void BranchList::CountAsOneRecording() {
   ledger.recordings = 1;
-  for (Section& section : sections_) section.recordings = 1;
+  for (Section& section : TakeSections()) {
+    section.recordings = 1;
+    Add(std::move(section));
+  }
+}
+
+void RequireFewBinaries(size_t count) {
+  if (count > 1'000'000)
+    throw Error("its binaries pass the limit of a million. Split it with -o DIR/ where it is made");
 }
 
 Losses BranchList::TotalLosses() const {

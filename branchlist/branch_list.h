@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -109,8 +110,8 @@ class BranchList {
   Ledger ledger;
 
   // In the order of their identities.
-  const std::vector<Section>& sections() const { return sections_; }
-  std::vector<Section> TakeSections() { return std::exchange(sections_, {}); }
+  const auto& sections() const { return sections_; }
+  std::vector<Section> TakeSections();
 
   void Add(Section section);
   void Add(BranchList other);
@@ -125,7 +126,15 @@ class BranchList {
   bool operator==(const BranchList&) const = default;
 
  private:
-  std::vector<Section> sections_;
+  struct ByIdentity {
+    bool operator()(const Section& a, const Section& b) const {
+      return a.label.Identity() < b.label.Identity();
+    }
+  };
+  std::set<Section, ByIdentity> sections_;
 };
+
+// Throws if one input names more binaries than a fleet has.
+void RequireFewBinaries(size_t count);
 
 }  // namespace etmprof

@@ -96,6 +96,7 @@ class ListReader {
   };
 
   Binary NewBinary(const auto& message, AddressKind kind, uint64_t kernel_start) {
+    RequireFewBinaries(sections_.size() + 1);
     const SectionLabel label{
         message.path(), BuildIdOf(message.build_id()),
         kernel_start ? AddressKind::kKernelCodeOffset : kind,
@@ -168,9 +169,11 @@ void ReadMessages(Bytes after_magic, ListReader& reader) {
         version);
   }
   const bool is_compressed = file.U8() != 0;
+  auto budget = InflationBudget::ForList(after_magic.size());
   while (!file.empty()) {
     const Bytes message = file.Take(file.U32());
-    reader.Add(is_compressed ? Parse<Message>(AsBytes(Inflate(message))) : Parse<Message>(message));
+    reader.Add(is_compressed ? Parse<Message>(AsBytes(Inflate(message, budget)))
+                             : Parse<Message>(message));
   }
 }
 
@@ -195,7 +198,8 @@ BranchList ParseSimpleperfList(Bytes file, const SectionFilter& wanted) {
   } else if (AsText(file).starts_with(kProfileMagic)) {
     ReadMessages<sp::Profile>(file.subspan(kProfileMagic.size()), reader);
   } else if (AsText(file).starts_with(kZstdMagic)) {
-    const std::string bare = Inflate(file);
+    auto budget = InflationBudget::ForList(file.size());
+    const std::string bare = Inflate(file, budget);
     if (!bare.starts_with(kBareStart))
       throw Error("not a recording or a branch list, but some zstd file. Unpack it first");
     reader.Add(Parse<sp::List>(AsBytes(bare)));

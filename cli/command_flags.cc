@@ -7,9 +7,16 @@ namespace etmprof {
 namespace {
 
 void AddShare(CLI::App& command, const char* name, double& share, const char* about) {
-  command.add_option(name, share, about)
-      ->type_name("SHARE")
-      ->check(CLI::Range(0.0, 1.0).description(""));
+  command
+      .add_option_function<double>(
+          name,
+          [name, &share](double given) {
+            if (std::isnan(given) || given < 0 || given > 1)
+              throw CLI::ValidationError(name, "write a share from 0 to 1");
+            share = given;
+          },
+          about)
+      ->type_name("SHARE");
 }
 
 CLI::App& AddReadingCommand(CLI::App& app, const char* name, const char* about, ReadFlags& flags) {

@@ -1,5 +1,7 @@
 // `doctor` and `record`.
 #include <fmt/format.h>
+#include <poll.h>
+#include <unistd.h>
 
 #include <nlohmann/json.hpp>
 
@@ -58,7 +60,10 @@ std::string DiagnosisText(const Diagnosis& diagnosis, const DeviceFlags& flags) 
                     "app.blist -- ./app\nor on the device:  {}\n",
                     colours.Paint(Colour::kBold, "Ready."), fmt::join(diagnosis.capabilities, ", "),
                     reach, flags.options.scope.kernel ? " --user --kernel" : "",
-                    flags.options.scope.system_wide ? " -a" : "",
+                    std::string(flags.options.scope.system_wide ? " -a" : "") +
+                        (!flags.options.scope.recorder           ? ""
+                         : diagnosis.recorder == Recorder::kPerf ? " --recorder perf"
+                                                                 : " --recorder simpleperf"),
                     Printable(ExampleCommand(diagnosis, flags.options.scope)));
 }
 
@@ -82,20 +87,34 @@ std::string DiagnosisJson(const Diagnosis& diagnosis, const Scope& scope) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
-std::string PlanText(const RecordingPlan& plan) {
-  std::string text =
-      "# On the device: " + Printable(CommandLine(plan.recorder)) + "\n" + CommandLine(plan.record);
+std::string PlanText(const RecordingPlan& plan, const ReadFlags& read) {
+  Words decode = {"etmprof", "decode", "-", "-o", read.output};
+  for (const auto& symdir : read.search.symdirs)
+    decode.insert(decode.end(), {"--symdir", symdir.string()});
+  if (!read.binary_regex.empty()) decode.insert(decode.end(), {"--binary", read.binary_regex});
+  std::string text = "# On the device: " + Printable(CommandLine(plan.recorder)) + "\n";
+  if (plan.seconds) text += fmt::format("# It is interrupted after {} seconds.\n", plan.seconds);
+  text += CommandLine(plan.record);
   if (!plan.fetch.empty()) text += "\n" + CommandLine(plan.fetch);
   if (!plan.keep.empty()) text += " | " + CommandLine(plan.keep);
-  return text + " | etmprof decode - -o ";
+  text += " | " + CommandLine(decode) + "\n";
+  return plan.remove.empty() ? text : text + CommandLine(plan.remove) + "\n";
 }
 
-// A recording cannot be made again, so its places are checked before it starts.
-void RequireWritable(const std::string& path) {
-  if (path.empty() || IsStream(path)) return;
-  const std::filesystem::path folder =
-      IsFolderOutput(path) ? path : std::filesystem::absolute(path).parent_path().string();
-  OutputSet().Add(folder / "trial", "");
+// A recording cannot be made again, so all that can be checked is checked before it starts.
+void CheckBeforeRecording(const ReadFlags& read, const std::string& raw_file) {
+  namespace fs = std::filesystem;
+  SearchOptions(read);
+  if (read.output == "-") throw Error("the command's own output would mix with -o -. Name a file");
+  if (!raw_file.empty() &&
+      (IsFolderOutput(raw_file) || fs::weakly_canonical(fs::absolute(raw_file)) ==
+                                       fs::weakly_canonical(fs::absolute(read.output))))
+    throw Error("--keep-raw {} is a folder, or the same as -o. Give it a file of its own",
+                raw_file);
+  for (const std::string& path : {read.output, read.stats, raw_file}) {
+    if (!path.empty() && !IsStream(path))
+      OutputSet().Add(fs::absolute(path).parent_path() / "trial", "");
+  }
 }
 
 }  // namespace
@@ -120,29 +139,36 @@ void RunRecord(ReadFlags read, const DeviceFlags& flags) {
       throw Error("the device is not ready to record. Fix the above, or try anyway with --force");
   }
   const RecordingPlan plan(flags.device, diagnosis, flags.options, flags.raw_file);
-  if (flags.is_dry_run) return WriteOutput("-", PlanText(plan) + ShellWord(read.output) + "\n");
+  if (flags.is_dry_run) return WriteOutput("-", PlanText(plan, read));
 
   read.inputs = {"-"};
-  SearchOptions(read);  // Throws now, and not once the command is running.
-  for (const std::string& path : {read.output, read.stats, flags.raw_file}) RequireWritable(path);
+  CheckBeforeRecording(read, flags.raw_file);
   PrintLine(fmt::format("Recording with: {}", CommandLine(plan.recorder)));
   PrintLine("Ctrl-C stops it, and keeps what was recorded.");
+  bool is_blank = false;
+  const auto store = [&] {
+    pollfd input{STDIN_FILENO, POLLIN};
+    while (poll(&input, 1, -1) < 0) {
+    }
+    is_blank = !(input.revents & POLLIN);
+    if (is_blank)
+      throw Error(
+          "the recorder wrote nothing. See its own message above, and check that the command "
+          "exists on the device");
+    RunStore(read, {});
+  };
   try {
-    if (const int status = Record(plan, [&] { RunStore(read, {}); }))
+    if (const int status = Record(plan, store))
       PrintLine(
           fmt::format("The recorder, or the command under it, ended with status {}.", status));
-  } catch (const Error& error) {
+  } catch (const Error&) {
+    PrintLine("What doctor noted, in case it is the cause:");
     for (const Finding& finding : diagnosis.findings) {
       if (finding.status == Finding::Status::kNote) show(finding);
     }
-    std::string_view cause = error.what();
-    if (!cause.starts_with("-: ")) throw;
-    cause.remove_prefix(3);
-    throw Error("the recording gives no counts: {}",
-                cause.starts_with("empty")
-                    ? "the recorder wrote nothing. See its own message above, and check that the "
-                      "command exists on the device"
-                    : cause);
+    if (!is_blank && !plan.device_file.empty())
+      PrintLine(fmt::format("The recording stays on the device, as {}.", plan.device_file));
+    throw;
   }
 }
 

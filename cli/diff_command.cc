@@ -16,9 +16,6 @@ struct Side {
     if (std::ranges::none_of(binaries, &ExaminedBinary::instructions))
       throw Error("{}: none of its binaries was found, so it has no counts. Add them with --symdir",
                   input);
-    for (const auto& binary : binaries) {
-      if (!binary->execution) PrintWarning(Describe(binary->section.label) + " " + binary->problem);
-    }
   }
 
   const ReadFlags flags;
@@ -34,7 +31,15 @@ void RunDiff(const ReadFlags& read, const DiffFlags& flags) {
   const Comparison comparison(before.binaries, after.binaries);
   WriteOutput("-",
               flags.json ? comparison.Json() : comparison.Text(flags.rows, ColoursFor(stdout)));
-  if (comparison.overlap < flags.least_overlap) {
+  const bool is_under = comparison.overlap < flags.least_overlap;
+  if (flags.least_overlap > 0 &&
+      (!comparison.missing_binaries.empty() ||
+       (is_under && comparison.overlap + comparison.uncompared >= flags.least_overlap))) {
+    throw Error(
+        "--fail-under cannot judge what was not compared. Add the unstripped binaries with "
+        "--symdir, or choose with --binary");
+  }
+  if (is_under) {
     throw Error(
         "the overlap, {:g}, is under {:g}. The functions that gained and lost most show why",
         comparison.overlap, flags.least_overlap);

@@ -18,7 +18,8 @@ void AddFolder(const fs::path& folder, std::set<fs::path>& entered,
                std::vector<std::string>& inputs) {
   std::error_code error;
   if (!entered.insert(fs::canonical(folder, error)).second) return;
-  if (fs::is_directory(folder / "kcore_dir", error)) return inputs.push_back(folder / "data");
+  if (fs::is_directory(folder / "kcore_dir", error) && fs::is_regular_file(folder / "data", error))
+    return inputs.push_back(folder / "data");
   std::vector<std::pair<std::string, bool>> entries;  // And whether each is a folder.
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
     std::error_code ignored;

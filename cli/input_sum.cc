@@ -66,7 +66,7 @@ void InputSum::Add(Input input, Weight weight) {
 void InputSum::Skip(const std::string& name, const Error& error) {
   // With --hermetic a build system caches the result, and nobody would see the warning again.
   if (flags_.strict || flags_.search.only_symdirs || name == only_path_)
-    throw Error("{}: {}", name, error.what());
+    throw Error("{}: {}", name == "-" ? "the piped input" : name, error.what());
   if (IsReplacedByOutput(name, flags_.output))
     throw Error("{}: {}. It is also the output, so it cannot be skipped", name, error.what());
   const std::scoped_lock lock(mutex_);

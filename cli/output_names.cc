@@ -45,6 +45,14 @@ void CheckDestinations(const ReadFlags& flags, const std::vector<NamedInput>& in
   if (!flags.stats.empty() && !fs::is_directory(fs::absolute(flags.stats).parent_path(), error)) {
     throw Error("--stats {}: its folder does not exist. Make it first", flags.stats);
   }
+  for (const NamedInput& input :
+       flags.normalizes ? std::span(inputs) : std::span<const NamedInput>()) {
+    if (IsReplacedByOutput(input.path, flags.output))
+      throw Error(
+          "--normalize would shrink {} to the size of one device, and replace it. Normalise the "
+          "new inputs first, then merge the result in",
+          input.path);
+  }
   for (const std::string& output : {flags.output, flags.stats}) {
     const auto is_output = [&](const std::string& input) {
       return fs::equivalent(input, output, error);

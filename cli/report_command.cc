@@ -1,4 +1,5 @@
 #include "cli/messages.h"
+#include "cli/output_names.h"
 #include "cli/session.h"
 #include "io/output_file.h"
 #include "report/overview_json.h"
@@ -48,6 +49,9 @@ void AddAnnotations(const Binaries& binaries, const ReportFlags& flags, Overview
             .emplace_back(
                 index, Annotate(*binaries[function.binary], *function.symbol, flags.source_folders))
             .second;
+    if (!flags.annotated.empty() && annotation.instructions.empty())
+      throw Error("{} is not Arm code, and cannot be annotated. Use `perf annotate`",
+                  function.name);
     if (!flags.shows_source || !annotation.source.empty()) continue;
     if (annotation.source_file.empty())
       throw Error("{} has no debug info. Build it with -g, or leave --source out", function.name);
@@ -59,6 +63,10 @@ void AddAnnotations(const Binaries& binaries, const ReportFlags& flags, Overview
 
 void RunReport(const ReadFlags& read, const ReportFlags& flags) {
   Session session(read, Session::Voice::kQuiet);
+  for (const NamedInput& input : session.named_inputs()) {
+    if (!flags.html.empty() && IsReplacedByOutput(input.path, flags.html))
+      throw Error("--html {} is an input, and would be lost. Write to another file", flags.html);
+  }
   const BranchList list = session.Read(Session::Unresolved::kLose);
   session.RequireBinariesIfStrict(list);
   const Binaries binaries = ExaminedBinary::AllIn(list, session.finder());

@@ -110,12 +110,22 @@ BranchList Session::Read(Unresolved unresolved) {
                 inputs_.skipped.size() + inputs_.duplicates);
   }
   if (voice_ == Voice::kSummary) std::fputs(Summary(list, inputs_).c_str(), stderr);
+  if (flags_.search.only_symdirs) RequireDeclaredBuilds(list);
   ReportMisfits(list);
   // Such trace needed the code that was withheld, and the caller has the right words for that.
   const bool was_withheld =
       unresolved == Unresolved::kKeepAll && list.TotalLosses()[Loss::kNeedsBinary];
   if (!flags_.is_partial && !was_withheld) RequireTrace(list);
   return list;
+}
+
+// A build system's files were declared to be used, and nobody would see a warning again.
+void Session::RequireDeclaredBuilds(const BranchList& list) {
+  for (const Section& section : list.sections()) {
+    const Binary& binary = finder_.Find(section.label.path, section.label.build_id);
+    if (section.HasTrace() && !binary.code && binary.other_build)
+      throw Error("{} {}", Describe(section.label), ExplainMissing(section.label, finder_));
+  }
 }
 
 void Session::ReportMisfits(const BranchList& list) {

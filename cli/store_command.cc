@@ -33,7 +33,7 @@ void WriteEachBuild(BranchList list, const ReadFlags& flags, const std::set<fs::
     builds.begin()->second.ledger = list.ledger;
   }
   for (const auto& [key, build] : builds)
-    files.Add(names.For(build.sections()[0].label), SerializeBlist(build));
+    files.Add(names.For(build.sections().begin()->label), SerializeBlist(build));
   files.Commit();
   PrintLine(
       fmt::format("Wrote {} in {}.", Quantity(builds.size(), "branch lists"), folder.string()));

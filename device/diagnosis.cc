@@ -12,7 +12,7 @@ using enum Finding::Status;
 
 const std::string kDevices = "sys/bus/coresight/devices";
 const std::string kSettings = "proc/sys/kernel/";
-constexpr const char* kTraceUnit = "etm|ete|ptm";
+constexpr const char* kTraceUnit = R"(^(coresight-|\w+\.)?(etm|ete|ptm))";  // Not a modem's.
 
 std::string Listed(const auto& items) {
   constexpr size_t kMost = 8;
@@ -54,9 +54,8 @@ class Doctor {
     return fmt::format("/{} is {}", path, survey_.Text(path));
   }
   Words Sinks(const char* pattern) const { return survey_.Entries(kEtmSource + "/sinks", pattern); }
-  std::string RecorderName() const {
-    return diagnosis_.recorder == Recorder::kPerf ? "perf" : "simpleperf";
-  }
+  bool IsPerf() const { return diagnosis_.recorder == Recorder::kPerf; }
+  std::string RecorderName() const { return IsPerf() ? "perf" : "simpleperf"; }
 
   void ChooseHowToRecord() {
     const std::string release = kSettings + "osrelease";
@@ -90,15 +89,17 @@ class Doctor {
   }
 
   Finding Machine() const {
-    if (!survey_.Entries(kDevices).empty() || survey_.Has(kEtmSource))
-      return Ok("It has CoreSight");
+    if (!survey_.Entries(kDevices).empty() || !cpus_.empty()) return Ok("It has CoreSight");
     const std::string machine = survey_.Has(kSettings + "arch") ? survey_.Text(kSettings + "arch")
                                 : survey_.Has("cpuinfo")        ? survey_.Text("cpuinfo")
                                                                 : survey_.Text("machine");
     const bool is_arm = machine.empty() || machine.starts_with("aarch64") ||
                         machine.starts_with("arm") || machine.starts_with("CPU architecture");
+    const std::string model = "sys/class/dmi/id/product_name";
+    const bool is_on_ec2 = survey_.Text("sys/class/dmi/id/sys_vendor") == "Amazon EC2" &&
+                           !survey_.Find(model, "(metal)");
     const auto product =
-        survey_.Find("sys/class/dmi/id/product_name", "(.*(?:Virtual|KVM|QEMU|Compute Engine).*)");
+        survey_.Find(model, is_on_ec2 ? "(.*)" : "(.*(?:Virtual|KVM|QEMU|Compute Engine).*)");
     if (is_arm && !product && !survey_.Has("sys/hypervisor/type"))
       return Ok("It is not known to lack ETM");
     const Words others = Alternatives(survey_);
@@ -155,8 +156,17 @@ class Doctor {
       }
     }
     if (cpus_.empty()) return hidden;
+    for (const int cpu : cpus_) {
+      constexpr int64_t kWholeContextId = 4;
+      const std::string path = RegisterPath(cpu, "trcidr/trcidr2");
+      if (IsOldUnit(cpu) || (*survey_.Number(path) >> 5 & 31) >= kWholeContextId) continue;
+      return {IsPerf() ? kNote : kBlocked,
+              "The trace cannot say which thread ran, which simpleperf and per-CPU recording need",
+              Setting(path) + ": CIDSIZE, bits 9:5, is under 4", "You",
+              "Use Linux perf, with --per-thread"};
+    }
     if (!IsOldUnit(*cpus_.begin())) return Ok("perf can read them");
-    return {diagnosis_.recorder == Recorder::kPerf ? kNote : kBlocked,
+    return {IsPerf() ? kNote : kBlocked,
             "The units are ETMv3 or PTM, which only Linux perf records",
             fmt::format("/{} is there", RegisterPath(*cpus_.begin(), "mgmt/etmidr")), "You",
             "Record with a 32-bit perf, and decode with every binary under --symdir"};
@@ -184,7 +194,13 @@ class Doctor {
     constexpr int64_t kAllowed = 3;
     for (const int cpu : cpus_) {
       const std::string path = RegisterPath(cpu, "mgmt/trcauthstatus");
-      if (IsOldUnit(cpu) || (*survey_.Number(path) >> 2 & 3) == kAllowed) continue;
+      if (IsOldUnit(cpu)) continue;
+      const int64_t status = *survey_.Number(path);
+      if ((status >> 2 & 3) == kAllowed) {
+        if (IsPerf() || (status & 3) == 0) continue;
+        return {kBlocked, "Trace is allowed, but simpleperf accepts only 0xc in the low four bits",
+                Setting(path), "You", "Use Linux perf"};
+      }
       return {kBlocked, "The bootloader or the chip's fuses forbid trace",
               Setting(path) + ": bits 3:2 do not allow non-secure non-invasive debug",
               "Often nobody: on production parts the fuses are blown for good",
@@ -204,9 +220,9 @@ class Doctor {
                        "coresight-tmc coresight-funnel coresight-replicator coresight-trbe") +
                   ". The board's files must describe the path to an ETR, and firmware must hand a "
                   "TRBE over" +
-                  (diagnosis_.is_android
-                       ? ". Some phones probe it after `setprop profcollectd.etr.probe 1`"
-                       : "")};
+                  (diagnosis_.is_android ? ". Some phones probe it only when simpleperf asks: try "
+                                           "`etmprof record --force`"
+                                         : "")};
     }
     if (survey_.Has(kEtmSource + "/format/sinkid")) return Ok(Listed(sinks));
     return {kBlocked, "The kernel is too old for a recorder to choose a sink",
@@ -264,15 +280,16 @@ class Doctor {
     }
     if (survey_.Number(restriction).value_or(0) <= (HasCapability(kSyslog) ? 1 : 0))
       return Ok("They can be read");
+    if (!IsPerf() && HasCapability(kSyslog)) return Ok("simpleperf unhides them while it records");
     return {status, "They all read 0, so only user space can be profiled", Setting(restriction),
             "Root", "sysctl kernel.kptr_restrict=0"};
   }
 
   Finding RecorderProgram() const {
     const std::string name = RecorderName(), says = name + ".says";
-    const bool is_perf = diagnosis_.recorder == Recorder::kPerf;
+
     const std::string install =
-        is_perf
+        IsPerf()
             ? "Install the distribution's perf (linux-perf), or build tools/perf for this machine"
             : "Push the NDK's simpleperf for this device's architecture to a folder on its PATH";
     if (!survey_.Has("machine"))
@@ -280,12 +297,12 @@ class Doctor {
               "Run etmprof doctor on the device, or with --adb or --ssh"};
     if (!survey_.Has(name))
       return {kBlocked, "There is no " + name, "It is not on PATH", "You", install};
-    if (is_perf ? !survey_.Find(says, "(version)") || survey_.Find(says, "(OFF.*AUXTRACE)")
-                : !survey_.Find(says, "(cs-etm)")) {
+    if (IsPerf() ? !survey_.Find(says, "(version)") || survey_.Find(says, "(OFF.*AUXTRACE)")
+                 : !survey_.Find(says, "(cs-etm)")) {
       return {kBlocked,
               survey_.Text(name) + " was built without support for trace, or does not run",
-              is_perf ? "`perf version --build-options` fails, or has HAVE_AUXTRACE_SUPPORT off"
-                      : "`simpleperf help record` does not mention cs-etm",
+              IsPerf() ? "`perf version --build-options` fails, or has HAVE_AUXTRACE_SUPPORT off"
+                       : "`simpleperf help record` does not mention cs-etm",
               "You", install};
     }
     const std::string machine = survey_.Has(kSettings + "arch") ? survey_.Text(kSettings + "arch")

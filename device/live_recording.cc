@@ -1,11 +1,14 @@
 #include "device/live_recording.h"
 
 #include <fmt/core.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <csignal>
 #include <random>
+
+#include "io/error.h"
 
 namespace etmprof {
 namespace {
@@ -17,22 +20,26 @@ constexpr const char* kStoppable =
 std::atomic<int> remote_input = -1;
 std::atomic<pid_t> local_recorder = 0;
 
-void StopRecorder(int, siginfo_t* cause, void*) {
+void StopRecorder(int signal, siginfo_t* cause, void*) {
   if (remote_input >= 0 && write(remote_input, "\n", 1) == 1) return;
   // The terminal's own Ctrl-C has reached it already.
-  if (local_recorder && (!cause || cause->si_code != SI_KERNEL)) kill(local_recorder, SIGINT);
+  if (local_recorder && (signal != SIGINT || cause->si_code != SI_KERNEL))
+    kill(local_recorder, SIGINT);
 }
 
 // While it exists, the first interrupt goes to the recorder. A second one ends us as usual.
 class Stopper {
  public:
-  Stopper(const Process& recorder, bool is_remote) {
-    remote_input = is_remote ? recorder.input() : -1;
-    local_recorder = is_remote ? 0 : recorder.id();
+  Stopper(const Process& recorder, const RecordingPlan& plan) {
+    remote_input = plan.is_remote ? recorder.input() : -1;
+    local_recorder = plan.is_remote ? 0 : recorder.id();
     struct sigaction action{};
     action.sa_sigaction = StopRecorder;
     action.sa_flags = SA_SIGINFO | SA_RESTART | SA_RESETHAND;
-    for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+    for (const int signal : {SIGINT, SIGTERM, SIGALRM}) sigaction(signal, &action, nullptr);
+    const auto microseconds = static_cast<int64_t>(std::min(plan.seconds, 1e9) * 1e6);
+    const itimerval timer{.it_value = {microseconds / 1000000, microseconds % 1000000}};
+    setitimer(ITIMER_REAL, &timer, nullptr);
   }
   ~Stopper() {
     remote_input = -1;
@@ -56,6 +63,9 @@ void ReadFrom(const Process& source, const Words& keep, const std::function<void
     last.DiscardOutput();
     throw;
   }
+  last.DiscardOutput();
+  if (copier && copier->Wait() != 0)
+    throw Error("the branch list was written, but {} was not. See the message above", keep.back());
 }
 
 }  // namespace
@@ -68,7 +78,10 @@ RecordingPlan::RecordingPlan(const Device& device, const Diagnosis& diagnosis,
     std::random_device random;
     file = fmt::format("{}/etmprof-{:x}{:x}.data",
                        diagnosis.is_android ? "/data/local/tmp" : "/tmp", random(), random());
-    fetch = device.Running({"sh", "-c", R"(cat "$0" && rm "$0")", file});
+    fetch = device.Running({"cat", device_file = file});
+    remove = device.Running({"rm", file});
+  } else if (!options.command.empty()) {
+    seconds = options.seconds;
   }
   record = recorder = RecorderCommand(diagnosis, options, file);
   if (is_remote) record.insert(record.begin(), {"sh", "-c", kStoppable, "etmprof"});
@@ -81,14 +94,16 @@ int Record(const RecordingPlan& plan, const std::function<void()>& read) {
                                  .pipes_output = plan.fetch.empty(),
                                  .ignores_interrupt = plan.is_remote});
   {
-    const Stopper stopper(recorder, plan.is_remote);
+    const Stopper stopper(recorder, plan);
     if (plan.fetch.empty()) ReadFrom(recorder, plan.keep, read);
     recorder.Wait();
   }
-  if (!plan.fetch.empty())
+  if (!plan.fetch.empty()) {
     ReadFrom(
         Process(plan.fetch, {.pipes_input = true, .pipes_output = true, .ignores_interrupt = true}),
         plan.keep, read);
+    Process(plan.remove, {.pipes_input = true}).Wait();
+  }
   return recorder.Wait();
 }
 

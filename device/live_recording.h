@@ -14,8 +14,11 @@ struct RecordingPlan {
   Words recorder;  // As it runs on the device.
   bool is_remote;
   Words record;
-  Words fetch;  // Empty if `record` writes to the pipe itself.
-  Words keep;   // A filter that keeps a copy. May be empty.
+  Words fetch;   // Empty if `record` writes to the pipe itself.
+  Words remove;  // What `fetch` read, once it has been decoded.
+  std::string device_file;
+  double seconds = 0;  // When to interrupt the recorder, if it does not stop by itself.
+  Words keep;          // A filter that keeps a copy. May be empty.
 };
 
 // Runs the plan while `read` reads the recording from standard input. Ctrl-C stops the recorder and

@@ -39,11 +39,11 @@ Words Perf(const Diagnosis& diagnosis, const RecordOptions& options, const std::
   // A pipe has no table of build ids at its end.
   if (file == "-" && diagnosis.maps_have_build_ids) words.emplace_back("--buildid-mmap");
   Append(words, Shared(options, file));
+  // It has no flag for a duration. One with a command is kept by RecordingPlan.
   if (options.seconds || !options.command.empty()) words.emplace_back("--");
-  if (options.seconds)
-    Append(words,
-           {options.command.empty() ? "sleep" : "timeout", fmt::format("{}", options.seconds)});
-  Append(words, options.command);
+  Append(words, options.command.empty() && options.seconds
+                    ? Words{"sleep", fmt::format("{}", options.seconds)}
+                    : options.command);
   return words;
 }
 

@@ -27,6 +27,7 @@ show sys proc sys/bus/coresight sys/bus/coresight/devices/* $events/* $events/*/
   $etm/cpu[0-9]*/mgmt/trcauthstatus $etm/cpu[0-9]*/mgmt/trcdevarch $etm/cpu[0-9]*/mgmt/etmidr \
   sys/devices/system/cpu/online sys/devices/system/cpu/offline sys/kernel/security/lockdown \
   sys/fs/selinux/enforce sys/hypervisor/type sys/class/dmi/id/product_name \
+  sys/class/dmi/id/sys_vendor \
   proc/sys/kernel/perf_event_paranoid proc/sys/kernel/kptr_restrict proc/sys/kernel/arch \
   proc/sys/kernel/osrelease system/build.prop .dockerenv run/.containerenv
 lines status proc/self/status '^(Uid|CapEff|Seccomp):'
@@ -46,6 +47,6 @@ for recorder; do
     { perf version --build-options && perf record -h; } 2>&1 </dev/null
   else
     simpleperf help record 2>&1 </dev/null
-  fi | grep -E 'version|AUXTRACE|buildid-mmap|cs-etm|^--etm|^--record-' | sed "s|^|$recorder.says=|"
+  fi | grep -E '^perf version|AUXTRACE|buildid-mmap|cs-etm|^--etm|^--record-' | sed "s|^|$recorder.says=|"
 done
 echo "end="

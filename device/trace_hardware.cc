@@ -4,6 +4,19 @@
 #include <re2/re2.h>
 
 namespace etmprof {
+namespace {
+
+// By their names in the architecture.
+struct Field {
+  const char* name;
+  int low, bits;
+};
+constexpr Field kTrcBb{"trcidr/trcidr0", 5, 1}, kTrcCci{"trcidr/trcidr0", 7, 1},
+    kRetStack{"trcidr/trcidr0", 9, 1}, kTsSize{"trcidr/trcidr0", 24, 5},
+    kArchMinor{"trcidr/trcidr1", 4, 4}, kArchMajor{"trcidr/trcidr1", 8, 4},
+    kNumAcPairs{"trcidr/trcidr4", 0, 4}, kRevision{"mgmt/trcdevarch", 16, 4};
+
+}  // namespace
 
 std::set<int> CpusIn(const std::string& list) {
   static const RE2 kRange(R"((\d{1,4})(?:-(\d{1,4}))?)");
@@ -33,26 +46,24 @@ std::string RegisterPath(int cpu, const std::string& name) {
 Words Capabilities(const Survey& survey) {
   const std::set<int> cpus = TracedCpus(survey);
   if (cpus.empty()) return Alternatives(survey);
-  const auto field = [&](int cpu, const char* name, int low, int bits) {
-    return survey.Number(RegisterPath(cpu, name)).value_or(0) >> low & ((1 << bits) - 1);
-  };
   // Big and little cores differ, and only what all have can be used.
-  const auto least = [&](const char* name, int low, int bits) {
+  const auto least = [&](const Field& field) {
     int64_t value = INT64_MAX;
-    for (const int cpu : cpus) value = std::min(value, field(cpu, name, low, bits));
+    for (const int cpu : cpus) {
+      const int64_t whole = survey.Number(RegisterPath(cpu, field.name)).value_or(0);
+      value = std::min(value, whole >> field.low & ((1 << field.bits) - 1));
+    }
     return value;
   };
-  const int64_t major = least("trcidr/trcidr1", 8, 4);
-  const std::string protocol = major == 15
-                                   ? fmt::format("ETE 1.{}", least("mgmt/trcdevarch", 16, 4))
-                               : major == 4 ? fmt::format("ETMv4.{}", least("trcidr/trcidr1", 4, 4))
-                                            : "ETMv3 or PTM";
+  const std::string protocol = least(kArchMajor) == 15  ? fmt::format("ETE 1.{}", least(kRevision))
+                               : least(kArchMajor) == 4 ? fmt::format("ETMv4.{}", least(kArchMinor))
+                                                        : "ETMv3 or PTM";
   Words can = {fmt::format("{} on {} CPU{}", protocol, cpus.size(), cpus.size() == 1 ? "" : "s")};
-  if (least("trcidr/trcidr0", 24, 5)) can.emplace_back("timestamps");
-  if (least("trcidr/trcidr0", 7, 1)) can.emplace_back("cycle counts");
-  if (least("trcidr/trcidr0", 9, 1)) can.emplace_back("a return stack");
-  if (least("trcidr/trcidr0", 5, 1)) can.emplace_back("branch broadcast");
-  if (const int64_t pairs = least("trcidr/trcidr4", 0, 4))
+  if (least(kTsSize)) can.emplace_back("timestamps");
+  if (least(kTrcCci)) can.emplace_back("cycle counts");
+  if (least(kRetStack)) can.emplace_back("a return stack");
+  if (least(kTrcBb)) can.emplace_back("branch broadcast");
+  if (const int64_t pairs = least(kNumAcPairs))
     can.push_back(fmt::format("{} address ranges", pairs));
   if (survey.Has(kEtmSource + "/events/autofdo")) can.emplace_back("strobing");
   for (std::string& other : Alternatives(survey)) can.push_back(std::move(other));

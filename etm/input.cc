@@ -64,7 +64,7 @@ class Opener {
     constexpr int kDeepest = 4;
     if (depth == kDeepest)
       throw Error("passes the limit of {} archives within each other. Unpack some", kDeepest);
-    if (depth == 0) budget_ = (256 << 20) + 100 * bytes.view.size();
+    if (depth == 0) budget_ = InflationBudget::ForTrace(bytes.view.size());
     const size_t parts = PartsOfDevice(CheckArchive(bytes, budget_));
     ReadArchive(bytes, [&](const ArchiveMember& member) {
       if (!IsWanted(member.name)) return;
@@ -79,7 +79,7 @@ class Opener {
   }
 
   const std::function<void(Input)>& take_;
-  uint64_t budget_ = 0;
+  InflationBudget budget_{0, 0};  // One for an archive and all within it.
   bool is_taking_ = false;
 };
 

@@ -14,6 +14,7 @@ import re
 import subprocess
 import sys
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Iterable, Iterator
@@ -197,7 +198,7 @@ def main() -> None:
     reports = parts.filter(lambda row: row[0] == STATS).values().map(json.loads).collect()
     rejected = [row for report in reports for row in report["skipped"]]
     rejected += [{"input": url, "cause": "empty"} for url in empty_uploads(spark, files)]
-    rejected.sort(key=lambda row: row["input"])
+    rejected.sort(key=itemgetter("input"))
     totals = {key: sum(report[key] for report in reports) for key in TOTALS}
     totals["skipped_inputs"] = len(rejected)
     if not builds or (options.strict and rejected):

@@ -99,14 +99,8 @@ void Append(Bytes block, const ArchiveMember& member, std::string& bytes) {
   bytes += AsText(block);
 }
 
-void Spend(uint64_t bytes, uint64_t& budget) {
-  if (bytes > budget)
-    throw Error("inflates past the limit of 256 MiB plus 100 times its size. Unpack it");
-  budget -= bytes;
-}
-
 // libarchive does not look at gzip's checksum.
-void CheckGzip(const SharedBytes& file, uint64_t budget) {
+void CheckGzip(const SharedBytes& file, InflationBudget budget) {
   constexpr int kGzipHeader = 16 + MAX_WBITS;
   std::vector<uint8_t> discarded(1 << 16);
   z_stream stream{};
@@ -122,7 +116,7 @@ void CheckGzip(const SharedBytes& file, uint64_t budget) {
     stream.next_out = discarded.data();
     stream.avail_out = discarded.size();
     status = inflate(&stream, Z_NO_FLUSH);
-    Spend(discarded.size() - stream.avail_out, budget);
+    budget.Spend(discarded.size() - stream.avail_out);
     rest = rest.subspan(part.size() - stream.avail_in);
     ReleasePages(file.Share(part));
   }
@@ -131,16 +125,17 @@ void CheckGzip(const SharedBytes& file, uint64_t budget) {
 
 }  // namespace
 
-std::vector<std::string> CheckArchive(const SharedBytes& archive, uint64_t& budget) {
+std::vector<std::string> CheckArchive(const SharedBytes& archive, InflationBudget& budget) {
   CheckGzip(archive, budget);
   std::vector<std::string> names;
   Reader reader(archive);
   while (auto member = reader.Next()) {
     constexpr uint64_t kHeaderSize = 512;
-    const uint64_t before = budget;
-    Spend(kHeaderSize, budget);
-    for (Bytes block; !(block = reader.NextBlock(*member)).empty();) Spend(block.size(), budget);
-    if (before - budget > std::max(kMaxInflatedBytes, archive.view.size()))
+    uint64_t size = 0;
+    budget.Spend(kHeaderSize);
+    for (Bytes block; !(block = reader.NextBlock(*member)).empty(); size += block.size())
+      budget.Spend(block.size());
+    if (size > std::max(kMaxInflatedBytes, archive.view.size()))
       throw Error("its member {} passes the limit of 2 GiB. Unpack it", member->name);
     names.push_back(std::move(member->name));
   }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "io/bytes.h"
+#include "io/compression.h"
 
 namespace etmprof {
 
@@ -23,7 +23,7 @@ bool IsArchive(Bytes file);
 
 // Reads all of it, and gives the names of its files. Throws if it is damaged, but for one member of
 // a zip file. What it inflates comes off `budget`, and it throws if that runs out.
-std::vector<std::string> CheckArchive(const SharedBytes& archive, uint64_t& budget);
+std::vector<std::string> CheckArchive(const SharedBytes& archive, InflationBudget& budget);
 
 // Takes each file.
 void ReadArchive(const SharedBytes& archive, const MemberSink& take);

@@ -15,9 +15,19 @@ std::string Compress(Bytes bytes) {
   return out;
 }
 
+void InflationBudget::Spend(uint64_t bytes) {
+  if (bytes > left_) {
+    throw Error(
+        "inflates past the limit of {} MiB plus 100 times its size. Give it uncompressed, or copy "
+        "it again",
+        allowed_mebibytes_);
+  }
+  left_ -= bytes;
+}
+
 Inflater::Inflater() : context_(ZSTD_createDCtx(), ZSTD_freeDCtx) {}
 
-void Inflater::Feed(Bytes compressed, std::string& out) {
+void Inflater::Feed(Bytes compressed, InflationBudget& budget, std::string& out) {
   ZSTD_inBuffer input{compressed.data(), compressed.size(), 0};
   for (bool full = true; full || input.pos < input.size;) {
     const size_t filled = out.size();
@@ -29,6 +39,7 @@ void Inflater::Feed(Bytes compressed, std::string& out) {
     const size_t result = ZSTD_decompressStream(context_.get(), &output, &input);
     full = output.pos == output.size;
     out.resize(output.pos);
+    budget.Spend(output.pos - filled);
     if (ZSTD_isError(result)) {
       throw Error("its compressed data is damaged ({}). Copy the file again from its source",
                   ZSTD_getErrorName(result));
@@ -36,9 +47,9 @@ void Inflater::Feed(Bytes compressed, std::string& out) {
   }
 }
 
-std::string Inflate(Bytes compressed) {
+std::string Inflate(Bytes compressed, InflationBudget& budget) {
   std::string out;
-  Inflater().Feed(compressed, out);
+  Inflater().Feed(compressed, budget, out);
   return out;
 }
 

@@ -82,7 +82,7 @@ void CountProbes(const Execution& execution, SourceProfile& profile) {
       function = &function->inlined[{{frames[i - 1].second, 0}, Printable(frames[i].first)}];
       AddTo(function->total, count);
     }
-    AddTo(function->lines[{probe->getIndex(), probe->getDiscriminator()}].count, count);
+    AddTo(function->lines[Location(probe->getIndex(), probe->getDiscriminator())].count, count);
     if (probe->isEntry()) AddTo(function->head, count);
   }
   for (auto& [name, function] : profile.functions) SetChecksums(name, function, decoder);

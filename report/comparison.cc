@@ -40,18 +40,6 @@ double Total(Side side) {
   return std::max(total, 1.0);
 }
 
-// Calls `take(name, instructions)` for each function, and for the rest of the binary.
-void ForEachFunction(const ExaminedBinary& binary, const auto& take) {
-  uint64_t rest = binary.instructions;
-  for (size_t i = 0; binary.graph && i < binary.graph->functions.size(); ++i) {
-    const FunctionSymbol& symbol = *binary.graph->functions[i].symbol;
-    const uint64_t instructions = binary.InstructionsIn(symbol.address, symbol.end());
-    rest -= std::min(rest, instructions);
-    take(std::string(symbol.SourceName()), instructions);
-  }
-  if (rest) take(fmt::format("(no symbol, in {})", FileName(binary)), rest);
-}
-
 // The sum, over instructions, of the lesser share. It needs no binary.
 double InstructionOverlap(const std::array<const ExaminedBinary*, 2>& pair,
                           const std::array<double, 2>& totals) {
@@ -168,15 +156,24 @@ Comparison::Comparison(Side before, Side after) {
   const std::array sides = {before, after};
   const std::array totals = {Total(before), Total(after)};
   Paired<std::string, double> all, across_builds;
+  std::array<double, 2> nameless{};
   Branches branches;
   for (const int side : {0, 1}) {
     for (const auto& binary : sides[side]) {
       const ExaminedBinary* twin = SameBuild(*binary, sides[side], sides[1 - side]);
       if (twin && side == 0) overlap += InstructionOverlap({binary.get(), twin}, totals);
-      ForEachFunction(*binary, [&](const std::string& name, uint64_t instructions) {
-        all[name][side] += instructions / totals[side];
-        if (!twin) across_builds[name][side] += instructions / totals[side];
+      // With a symbol table, what has no symbol is little more than the PLT.
+      const bool has_symbols =
+          binary->execution && binary->execution->binary().fullest().has_symbols();
+      binary->ForEachFunction([&](const CallGraph::Function* function, uint64_t instructions) {
+        const std::string name = function ? std::string(function->symbol->SourceName())
+                                          : fmt::format("(no symbol, in {})", FileName(*binary));
+        const double share = instructions / totals[side];
+        all[name][side] += share;
+        if (!twin) (function || has_symbols ? across_builds[name][side] : nameless[side]) += share;
       });
+      if (binary->section.losses[Loss::kMissingBinary])
+        missing_binaries.insert(binary->section.label.path);
       AddBranches(*binary, twin != nullptr, side, branches);
     }
   }
@@ -184,6 +181,7 @@ Comparison::Comparison(Side before, Side after) {
     overlap += std::min(shares[0], shares[1]);
     if (shares[0] && shares[1]) is_by_instruction = false;
   }
+  uncompared = std::min(nameless[0], nameless[1]);
   overlap = std::round(overlap * 1e6) / 1e6;  // So that equal sides give exactly 1.
   for (const auto& [name, shares] : all)
     functions.push_back({Demangled(name), shares[0], shares[1]});

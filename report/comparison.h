@@ -27,7 +27,11 @@ struct Comparison {
   std::string Text(size_t rows, const Colours& colours) const;
   std::string Json() const;
 
-  double overlap = 0;               // From 0 to 1.
+  double overlap = 0;  // From 0 to 1.
+  // What the overlap leaves out: the share that might be in it if other builds had symbols, and
+  // binaries whose trace is not resolved.
+  double uncompared = 0;
+  std::set<std::string> missing_binaries;
   bool is_by_instruction = true;    // Otherwise some of it is by function.
   std::vector<Function> functions;  // From the largest gain to the largest loss.
   size_t compared_branches = 0;

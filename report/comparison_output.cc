@@ -14,6 +14,11 @@ std::string Comparison::Text(size_t rows, const Colours& colours) const {
   std::string text = fmt::format(
       "{}, by {}.\n", colours.Paint(Colour::kBold, fmt::format("Overlap: {:.2f}%", 100 * overlap)),
       is_by_instruction ? "instruction" : "function where the builds differ");
+  if (uncompared > 0)
+    text += fmt::format("Another {:.2f}% is in builds without symbols, and was not compared.\n",
+                        100 * uncompared);
+  for (const std::string& path : missing_binaries)
+    text += fmt::format("{} was not found, and is left out.\n", Printable(path));
   const auto heading = [&](std::string_view title, std::string_view columns) {
     return fmt::format("\n{}\n{}\n", colours.Paint(Colour::kBold, title),
                        colours.Paint(Colour::kDim, columns));
@@ -46,6 +51,8 @@ std::string Comparison::Text(size_t rows, const Colours& colours) const {
 std::string Comparison::Json() const {
   nlohmann::ordered_json json = {{"overlap", overlap},
                                  {"by", is_by_instruction ? "instruction" : "function"},
+                                 {"uncompared", uncompared},
+                                 {"missing_binaries", missing_binaries},
                                  {"compared_branches", compared_branches}};
   json["functions"] = json["turned_branches"] = nlohmann::ordered_json::array();
   for (const auto& [name, before, after] : functions)

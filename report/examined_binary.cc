@@ -50,6 +50,18 @@ uint64_t ExaminedBinary::InstructionsIn(ElfAddress first, ElfAddress end) const 
   return sum;
 }
 
+void ExaminedBinary::ForEachFunction(
+    const std::function<void(const CallGraph::Function*, uint64_t)>& take) const {
+  uint64_t rest = instructions;
+  for (const CallGraph::Function& function :
+       graph ? std::span(graph->functions) : std::span<const CallGraph::Function>()) {
+    const uint64_t own = InstructionsIn(function.symbol->address, function.symbol->end());
+    rest -= std::min(rest, own);
+    take(&function, own);
+  }
+  if (rest) take(nullptr, rest);
+}
+
 DebugInfo* ExaminedBinary::debug_info() {
   if (!execution || !execution->binary().debug) return nullptr;
   return debug_info_ ? &*debug_info_

@@ -16,6 +16,8 @@ class ExaminedBinary {
 
   // Executed, from `first` up to `end`. Where their length is not known (x86), each byte is one.
   uint64_t InstructionsIn(ElfAddress first, ElfAddress end) const;
+  // Calls `take(function, instructions)` for each one that ran, and with null for any other code.
+  void ForEachFunction(const std::function<void(const CallGraph::Function*, uint64_t)>& take) const;
   // Null where there is no debug info.
   DebugInfo* debug_info();
 

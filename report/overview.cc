@@ -24,18 +24,14 @@ std::string NameAt(const ExaminedBinary& binary, ElfAddress address) {
 }
 
 void AddFunctions(const ExaminedBinary& binary, size_t index, Overview& overview) {
-  Overview::Function rest{index, nullptr, binary.execution ? "(no symbol)" : "(binary not read)",
-                          binary.instructions};
-  if (binary.graph) {
-    for (const CallGraph::Function& function : binary.graph->functions) {
-      const FunctionSymbol& symbol = *function.symbol;
-      const uint64_t instructions = binary.InstructionsIn(symbol.address, symbol.end());
-      rest.instructions -= std::min(rest.instructions, instructions);
-      overview.functions.push_back({index, &symbol, Demangled(symbol.name), instructions,
-                                    function.entries, function.bytes_covered});
-    }
-  }
-  if (rest.instructions) overview.functions.push_back(rest);
+  binary.ForEachFunction([&](const CallGraph::Function* f, uint64_t instructions) {
+    overview.functions.push_back(
+        f ? Overview::Function{index, f->symbol, Demangled(f->symbol->name), instructions,
+                               f->entries, f->bytes_covered}
+          : Overview::Function{index, nullptr,
+                               binary.execution ? "(no symbol)" : "(binary not read)",
+                               instructions});
+  });
 }
 
 // A call through a register, or a jump through one that leaves its function, as a tail call does.

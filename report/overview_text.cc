@@ -30,6 +30,8 @@ class Writer {
       Line("90% of them are in {} of code, 99% in {} and all in {}.", Size(overview_.BytesFor(0.9)),
            Size(overview_.BytesFor(0.99)), Size(overview_.BytesFor(1)));
     }
+    if (list.TotalLosses()[Loss::kMissingBinary])
+      Line("Binaries that were not found are in none of these shares: see Trust, below.");
     Binaries();
     Functions();
     IndirectCalls();
@@ -71,7 +73,9 @@ class Writer {
     Heading("Binaries", " share     instructions  covered  path");
     for (const auto& [examined, code_bytes, covered_bytes] : FirstOf(overview_.binaries, rows_)) {
       const SectionLabel& label = examined->section.label;
-      Line("{} {:>16}   {}  {} {}", Share(examined->instructions), Grouped(examined->instructions),
+      const uint64_t paths = examined->section.losses[Loss::kMissingBinary];
+      Line("{} {:>16}   {}  {} {}", paths ? "     ?" : Share(examined->instructions),
+           paths ? Quantity(paths, "paths") : Grouped(examined->instructions),
            Percent(covered_bytes, code_bytes), Printable(label.path),
            colours_.Paint(Colour::kDim, label.build_id.substr(0, 8)));
     }

@@ -38,7 +38,7 @@ function showFigures() {
   const figure = (value, label, className = '') => make('div', {className}, make('b', {}, value), label);
   $('title').textContent = data.binaries[0].name + (data.binaries.length > 1 ? ` and ${data.binaries.length - 1} more` : '');
   $('figures').append(
-      figure(compact(data.instructions), 'instructions'), figure(grouped(data.recordings), 'recordings'),
+      figure(compact(data.instructions), 'instructions'), figure(grouped(data.recordings), data.recordings === 1 ? 'recording' : 'recordings'),
       figure(grouped(data.functions.length), 'functions ran'), figure(hot ? size(hot.bytes) : '?', 'of code runs 99%'),
       figure(warnings || 'No', warnings === 1 ? 'warning of loss' : 'warnings of loss', warnings ? 'warning' : 'good'));
 }
@@ -197,6 +197,8 @@ function showAnnotation() {
     line.className = row.count === 0 ? 'cold' : '';
     line.style.background = `rgb(var(--heat) / ${0.28 * row.count / most})`;
   });
+  const hottest = $('annotation').rows[1 + rows.findIndex((row) => row.count === most)];
+  $('annotation').parentNode.scrollTop = hottest.offsetTop - 100;
 }
 
 function reveal(f, binary) {

@@ -46,7 +46,12 @@ std::string Summary(const BranchList& list, const InputCounts& inputs) {
   });
   constexpr size_t kMostListed = 12;
   for (const Section* section : FirstOf(sections, kMostListed)) {
-    text += fmt::format("  {}: {}\n", Printable(section->label.path), Findings(*section));
+    const SectionLabel& label = section->label;
+    const bool has_namesake = std::ranges::count(sections, label.path, [](const Section* s) {
+                                return s->label.path;
+                              }) > 1;
+    text += fmt::format("  {}: {}\n", Printable(has_namesake ? Describe(label) : label.path),
+                        Findings(*section));
   }
   if (sections.size() > kMostListed) {
     text += fmt::format("  and {} more, which --stats lists\n", sections.size() - kMostListed);

@@ -65,14 +65,14 @@ TEST(BlistFile, ASectionIsTheSameWithoutItsNeighbours) {
       ParseBlist(AsBytes(SerializeBlist(Sample())),
                  [](const SectionLabel& label) { return label.build_id.empty(); });
   ASSERT_EQ(list.sections().size(), 1U);
-  EXPECT_TRUE(list.sections()[0] == Sample().sections()[0]);
+  EXPECT_TRUE(*list.sections().begin() == *Sample().sections().begin());
 }
 
 TEST(Merging, SaturatesAndKeepsTheSmallestPath) {
   BranchList list = Sample();
   list.Add(Section{.label = {"/app/libexample.so", "0123456789abcdef"},
                    .ranges = {{{0x2000, 0x2000}, 2}, {{0x1000, 0x1008}, 10}}});
-  const Section& merged = list.sections()[1];
+  const Section& merged = *std::next(list.sections().begin());
   EXPECT_EQ(merged.label.path, "/app/libexample.so");
   const Counts<Range> expected = {
       {{0x1000, 0x1004}, 1}, {{0x1000, 0x1008}, 13}, {{0x2000, 0x2000}, UINT64_MAX}};

@@ -106,5 +106,6 @@ def stand_in_adb() -> None:
     """Like adb, it joins the words after `shell` and gives them to the device's shell."""
     program(
         "adb",
-        '#!/bin/sh\n[ "$1" = shell ] || exit 9\nshift\nexec setsid -w env --default-signal sh -c "$*"\n',
+        '#!/bin/sh\n[ "$1" = shell ] || exit 9\nshift\n'
+        'exec setsid -w env --default-signal sh -c "$*"\n',
     )

@@ -49,8 +49,16 @@ BLOCKED = {
     "x86": (x86, "machine", "LBR"),
     "RISC-V": (lambda: Tree().put("proc/cpuinfo", "isa\t: rv64gc"), "machine", "rv64gc"),
     "virtual": (lambda: Tree().put("sys/class/dmi/id/product_name", "KVM"), "machine", "virtual"),
+    "virtual, with the driver": (
+        lambda: Tree()
+        .components()
+        .put("sys/class/dmi/id/sys_vendor", "Amazon EC2")
+        .put("sys/class/dmi/id/product_name", "c7g.large"),
+        "machine",
+        "c7g.large",
+    ),
     "funnels only": (
-        lambda: phone().components("coresight-funnel-in0", "coresight-replicator"),
+        lambda: phone().components("coresight-funnel-in0", "coresight-modem-etm0"),
         "trace units",
         "CONFIG_CORESIGHT_SOURCE_ETM4X",
     ),
@@ -114,6 +122,14 @@ def test_a_user_may_trace_only_its_own_programs():
     tree = as_user(etr_board())
     assert "128 KiB" in str(diagnose(tree, status=0))
     assert "paranoid=0" in diagnose(tree, "-a")["blocker"]["fix"]
+
+
+def test_what_only_simpleperf_refuses():
+    tree = etr_board(status=0xCF)
+    assert diagnose(tree, "--recorder=simpleperf")["blocker"]["link"] == "authentication"
+    tree.put(f"{DEVICES}/etm1/trcidr/trcidr2", "0x8")
+    assert "CIDSIZE" in diagnose(tree, "--recorder=simpleperf")["blocker"]["evidence"]
+    assert diagnose(tree, status=0)["ready"]
 
 
 def test_an_old_core():

@@ -151,6 +151,7 @@ def test_ageing_is_fair_to_small_counts():
 def test_nothing_stored_is_lost_to_a_mistake(truths):
     before = Path("a").read_bytes()
     assert "would be lost" in fails("merge", "a", "b", "--stats", "./a")
+    assert "one device" in etmprof("merge", "a", "b", "--normalize", "-oa", status=1).stderr
     Path("a").write_bytes(before[:-1])
     assert "also the output" in etmprof("merge", "a", "b", "-o", "a", status=1).stderr
     assert Path("a").read_bytes() == before[:-1]

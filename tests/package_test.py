@@ -75,7 +75,9 @@ def test_check_weighs_the_functions_that_are_gone():
     lines = {key: n for key, n in numbers.items() if re.fullmatch(r"[\d.]+", key[-1])}
     share = sum(n for key, n in lines.items() if "Twice" in key[-2]) / sum(lines.values())
     result = etmprof("check", "profile", "app", "--fail-under", "0.99", status=1)
-    assert f"{share:.1%}  _ZL5Twicei" in result.stdout and "is stale" in result.stderr
+    assert f"{share:.1%}  Twice(int)" in result.stdout and "is stale" in result.stderr
+    run("llvm-strip-22", "-g", "app", "-o", "bare")
+    assert "no debug info" in etmprof("check", "profile", "bare", status=1).stderr
     assert "LLVM sample profile" in etmprof("check", "app.cc", "app", status=1).stderr
 
 

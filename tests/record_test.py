@@ -185,3 +185,21 @@ def test_nothing_is_recorded_that_cannot_be_kept(device):
     assert not Path("arguments.json").exists()
     etmprof(*record, "-a", "--force", "-o", "list")
     assert autofdo("list") == truth
+
+
+def test_a_recording_that_is_not_decoded_is_not_removed(device):
+    record, truth = device("simpleperf")
+    messages = etmprof(*record, "-a", "--binary", "typo", "-o", "list", status=1).stderr
+    kept = Path(re.search(r"stays on the device, as (.*)\.\n", messages)[1])
+    assert autofdo(kept, "--symdir", "symdir") == truth
+    kept.unlink()
+    assert "of its own" in fails(*record, "-a", "--keep-raw", "./unwanted")
+
+
+def test_a_duration_stops_a_command_under_perf(device):
+    record, truth = device("perf")
+    Path("endless").touch()
+    etmprof(*record, "--duration", 1, "-o", "list", "--", "./app")
+    assert autofdo("list") == truth
+    Path("endless").unlink()
+    assert "was not" in etmprof(*record, "-a", "-olist", "--keep-raw=/dev/full", status=1).stderr

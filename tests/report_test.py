@@ -100,7 +100,7 @@ def in_chromium(page, script):
 
 HELPERS = """
 const texts = (selector) => [...document.querySelectorAll(selector)].map((n) => n.textContent);
-const search = (text) => { $('search').value = text; $('search').dispatchEvent(new Event('input')); };
+const search = (text) => Object.assign($('search'), {value: text}).oninput();
 const sortBy = (column) => document.querySelectorAll('#functions th')[column].click();
 const names = () => texts('#functions td.name');
 """
@@ -115,7 +115,8 @@ def test_the_page_works_and_keeps_names_as_text():
     found = in_chromium(
         "page.html",
         HELPERS
-        + """const seen = {hottest: names()[0], tiles: texts('#map div'), code: texts('#annotation td')};
+        + """const seen = {hottest: names()[0], tiles: texts('#map div')};
+        seen.code = texts('#annotation td');
         seen.injected = document.querySelectorAll('img').length;
         seen.curve = $('curve').querySelectorAll('polyline').length;
         seen.losses = $('losses').textContent;
@@ -197,3 +198,12 @@ def test_diff_across_builds_is_not_fooled_by_an_inverted_branch():
         ("line +1", 0.9, 0.2)
     ]
     assert "--symdir" in etmprof("diff", "old.data", "new.data", status=1).stderr
+
+
+def test_the_gate_does_not_pass_what_it_cannot_compare():
+    run_of("old", 9, "-O1"), run_of("new", 2, "-O2")
+    for name in ("old", "new"):
+        etmprof("decode", f"{name}.data", "--symdir", ".", "--binary", "/app$", "-o", name)
+    assert "cannot judge" in etmprof("diff", "old", "new", "--fail-under", 0.5, status=1).stderr
+    recordings = ["old.data", "old.data", "--symdir", "old.elf", "--fail-under", 0.5]
+    assert "cannot judge" in etmprof("diff", *recordings, status=1).stderr

@@ -140,6 +140,7 @@ def test_a_checked_in_profile_is_refreshed_and_goes_stale(workspace):
     workspace.bazel("test", ":fresh")
     (workspace.folder / "app.cc").write_text(PROGRAM.replace("Check(", "Verify("))
     assert "is stale" in workspace.bazel("test", "--test_output=all", ":fresh", status=3).stdout
+    assert "is another build" in workspace.bazel("build", ":list", status=1).stderr
     workspace.record()
     workspace.bazel("run", ":update")
     workspace.bazel("test", ":fresh")

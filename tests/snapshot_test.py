@@ -5,17 +5,8 @@ from pathlib import Path
 import pytest
 
 from scenario import SYNC, TAKEN, address, start
+from snapshots import CODE, FILES
 from tools import fails, stats
-
-WORDS = {
-    "snapshot.ini": "[snapshot] [device_list] a=cpu.ini b=ete.ini [trace] metadata=trace.ini",
-    "cpu.ini": "[device] name=cpu type=Cortex-A510 [dump] file=code.bin address=0x8000 offset=4",
-    "ete.ini": "[device] name=ete type=ETE [regs] TRCCONFIGR(id:0x4)=1 TRCIDR0(0x78)=0x28000ea1 "
-    "TRCIDR2=0x40001088 TRCDEVARCH=0x47705a13",
-    "trace.ini": "[trace_buffers] buffers=one [one] name=etb file=trace.bin format=source_data "
-    "[source_buffers] ete=etb [core_trace_sources] cpu=ete",
-}
-FILES = {name: words.replace(" ", "\n").replace("code", "my code") for name, words in WORDS.items()}
 
 
 def snapshot(save):
@@ -23,7 +14,7 @@ def snapshot(save):
     folder.mkdir()
     for name, text in FILES.items():
         (folder / name).write_bytes(save(text).encode())
-    (folder / "my code.bin").write_bytes(bytes.fromhex("00000000 1f2003d5 c0035fd6"))  # nop; ret
+    (folder / "my code.bin").write_bytes(CODE)
     (folder / "trace.bin").write_bytes(SYNC + start(0x8000) + (TAKEN + address(0x8000)) * 5)
     return folder
 

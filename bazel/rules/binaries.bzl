@@ -1,6 +1,6 @@
 """Rules that make optimised binaries."""
 
-load(":counts.bzl", "run_etmprof")
+load(":counts.bzl", "EtmProfileInfo", "run_etmprof")
 load(":toolchain.bzl", "TOOLCHAIN")
 
 _FDO = "//command_line_option:fdo_profile"
@@ -20,6 +20,9 @@ _with_profile = transition(implementation = _with_profile_impl, inputs = [_COPT]
 _without_profile = transition(implementation = _without_profile_impl, inputs = [_COPT], outputs = [_COPT, _FDO])
 
 def _baseline_profile_impl(ctx):
+    target = ctx.attr.profile[0]
+    if EtmProfileInfo in target and target[EtmProfileInfo].format not in ("llvm", "llvm-text", "gcov"):
+        fail("a compiler cannot use a profile in the %s format. Use llvm or gcov" % target[EtmProfileInfo].format)
     ctx.actions.symlink(output = ctx.outputs.out, target_file = ctx.file.profile)
 
 # The profile depends on the binary that was traced, which is the same target without the profile.
@@ -70,7 +73,11 @@ def etm_optimized_binary(name, binary, profile, **kwargs):
 
     # buildifier: disable=native-cc-fdo-profile
     native.fdo_profile(name = name + "_fdo", profile = name + "_fdo.afdo", visibility = ["//visibility:public"], **hidden)
+
+    # Before Bazel 6.1 there is no package_relative_label, and no Bzlmod to need it.
     label = "%s//%s:%s_fdo" % (native.repository_name(), native.package_name(), name)
+    if hasattr(native, "package_relative_label"):
+        label = str(native.package_relative_label(name + "_fdo"))
     _optimized_binary(name = name, binary = binary, fdo_profile = label, **kwargs)
 
 def _etm_bolt_binary_impl(ctx):
@@ -78,6 +85,9 @@ def _etm_bolt_binary_impl(ctx):
     if not tools.llvm_bolt:
         fail("the etmprof toolchain has no llvm-bolt. Install bolt-22, or name it with llvm_bolt")
     binary = ctx.executable.binary
+    for file in ctx.attr.binary[DefaultInfo].default_runfiles.files.to_list():
+        if file.short_path.startswith("_solib") and file.root != ctx.bin_dir:
+            fail("BOLT's output would not find %s, which is built in another configuration. Link it statically" % file.basename)
     records, fdata, output = [ctx.actions.declare_file(ctx.label.name + end) for end in (".preagg", ".fdata", "")]
 
     # etmprof checks the build id, which BOLT does not.
@@ -93,6 +103,7 @@ def _etm_bolt_binary_impl(ctx):
             inputs = [binary, given],
             outputs = [made],
             mnemonic = "Bolt",
+            progress_message = "Running BOLT for " + made.short_path,
         )
     return _stands_for(ctx, ctx.attr.binary, output)
 
@@ -102,7 +113,7 @@ etm_bolt_binary = rule(
     attrs = {
         "binary": attr.label(mandatory = True, executable = True, cfg = "target", doc = "Linked with -Wl,--emit-relocs."),
         "flags": attr.string_list(
-            default = ["-reorder-blocks=ext-tsp", "-reorder-functions=cdsort", "-split-functions", "-split-all-cold"],
+            default = ["-reorder-blocks=ext-tsp", "-reorder-functions=cdsort", "-split-functions", "-split-all-cold", "-update-debug-sections"],
             doc = "For llvm-bolt.",
         ),
         "lists": attr.label_list(mandatory = True, allow_empty = False, allow_files = True, doc = "Branch lists or recordings of that very binary."),

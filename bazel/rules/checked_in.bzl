@@ -44,7 +44,7 @@ def _etm_update_profile_impl(ctx):
     copies = {info.profile: path}
     if info.symbol_order:
         copies[info.symbol_order] = path + ".order"
-    copy = 'to="$BUILD_WORKSPACE_DIRECTORY"/{1}\ninstall -D -m 644 {0} "$to.new"\nmv "$to.new" "$to"\necho Updated {1}\n'
+    copy = 'to="$BUILD_WORKSPACE_DIRECTORY"/{1}\ninstall -D -m 644 {0} "$to.new"\nmv -T "$to.new" "$to"\necho Updated {1}\n'
     text = "".join([copy.format(_quote(file.short_path), _quote(to)) for file, to in copies.items()])
     return _script(ctx, text, copies.keys())
 

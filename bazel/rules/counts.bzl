@@ -31,7 +31,7 @@ _EXTENSIONS = {
 }
 
 _COMMON = {
-    "binaries": attr.label_list(allow_files = True, doc = "The unstripped binaries that ran, and their .dwp files."),
+    "binaries": attr.label_list(allow_files = True, doc = "The very binaries that ran, unstripped, and their .dwp files. Another build is an error."),
     "flags": attr.string_list(doc = "More flags for etmprof, such as --binary=REGEX or --strict."),
 }
 
@@ -57,7 +57,7 @@ def run_etmprof(ctx, mnemonic, words, weighted, binaries, outputs):
         inputs = depset([file for files in weighted.values() for file in files], transitive = [binaries]),
         outputs = outputs,
         mnemonic = mnemonic,
-        progress_message = "Running etmprof %s for %s" % (words[0], ctx.label),
+        progress_message = "Running etmprof %s for %s" % (words[0], outputs[0].short_path),
     )
 
 def _binaries(ctx, lists):
@@ -73,7 +73,7 @@ def _store(ctx, command, weighted, binaries):
     return [DefaultInfo(files = depset([output])), EtmBranchListInfo(list = output, binaries = binaries)]
 
 def _etm_branch_list_impl(ctx):
-    return _store(ctx, "decode", {"1": ctx.files.recordings}, _binaries(ctx, []))
+    return _store(ctx, "decode", {"1": ctx.files.recordings}, depset(ctx.files.binaries))
 
 etm_branch_list = rule(
     _etm_branch_list_impl,
@@ -112,6 +112,8 @@ def _etm_profile_impl(ctx):
     order = ctx.actions.declare_file(profile.basename + ".order", sibling = profile) if format == "propeller" else None
     outputs = [profile] + ([order] if order else [])
     words = ["profile", "--format=" + format] + ctx.attr.flags
+    if format == "bolt" and not [flag for flag in words if flag.startswith("--bolt-version")]:
+        words.append("--bolt-version=%d" % ctx.toolchains[TOOLCHAIN].bolt_version)
     run_etmprof(ctx, "EtmProfile", words, {"1": ctx.files.lists}, _binaries(ctx, ctx.attr.lists), outputs)
     return [DefaultInfo(files = depset(outputs)), EtmProfileInfo(profile = profile, format = format, symbol_order = order)]
 

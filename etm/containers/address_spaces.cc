@@ -2,9 +2,14 @@
 
 #include <set>
 
+#include "io/error.h"
+
 namespace etmprof {
 
 void AddressSpaces::Join(uint32_t tid, Process& process, Time time) {
+  constexpr size_t kMostThreads = 4 << 20;
+  if (threads_.size() > kMostThreads || processes_.size() > kMostThreads)
+    throw Error("its threads pass the limit of 4 million. Make shorter recordings");
   std::vector<Membership>& history = threads_[tid];
   if (history.empty()) {
     history.push_back({&process});
@@ -67,7 +72,12 @@ void AddressSpaces::Schedule(uint32_t cpu, uint32_t tid, Time time) {
 }
 
 void AddressSpaces::Unmap(Process& process, RuntimeAddress first, RuntimeAddress last, Time time) {
-  if (process.live.use_count() > 1) process.live = std::make_shared<Mappings>(*process.live);
+  if (process.live.use_count() > 1) {
+    constexpr size_t kMostCopied = 10'000'000;
+    if ((copied_mappings_ += process.live->size()) > kMostCopied)
+      throw Error("its processes' mappings pass the limit of 10 million. Make shorter recordings");
+    process.live = std::make_shared<Mappings>(*process.live);
+  }
   Mappings& live = *process.live;
   auto next = live.upper_bound(first);
   if (next != live.begin() && std::prev(next)->second.region.last >= first) --next;

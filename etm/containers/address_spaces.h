@@ -90,9 +90,10 @@ class AddressSpaces {
 
   Process& ProcessOf(uint32_t pid, Time time);
   void Join(uint32_t tid, Process& process, Time time);
-  static void Unmap(Process& process, RuntimeAddress first, RuntimeAddress last, Time time);
+  void Unmap(Process& process, RuntimeAddress first, RuntimeAddress last, Time time);
 
   mutable std::mutex mutex_;
+  size_t copied_mappings_ = 0;
   Region kernel_image_ = kNothing;
   std::deque<Process> processes_;
   absl::flat_hash_map<uint32_t, std::vector<Membership>> threads_;

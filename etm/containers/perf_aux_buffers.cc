@@ -18,7 +18,8 @@ SharedBytes PerfAuxBuffers::BytesOf(const Buffer& buffer) {
   if (which != &buffer) {
     which = &buffer;
     try {
-      bytes = SharedBytes::Own(Inflate(buffer.trace.bytes.view));
+      auto budget = InflationBudget::ForTrace(buffer.trace.bytes.view.size());
+      bytes = SharedBytes::Own(Inflate(buffer.trace.bytes.view, budget));
     } catch (const Error&) {
       bytes = {};  // Damage costs only this buffer, whose stretches are then counted as missing.
     }

@@ -68,9 +68,11 @@ void PerfRecords::Inflate(const PerfRecord& compressed) {
   ByteReader payload = compressed.Reader();
   std::string bytes(AsText(inflated_.ReadToEnd().view));
   if (!inflater_) inflater_.emplace();
+  auto budget = InflationBudget::ForTrace(payload.size());
   try {
     inflater_->Feed(
-        compressed.type == kRecordCompressed ? payload.rest() : payload.Take(payload.U64()), bytes);
+        compressed.type == kRecordCompressed ? payload.rest() : payload.Take(payload.U64()), budget,
+        bytes);
   } catch (const Error&) {
     broke_off_ = true;
   }

@@ -25,6 +25,10 @@ PerfTraceUnits::PerfTraceUnits(const PerfRecord& auxtrace_info) {
                 version);
   }
   const uint32_t cpu_count = words.U32();
+  constexpr uint32_t kMostCpus = 4096;
+  if (cpu_count > kMostCpus)
+    throw Error("its {} CPUs pass the limit of {}. Record some of them, with -C", cpu_count,
+                kMostCpus);
   is_snapshot_mode_ = words.Skip(sizeof(uint32_t)).U64() != 0;
   for (uint32_t i = 0; i < cpu_count; ++i) ReadCpu(words, version);
   if (cpus_.empty()) throw Error("its trace header lists no CPU. Record again");

@@ -68,6 +68,7 @@ class Recording {
     const TracedBinary*& binary =
         by_label_[{label.path, label.build_id, label.kind, label.anchors}];
     if (!binary) {
+      RequireFewBinaries(binaries_.size() + 1);
       binary = &binaries_.emplace_back(binaries_.size(), label, source ? source : code_source_);
     }
     return *binary;

@@ -126,6 +126,8 @@ class SnapshotReader {
   SharedBytes Join(const std::vector<std::string>& names) {
     if (names.size() == 1) return Load(names.front());
     std::string joined;
+    if (std::set(names.begin(), names.end()).size() < names.size())
+      throw Error("a buffer names one file twice. Correct the trace metadata");
     for (const std::string& name : names) joined += AsText(Load(name).view);
     return SharedBytes::Own(std::move(joined));
   }

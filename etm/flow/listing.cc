@@ -10,6 +10,10 @@ namespace etmprof {
 namespace {
 
 std::string ElementText(const ocsd_generic_trace_elem& element, const Owner& owner) {
+  if (element.elem_type == OCSD_GEN_TRC_ELEM_ADDR_NACC && owner.binary) {
+    return fmt::format("no code at {:x} of {}: add it with --symdir",
+                       owner.InSection({element.st_addr}), Printable(owner.binary->label().path));
+  }
   if (element.elem_type != OCSD_GEN_TRC_ELEM_INSTR_RANGE || !owner.binary) {
     std::array<char, 256> text{};
     ocsd_gen_elem_str(&element, text.data(), text.size());

@@ -35,7 +35,7 @@ class PathTable {
       : sink_(std::move(sink)), max_paths_(max_paths) {}
 
   // Keys wait in a batch while their memory is fetched.
-  void Add(const Key& key) {
+  [[gnu::always_inline]] void Add(const Key& key) {
     const uint64_t hash = key.Hash();
     table_.PrefetchSlot(hash);
     batch_[batched_] = {key, hash};

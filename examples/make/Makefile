@@ -10,7 +10,8 @@ LDFLAGS = -fuse-ld=lld -nostdlib++ -Wl,--build-id,--emit-relocs
 
 build/router-bolted: build/router-optimized build/router-optimized.preagg
 	perf2bolt-22 $< --pa -p $<.preagg -o $<.fdata
-	llvm-bolt-22 $< -data $<.fdata -o $@ -reorder-blocks=ext-tsp -reorder-functions=cdsort -split-functions
+	llvm-bolt-22 $< -data $<.fdata -o $@ -reorder-blocks=ext-tsp -reorder-functions=cdsort \
+	  -split-functions -update-debug-sections
 
 build/router-optimized: $(SOURCE) build/router.afdo
 	$(CXX) $(CXXFLAGS) $(LDFLAGS) -fprofile-sample-use=build/router.afdo $< -o $@
