@@ -109,8 +109,8 @@ def empty_uploads(spark: SparkSession, files: DataFrame) -> list[str]:
     """Spark lists empty files, but gives no rows for them."""
     context: Any = spark.sparkContext
     # One string crosses from Java in one call, where a list takes a call for each name.
-    names = context._jvm.java.util.Arrays.asList(files._jdf.inputFiles())
-    listed = context._jvm.String.join("\n", names).split()
+    strings = context._jvm.org.apache.hadoop.util.StringUtils
+    listed = strings.join("\n", files._jdf.inputFiles()).split()
     read = files.select("path").rdd.map(lambda row: plain_url(row.path))
     return list(context.parallelize(listed).map(plain_url).subtract(read).collect())
 

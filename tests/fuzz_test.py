@@ -46,8 +46,8 @@ def bare(*flags):
 
 
 def perf():
-    for recording in recordings():
-        yield from (recording.read_bytes(), PerfData.read(recording).as_pipe())
+    files = recordings()
+    return [PerfData.read(files[0]).as_pipe(), *(file.read_bytes() for file in files)]
 
 
 def blist():
