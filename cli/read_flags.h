@@ -22,7 +22,7 @@ CLI::Option* AddRepeatable(CLI::App& command, const char* name, const char* valu
 // An option whose value is one of some words, each of which stands for a `T`.
 template <class T>
 CLI::Option* AddChoice(CLI::App& command, const char* name, const char* value, T& chosen,
-                       std::map<std::string, T> choices, const std::string& about) {
+                       const std::map<std::string, T>& choices, const std::string& about) {
   return command
       .add_option_function<std::string>(
           name, [&chosen, choices](const std::string& word) { chosen = choices.at(word); }, about)

@@ -80,7 +80,8 @@ class Sweep {
       const uint64_t count = std::min(stretch.count, flowing_ - left);
       closed_.push_back({stretch.entry, stretch.first, count, last_});
       flowing_ -= count;
-      if ((stretch.count -= count) == 0) open_.pop_back();
+      stretch.count -= count;
+      if (stretch.count == 0) open_.pop_back();
     }
   }
 

@@ -1,6 +1,7 @@
 """Where the rules get their programs."""
 
-TOOLCHAIN = Label("//bazel:toolchain_type")
+# Bazel 4 takes only text here.
+TOOLCHAIN = str(Label("//bazel:toolchain_type"))
 
 def _etmprof_toolchain_impl(ctx):
     return [platform_common.ToolchainInfo(

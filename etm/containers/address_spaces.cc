@@ -74,7 +74,8 @@ void AddressSpaces::Schedule(uint32_t cpu, uint32_t tid, Time time) {
 void AddressSpaces::Unmap(Process& process, RuntimeAddress first, RuntimeAddress last, Time time) {
   if (process.live.use_count() > 1) {
     constexpr size_t kMostCopied = 10'000'000;
-    if ((copied_mappings_ += process.live->size()) > kMostCopied)
+    copied_mappings_ += process.live->size();
+    if (copied_mappings_ > kMostCopied)
       throw Error("its processes' mappings pass the limit of 10 million. Make shorter recordings");
     process.live = std::make_shared<Mappings>(*process.live);
   }
