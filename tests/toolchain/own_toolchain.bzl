@@ -3,10 +3,16 @@
 The usual one builds it a second time, as a tool, which takes as long as all the rest.
 """
 
-def _to_top_level_impl(_settings, _attr):
-    return {"//command_line_option:platforms": []}
+_PLATFORMS = "//command_line_option:platforms"
 
-_to_top_level = transition(implementation = _to_top_level_impl, inputs = [], outputs = ["//command_line_option:platforms"])
+def _to_top_level_impl(settings, _attr):
+    return {_PLATFORMS: [label for label in settings[_PLATFORMS] if label.name != "linux_aarch64"]}
+
+_to_top_level = transition(
+    implementation = _to_top_level_impl,
+    inputs = [_PLATFORMS],
+    outputs = [_PLATFORMS],
+)
 
 def _own_toolchain_impl(ctx):
     return [platform_common.ToolchainInfo(etmprof = ctx.file.etmprof, llvm_bolt = (ctx.files.llvm_bolt or [None])[0], bolt_version = 22)]
