@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "etm/packets/packet_reader.h"
 #include "io/error.h"
 
 namespace etmprof {
@@ -199,6 +200,21 @@ std::shared_ptr<void> CreateTree(const TraceUnit& unit, const Session& session) 
   return tree;
 }
 
+// Where a unit that never speculates seems to cancel or correct an atom. That is damage, and
+// OpenCSD 1.3.3 crashes on it. The end of the packets comes last.
+std::vector<size_t> FalseCorrections(const TraceUnit& unit, Bytes packets) {
+  constexpr uint8_t kFirstHeader = 0x2e, kLastHeader = 0x3f;
+  std::vector<size_t> offsets;
+  for (PacketReader reader(unit, packets); !unit.WhyNoPaths() && !reader.done();) {
+    const Packet packet = reader.Next();
+    const uint8_t header = packets[packet.offset];
+    if (packet.type == Packet::Type::kBad && header >= kFirstHeader && header <= kLastHeader)
+      offsets.push_back(packet.offset);
+  }
+  offsets.push_back(packets.size());
+  return offsets;
+}
+
 }  // namespace
 
 void RunOpenCsd(const TraceUnit& unit, Bytes packets, const OpenCsdCallbacks& callbacks) {
@@ -214,13 +230,19 @@ void RunOpenCsd(const TraceUnit& unit, Bytes packets, const OpenCsdCallbacks& ca
     if (session.failure) std::rethrow_exception(session.failure);
     return std::pair(OCSD_DATA_RESP_IS_FATAL(response), read);
   };
-  for (size_t offset = 0; offset < packets.size();) {
-    const auto [failed, read] = run(OCSD_OP_DATA, offset, packets.subspan(offset));
-    offset += std::max(read, 1U);
-    if (failed) {
-      callbacks.on_failure();
-      run(OCSD_OP_RESET);
+  const auto restart = [&] {
+    callbacks.on_failure();
+    run(OCSD_OP_RESET);
+  };
+  size_t offset = 0;
+  for (const size_t end : FalseCorrections(unit, packets)) {
+    while (offset < end) {
+      const auto [failed, read] = run(OCSD_OP_DATA, offset, packets.subspan(offset, end - offset));
+      offset += std::max(read, 1U);
+      if (failed) restart();
     }
+    if (end < packets.size()) restart();
+    offset = end + 1;
   }
   run(OCSD_OP_EOT);
 }
