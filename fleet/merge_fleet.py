@@ -110,13 +110,10 @@ def empty_uploads(spark: SparkSession, files: DataFrame) -> list[str]:
     context: Any = spark.sparkContext
     # One string crosses from Java in one call, where a list takes a call for each name.
     strings = context._jvm.org.apache.hadoop.util.StringUtils
-    listed = strings.join("\n", files._jdf.inputFiles()).split()
-    read = files.select("path").rdd.map(lambda row: plain_url(row.path))
-    return list(context.parallelize(listed).map(plain_url).subtract(read).collect())
-
-
-def plain_url(url: str) -> str:
-    return unquote(url).replace(":///", ":/", 1)
+    listed = strings.join("\n", files._jdf.inputFiles()).splitlines()
+    # The listing's URLs are escaped, and those of rows are not.
+    urls = context.parallelize(listed).map(lambda url: unquote(url).replace(":///", ":/", 1))
+    return list(urls.subtract(files.select("path").rdd.map(itemgetter(0))).collect())
 
 
 class Output:
@@ -183,7 +180,7 @@ def main() -> None:
     files = (
         spark.read.format("binaryFile").option("recursiveFileLookup", True).load(options.uploads)
     )
-    uploads = files.rdd.map(lambda row: (plain_url(row.path), bytes(row.content)))
+    uploads = files.rdd.map(lambda row: (row.path, bytes(row.content)))
 
     owners: dict[str, str] = {}
     if not options.keep_duplicates:

@@ -48,7 +48,7 @@ def uploads():
     ):
         shutil.copy(name, f"up loads/{copy}")
     Path("up loads/cut").write_bytes(Path("d3").read_bytes()[:100])
-    Path("up loads/empty").touch()
+    Path("up loads/empty 100%25").touch()
     Path("junk").write_text("junk")
     report("up loads/later/report.zip", "d0", "junk", "d3", "d4")
     return ["up loads", "--symdir", "builds", "--binary", "app"]
