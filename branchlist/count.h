@@ -50,6 +50,8 @@ class Counts {
     if (rows_.size() - settled_ > settled_ / 8) Settled();
   }
   void reserve(size_t rows) { rows_.reserve(rows); }
+  // Does now what reading would do.
+  void Settle() const { Settled(); }
 
   // At least size(), and quick.
   size_t rows_held() const { return rows_.size(); }

@@ -24,7 +24,7 @@ class Decoder {
     pool_.Finish();
 
     for (size_t i = 0; i < workers_.size(); ++i) {
-      if (workers_[i]) pool_.Submit([this, i](size_t) { parts_[i] = workers_[i]->tally.Finish(); });
+      if (workers_[i]) pool_.Submit([this, i](size_t) { FinishWorker(i); });
     }
     pool_.Finish();
 
@@ -48,6 +48,17 @@ class Decoder {
   Worker& WorkerAt(size_t index) {
     if (!workers_[index]) workers_[index] = std::make_unique<Worker>(policy_, options_.piece_size);
     return *workers_[index];
+  }
+
+  void FinishWorker(size_t index) {
+    parts_[index] = std::exchange(workers_[index], nullptr)->tally.Finish();
+    if (workers_.size() == 1) return;
+    // Summing the parts is one thread's work, and would otherwise include sorting them.
+    for (const Section& section : parts_[index].sections()) {
+      section.ranges.Settle();
+      section.branches.Settle();
+      section.paths.Settle();
+    }
   }
 
   void Submit(Chunk chunk) {

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <string>
 
 #include "io/bytes.h"
@@ -17,5 +16,8 @@ inline std::string BuildIdText(Bytes id) {
   bytes.resize(used > 16 ? 20 : (used + 7) / 8 * 8);
   return fmt::format("{:02x}", fmt::join(AsBytes(bytes), ""));
 }
+
+// As those recorders write it.
+inline std::string PaddedBuildId(std::string_view id) { return fmt::format("{:0<40}", id); }
 
 }  // namespace etmprof

@@ -1,30 +1,33 @@
 // The text that `simpleperf inject` writes for AutoFDO's tools: ranges and branches by file offset.
-#include <fmt/compile.h>
-
+#include "io/build_id.h"
+#include "profile/count_lines.h"
 #include "io/printable.h"
 #include "profile/format.h"
 
 namespace etmprof {
 namespace {
 
-void Append(const Section& section, std::string& text) {
-  // The format has no branches from outside, and one target, 0, for outside and unknown alike.
-  Counts<Branch> branches;
+// The format has no branches from outside, and one target, 0, for outside and unknown alike.
+Counts<Branch> BranchesOf(const Section& section) {
+  Counts<Branch> inside, leaving;  // Apart, each is in order already.
   for (const auto& [branch, count] : section.branches) {
     if (!Branch::IsAddress(branch.from)) continue;
-    branches.Add({branch.from, Branch::IsAddress(branch.to) ? branch.to : 0}, count);
+    if (Branch::IsAddress(branch.to)) {
+      inside.Add(branch, count);
+    } else {
+      leaving.Add({branch.from, 0}, count);
+    }
   }
+  inside.Settle();
+  inside.Add(std::move(leaving));
+  return inside;
+}
 
-  const auto out = std::back_inserter(text);
-  fmt::format_to(out, "{}\n", section.ranges.size());
-  for (const auto& [range, count] : section.ranges) {
-    fmt::format_to(out, FMT_COMPILE("{:x}-{:x}:{}\n"), range.first, range.last, count);
-  }
-  fmt::format_to(out, "0\n{}\n", branches.size());  // No sampled addresses.
-  for (const auto& [branch, count] : branches) {
-    fmt::format_to(out, FMT_COMPILE("{:x}->{:x}:{}\n"), branch.from, branch.to, count);
-  }
-  fmt::format_to(out, "// build_id: 0x{:0<40}\n// {}\n\n", section.label.build_id,
+void Append(const Section& section, std::string& text) {
+  AppendCountLines(section.ranges, text);
+  text += "0\n";  // No sampled addresses.
+  AppendCountLines(BranchesOf(section), text);
+  text += fmt::format("// build_id: 0x{}\n// {}\n\n", PaddedBuildId(section.label.build_id),
                  Printable(section.label.path));
 }
 

@@ -1,6 +1,5 @@
 // What llvm-profgen calls an unsymbolized profile: ranges and branches at ELF addresses.
-#include <fmt/compile.h>
-
+#include "profile/count_lines.h"
 #include "profile/format.h"
 
 namespace etmprof {
@@ -9,15 +8,8 @@ ProfileFile WriteProfgen(std::span<Subject> subjects, const ProfileOptions& opti
   const Execution& execution = *subjects[0].execution;
   const Section section = AtElfAddresses(*subjects[0].section, *execution.binary().code);
   ProfileFile file;
-  const auto out = std::back_inserter(file.content);
-  fmt::format_to(out, "{}\n", section.ranges.size());
-  for (const auto& [range, count] : section.ranges) {
-    fmt::format_to(out, FMT_COMPILE("{:x}-{:x}:{}\n"), range.first, range.last, count);
-  }
-  fmt::format_to(out, "{}\n", section.branches.size());
-  for (const auto& [branch, count] : section.branches) {
-    fmt::format_to(out, FMT_COMPILE("{:x}->{:x}:{}\n"), branch.from, branch.to, count);
-  }
+  AppendCountLines(section.ranges, file.content);
+  AppendCountLines(section.branches, file.content);
   const Binary& binary = execution.binary();
   if (!binary.code->has_symbols() || !binary.debug) {
     file.notes.push_back(

@@ -52,7 +52,7 @@ TEST(Branches, BroadcastAddressesChangeNothing) {
 
 TEST(Branches, LongPathsWorkAtEveryLength) {
   // Around the sizes where a path leaves a word, the table, and a word of atoms.
-  for (const int turns : {20, 63, 64, 65, 168, 192, 1500, 1536, 1560, 50000}) {
+  for (const int turns : {20, 63, 64, 65, 120, 144, 168, 192, 1500, 1536, 1560, 50000}) {
     const std::string path = std::string(turns, 'E') + "NE @1000 ";
     Check({.code = "1000: b.ne 1000; ret",
            .trace = fmt::format("start@1000 {0}{0}", path),
@@ -159,6 +159,12 @@ TEST(Sync, AnAtomMayComeBetweenItAndItsAddress) {
   Check({.code = "1000: b.ne 1000; ret",
          .trace = "start@1000 E sync E ctx@1000 N sync ctx@1004 E @1000",
          .counts = "1000-1000:3 1000->1000:2 1004-1004:1 1004->1000:1"});
+}
+
+TEST(Sync, ItForgetsEarlierAddressesButNotWhereExecutionIs) {
+  Check({.code = "1000: nop; ret",
+         .trace = "start@1000 E @1000 sync E ctx@1000 E @1000",
+         .counts = "1000-1004:3 1004->1000:3"});
 }
 
 TEST(Packets, ThoseThatSayNothingOfFlowAreSkipped) {

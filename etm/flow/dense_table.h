@@ -5,7 +5,7 @@
 
 namespace etmprof {
 
-// The decoder's hash table, for its two innermost lookups. Unlike a library's, it keeps entries
+// The walker's hash table. Unlike a library's, it keeps entries
 // side by side in the order they came, so what ran together is read together, and an entry's number
 // never changes. `Entry` has a `key`, with == and Hash().
 template <class Entry>
@@ -17,8 +17,8 @@ class DenseTable {
 
   // The entry's number. If there is none, `make()` supplies one.
   template <class Make>
-  uint32_t Find(const Key& key, uint64_t hash, const Make& make) {
-    size_t at = hash & mask_;
+  uint32_t Find(const Key& key, const Make& make) {
+    size_t at = key.Hash() & mask_;
     for (; slots_[at] != kFree; at = (at + 1) & mask_) {
       if (entries_[slots_[at]].key == key) [[likely]]
         return slots_[at];
@@ -26,17 +26,7 @@ class DenseTable {
     return Add(at, make());
   }
 
-  // A lookup reads a slot and then an entry. These ask for each in turn, well before it is needed.
-  void PrefetchSlot(uint64_t hash) const { __builtin_prefetch(&slots_[hash & mask_]); }
-  void PrefetchEntry(uint64_t hash) const {
-    const uint32_t number = slots_[hash & mask_];
-    __builtin_prefetch(entries_.data() + (number == kFree ? 0 : number));
-  }
-
-  void Clear() {
-    entries_.clear();
-    slots_.assign(slots_.size(), kFree);
-  }
+  void Prefetch(const Key& key) const { __builtin_prefetch(&slots_[key.Hash() & mask_]); }
 
  private:
   static constexpr uint32_t kFree = UINT32_MAX;

@@ -7,7 +7,7 @@
 // table, and each distinct path is walked once, later, and multiplied by its count.
 //
 // That is exact because the walk of a path depends on nothing but the path and the code. Keys hold
-// addresses within a binary, so processes that load it at different places share their entries.
+// code ids, so processes that load them at different addresses share their entries.
 //
 // At any other packet, PathCutter takes over, one packet at a time, until a path starts again.
 #include "etm/flow/fast_engine.h"
@@ -32,11 +32,19 @@ class FastEngine {
         tally_(tally),
         locator_(job),
         reader_(job.source.unit, job.piece.bytes),
-        cutter_(job, PathCutter::Scope::kAllPaths, locator_, tally) {}
+        cutter_(job, PathCutter::Scope::kAllPaths, locator_, tally),
+        ids_(tally.code_ids(), {InstructionSet::kA64, job.source.unit.waits_make_atoms()}) {}
 
   std::optional<Declined> Run() {
     while (!reader_.done()) {
-      if (const auto start = cutter_.BetweenPaths()) CountPathsFrom(*start);
+      const auto start = cutter_.BetweenPaths();
+      if (start && !job_.source.unit.uses_return_stack()) {
+        if (cutter_.AwaitsReturn()) {
+          CountPathsFrom<true>(*start);
+        } else {
+          CountPathsFrom<false>(*start);
+        }
+      }
       if (cutter_.is_synced()) {
         const size_t offset = reader_.cursor().offset;
         cutter_.ConsumeAtoms(reader_.NextAtoms(), offset);
@@ -53,52 +61,38 @@ class FastEngine {
 
  private:
   // Goes on for as long as the trace has the common pattern and stays in binaries. Kept out of line
-  // so that it has the registers to itself.
+  // so that it has the registers to itself. Only ETE trace of a kernel module ever awaits a return.
+  template <bool kAwaitsReturn>
   [[gnu::noinline]] void CountPathsFrom(RuntimeAddress start) {
-    using enum Tally::Event;
-    // Longer paths come from loops over data, and hardly ever repeat.
-    constexpr size_t kMostAtomBytes = 64;
-    const TraceUnit& unit = job_.source.unit;
-    const PathSettings settings{InstructionSet::kA64, unit.waits_make_atoms()};
-    const Layout& layout = locator_.layout();
-    const Region* region = &layout.At(start);
-    if (!region->owner.binary || unit.uses_return_stack()) return;
+    ids_.Use(locator_.layout());
+    CodeId from = ids_.At(start).value_or(0);
+    if (!from) return;
+    PacketReader::Cursor& cursor = reader_.cursor();
+    const size_t first_offset = cursor.offset;
     PathTable& table = tally_.table();
-    uint64_t tag = tally_.TagFor(*region->owner.binary, settings);
-    uint64_t from = region->owner.InSection(start);
-
-    ScanPaths(job_.piece.bytes, reader_.cursor(),
-              [&](Bytes packets, uint64_t atoms, RuntimeAddress next) {
-                if (packets.size() >= sizeof atoms) [[unlikely]] {
-                  if (packets.size() > kMostAtomBytes) return false;
-                  atoms = table.Intern(packets);
-                }
-                if (!region->Contains(next)) [[unlikely]] {
-                  const Region& entered = layout.At(next);
-                  if (!entered.owner.binary || cutter_.AwaitsReturnTo(next)) return false;
-                  if (std::exchange(region, &entered)->owner.binary != entered.owner.binary) {
-                    table.Add({atoms, from, 0, tag | kPathToOutside});
-                    from = entered.owner.InSection(next);
-                    tag = tally_.TagFor(*entered.owner.binary, settings);
-                    if (!packets.empty() && kAtomPatterns[packets.back()].EndsTaken())
-                      table.Add({0, from, 0, tag | kEntry});
-                    return true;
-                  }
-                }
-                const uint64_t to = region->owner.InSection(next);
-                table.Add({atoms, from, to, tag | kPathToAddress});
-                from = to;
-                return true;
-              });
-    cutter_.SkipTo({from + region->owner.bias}, reader_.cursor().offset);
+    static_assert(kScanStep <= PathTable::kMostKeysAtOnce);
+    std::array<PathTable::Key, kScanStep> keys;
+    for (bool has_more = true; has_more;) {
+      PathTable::Key* key = keys.data();
+      has_more = ScanPaths(job_.piece.bytes, cursor, [&](auto atoms, RuntimeAddress next) {
+        if (!PathTable::IsWorthCounting(atoms)) return false;
+        if (kAwaitsReturn && cutter_.AwaitsReturnTo(next)) [[unlikely]] return false;
+        const std::optional<CodeId> to = ids_.At(next);
+        if (!to) return false;
+        *key++ = {table.WordFor(atoms), std::exchange(from, *to), *to};
+        return true;
+      });
+      table.Count({keys.data(), key});
+    }
+    if (cursor.offset != first_offset) cutter_.SkipTo({cursor.history[0]}, cursor.offset);
   }
 
   const Job& job_;
   Tally& tally_;
   Locator locator_;
   PacketReader reader_;
-
   PathCutter cutter_;
+  CodeIdCache ids_;
 };
 
 }  // namespace

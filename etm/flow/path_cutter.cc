@@ -196,10 +196,14 @@ bool PathCutter::FollowReturnStack(Owner& owner, const End& end) {
                              (scratch_.settings.instruction_set == InstructionSet::kT32)
                        : 0;
   auto source = source_addresses_.begin();
+  Walker* walker = nullptr;
+  Walker::Block block{};
   for (uint32_t i = 0; i < atoms.size(); ++i) {
-    Walker* walker = owner.binary ? tally_.WalkerOf(*owner.binary, scratch_.settings) : nullptr;
-    if (!walker) return false;
-    Walker::Block block = walker->BlockAt(at);
+    if (atoms_.empty()) {
+      walker = owner.binary ? tally_.WalkerOf(*owner.binary, scratch_.settings) : nullptr;
+      if (!walker) return false;
+    }
+    block = atoms_.empty() ? walker->BlockAt(at) : walker->BlockAfter(block, atoms_.EndsTaken(), at);
     if (source != source_addresses_.end() && source->first == i) {
       // It names the branch that this atom is for. Those before it were not taken.
       const uint64_t named = owner.InSection((source++)->second);

@@ -68,19 +68,17 @@ void Tally::Store(Part& part, const Path& path, uint64_t count) {
 }
 
 void Tally::AddCounted(const PathTable::Key& key, Bytes atom_packets, uint64_t count) {
-  Part& part = *parts_[key.tag >> 5];
-  const auto event = static_cast<Event>(key.tag & 3);
-  if (event == Event::kEntry) {
-    part.section.branches.Add({Branch::kOutside, key.start}, count);
-  } else if (!atom_packets.empty()) {
-    scratch_.start = key.start;
-    scratch_.settings = PathSettings::FromBits(key.tag >> 2 & 7);
-    scratch_.ending = event == Event::kPathToAddress ? Ending::kAddress : Ending::kOutside;
-    scratch_.next = key.next;
-    scratch_.atoms.clear();
-    AppendAtoms(atom_packets, scratch_.atoms);
-    AddPath(part.binary, scratch_, count);
-  }
+  if (atom_packets.empty()) return;
+  const CodeIds::Stretch &from = ids_.StretchOf(key.start), &to = ids_.StretchOf(key.next);
+  const bool stays = from.binary == to.binary;
+  scratch_.start = from.InSection(key.start);
+  scratch_.settings = from.settings;
+  scratch_.ending = stays ? Ending::kAddress : Ending::kOutside;
+  scratch_.next = stays ? to.InSection(key.next) : 0;
+  scratch_.atoms.clear();
+  AppendAtoms(atom_packets, scratch_.atoms);
+  AddPath(*from.binary, scratch_, count);
+  if (!stays && scratch_.atoms.EndsTaken()) AddEntry(*to.binary, to.InSection(key.next), count);
 }
 
 BranchList Tally::Finish() {

@@ -6,6 +6,7 @@
 #include "branchlist/blist_file.h"
 #include "etm/containers/traced_binary.h"
 #include "etm/flow/path_table.h"
+#include "etm/flow/code_ids.h"
 #include "etm/flow/walker.h"
 
 namespace etmprof {
@@ -28,18 +29,12 @@ class Tally {
   // Walks the path now, or stores it.
   void AddPath(const TracedBinary& binary, const Path& path, uint64_t count = 1);
 
-  // Paths in the table are counted first and walked later. A key's tag is an event, added to what
-  // TagFor() gives.
-  enum Event : uint64_t { kPathToAddress, kPathToOutside, kEntry };
+  // Paths in the table are counted first and walked later.
   PathTable& table() { return table_; }
-  uint64_t TagFor(const TracedBinary& binary, PathSettings settings) {
-    PartFor(binary);
-    return uint64_t{binary.index()} << 5 | settings.bits() << 2;
-  }
+  CodeIds& code_ids() { return ids_; }
 
   // Counts a branch from another binary.
-  void AddEntry(const TracedBinary& binary, uint64_t target) {
-    SectionOf(binary).branches.Add({Branch::kOutside, target});
+  void AddEntry(const TracedBinary& binary, uint64_t target, uint64_t count = 1) { SectionOf(binary).branches.Add({Branch::kOutside, target}, count);
   }
 
   Section& SectionOf(const TracedBinary& binary) { return PartFor(binary).section; }
@@ -67,6 +62,7 @@ class Tally {
 
   const TallyPolicy& policy_;
   std::vector<std::unique_ptr<Part>> parts_;  // By the binary's index.
+  CodeIds ids_;
   PathTable table_;
   Path scratch_;
 };

@@ -41,27 +41,19 @@ Walker::Block Walker::Decode(uint64_t start, uint64_t limit) const {
 }
 
 uint32_t Walker::IndexOf(uint64_t start) {
-  return nodes_.Find({start}, Start{start}.Hash(), [&] {
+  return nodes_.Find({start}, [&] {
     if (steps_.size() == 2 * nodes_.entries().size()) steps_.resize(steps_.size() + 256);
-    const auto [unused, last, instructions, exit] = Decode(start, UINT64_MAX);
+    const auto [unused, last, instructions, exit, no_index] = Decode(start, UINT64_MAX);
     // One of these is about to be looked up, and the other will be soon.
-    nodes_.PrefetchSlot(Start{last + exit.size}.Hash());
-    nodes_.PrefetchSlot(Start{exit.target}.Hash());
+    nodes_.Prefetch({last + exit.size});
+    nodes_.Prefetch({exit.target});
     __builtin_prefetch(code_.From(exit.target).data());
+    __builtin_prefetch(code_.From(last + 128).data());
     return Node{{start},      static_cast<uint32_t>(last - (start & ~1ULL)),
                 instructions, static_cast<int32_t>(exit.target - last),
                 exit.kind,    exit.is_conditional,
                 exit.is_call, exit.size};
   });
-}
-
-Walker::Block Walker::BlockOf(uint32_t index) {
-  const Node& node = nodes_.entries()[index];
-  const uint64_t last = (node.key.address & ~1ULL) + node.length;
-  return {node.key.address,
-          last,
-          node.instructions,
-          {node.kind, node.is_conditional, node.is_call, node.exit_size, last + node.distance}};
 }
 
 uint32_t Walker::Link(uint32_t edge) {
@@ -163,7 +155,9 @@ bool Walker::CountEnding(const Path& path, const Position& at, uint64_t count) {
       const uint64_t to = path.ending == Ending::kAddress   ? path.next
                           : path.ending == Ending::kOutside ? Branch::kOutside
                                                             : Branch::kUnknown;
-      section_.branches.Add({BlockOf(at.last_block).last, to}, count);
+      const Jump jump{{at.last_block, to}};
+      const uint32_t index = jumps_.Find(jump.key, [&] { return jump; });
+      AddTo(jumps_.entries()[index].count, count);
       return true;
     }
     default: break;
@@ -198,6 +192,10 @@ void Walker::UnfoldStrides() {
 void Walker::Finish() {
   UnfoldStrides();
   const size_t blocks = nodes_.entries().size();
+  section_.ranges.reserve(section_.ranges.rows_held() + blocks);
+  section_.branches.reserve(section_.branches.rows_held() + blocks + jumps_.entries().size());
+  for (const auto& [jump, count] : jumps_.entries())
+    section_.branches.Add({BlockOf(jump.block).last, jump.to}, count);
   for (size_t i = 0; i < blocks; ++i) {
     const Block block = BlockOf(i);
     const Edge &fell_through = steps_[2 * i], &jumped = steps_[2 * i + 1];

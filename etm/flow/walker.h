@@ -24,6 +24,7 @@ class Walker {
     uint64_t last;   // Of the instruction that makes the atom, or the end of the code.
     uint32_t instructions;
     Instruction exit;  // Plain if the code ends first.
+    uint32_t index = 0;
 
     uint64_t first() const { return start & ~1ULL; }
     uint64_t after() const { return last + exit.size + (start & 1); }
@@ -47,6 +48,11 @@ class Walker {
   void Finish();
 
   Block BlockAt(uint64_t start) { return BlockOf(IndexOf(start)); }
+  // The same, but quicker, for the `start` that an atom leads to from `block`.
+  Block BlockAfter(const Block& block, bool taken, uint64_t start) {
+    const uint32_t known = steps_[2 * block.index + taken].leads_to;
+    return BlockOf(known < kImpossible ? known : IndexOf(start));
+  }
 
  private:
   // An edge leads to a block's index or to one of these.
@@ -76,6 +82,16 @@ class Walker {
     bool is_call;
     uint8_t exit_size;
   };
+  // An indirect branch, to one of its targets.
+  struct Jump {
+    struct Key {
+      uint64_t block, to;
+
+      bool operator==(const Key&) const = default;
+      uint64_t Hash() const { return ((block ^ std::rotl(to, 24)) * 0x9e3779b97f4a7c15) >> 32; }
+    } key;
+    uint64_t count = 0;
+  };
   // A path is counted as it is followed, and taken back if it turns out not to fit. So a count is
   // wide enough that it need not saturate, which could not be undone.
   struct Edge {
@@ -98,7 +114,12 @@ class Walker {
   };
 
   uint32_t IndexOf(uint64_t start);
-  Block BlockOf(uint32_t index);
+  Block BlockOf(uint32_t index) {
+    const Node& node = nodes_.entries()[index];
+    const uint64_t last = (node.key.address & ~1ULL) + node.length;
+    return {node.key.address, last, node.instructions,
+          {node.kind, node.is_conditional, node.is_call, node.exit_size, last + node.distance}, index};
+  }
   // Stops early, with a plain exit, on reaching `limit`.
   Block Decode(uint64_t start, uint64_t limit) const;
   uint32_t Link(uint32_t edge);
@@ -116,6 +137,7 @@ class Walker {
   Section& section_;
   DenseTable<Node> nodes_;
   std::vector<Edge> steps_;  // At twice the block's index, plus one if taken.
+  DenseTable<Jump> jumps_;
   std::vector<Edge> strides_;
   // By block: its first stride if that is not negative, else a countdown to being given strides.
   std::vector<int32_t> first_stride_;

@@ -149,11 +149,12 @@ Packet::Type PacketReader::ParseException(Packet& packet) {
 
 // A Thumb address has the form of the aligned one, with its low bits sent one place further down.
 void PacketReader::ParseAddress(uint8_t aligned_header, bool is_thumb, Packet& packet) {
-  const AddressForm& form = FormOf(aligned_header, done() ? 0 : bytes_[cursor_.offset]);
-  const uint64_t payload = Fixed(form.size - 1);
+  const AddressCode code = CodeOf(aligned_header | (done() ? 0 : bytes_[cursor_.offset] << 8));
+  const AddressForm& form = code.form();
+  const uint64_t payload = Fixed(code.size() - 1);
   uint64_t address = form.Address(payload, cursor_.history[form.age]);
   if (is_thumb) {
-    const uint64_t kept = form.upper ? form.kept : static_cast<int64_t>(form.kept) >> 1;
+    const uint64_t kept = form.sent >> 16 ? form.kept : static_cast<int64_t>(form.kept) >> 1;
     address = (cursor_.history[0] & kept) | (payload & 0x7f) << 1 | (payload & ~0xffULL);
   }
   Remember(address);

@@ -43,36 +43,54 @@ using AddressHistory = std::array<uint64_t, 3>;
 // branch. The first payload byte holds address bits 8:2, and the second holds bits from 9 up.
 struct alignas(32) AddressForm {
   uint64_t kept = 0;  // Bits that come from the history.
-  uint64_t upper = 0;
-  uint32_t second = 0;
-  uint32_t first = 0;
-  uint8_t age = 0;   // Of the address in the history that it builds on.
-  uint8_t size = 0;  // With the header. 0 if the header is no such address packet.
+  uint64_t sent = 0;  // Bits of the payload that count.
+  uint8_t age = 0;  // Of the address in the history that it builds on.
 
   uint64_t Address(uint64_t payload, uint64_t earlier) const {
-    return (earlier & kept) | (payload & first) << 2 | (payload & second) << 1 | (payload & upper);
+    // The sum moves the first byte two places up and the second one place, and leaves the rest.
+    const uint64_t bits = payload & sent;
+    return (earlier & kept) | (bits + (bits & 0xffff) + 2 * (bits & 0xff));
   }
 };
 
-// For word-aligned addresses without a context. A short address is a byte longer if the top bit of
-// its first payload byte is set, so that bit is part of the index.
-inline constexpr auto kAddressForms = [] {
-  std::array<std::array<AddressForm, 2>, 256> table{};
-  for (const int more : {0, 1}) {
-    for (uint8_t age = 0; age < 3; ++age) {
-      table[0x90 + age][more] = {.kept = ~0ULL, .age = age, .size = 1};
-    }
-    table[0x9a][more] = {
-        .kept = ~0ULL << 32, .upper = 0xffff0000, .second = 0x7f00, .first = 0x7f, .size = 5};
-    table[0x9d][more] = {.upper = ~0ULL << 16, .second = 0x7f00, .first = 0x7f, .size = 9};
+// For word-aligned addresses without a context.
+inline constexpr std::array<AddressForm, 7> kAddressForms = {{
+    {.kept = ~0ULL, .age = 0},
+    {.kept = ~0ULL, .age = 1},
+    {.kept = ~0ULL, .age = 2},
+    {.kept = ~0ULL << 9, .sent = 0x7f},
+    {.kept = ~0ULL << 17, .sent = 0xff7f},
+    {.kept = ~0ULL << 32, .sent = 0xffff7f7f},
+    {.sent = 0xffffffffffff7f7f},
+}};
+
+// The form and the size of such a packet, in one byte.
+class AddressCode {
+ public:
+  constexpr AddressCode() = default;
+  constexpr AddressCode(size_t form, size_t size) : bits_(form << 5 | size) {}
+
+  const AddressForm& form() const { return kAddressForms[bits_ >> 5]; }
+  size_t size() const { return bits_ & 31; }  // With the header. 0 for any other packet.
+
+ private:
+  uint8_t bits_ = 0;
+};
+
+// A short address is a byte longer if the top bit of its second byte is set. The next packet cannot
+// be read until this one's size is known, so the table is sparse to save steps on the way to it.
+inline constexpr size_t kMoreBit = 0x8000;
+inline constexpr auto kAddressCodes = [] {
+  std::array<AddressCode, kMoreBit + 256> table{};
+  for (const size_t more : {size_t{0}, kMoreBit}) {
+    for (size_t age = 0; age < 3; ++age) table[more + 0x90 + age] = {age, 1};
+    table[more + 0x95] = more ? AddressCode(4, 3) : AddressCode(3, 2);
+    table[more + 0x9a] = {5, 5};
+    table[more + 0x9d] = {6, 9};
   }
-  table[0x95][0] = {.kept = ~0ULL << 9, .first = 0x7f, .size = 2};
-  table[0x95][1] = {.kept = ~0ULL << 17, .second = 0xff00, .first = 0x7f, .size = 3};
   return table;
 }();
 
-inline const AddressForm& FormOf(uint8_t header, uint64_t payload) {
-  return kAddressForms[header][payload >> 7 & 1];
-}
+inline AddressCode CodeOf(uint64_t first_bytes) { return kAddressCodes[first_bytes & (kMoreBit | 0xff)]; }
 
 }  // namespace etmprof
