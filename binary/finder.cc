@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "binary/debuginfod.h"
+#include "io/build_id.h"
+#include "io/kernel_names.h"
 
 namespace etmprof {
 namespace fs = std::filesystem;
@@ -16,8 +18,7 @@ std::vector<fs::path> CachePaths(const std::string& build_id) {
     roots.insert(roots.begin(), fs::path(home) / ".debug");
   for (const fs::path& root : roots) {
     // perf may have stored a short id padded.
-    for (const std::string& id :
-         {build_id, build_id + std::string(40 - std::min<size_t>(build_id.size(), 40), '0')}) {
+    for (const std::string& id : {build_id, PaddedBuildId(build_id)}) {
       const std::string base =
           root / ".build-id" / id.substr(0, 2) / id.substr(std::min<size_t>(id.size(), 2));
       for (const char* ending : {"", "/elf", "/vdso", "/debug", ".debug"})
@@ -32,6 +33,16 @@ std::vector<fs::path> CachePaths(const std::string& build_id) {
 BinaryFinder::BinaryFinder(Options options)
     : options_(std::move(options)), index_(options_.symdirs) {}
 
+// An app's path differs on every device, and a process can map only so many files.
+std::shared_ptr<const ElfFile> BinaryFinder::Open(const SymdirIndex::File& found) const {
+  if (const auto known = opened_.find(found.path); known != opened_.end()) {
+    if (auto file = known->second.lock()) return file;
+  }
+  auto file = found.Open();
+  if (file) opened_[found.path] = file;
+  return file;
+}
+
 Binary BinaryFinder::SearchByBuildId(const std::string& recorded_path, const std::string& build_id,
                                      Need need) const {
   std::vector<SymdirIndex::File> files = index_.WithBuildId(build_id);
@@ -43,7 +54,7 @@ Binary BinaryFinder::SearchByBuildId(const std::string& recorded_path, const std
   Binary binary;
   const auto consider = [&](const SymdirIndex::File& found) {
     const bool has_full_code = binary.code && binary.code->has_symbols();
-    const auto file = has_full_code && binary.debug ? nullptr : found.Open();
+    const auto file = has_full_code && binary.debug ? nullptr : Open(found);
     if (!file || file->build_id() != build_id) return;
     if (file->has_code() && (!binary.code || (!has_full_code && file->has_symbols())))
       binary.code = file;
@@ -68,7 +79,7 @@ std::shared_ptr<const ElfFile> BinaryFinder::FollowDebugLink(const ElfFile& code
   if (!options_.only_symdirs)
     files.insert(files.end(), {{beside / link->name}, {beside / ".debug" / link->name}});
   for (const SymdirIndex::File& found : files) {
-    auto file = found.Open();
+    auto file = Open(found);
     if (file && file->has_debug_info() && file->Checksum() == link->checksum) return file;
   }
   return nullptr;
@@ -78,13 +89,13 @@ Binary BinaryFinder::Search(const std::string& recorded_path, const std::string&
                             Need need) const {
   Binary binary = build_id.empty() ? Binary() : SearchByBuildId(recorded_path, build_id, need);
   std::vector<SymdirIndex::File> named =
-      index_.Named(recorded_path == "[kernel.kallsyms]" ? "vmlinux" : recorded_path);
+      index_.Named(recorded_path == kKernelPath ? kKernelFile : recorded_path);
   // On another kind of machine, what is at the recorded path is surely another program.
   if (const auto here = binary.code || options_.only_symdirs ? nullptr : TryOpenElf(recorded_path);
       here && here->machine() != Machine::kOther)
     named.push_back({recorded_path});
   for (const SymdirIndex::File& found : named) {
-    const auto file = binary.code ? nullptr : found.Open();
+    const auto file = binary.code ? nullptr : Open(found);
     if (!file || !file->has_code()) continue;
     if (!build_id.empty() && !options_.allows_other_build) {
       binary.other_build = file;

@@ -42,6 +42,7 @@ class BinaryFinder {
   std::string Places() const;
 
  private:
+  std::shared_ptr<const ElfFile> Open(const SymdirIndex::File& found) const;
   Binary Search(const std::string& recorded_path, const std::string& build_id, Need need) const;
   Binary SearchByBuildId(const std::string& recorded_path, const std::string& build_id,
                          Need need) const;
@@ -51,6 +52,7 @@ class BinaryFinder {
   const SymdirIndex index_;
   std::mutex mutex_;
   std::map<std::tuple<std::string, std::string, Need>, Binary> answers_;
+  mutable std::map<std::filesystem::path, std::weak_ptr<const ElfFile>> opened_;
 };
 
 }  // namespace etmprof

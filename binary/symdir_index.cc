@@ -87,7 +87,7 @@ void SymdirIndex::AddArchive(const fs::path& path) {
   // A library that is compressed in an APK cannot have been mapped from it.
   const Members which = path.extension() == ".apk" ? Members::kStoredOnly : Members::kAll;
   SearchArchive(MapFile(path), "\177ELF", which, [&](const ArchiveMember& member) {
-    const std::string name = path.string() + "!/" + member.name;
+    const std::string name = MemberPath(path, member.name);
     const auto file = ElfFile::Open(name, member.bytes);
     if (!file) return;
     Add({name, file}, file->build_id());

@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include "branchlist/message_arena.h"
 #include "io/byte_reader.h"
 #include "io/compression.h"
 #include "proto/branch_list.pb.h"
@@ -88,13 +89,6 @@ int RowCount(const auto& first, const Column&... others) {
   return first.size();
 }
 
-template <class Message>
-Message Unpack(Bytes compressed, InflationBudget& budget) {
-  Message message;
-  Require(message.ParseFromString(Inflate(compressed, budget)), "a message does not parse");
-  return message;
-}
-
 Losses Load(const LossMessages& in) {
   Losses losses;
   for (const proto::Loss& loss : in) {
@@ -145,6 +139,7 @@ Counts<Path> Load(const proto::Paths& in) {
     Require(in.settings(i) < 8 && proto::Ending_IsValid(in.ending(i)),
             "a path has unknown settings");
     const uint64_t atom_count = in.atom_count(i);
+    Require(atom_count <= Atoms::kMost, "a path is too long");
     paths.Add({.start = start,
                .settings = PathSettings::FromBits(in.settings(i)),
                .ending = static_cast<Ending>(in.ending(i)),
@@ -227,7 +222,11 @@ std::string SerializeBlist(const BranchList& list) {
 BranchList ParseBlist(Bytes file, const SectionFilter& wanted) {
   ByteReader reader(OpenEnvelope(file), "the branch list");
   auto budget = InflationBudget::ForList(file.size());
-  const auto index = Unpack<proto::Index>(reader.Take(reader.U32()), budget);
+  MessageArena arena(file.size());
+  const auto* parsed =
+      arena.Parse<proto::Index>(AsBytes(Inflate(reader.Take(reader.U32()), budget)));
+  Require(parsed != nullptr, "a message does not parse");
+  const proto::Index& index = *parsed;
   RequireFewBinaries(index.sections_size());
 
   BranchList list;
@@ -243,7 +242,8 @@ BranchList ParseBlist(Bytes file, const SectionFilter& wanted) {
     SectionLabel label{header.path(), header.build_id(), static_cast<AddressKind>(header.kind()),
                        header.anchors()};
     if (!wanted(label)) continue;
-    const auto body = Unpack<proto::Section>(packed, budget);
+    proto::Section body;
+    Require(body.ParseFromString(Inflate(packed, budget)), "a message does not parse");
     list.Add(Section{.label = std::move(label),
                      .ranges = Load(body.ranges()),
                      .branches = Load(body.branches()),

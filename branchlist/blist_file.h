@@ -1,16 +1,12 @@
 // The .blist file. docs/branch-list-format.md describes it in full.
 #pragma once
 
-#include <functional>
 #include <string>
 
 #include "branchlist/branch_list.h"
 #include "io/bytes.h"
 
 namespace etmprof {
-
-// Says whether a section is wanted.
-using SectionFilter = std::function<bool(const SectionLabel&)>;
 
 // Whether a file that starts with these bytes is a .blist file, or the start of one.
 bool IsBlist(Bytes start);

@@ -1,6 +1,7 @@
 // The counts that every command works on.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -10,6 +11,7 @@
 #include "branchlist/count.h"
 #include "branchlist/loss.h"
 #include "branchlist/path.h"
+#include "io/kernel_names.h"
 
 namespace etmprof {
 
@@ -43,8 +45,6 @@ struct Branch {
   auto operator<=>(const Branch&) const = default;
 };
 
-inline constexpr std::string_view kKernelPath = "[kernel.kallsyms]";
-
 using Anchors = std::map<std::string, uint64_t, std::less<>>;
 
 // What a section is about. Two labels name the same section if their kinds, anchors and build ids
@@ -71,6 +71,10 @@ struct SectionLabel {
 std::string BuildIdPhrase(const std::string& build_id);
 // "/bin/ls (build id 12ab…)"
 std::string Describe(const SectionLabel& label);
+
+// Says whether a section is wanted.
+using SectionFilter = std::function<bool(const SectionLabel&)>;
+inline bool AnySection(const SectionLabel&) { return true; }
 
 // One binary's counts. A section means the same whatever other sections are beside it.
 struct Section {

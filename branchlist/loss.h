@@ -137,6 +137,14 @@ struct Losses {
     return rows;
   }
 
+  // The one to blame when nothing is left: the last of the gravest. There must be one.
+  std::pair<LossInfo, uint64_t> MainCause() const {
+    auto rows = Rows();
+    std::ranges::stable_partition(
+        rows, [](const auto& row) { return row.first.severity == Severity::kNote; });
+    return rows.back();
+  }
+
   bool operator==(const Losses&) const = default;
 };
 

@@ -12,6 +12,8 @@ namespace etmprof {
 // A sequence of atoms, oldest first: one bit for each branch, set if it was taken.
 class Atoms {
  public:
+  static constexpr uint32_t kMost = 1U << 31;
+
   Atoms() = default;
   // The first `count` bits of `bytes`, which must have that many.
   Atoms(Bytes bytes, uint32_t count) {

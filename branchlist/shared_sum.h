@@ -18,9 +18,10 @@ class SharedSum {
           std::hash<std::string>()(label.build_id.empty() ? label.path : label.build_id);
       Shard& shard = shards_[hash % shards_.size()];
       const std::scoped_lock lock(shard.mutex);
-      const bool has_paths = !section.paths.empty();
+      const Section key{label};
+      const size_t rows_before = PathRows(shard.list, key);
       shard.list.Add(std::move(section));
-      if (has_paths) Measure(shard);
+      path_rows_ += PathRows(shard.list, key) - rows_before;
     }
     const std::scoped_lock lock(shards_[0].mutex);
     shards_[0].list.ledger.Add(list.ledger);
@@ -40,13 +41,11 @@ class SharedSum {
   struct Shard {
     std::mutex mutex;
     BranchList list;
-    size_t path_rows = 0;
   };
 
-  void Measure(Shard& shard) {
-    size_t rows = 0;
-    for (const Section& section : shard.list.sections()) rows += section.paths.rows_held();
-    path_rows_ += rows - std::exchange(shard.path_rows, rows);
+  static size_t PathRows(const BranchList& list, const Section& key) {
+    const auto found = list.sections().find(key);
+    return found == list.sections().end() ? 0 : found->paths.rows_held();
   }
 
   std::array<Shard, 61> shards_;

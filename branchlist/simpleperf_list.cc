@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "branchlist/branch_stack.h"
+#include "branchlist/message_arena.h"
 #include "io/build_id.h"
 #include "io/byte_reader.h"
 #include "io/compression.h"
@@ -114,7 +115,7 @@ class ListReader {
       const PathSettings settings{start.address() & 1 ? InstructionSet::kT32
                                                       : InstructionSet::kUnmarked};
       for (const sp::Start::Path& path : start.paths()) {
-        Require(path.atom_count() <= 8 * path.atoms().size());
+        Require(path.atom_count() <= std::min<size_t>(8 * path.atoms().size(), Atoms::kMost));
         if (path.atom_count() == 0 || path.count() == 0) continue;
         if (!binary.section) {
           list_.ledger.losses.Add(Loss::kUnmapped, path.count());
@@ -129,6 +130,7 @@ class ListReader {
   }
 
   void Hold(const auto& branches, uint64_t count, uint64_t instruction_size) {
+    if (branches.empty()) return;
     HeldStack& held = held_.emplace_back(HeldStack{{}, count, instruction_size});
     for (const auto& b : branches)
       held.branches.push_back({b.from_binary(), b.from(), b.to_binary(), b.to()});
@@ -154,10 +156,11 @@ class ListReader {
 };
 
 template <class Message>
-Message Parse(Bytes bytes) {
-  Message message;
-  Require(bytes.size() <= kMaxInflatedBytes && message.ParseFromArray(bytes.data(), bytes.size()));
-  return message;
+void ReadMessage(Bytes bytes, size_t size_in_file, ListReader& reader) {
+  MessageArena arena(size_in_file);
+  const auto* message = arena.Parse<Message>(bytes);
+  Require(message != nullptr);
+  reader.Add(*message);
 }
 
 template <class Message>
@@ -172,8 +175,8 @@ void ReadMessages(Bytes after_magic, ListReader& reader) {
   auto budget = InflationBudget::ForList(after_magic.size());
   while (!file.empty()) {
     const Bytes message = file.Take(file.U32());
-    reader.Add(is_compressed ? Parse<Message>(AsBytes(Inflate(message, budget)))
-                             : Parse<Message>(message));
+    const std::string inflated = is_compressed ? Inflate(message, budget) : "";
+    ReadMessage<Message>(is_compressed ? AsBytes(inflated) : message, message.size(), reader);
   }
 }
 
@@ -183,12 +186,6 @@ bool IsSimpleperfList(Bytes start) {
   return std::ranges::any_of(
       std::array{kBareStart, kSimpleperfListMagic, kProfileMagic, kZstdMagic},
       [&](std::string_view magic) { return AsText(start).starts_with(magic); });
-}
-
-SimpleperfFile ParseSimpleperfFile(Bytes message) {
-  sp::File file;
-  if (!file.ParseFromArray(message.data(), message.size())) return {};
-  return {file.path(), file.type(), file.address(), file.module().memory_offset()};
 }
 
 BranchList ParseSimpleperfList(Bytes file, const SectionFilter& wanted) {
@@ -202,9 +199,9 @@ BranchList ParseSimpleperfList(Bytes file, const SectionFilter& wanted) {
     const std::string bare = Inflate(file, budget);
     if (!bare.starts_with(kBareStart))
       throw Error("not a recording or a branch list, but some zstd file. Unpack it first");
-    reader.Add(Parse<sp::List>(AsBytes(bare)));
+    ReadMessage<sp::List>(AsBytes(bare), file.size(), reader);
   } else {
-    reader.Add(Parse<sp::List>(file));
+    ReadMessage<sp::List>(file, file.size(), reader);
   }
   return reader.Finish(wanted);
 }

@@ -3,7 +3,8 @@
 // does not say where it led, so indirect branches have unknown targets.
 #pragma once
 
-#include "branchlist/blist_file.h"
+#include "branchlist/branch_list.h"
+#include "io/bytes.h"
 
 namespace etmprof {
 
@@ -14,15 +15,5 @@ inline constexpr std::string_view kFromModuleText = "0 .text\n";
 bool IsSimpleperfList(Bytes start);
 
 BranchList ParseSimpleperfList(Bytes file, const SectionFilter& wanted);
-
-// An entry of the table of files in simpleperf's recordings.
-struct SimpleperfFile {
-  std::string path;
-  uint32_t type = 0;
-  uint64_t address = 0;
-  uint64_t memory_offset = 0;  // For a module: where `address` in its .text is, from its base.
-};
-// Empty if the message is damaged.
-SimpleperfFile ParseSimpleperfFile(Bytes message);
 
 }  // namespace etmprof

@@ -1,6 +1,7 @@
 #include "branchlist/simpleperf_writer.h"
 
 #include "branchlist/simpleperf_list.h"
+#include "io/build_id.h"
 #include "io/compression.h"
 #include "io/error.h"
 #include "proto/simpleperf.pb.h"
@@ -27,7 +28,7 @@ void Store(const Section& section, sp::List::TracedBinary& out) {
   const SectionLabel& label = section.label;
   const bool is_from_stext = label.kind == AddressKind::kKernelCodeOffset;
   out.set_path(label.path);
-  if (!label.build_id.empty()) out.set_build_id(fmt::format("{:0<40}", label.build_id));
+  if (!label.build_id.empty()) out.set_build_id(PaddedBuildId(label.build_id));
   if (label.kind == AddressKind::kModuleOffset) out.set_type(2);
   if (is_from_stext || label.path == kKernelPath) {
     out.set_type(1);

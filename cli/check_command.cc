@@ -5,6 +5,7 @@
 #include "profile/staleness.h"
 #include "report/overview_text.h"
 #include "report/summary.h"
+#include "report/wording.h"
 
 namespace etmprof {
 

@@ -61,8 +61,9 @@ void RunInject(ReadFlags read, const InjectFlags& flags) {
                                .ranges = flags.dumped_trace.contains("element")}});
   }
   if (flags.output_format == "branch-list") return WriteSimpleperfList(read, flags.compress);
-  static constexpr Format kBolt{"bolt", ".txt", Format::Needs::kCode, true, WriteSimpleperfBolt};
-  RunProfile(read, {flags.output_format == "bolt" ? &kBolt : &FormatNamed("autofdo"), {}, true});
+  const Format& format =
+      flags.output_format == "bolt" ? SimpleperfBoltFormat() : FormatNamed("autofdo");
+  RunProfile(read, {.format = &format, .allows_several_builds = true});
 }
 
 }  // namespace etmprof

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "etm/containers/kernel_mappings.h"
 #include "etm/containers/snapshot_reader.h"
 #include "etm/input.h"
 #include "io/error.h"
@@ -18,8 +19,7 @@ void AddFolder(const fs::path& folder, std::set<fs::path>& entered,
                std::vector<std::string>& inputs) {
   std::error_code error;
   if (!entered.insert(fs::canonical(folder, error)).second) return;
-  if (fs::is_directory(folder / "kcore_dir", error) && fs::is_regular_file(folder / "data", error))
-    return inputs.push_back(folder / "data");
+  if (const auto recording = KernelCopy::RecordingIn(folder)) return inputs.push_back(*recording);
   std::vector<std::pair<std::string, bool>> entries;  // And whether each is a folder.
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
     std::error_code ignored;
@@ -40,7 +40,8 @@ void AddFolder(const fs::path& folder, std::set<fs::path>& entered,
 
 void AddPath(const fs::path& path, std::vector<std::string>& inputs) {
   std::error_code error;
-  if (path.filename() == "snapshot.ini") return inputs.push_back(fs::absolute(path).parent_path());
+  if (path.filename() == kSnapshotMainFile)
+    return inputs.push_back(fs::absolute(path).parent_path());
   if (path == "-" || !fs::is_directory(path, error)) return inputs.push_back(path);
   const size_t before = inputs.size();
   std::set<fs::path> entered;

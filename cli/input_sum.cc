@@ -1,6 +1,6 @@
 #include "cli/input_sum.h"
 
-#include "cli/output_names.h"
+#include "cli/destinations.h"
 #include "io/error.h"
 
 namespace etmprof {

@@ -20,19 +20,18 @@ void EraseProgress() {
 }
 
 void PrintSentence(Colour colour, std::string_view label, std::string_view text) {
-  EraseProgress();
-  std::fputs(fmt::format("{} {}{}\n", ColoursFor(stderr).Paint(colour, label), Printable(text),
-                         text.ends_with('.') ? "" : ".")
-                 .c_str(),
-             stderr);
+  PrintBlock(fmt::format("{} {}{}\n", ColoursFor(stderr).Paint(colour, label), Printable(text),
+                         text.ends_with('.') ? "" : "."));
 }
 
 }  // namespace
 
-void PrintLine(std::string_view text) {
+void PrintBlock(const std::string& text) {
   EraseProgress();
-  std::fputs((Printable(text) + "\n").c_str(), stderr);
+  std::fputs(text.c_str(), stderr);
 }
+
+void PrintLine(std::string_view text) { PrintBlock(Printable(text) + "\n"); }
 
 void PrintWarning(std::string_view text) { PrintSentence(Colour::kYellow, "warning:", text); }
 void PrintError(std::string_view text) { PrintSentence(Colour::kRed, "error:", text); }

@@ -13,6 +13,8 @@ namespace etmprof {
 void PrintLine(std::string_view text);
 void PrintWarning(std::string_view text);
 void PrintError(std::string_view text);
+// Whole lines, which the caller has escaped.
+void PrintBlock(const std::string& text);
 
 // Colour is for a terminal, unless NO_COLOR is set.
 Colours ColoursFor(FILE* stream);

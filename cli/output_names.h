@@ -4,18 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "cli/input_list.h"
+#include "branchlist/branch_list.h"
 
 namespace etmprof {
-
-// Refuses, before any work is done, outputs that would destroy a recording or each other.
-void CheckDestinations(const ReadFlags& flags, const std::vector<NamedInput>& inputs);
-
-// Whether the input is the file that -o names, or a branch list in its folder.
-bool IsReplacedByOutput(const std::filesystem::path& input, const std::string& output);
-
-// Whether -o asks for a file for each binary.
-bool IsFolderOutput(const std::string& output);
 
 // Makes the folder, and gives each binary a different name directly in it.
 std::vector<std::filesystem::path> NamesInFolder(const std::filesystem::path& folder,
@@ -37,7 +28,7 @@ class ListNames {
 
  private:
   const std::filesystem::path folder_;
-  std::map<std::string, std::filesystem::path> earlier_;  // By key.
+  std::multimap<std::string, std::filesystem::path> earlier_;  // By key.
 };
 
 }  // namespace etmprof

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "cli/destinations.h"
 #include "cli/messages.h"
 #include "cli/output_names.h"
 #include "cli/session.h"
@@ -33,31 +34,60 @@ void RequireOneBinary(const ProfileFlags& flags, std::span<const Subject> subjec
       format.name, names.size(), fmt::join(names, ", "));
 }
 
-void Write(const ProfileFlags& flags, std::span<Subject> subjects, const std::string& path) {
+struct Draft {
+  std::string path;
+  std::string about;  // Its binaries.
+  ProfileFile file;
+
+  std::string order_path() const {
+    return file.symbol_order.empty() || IsStream(path) ? "" : path + std::string(kOrderSuffix);
+  }
+};
+
+Draft Compose(const ProfileFlags& flags, std::span<Subject> subjects, const std::string& path) {
   ProfileOptions options = flags.options;
   options.file = ShellWord(path);
-  const ProfileFile file = flags.format->write(subjects, options);
-  const bool has_order = !file.symbol_order.empty() && !IsStream(path);
-  const std::string order_path = path + std::string(kOrderSuffix);
-  if (has_order) WriteOutput(order_path, file.symbol_order);
-  WriteOutput(path, file.content);
-  PrintLine(fmt::format("Wrote {}{} for {}.", path, has_order ? " and " + order_path : "",
-                        subjects.size() == 1 ? subjects[0].section->label.path
-                                             : fmt::format("{} binaries", subjects.size())));
-  for (const std::string& note : file.notes) PrintLine("  " + note);
-  if (!file.symbol_order.empty() && !has_order)
-    PrintLine("  The symbol order is written only beside a file: use -o FILE.");
-  if (IsStream(path)) return;
-  const char* lead = "  Use it with: ";
-  for (const std::string& line : file.usage)
-    PrintLine(std::exchange(lead, "         then: ") + line);
+  return {path,
+          subjects.size() == 1 ? subjects[0].section->label.path
+                               : fmt::format("{} binaries", subjects.size()),
+          flags.format->write(subjects, options)};
 }
 
-void WriteEach(const ProfileFlags& flags, std::span<Subject> subjects, const std::string& folder) {
+std::vector<Draft> ComposeEach(const ProfileFlags& flags, std::span<Subject> subjects,
+                               const std::string& folder) {
   std::vector<SectionLabel> labels;
   for (const Subject& subject : subjects) labels.push_back(subject.section->label);
   const auto paths = NamesInFolder(folder, labels, flags.format->extension);
-  for (size_t i = 0; i < subjects.size(); ++i) Write(flags, subjects.subspan(i, 1), paths[i]);
+  std::vector<Draft> drafts;
+  drafts.reserve(subjects.size());
+  for (size_t i = 0; i < subjects.size(); ++i)
+    drafts.push_back(Compose(flags, subjects.subspan(i, 1), paths[i]));
+  return drafts;
+}
+
+// All or none, so that a full disk cannot leave new files beside old ones.
+void Write(const std::vector<Draft>& drafts) {
+  if (drafts.size() == 1 && IsStream(drafts[0].path))
+    return WriteOutput(drafts[0].path, drafts[0].file.content);
+  OutputSet files;
+  for (const Draft& draft : drafts) {
+    files.Add(draft.path, draft.file.content);
+    if (!draft.order_path().empty()) files.Add(draft.order_path(), draft.file.symbol_order);
+  }
+  files.Commit();
+}
+
+void Announce(const Draft& draft) {
+  const std::string order = draft.order_path();
+  PrintLine(fmt::format("Wrote {}{} for {}.", draft.path, order.empty() ? "" : " and " + order,
+                        draft.about));
+  for (const std::string& note : draft.file.notes) PrintLine("  " + note);
+  if (!draft.file.symbol_order.empty() && order.empty())
+    PrintLine("  The symbol order is written only beside a file: use -o FILE.");
+  if (IsStream(draft.path)) return;
+  const char* lead = "  Use it with: ";
+  for (const std::string& line : draft.file.usage)
+    PrintLine(std::exchange(lead, "         then: ") + line);
 }
 
 }  // namespace
@@ -68,12 +98,15 @@ void RunProfile(const ReadFlags& read, const ProfileFlags& flags) {
   Selection selection = SelectSubjects(list, *flags.format, flags.options, session.finder());
   std::ranges::for_each(selection.warnings, PrintWarning);
   session.ReportRefusals(selection.refusals, selection.subjects.size());
+  std::vector<Draft> drafts;
   if (IsFolderOutput(read.output)) {
-    WriteEach(flags, selection.subjects, read.output);
+    drafts = ComposeEach(flags, selection.subjects, read.output);
   } else {
     RequireOneBinary(flags, selection.subjects);
-    Write(flags, selection.subjects, read.output);
+    drafts.push_back(Compose(flags, selection.subjects, read.output));
   }
+  Write(drafts);
+  std::ranges::for_each(drafts, Announce);
   session.WriteStats(list);
 }
 

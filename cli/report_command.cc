@@ -1,9 +1,10 @@
+#include "cli/destinations.h"
 #include "cli/messages.h"
-#include "cli/output_names.h"
 #include "cli/session.h"
 #include "io/output_file.h"
 #include "report/overview_json.h"
 #include "report/overview_text.h"
+#include "report/wording.h"
 
 namespace etmprof {
 namespace {

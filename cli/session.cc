@@ -3,14 +3,15 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
+#include "cli/destinations.h"
 #include "cli/input_sum.h"
 #include "cli/messages.h"
-#include "cli/output_names.h"
 #include "cli/read_options.h"
 #include "etm/resolve.h"
 #include "etm/wrong_code.h"
+#include "io/build_id.h"
 #include "io/output_file.h"
-#include "profile/subjects.h"
+#include "profile/missing_binary.h"
 #include "report/misfits.h"
 #include "report/stats.h"
 
@@ -37,12 +38,12 @@ Session::Session(const ReadFlags& flags, Voice voice)
 bool Session::IsWanted(const SectionLabel& label) {
   const bool has_path = flags_.binary_regex.empty() ||
                         RE2::PartialMatch(label.path, *binary_regex_) ||
-                        (label.path == kKernelPath && RE2::FullMatch("vmlinux", *binary_regex_));
+                        (label.path == kKernelPath && RE2::FullMatch(kKernelFile, *binary_regex_));
   const bool has_id =
       flags_.build_ids.empty() || std::ranges::any_of(flags_.build_ids, [&](const std::string& id) {
         // Stored ids are cut to 20 bytes, and lose their padding.
         return !label.build_id.empty() &&
-               fmt::format("{:0<40}", label.build_id).starts_with(id.substr(0, 40));
+               PaddedBuildId(label.build_id).starts_with(id.substr(0, 40));
       });
   if (has_path && has_id) return true;
   const std::scoped_lock lock(mutex_);
@@ -90,7 +91,8 @@ BranchList Session::ReadOne(const ReadOptions& options, Unresolved unresolved, I
 }
 
 BranchList Session::ReadAll(Unresolved unresolved) {
-  CheckDestinations(flags_, named_);
+  CheckDestinations(flags_, named_,
+                    unresolved == Unresolved::kLose ? Output::kOther : Output::kBranchList);
   Progress progress(named_.size());
   ReadOptions options = Options();
   options.decode.keeps_paths = unresolved != Unresolved::kLose;
@@ -109,7 +111,7 @@ BranchList Session::Read(Unresolved unresolved) {
     throw Error("none of the {} inputs could be read. See the warnings above",
                 inputs_.skipped.size() + inputs_.duplicates);
   }
-  if (voice_ == Voice::kSummary) std::fputs(Summary(list, inputs_).c_str(), stderr);
+  if (voice_ == Voice::kSummary) PrintBlock(Summary(list, inputs_));
   if (flags_.search.only_symdirs) RequireDeclaredBuilds(list);
   ReportMisfits(list);
   // Such trace needed the code that was withheld, and the caller has the right words for that.
@@ -119,12 +121,16 @@ BranchList Session::Read(Unresolved unresolved) {
   return list;
 }
 
+std::string Session::WhyMissing(const SectionLabel& label) {
+  return Describe(label) + " " + ExplainMissing(label, finder_);
+}
+
 // A build system's files were declared to be used, and nobody would see a warning again.
 void Session::RequireDeclaredBuilds(const BranchList& list) {
   for (const Section& section : list.sections()) {
     const Binary& binary = finder_.Find(section.label.path, section.label.build_id);
     if (section.HasTrace() && !binary.code && binary.other_build)
-      throw Error("{} {}", Describe(section.label), ExplainMissing(section.label, finder_));
+      throw Error("{}", WhyMissing(section.label));
   }
 }
 
@@ -152,14 +158,14 @@ void Session::RequireTrace(const BranchList& list) const {
   }
   const std::string inputs = fmt::to_string(
       fmt::join(flags_.inputs.empty() ? flags_.weighted_inputs : flags_.inputs, ", "));
-  const auto losses = list.TotalLosses().Rows();
-  if (losses.empty()) {
+  const Losses losses = list.TotalLosses();
+  if (losses == Losses()) {
     throw Error(
         "{}: the trace shows no code running. Check the recording's filters and that the program "
         "ran",
         inputs);
   }
-  const LossInfo& cause = losses.back().first;
+  const LossInfo cause = losses.MainCause().first;
   throw Error("{}: no trace is left to count ({}). {}", inputs, cause.name, cause.advice);
 }
 
@@ -185,7 +191,7 @@ void Session::ReportMissingBinaries(const BranchList& list) {
                (section.ranges.empty() || section.label.kind != AddressKind::kElfAddress)) {
       continue;
     } else if (flags_.strict || !flags_.search.symdirs.empty()) {  // Otherwise nobody expects it.
-      PrintWarning(Describe(section.label) + " " + ExplainMissing(section.label, finder_));
+      PrintWarning(WhyMissing(section.label));
     }
     ++missing;
   }
@@ -203,7 +209,7 @@ void Session::ReportMissingBinaries(const BranchList& list) {
 void Session::RequireBinariesIfStrict(const BranchList& list) {
   for (const Section& section : list.sections()) {
     if (flags_.strict && section.losses[Loss::kMissingBinary])
-      throw Error("{} {}", Describe(section.label), ExplainMissing(section.label, finder_));
+      throw Error("{}", WhyMissing(section.label));
   }
 }
 

@@ -59,6 +59,7 @@ class Session {
   BranchList ReadOne(const ReadOptions& options, Unresolved unresolved, Input input);
   BranchList ReadAll(Unresolved unresolved);
   bool IsWanted(const SectionLabel& label);
+  std::string WhyMissing(const SectionLabel& label);
   void RequireDeclaredBuilds(const BranchList& list);
   void ReportMisfits(const BranchList& list);
   void RequireTrace(const BranchList& list) const;

@@ -1,8 +1,11 @@
+#include "branchlist/blist_file.h"
+#include "cli/destinations.h"
 #include "cli/messages.h"
 #include "cli/output_names.h"
 #include "cli/session.h"
 #include "io/error.h"
 #include "io/output_file.h"
+#include "report/wording.h"
 
 namespace etmprof {
 namespace fs = std::filesystem;
@@ -18,7 +21,7 @@ void ReportTrimming(const BranchList& list, const Losses& before) {
 }
 
 // Merging the files gives the list again, so the ledger goes into only one of them.
-void WriteEachBuild(BranchList list, const ReadFlags& flags, const std::set<fs::path>& replaced) {
+void WriteEachBuild(BranchList list, const ReadFlags& flags, std::set<fs::path> replaced) {
   const fs::path folder = flags.output;
   std::map<std::string, BranchList> builds;
   for (Section& section : list.TakeSections()) {
@@ -27,23 +30,27 @@ void WriteEachBuild(BranchList list, const ReadFlags& flags, const std::set<fs::
   }
   ListNames names(folder);
   OutputSet files;
+  const auto add = [&](const fs::path& path, const BranchList& content) {
+    files.Add(path, SerializeBlist(content));
+    replaced.erase(path.filename());
+  };
   if (flags.is_partial) {
-    files.Add(folder / "ledger.blist", SerializeBlist(list));
+    add(folder / "ledger.blist", list);
   } else {
     builds.begin()->second.ledger = list.ledger;
   }
-  for (const auto& [key, build] : builds)
-    files.Add(names.For(build.sections().begin()->label), SerializeBlist(build));
+  for (const auto& [key, build] : builds) add(names.For(build.sections().begin()->label), build);
   files.Commit();
   PrintLine(
       fmt::format("Wrote {} in {}.", Quantity(builds.size(), "branch lists"), folder.string()));
+  for (const fs::path& name : replaced) {
+    fs::remove(folder / name);
+    PrintLine(
+        fmt::format("Removed {}, whose counts have aged away or moved.", (folder / name).string()));
+  }
   for (const auto& [key, path] : names.unused()) {
-    if (replaced.contains(path.filename())) {
-      fs::remove(path);
-      PrintLine(fmt::format("Removed {}, whose counts have aged away or moved.", path.string()));
-    } else {
+    if (!replaced.contains(path.filename()))
       PrintWarning(fmt::format("{} is from an earlier run, and was left as it is", path.string()));
-    }
   }
 }
 

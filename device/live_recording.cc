@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <map>
 #include <random>
 
 #include "io/error.h"
@@ -36,15 +37,21 @@ class Stopper {
     struct sigaction action{};
     action.sa_sigaction = StopRecorder;
     action.sa_flags = SA_SIGINFO | SA_RESTART | SA_RESETHAND;
-    for (const int signal : {SIGINT, SIGTERM, SIGALRM}) sigaction(signal, &action, nullptr);
+    for (auto& [signal, before] : actions_before_) sigaction(signal, &action, &before);
     const auto microseconds = static_cast<int64_t>(std::min(plan.seconds, 1e9) * 1e6);
     const itimerval timer{.it_value = {microseconds / 1000000, microseconds % 1000000}};
     setitimer(ITIMER_REAL, &timer, nullptr);
   }
   ~Stopper() {
+    const itimerval never{};
+    setitimer(ITIMER_REAL, &never, nullptr);
+    for (const auto& [signal, before] : actions_before_) sigaction(signal, &before, nullptr);
     remote_input = -1;
     local_recorder = 0;
   }
+
+ private:
+  std::map<int, struct sigaction> actions_before_ = {{SIGINT, {}}, {SIGTERM, {}}, {SIGALRM, {}}};
 };
 
 void ReadFrom(const Process& source, const Words& keep, const std::function<void()>& read) {
@@ -99,9 +106,13 @@ int Record(const RecordingPlan& plan, const std::function<void()>& read) {
     recorder.Wait();
   }
   if (!plan.fetch.empty()) {
-    ReadFrom(
-        Process(plan.fetch, {.pipes_input = true, .pipes_output = true, .ignores_interrupt = true}),
-        plan.keep, read);
+    Process fetch(plan.fetch,
+                  {.pipes_input = true, .pipes_output = true, .ignores_interrupt = true});
+    ReadFrom(fetch, plan.keep, read);
+    if (fetch.Wait() != 0)
+      throw Error(
+          "the recording was not copied whole, so the branch list may hold only part of it. Copy "
+          "it by hand");
     Process(plan.remove, {.pipes_input = true}).Wait();
   }
   return recorder.Wait();

@@ -26,10 +26,10 @@ std::pair<int, int> Connect(int stream, posix_spawn_file_actions_t& actions) {
   return {ends.at(1 - stream), ends.at(stream)};
 }
 
-sigset_t SetOf(int signal) {
+sigset_t SetOf(const std::vector<int>& signals) {
   sigset_t set;
   sigemptyset(&set);
-  if (signal) sigaddset(&set, signal);
+  for (const int signal : signals) sigaddset(&set, signal);
   return set;
 }
 
@@ -51,7 +51,8 @@ Process::Process(const Words& command, Streams streams) {
 
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
-  const sigset_t blocked = SetOf(streams.ignores_interrupt ? SIGINT : 0), restored = SetOf(SIGPIPE);
+  const sigset_t blocked = streams.ignores_interrupt ? SetOf({SIGINT}) : SetOf({});
+  const sigset_t restored = SetOf({SIGPIPE, SIGXFSZ});
   posix_spawnattr_setsigmask(&attributes, &blocked);
   posix_spawnattr_setsigdefault(&attributes, &restored);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);

@@ -22,7 +22,7 @@ lines() { [ -f "$2" ] && grep -E "$3" "$2" 2>/dev/null | head -n 40 | sed "s|^|$
 
 events=sys/bus/event_source/devices
 etm=$events/cs_etm
-show sys proc sys/bus/coresight sys/bus/coresight/devices/* $events/* $events/*/caps/branches \
+show sys sys/bus/coresight sys/bus/coresight/devices/* $events/* $events/*/caps/branches \
   $etm/cpu[0-9]* $etm/sinks/* $etm/format/* $etm/events/* $etm/cpu[0-9]*/trcidr/trcidr[01248] \
   $etm/cpu[0-9]*/mgmt/trcauthstatus $etm/cpu[0-9]*/mgmt/trcdevarch $etm/cpu[0-9]*/mgmt/etmidr \
   sys/devices/system/cpu/online sys/devices/system/cpu/offline sys/kernel/security/lockdown \
@@ -47,6 +47,6 @@ for recorder; do
     { perf version --build-options && perf record -h; } 2>&1 </dev/null
   else
     simpleperf help record 2>&1 </dev/null
-  fi | grep -E '^perf version|AUXTRACE|buildid-mmap|cs-etm|^--etm|^--record-' | sed "s|^|$recorder.says=|"
+  fi | grep -E '^perf version|AUXTRACE|buildid-mmap|cs-etm|^--etm' | sed "s|^|$recorder.says=|"
 done
 echo "end="

@@ -14,7 +14,8 @@ class Decoder {
   explicit Decoder(const DecodeOptions& options)
       : options_(options),
         policy_{options.wanted, options.keeps_paths, options.max_path_bytes},
-        recording_(options.find_code, std::bind_front(&Decoder::Submit, this)),
+        recording_(options.find_code, std::bind_front(&Decoder::Submit, this),
+                   [this] { pool_.Finish(); }),
         workers_(options.threads),
         parts_(options.threads),
         pool_(options.threads) {}

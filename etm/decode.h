@@ -1,6 +1,6 @@
 #pragma once
 
-#include "branchlist/blist_file.h"
+#include "branchlist/branch_list.h"
 #include "etm/flow/listing.h"
 #include "etm/packets/pieces.h"
 
@@ -14,7 +14,7 @@ enum class Engine {
 
 struct DecodeOptions {
   CodeSource find_code = [](const SectionLabel&) { return std::nullopt; };
-  SectionFilter wanted = [](const SectionLabel&) { return true; };
+  SectionFilter wanted = AnySection;
   Engine engine = Engine::kAuto;
   size_t threads = 1;
   // Whether paths in a binary that is not at hand are stored for later, or only counted as lost.

@@ -64,11 +64,11 @@ class Opener {
     constexpr int kDeepest = 4;
     if (depth == kDeepest)
       throw Error("passes the limit of {} archives within each other. Unpack some", kDeepest);
-    if (depth == 0) budget_ = InflationBudget::ForTrace(bytes.view.size());
+    if (depth == 0) budget_ = InflationBudget::ForArchive(bytes.view.size());
     const size_t parts = PartsOfDevice(CheckArchive(bytes, budget_));
     ReadArchive(bytes, [&](const ArchiveMember& member) {
       if (!IsWanted(member.name)) return;
-      const fs::path name = input.path.string() + "!/" + member.name;
+      const fs::path name = MemberPath(input.path, member.name);
       Guarded(name, [&] {
         if (!member.damage.empty())
           throw Error("is damaged in its archive ({}). Copy that again", member.damage);
@@ -79,7 +79,8 @@ class Opener {
   }
 
   const std::function<void(Input)>& take_;
-  InflationBudget budget_{0, 0};  // One for an archive and all within it.
+  InflationBudget budget_ =
+      InflationBudget::ForArchive(0);  // One for an archive and all within it.
   bool is_taking_ = false;
 };
 

@@ -1,5 +1,6 @@
 #include "etm/read_input.h"
 
+#include "branchlist/blist_file.h"
 #include "branchlist/simpleperf_list.h"
 #include "etm/containers/perf_reader.h"
 #include "etm/containers/snapshot_reader.h"
@@ -8,13 +9,11 @@ namespace etmprof {
 namespace {
 
 BranchList ReadBlist(InputFile file, const std::filesystem::path&, const ReadOptions& options) {
-  options.processes.RequireNone();
   return ParseBlist(file.ReadToEnd().view, options.decode.wanted);
 }
 
 BranchList ReadSimpleperfList(InputFile file, const std::filesystem::path&,
                               const ReadOptions& options) {
-  options.processes.RequireNone();
   return ParseSimpleperfList(file.ReadToEnd().view, options.decode.wanted);
 }
 
@@ -29,40 +28,55 @@ BranchList ReadPerfData(InputFile file, const std::filesystem::path& path,
 }
 
 struct FileFormat {
+  enum Kind { kRecording, kBranchList };
+
   bool (*recognises)(Bytes start);
+  Kind kind;
   BranchList (*read)(InputFile file, const std::filesystem::path&, const ReadOptions& options);
 };
 
 constexpr std::array kFileFormats = {
-    FileFormat{IsBlist, ReadBlist},
-    FileFormat{IsSimpleperfList, ReadSimpleperfList},
-    FileFormat{IsPerfFile, ReadPerfData},
+    FileFormat{IsBlist, FileFormat::kBranchList, ReadBlist},
+    FileFormat{IsSimpleperfList, FileFormat::kBranchList, ReadSimpleperfList},
+    FileFormat{IsPerfFile, FileFormat::kRecording, ReadPerfData},
 };
+
+// Null if it has none of them.
+const FileFormat* FormatOf(Bytes start) {
+  for (const FileFormat& format : kFileFormats) {
+    if (format.recognises(start)) return &format;
+  }
+  return nullptr;
+}
 
 }  // namespace
 
-bool IsRecognised(Bytes start) {
-  return std::ranges::any_of(kFileFormats,
-                             [&](const FileFormat& format) { return format.recognises(start); });
+bool IsRecognised(Bytes start) { return FormatOf(start) != nullptr; }
+
+bool IsBranchList(Bytes start) {
+  const FileFormat* format = FormatOf(start);
+  return format && format->kind == FileFormat::kBranchList;
 }
 
 bool IsBranchList(Input& input) {
-  const Bytes start = input.file ? input.file->Peek(kBytesToRecognise) : Bytes();
-  return IsBlist(start) || IsSimpleperfList(start);
+  return input.file && IsBranchList(input.file->Peek(kBytesToRecognise));
 }
 
 BranchList ReadInput(Input input, const ReadOptions& options) {
   if (!input.problem.empty()) throw Error("{}", input.problem);
   const std::filesystem::path& path = input.path;
   if (!input.file) {
+    options.processes.RequireNone();
     return Decode([&](Recording& recording) { ReadSnapshot(path, recording); }, options.decode);
   }
   InputFile& file = *input.file;
   const Bytes start = file.Peek(kBytesToRecognise);
-  for (const FileFormat& format : kFileFormats) {
-    if (format.recognises(start)) return format.read(std::move(file), path, options);
+  if (const FileFormat* format = FormatOf(start)) {
+    if (format->kind == FileFormat::kBranchList) options.processes.RequireNone();
+    return format->read(std::move(file), path, options);
   }
   if (options.bare && !start.empty()) {
+    options.processes.RequireNone();
     return Decode(
         [&](Recording& recording) { ReadBareTrace(file.ReadToEnd(), *options.bare, recording); },
         options.decode);

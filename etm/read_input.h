@@ -19,6 +19,7 @@ struct ReadOptions {
 // Whether a file that starts with these bytes is a recording or a branch list.
 inline constexpr size_t kBytesToRecognise = 64;
 bool IsRecognised(Bytes start);
+bool IsBranchList(Bytes start);
 bool IsBranchList(Input& input);
 
 // Reads one input of any kind, which its content tells.

@@ -4,12 +4,17 @@
 #include <archive_entry.h>
 #include <zlib.h>
 
+#include <array>
+#include <utility>
+
 #include "io/compression.h"
 #include "io/error.h"
 #include "io/input_file.h"
 
 namespace etmprof {
 namespace {
+
+constexpr uint64_t kHeaderSize = 512;
 
 class Reader {
  public:
@@ -24,10 +29,19 @@ class Reader {
     Require(archive_read_open_memory(handle_.get(), file_.view.data(), file_.view.size()));
   }
 
+  // False at the end.
+  bool NextEntry() {
+    ReleaseWhatWasRead();
+    held_ = {};
+    position_ = hole_ = 0;
+    const bool has_entry = Require(archive_read_next_header(handle_.get(), &entry_)) != ARCHIVE_EOF;
+    headers_.Spend(kHeaderSize);  // Folders and links take time too.
+    return has_entry;
+  }
+
   // The next regular file, with no bytes yet.
   std::optional<ArchiveMember> Next() {
-    ReleaseWhatWasRead();
-    while (Require(archive_read_next_header(handle_.get(), &entry_)) != ARCHIVE_EOF) {
+    while (NextEntry()) {
       const char* name = archive_entry_pathname(entry_);
       if (!name) name = archive_entry_pathname_utf8(entry_);
       if (archive_entry_filetype(entry_) == AE_IFREG)
@@ -42,18 +56,15 @@ class Reader {
            archive_filter_bytes(handle_.get(), 0) == archive_read_header_position(handle_.get());
   }
 
-  // Empty at the member's end, or at its damage.
+  // Empty at the member's end, or at its damage. The holes of a sparse file come as zeros.
   Bytes NextBlock(ArchiveMember& member) {
-    const void* data = nullptr;
-    size_t size = 0;
-    la_int64_t offset = 0;
-    int status = ARCHIVE_OK;
-    while (status == ARCHIVE_OK && size == 0)
-      status = archive_read_data_block(handle_.get(), &data, &size, &offset);
-    if (status == ARCHIVE_OK) return {static_cast<const uint8_t*>(data), size};
-    if (status == ARCHIVE_FATAL) Require(status);
-    if (status != ARCHIVE_EOF) member.damage = Cause();
-    return {};
+    static constexpr std::array<uint8_t, 4096> kZeros{};
+    if (hole_ == 0 && held_.empty()) ReadBlock(member);
+    const size_t zeros = std::min<uint64_t>(hole_, kZeros.size());
+    hole_ -= zeros;
+    const Bytes block = zeros ? Bytes(kZeros).first(zeros) : std::exchange(held_, {});
+    position_ += block.size();
+    return block;
   }
 
   // Gives the member its bytes if this block is all of them, as they lie in the archive.
@@ -68,6 +79,23 @@ class Reader {
   }
 
  private:
+  void ReadBlock(ArchiveMember& member) {
+    const void* data = nullptr;
+    size_t size = 0;
+    la_int64_t offset = 0;
+    int status = ARCHIVE_OK;
+    while (status == ARCHIVE_OK && size == 0)
+      status = archive_read_data_block(handle_.get(), &data, &size, &offset);
+    if (status == ARCHIVE_FATAL) Require(status);
+    if (status == ARCHIVE_OK) {
+      held_ = {static_cast<const uint8_t*>(data), size};
+    } else if (status != ARCHIVE_EOF) {
+      member.damage = Cause();
+      return;
+    }
+    if (archive_entry_sparse_count(entry_) && offset > position_) hole_ = offset - position_;
+  }
+
   std::string Cause() const {
     const char* cause = archive_error_string(handle_.get());
     return cause ? std::string(cause, std::strcspn(cause, "\n")) : "damaged";
@@ -91,6 +119,11 @@ class Reader {
   const std::unique_ptr<archive, int (*)(archive*)> handle_{archive_read_new(), archive_read_free};
   archive_entry* entry_ = nullptr;
   uint64_t released_ = 0;
+  InflationBudget headers_ = InflationBudget::ForArchive(file_.view.size());
+  // In the member: how much has been given out, the zeros that come next, and the block after them.
+  la_int64_t position_ = 0;
+  uint64_t hole_ = 0;
+  Bytes held_;
 };
 
 void Append(Bytes block, const ArchiveMember& member, std::string& bytes) {
@@ -130,7 +163,6 @@ std::vector<std::string> CheckArchive(const SharedBytes& archive, InflationBudge
   std::vector<std::string> names;
   Reader reader(archive);
   while (auto member = reader.Next()) {
-    constexpr uint64_t kHeaderSize = 512;
     uint64_t size = 0;
     budget.Spend(kHeaderSize);
     for (Bytes block; !(block = reader.NextBlock(*member)).empty(); size += block.size())
@@ -147,7 +179,7 @@ bool IsArchive(Bytes file) {
   if (file.empty() || file[0] == 0) return false;  // Zeros would pass for an empty tar file.
   if (AsText(file).starts_with("PK\3\4")) return true;
   try {
-    Reader({file}).Next();
+    Reader({file}).NextEntry();
     return true;
   } catch (const Error&) {
     return false;

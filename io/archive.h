@@ -19,6 +19,11 @@ struct ArchiveMember {
 };
 using MemberSink = std::function<void(ArchiveMember)>;
 
+// As Android names a library in an APK.
+inline std::string MemberPath(const std::string& archive, const std::string& member) {
+  return archive + "!/" + member;
+}
+
 bool IsArchive(Bytes file);
 
 // Reads all of it, and gives the names of its files. Throws if it is damaged, but for one member of

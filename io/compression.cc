@@ -2,8 +2,6 @@
 
 #include <zstd.h>
 
-#include "io/error.h"
-
 namespace etmprof {
 
 std::string Compress(Bytes bytes) {
@@ -12,32 +10,38 @@ std::string Compress(Bytes bytes) {
   const size_t size = ZSTD_compress(out.data(), out.size(), bytes.data(), bytes.size(), kLevel);
   if (ZSTD_isError(size)) throw Error("zstd cannot compress: {}", ZSTD_getErrorName(size));
   out.resize(size);
+  if (const size_t least = bytes.size() / InflationBudget::kListRatio + 1; size < least) {
+    AppendValues(out, uint32_t{ZSTD_MAGIC_SKIPPABLE_START}, static_cast<uint32_t>(least - size));
+    out.append(least - size, '\0');
+  }
   return out;
 }
 
 void InflationBudget::Spend(uint64_t bytes) {
   if (bytes > left_) {
-    throw Error(
-        "inflates past the limit of {} MiB plus 100 times its size. Give it uncompressed, or copy "
+    throw PastLimit(
+        "inflates past the limit of {} MiB plus {} times its size. Give it uncompressed, or copy "
         "it again",
-        allowed_mebibytes_);
+        allowed_mebibytes_, ratio_);
   }
   left_ -= bytes;
 }
 
 Inflater::Inflater() : context_(ZSTD_createDCtx(), ZSTD_freeDCtx) {}
 
-void Inflater::Feed(Bytes compressed, InflationBudget& budget, std::string& out) {
+bool Inflater::Feed(Bytes compressed, InflationBudget& budget, std::string& out) {
   ZSTD_inBuffer input{compressed.data(), compressed.size(), 0};
+  bool has_ended = false;
   for (bool full = true; full || input.pos < input.size;) {
     const size_t filled = out.size();
     if (filled > kMaxInflatedBytes) {
-      throw Error("a compressed block inflates past the limit of 2 GiB. Split the input");
+      throw PastLimit("a compressed block inflates past the limit of 2 GiB. Split the input");
     }
     out.resize(filled + ZSTD_DStreamOutSize());
     ZSTD_outBuffer output{out.data(), out.size(), filled};
     const size_t result = ZSTD_decompressStream(context_.get(), &output, &input);
-    full = output.pos == output.size;
+    has_ended = result == 0;
+    full = !has_ended && output.pos == output.size;
     out.resize(output.pos);
     budget.Spend(output.pos - filled);
     if (ZSTD_isError(result)) {
@@ -45,11 +49,13 @@ void Inflater::Feed(Bytes compressed, InflationBudget& budget, std::string& out)
                   ZSTD_getErrorName(result));
     }
   }
+  return has_ended;
 }
 
 std::string Inflate(Bytes compressed, InflationBudget& budget) {
   std::string out;
-  Inflater().Feed(compressed, budget, out);
+  if (!Inflater().Feed(compressed, budget, out))
+    throw Error("its compressed data is cut short. Copy the file again from its source");
   return out;
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "io/bytes.h"
+#include "io/error.h"
 
 struct ZSTD_DCtx_s;
 
@@ -14,24 +15,38 @@ inline constexpr size_t kMaxInflatedBytes = (size_t{2} << 30) - 1;
 
 inline constexpr std::string_view kZstdMagic = "\x28\xb5\x2f\xfd";
 
+// The result is padded, if need be, so that it earns its own budget as a list.
 std::string Compress(Bytes bytes);
 
-// How much some compressed bytes may inflate to: an allowance, plus 100 times their size. That
+// Thrown where an input is whole, for all we know, but too large.
+class PastLimit : public Error {
+ public:
+  using Error::Error;
+};
+
+// How much some compressed bytes may inflate to: an allowance, plus a multiple of their size. That
 // keeps a small file from taking much time or memory.
 class InflationBudget {
  public:
-  InflationBudget(size_t allowed_mebibytes, size_t compressed_size)
-      : allowed_mebibytes_(allowed_mebibytes),
-        left_((allowed_mebibytes << 20) + 100 * compressed_size) {}
   // Real branch lists shrink to about a quarter, but the trace of one loop shrinks to nothing.
-  static InflationBudget ForList(size_t size) { return {32, size}; }
-  static InflationBudget ForTrace(size_t size) { return {256, size}; }
+  static constexpr size_t kListRatio = 100;
+  static InflationBudget ForList(size_t size) { return {32, kListRatio, size}; }
+  static InflationBudget ForArchive(size_t size) { return {256, 100, size}; }
+  // For compressed parts that come one by one.
+  static InflationBudget ForRecording() { return {256, 1000, 0}; }
 
-  // Throws once it is all spent.
+  void Earn(size_t compressed_size) { left_ += ratio_ * compressed_size; }
+  // Throws PastLimit once it is all spent.
   void Spend(uint64_t bytes);
 
  private:
+  InflationBudget(size_t allowed_mebibytes, size_t ratio, size_t compressed_size)
+      : allowed_mebibytes_(allowed_mebibytes), ratio_(ratio), left_(allowed_mebibytes << 20) {
+    Earn(compressed_size);
+  }
+
   size_t allowed_mebibytes_;
+  size_t ratio_;
   uint64_t left_;
 };
 
@@ -40,8 +55,8 @@ class Inflater {
  public:
   Inflater();
 
-  // Appends all that can be inflated so far to `out`.
-  void Feed(Bytes compressed, InflationBudget& budget, std::string& out);
+  // Appends all that can be inflated so far to `out`. True if a frame ends there.
+  bool Feed(Bytes compressed, InflationBudget& budget, std::string& out);
 
  private:
   std::shared_ptr<ZSTD_DCtx_s> context_;

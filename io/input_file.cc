@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <optional>
 #include <utility>
 
 #include "io/error.h"
@@ -40,8 +41,12 @@ std::optional<SharedBytes> MapIfRegular(FILE* file) {
 }  // namespace
 
 SharedBytes MapFile(const std::filesystem::path& path) {
-  const auto file = OpenStream(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  if (auto mapped = MapIfRegular(file.get())) return *mapped;
+  // Merely opening a device can set it off.
+  std::error_code error;
+  if (!std::filesystem::is_other(path, error)) {
+    const auto file = OpenStream(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    if (auto mapped = MapIfRegular(file.get())) return *mapped;
+  }
   throw Error("is not a regular file. Put the file itself there");
 }
 
@@ -82,15 +87,19 @@ Bytes InputFile::Peek(size_t size) {
 SharedBytes InputFile::ReadToEnd() {
   constexpr size_t kMostInMemory = 8 << 20;
   if (!pipe_ || Peek(kMostInMemory).size() < kMostInMemory) return Read(SIZE_MAX);
-  const std::filesystem::path folder = std::filesystem::temp_directory_path();
+  const auto require = [](bool succeeded) {
+    if (succeeded) return;
+    throw Error("cannot be kept in the temporary folder. Give it as a file, or set TMPDIR");
+  };
+  std::error_code error;
+  const std::filesystem::path folder = std::filesystem::temp_directory_path(error);
   const int descriptor = open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+  require(descriptor >= 0);
   const std::shared_ptr<FILE> spool = OpenStream(descriptor);
   while (!Peek(1).empty()) {
-    const SharedBytes part = Read(kMostInMemory);
-    if (std::cmp_not_equal(write(descriptor, part.view.data(), part.view.size()),
-                           part.view.size())) {
-      throw Error("does not fit in {}. Give it as a file, or set TMPDIR", folder.string());
-    }
+    const Bytes part = Peek(kMostInMemory);
+    require(std::cmp_equal(write(descriptor, part.data(), part.size()), part.size()));
+    Read(part.size());
   }
   return *MapIfRegular(spool.get());
 }

@@ -56,8 +56,8 @@ void OutputSet::Add(const fs::path& path, std::string_view content) {
   const fs::path real = fs::weakly_canonical(path, error);
   errno = error.value();
   Require(!error, path);
-  drafts_.emplace_back(real.parent_path() / fmt::format(".etmprof-{:x}", std::random_device()()),
-                       real);
+  const std::string name = fmt::format(".etmprof-{:x}-{}", std::random_device()(), drafts_.size());
+  drafts_.emplace_back(real.parent_path() / name, real);
   Require(WriteFile(drafts_.back().first, O_CREAT | O_EXCL, content), path);
 }
 
@@ -70,12 +70,16 @@ void OutputSet::Commit() {
 
 bool IsStream(const fs::path& path) {
   std::error_code error;
-  return path == "-" || fs::is_other(fs::status(path, error));
+  // These may be redirected to a file, which others are writing to.
+  const bool is_descriptor = path == "/dev/stdout" || path == "/dev/stderr" ||
+                             path.parent_path() == "/dev/fd" ||
+                             path.parent_path() == "/proc/self/fd";
+  return path == "-" || is_descriptor || fs::is_other(fs::status(path, error));
 }
 
 void WriteOutput(const fs::path& path, std::string_view content) {
   if (path == "-") return Require(WriteAll(STDOUT_FILENO, content), "standard output");
-  if (IsStream(path)) return Require(WriteFile(path, 0, content), path);
+  if (IsStream(path)) return Require(WriteFile(path, O_APPEND, content), path);
   OutputSet file;
   file.Add(path, content);
   file.Commit();

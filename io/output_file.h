@@ -21,8 +21,8 @@ class OutputSet {
   void Commit();
 
  private:
-  std::vector<std::pair<std::filesystem::path, std::filesystem::path>>
-      drafts_;  // And their places.
+  // Each with the path that it will have.
+  std::vector<std::pair<std::filesystem::path, std::filesystem::path>> drafts_;
   sigset_t signals_before_;
 };
 
@@ -30,7 +30,7 @@ class OutputSet {
 // "-" is standard output, and a device or FIFO is written in place.
 void WriteOutput(const std::filesystem::path& path, std::string_view content);
 
-// Whether the path is "-", a device or a FIFO.
+// Whether the path is "-", an open descriptor, a device or a FIFO.
 bool IsStream(const std::filesystem::path& path);
 
 // Writes lines to standard output as they come, a block at a time.

@@ -1,7 +1,7 @@
 // The text that `simpleperf inject` writes for AutoFDO's tools: ranges and branches by file offset.
 #include "io/build_id.h"
-#include "profile/count_lines.h"
 #include "io/printable.h"
+#include "profile/count_lines.h"
 #include "profile/format.h"
 
 namespace etmprof {
@@ -28,7 +28,7 @@ void Append(const Section& section, std::string& text) {
   text += "0\n";  // No sampled addresses.
   AppendCountLines(BranchesOf(section), text);
   text += fmt::format("// build_id: 0x{}\n// {}\n\n", PaddedBuildId(section.label.build_id),
-                 Printable(section.label.path));
+                      Printable(section.label.path));
 }
 
 }  // namespace

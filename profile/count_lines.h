@@ -18,7 +18,8 @@ void AppendCountLines(const Rows& rows, std::string& text) {
     const auto [left, right] = key;
     constexpr const char* kJoint = std::is_same_v<decltype(key), const Range> ? "-" : "->";
     std::array<char, 64> line;
-    text.append(line.data(), fmt::format_to(line.data(), FMT_COMPILE("{:x}{}{:x}:{}\n"), left, kJoint, right, count));
+    text.append(line.data(), fmt::format_to(line.data(), FMT_COMPILE("{:x}{}{:x}:{}\n"), left,
+                                            kJoint, right, count));
   }
 }
 

@@ -1,7 +1,5 @@
 #include "profile/format.h"
 
-#include "io/error.h"
-
 namespace etmprof {
 
 std::span<const Format> Formats() {
@@ -14,7 +12,7 @@ std::span<const Format> Formats() {
       {"bolt", ".preagg", kCode, false, WriteBolt, CheckForBolt},
       {"gcov", ".gcov", kLines, true, WriteGcov},
       {"propeller", ".clusters", kSymbols, false, WritePropeller, CheckForPropeller},
-      {"symbol-order", ".order", kSymbols, false, WriteSymbolOrder},
+      {"symbol-order", ".order", kSymbols, false, WriteSymbolOrder, CheckForSymbolOrder},
   });
   return kFormats;
 }
@@ -23,25 +21,9 @@ const Format& FormatNamed(std::string_view name) {
   return *std::ranges::find(Formats(), name, &Format::name);
 }
 
-SourceProfile SumSources(std::span<Subject> subjects, std::vector<std::string>& notes) {
-  SourceProfile sum = std::move(subjects[0].source);
-  size_t functions_in_all = sum.functions.size();
-  for (Subject& subject : subjects.subspan(1)) {
-    if (subject.source.is_probe_based != sum.is_probe_based) {
-      throw Error(
-          "only one of {} and {} has pseudo-probes, and a profile cannot hold both kinds. Choose "
-          "with --binary or --build-id",
-          Describe(subjects[0].section->label), Describe(subject.section->label));
-    }
-    functions_in_all += subject.source.functions.size();
-    sum.Add(std::move(subject.source));
-  }
-  if (functions_in_all > sum.functions.size()) {
-    notes.emplace_back(
-        "Functions with one name in several binaries are summed. If those are different programs, "
-        "use -o DIR/ or --binary.");
-  }
-  return sum;
+const Format& SimpleperfBoltFormat() {
+  static constexpr Format kFormat{"bolt", ".txt", Format::Needs::kCode, true, WriteSimpleperfBolt};
+  return kFormat;
 }
 
 }  // namespace etmprof

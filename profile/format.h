@@ -55,13 +55,13 @@ struct Format {
 // The first is the default.
 std::span<const Format> Formats();
 const Format& FormatNamed(std::string_view name);
+// Only `inject` writes it.
+const Format& SimpleperfBoltFormat();
 
 Format::Writer WriteLlvmBinary, WriteLlvmText, WriteAutoFdo, WriteProfgen, WriteBolt, WriteGcov,
     WritePropeller, WriteSymbolOrder, WriteSimpleperfBolt;
 void CheckForBolt(const Execution& execution);
 void CheckForPropeller(const Execution& execution);
-
-// Takes the subjects' source profiles, and sums functions of the same name.
-SourceProfile SumSources(std::span<Subject> subjects, std::vector<std::string>& notes);
+void CheckForSymbolOrder(const Execution& execution);
 
 }  // namespace etmprof

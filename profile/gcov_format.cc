@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "profile/format.h"
+#include "profile/sum_sources.h"
 
 namespace etmprof {
 namespace {

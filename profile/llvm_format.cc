@@ -3,6 +3,7 @@
 
 #include "io/error.h"
 #include "profile/format.h"
+#include "profile/sum_sources.h"
 
 namespace etmprof {
 namespace {

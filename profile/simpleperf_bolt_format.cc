@@ -1,6 +1,7 @@
 // The text of `simpleperf inject --output bolt`: each range and branch as a record of its own.
 #include <fmt/compile.h>
 
+#include "io/build_id.h"
 #include "io/printable.h"
 #include "profile/format.h"
 
@@ -20,7 +21,7 @@ ProfileFile WriteSimpleperfBolt(std::span<Subject> subjects, const ProfileOption
       if (branch.from)
         fmt::format_to(out, FMT_COMPILE("B {:x} {:x} {} 0\n"), branch.from, branch.to, count);
     }
-    fmt::format_to(out, "// build_id: 0x{:0<40}\n// {}\n", section.label.build_id,
+    fmt::format_to(out, "// build_id: 0x{}\n// {}\n", PaddedBuildId(section.label.build_id),
                    Printable(section.label.path));
   }
   file.notes = {

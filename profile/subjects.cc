@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "io/error.h"
+#include "profile/missing_binary.h"
 #include "profile/probes.h"
 #include "profile/symbolize.h"
 
@@ -19,7 +20,7 @@ void RequireCounts(const Section& section, BinaryFinder& finder) {
   if (section.losses[Loss::kNeedsBinary])
     throw Error("{}", ExplainNeededWhileDecoding(section.label));
   if (section.ranges.empty()) {
-    const LossInfo cause = section.losses.Rows().back().first;
+    const LossInfo cause = section.losses.MainCause().first;
     throw Error("has no trace left ({}). {}", cause.name, cause.advice);
   }
 }
@@ -87,6 +88,10 @@ Subject Prepare(const Section& section, const Format& format, const ProfileOptio
                 binary.code->path());
   }
   Subject subject{&section, std::make_unique<Execution>(section, binary)};
+  if (subject.execution->runs().empty()) {
+    throw Error("ran nothing that lies in the code of {}. Add the build that ran with --symdir",
+                binary.code->path());
+  }
   if (format.check) format.check(*subject.execution);
   if (format.is_by_function()) {
     const bool by_probes = format.needs == kLinesOrProbes && PrefersProbes(subject, warnings);
@@ -96,42 +101,6 @@ Subject Prepare(const Section& section, const Format& format, const ProfileOptio
 }
 
 }  // namespace
-
-std::string_view ExplainNeededWhileDecoding(const SectionLabel& label) {
-  if (label.IsKernelCode() && label.path != kKernelPath) {
-    return "has a kind of trace, such as the return stack's, that a .ko cannot decode. Record with "
-           "`perf record --kcore`, or without the return stack";
-  }
-  return "was not at hand when its trace was decoded, and that kind of trace cannot wait. Decode "
-         "the recording again with --symdir";
-}
-
-std::string ExplainMissing(const SectionLabel& label, BinaryFinder& finder) {
-  const Binary& binary = finder.Find(label.path, label.build_id);
-  if (binary.code && label.kind == AddressKind::kModuleOffset) {
-    return "cannot be placed: the loader sizes a PLT before its code, and the recording has none "
-           "of its symbols. Record with `perf record --kcore`, or with simpleperf where the .ko is "
-           "on the device";
-  }
-  if (binary.code && label.path == kKernelPath) {
-    return fmt::format(
-        "cannot be placed: {} has no symbol table. Add the unstripped vmlinux with --symdir",
-        binary.code->path());
-  }
-  if (binary.debug && !binary.code) {
-    return fmt::format(
-        "was found only as debug info, without code, in {}. Add the binary itself with --symdir",
-        binary.debug->path());
-  }
-  if (binary.other_build) {
-    return fmt::format(
-        "was not found: {} is another build, with {}. Add the build that ran with --symdir, or if "
-        "the code is the same, use --allow-mismatched-build-id",
-        binary.other_build->path(), BuildIdPhrase(binary.other_build->build_id()));
-  }
-  return fmt::format("was not found. Looked {}. Add {} with --symdir", finder.Places(),
-                     label.path == kKernelPath ? "the folder of its vmlinux" : "its folder");
-}
 
 Selection SelectSubjects(const BranchList& list, const Format& format,
                          const ProfileOptions& options, BinaryFinder& finder) {

@@ -15,10 +15,4 @@ struct Selection {
 Selection SelectSubjects(const BranchList& list, const Format& format,
                          const ProfileOptions& options, BinaryFinder& finder);
 
-// For a section that lost trace as `needs_binary`.
-std::string_view ExplainNeededWhileDecoding(const SectionLabel& label);
-
-// Why the finder has no code for the section, and the next step.
-std::string ExplainMissing(const SectionLabel& label, BinaryFinder& finder);
-
 }  // namespace etmprof

@@ -1,8 +1,16 @@
 // lld's symbol ordering file: the functions that ran, with callers near their callees.
+#include "io/error.h"
 #include "profile/call_graph.h"
 #include "profile/format.h"
 
 namespace etmprof {
+
+void CheckForSymbolOrder(const Execution& execution) {
+  if (!CallGraph(execution).functions.empty()) return;
+  throw Error(
+      "has no symbol for any function that ran, in {}. Add the unstripped file with --symdir",
+      execution.binary().fullest().path());
+}
 
 ProfileFile WriteSymbolOrder(std::span<Subject> subjects, const ProfileOptions& options) {
   const CallGraph graph(*subjects[0].execution);

@@ -6,6 +6,7 @@
 #include "binary/disassembler.h"
 #include "io/error.h"
 #include "io/input_file.h"
+#include "report/wording.h"
 
 namespace etmprof {
 namespace fs = std::filesystem;

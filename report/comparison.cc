@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "binary/instruction.h"
+#include "report/wording.h"
 
 namespace etmprof {
 namespace {
@@ -20,18 +21,26 @@ std::string FileName(const ExaminedBinary& binary) {
   return path.substr(path.rfind('/') + 1);
 }
 
-// The other side's copy of this very build, if neither side has another build of that file.
-ExaminedBinary* SameBuild(const ExaminedBinary& binary, Side own, Side other) {
-  const auto is_same = [&](const auto& b) {
-    return b->section.label.Identity() == binary.section.label.Identity();
-  };
-  const auto is_rival = [&](const auto& b) {
-    return !is_same(b) && FileName(*b) == FileName(binary);
-  };
-  const auto found = std::ranges::find_if(other, is_same);
-  const bool is_alone =
-      std::ranges::none_of(own, is_rival) && std::ranges::none_of(other, is_rival);
-  return found != other.end() && is_alone ? found->get() : nullptr;
+// For each binary, the other side's copy of that very build, if neither side has another build of
+// its file.
+std::map<const ExaminedBinary*, const ExaminedBinary*> Twins(const std::array<Side, 2>& sides) {
+  using Identity = decltype(SectionLabel().Identity());
+  Paired<Identity, const ExaminedBinary*> copies;
+  std::map<std::string, std::set<Identity>> builds;
+  for (const int side : {0, 1}) {
+    for (const auto& binary : sides[side]) {
+      copies[binary->section.label.Identity()][side] = binary.get();
+      builds[FileName(*binary)].insert(binary->section.label.Identity());
+    }
+  }
+  std::map<const ExaminedBinary*, const ExaminedBinary*> twins;
+  for (const auto& [identity, pair] : copies) {
+    for (const int side : {0, 1}) {
+      if (pair[side] && builds[FileName(*pair[side])].size() == 1)
+        twins[pair[side]] = pair[1 - side];
+    }
+  }
+  return twins;
 }
 
 double Total(Side side) {
@@ -158,9 +167,10 @@ Comparison::Comparison(Side before, Side after) {
   Paired<std::string, double> all, across_builds;
   std::array<double, 2> nameless{};
   Branches branches;
+  auto twins = Twins(sides);
   for (const int side : {0, 1}) {
     for (const auto& binary : sides[side]) {
-      const ExaminedBinary* twin = SameBuild(*binary, sides[side], sides[1 - side]);
+      const ExaminedBinary* twin = twins[binary.get()];
       if (twin && side == 0) overlap += InstructionOverlap({binary.get(), twin}, totals);
       // With a symbol table, what has no symbol is little more than the PLT.
       const bool has_symbols =

@@ -1,12 +1,12 @@
 // A comparison, as text and as JSON.
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
 #include "io/printable.h"
 #include "report/comparison.h"
+#include "report/json.h"
 #include "report/overview_text.h"
 #include "report/summary.h"
+#include "report/wording.h"
 
 namespace etmprof {
 
@@ -49,12 +49,12 @@ std::string Comparison::Text(size_t rows, const Colours& colours) const {
 }
 
 std::string Comparison::Json() const {
-  nlohmann::ordered_json json = {{"overlap", overlap},
-                                 {"by", is_by_instruction ? "instruction" : "function"},
-                                 {"uncompared", uncompared},
-                                 {"missing_binaries", missing_binaries},
-                                 {"compared_branches", compared_branches}};
-  json["functions"] = json["turned_branches"] = nlohmann::ordered_json::array();
+  etmprof::Json json = {{"overlap", overlap},
+                        {"by", is_by_instruction ? "instruction" : "function"},
+                        {"uncompared", uncompared},
+                        {"missing_binaries", missing_binaries},
+                        {"compared_branches", compared_branches}};
+  json["functions"] = json["turned_branches"] = etmprof::Json::array();
   for (const auto& [name, before, after] : functions)
     json["functions"].push_back({{"name", name}, {"old", before}, {"new", after}});
   for (const auto& [function, place, before, after, count] : turned_branches)
@@ -63,7 +63,7 @@ std::string Comparison::Json() const {
                                        {"old", before},
                                        {"new", after},
                                        {"runs", count}});
-  return json.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + "\n";
+  return JsonText(json);
 }
 
 }  // namespace etmprof

@@ -1,8 +1,6 @@
 #include "report/examined_binary.h"
 
-#include <llvm/Demangle/Demangle.h>
-
-#include "profile/subjects.h"
+#include "profile/missing_binary.h"
 
 namespace etmprof {
 
@@ -67,7 +65,5 @@ DebugInfo* ExaminedBinary::debug_info() {
   return debug_info_ ? &*debug_info_
                      : &debug_info_.emplace(*execution->binary().debug, execution->symbols());
 }
-
-std::string Demangled(std::string_view symbol) { return llvm::demangle(symbol); }
 
 }  // namespace etmprof

@@ -14,8 +14,6 @@ class ExaminedBinary {
 
   ExaminedBinary(const Section& section, BinaryFinder& finder);
 
-  // Executed, from `first` up to `end`. Where their length is not known (x86), each byte is one.
-  uint64_t InstructionsIn(ElfAddress first, ElfAddress end) const;
   // Calls `take(function, instructions)` for each one that ran, and with null for any other code.
   void ForEachFunction(const std::function<void(const CallGraph::Function*, uint64_t)>& take) const;
   // Null where there is no debug info.
@@ -28,9 +26,10 @@ class ExaminedBinary {
   std::optional<CallGraph> graph;
 
  private:
+  // Executed, from `first` up to `end`. Where their length is not known (x86), each byte is one.
+  uint64_t InstructionsIn(ElfAddress first, ElfAddress end) const;
+
   std::optional<DebugInfo> debug_info_;
 };
-
-std::string Demangled(std::string_view symbol);
 
 }  // namespace etmprof

@@ -4,6 +4,7 @@
 
 #include "binary/symbols.h"
 #include "report/summary.h"
+#include "report/wording.h"
 
 namespace etmprof {
 

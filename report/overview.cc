@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "binary/instruction.h"
+#include "report/wording.h"
 
 namespace etmprof {
 namespace {

@@ -1,11 +1,11 @@
 #include "report/overview_json.h"
 
-#include <nlohmann/json.hpp>
+#include <fmt/core.h>
+
+#include "report/json.h"
 
 namespace etmprof {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 constexpr std::string_view kPage =
 #include "report/page.inc"
@@ -17,12 +17,15 @@ Json Each(const auto& rows, const auto& to_json) {
   return array;
 }
 
-Json RowsJson(const std::vector<Annotation::Row>& rows, const char* place) {
-  return Each(rows, [&](const Annotation::Row& row) -> Json {
-    return {{place, row.place},
-            {"text", row.text},
-            {"count", row.count ? Json(*row.count) : Json()},
-            {"taken", row.taken ? Json(*row.taken) : Json()}};
+// JavaScript rounds a number as large as a kernel's address, so addresses come as text too.
+Json RowsJson(const std::vector<Annotation::Row>& rows, const std::string& place) {
+  return Each(rows, [&](const Annotation::Row& row) {
+    Json json = {{place, row.place},
+                 {"text", row.text},
+                 {"count", row.count ? Json(*row.count) : Json()},
+                 {"taken", row.taken ? Json(*row.taken) : Json()}};
+    if (place == "address") json["address_hex"] = fmt::format("{:x}", row.place);
+    return json;
   });
 }
 
@@ -58,6 +61,7 @@ Json ToJson(const Overview& overview, const BranchList& list) {
       Each(overview.indirect_calls, [](const Overview::IndirectCall& call) -> Json {
         return {{"binary", call.binary},
                 {"address", call.address.value},
+                {"address_hex", fmt::format("{:x}", call.address.value)},
                 {"caller", call.caller},
                 {"count", call.count},
                 {"targets", Each(call.targets, [](const auto& target) -> Json {
@@ -80,7 +84,7 @@ Json ToJson(const Overview& overview, const BranchList& list) {
 }  // namespace
 
 std::string OverviewJson(const Overview& overview, const BranchList& list) {
-  return ToJson(overview, list).dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return JsonText(ToJson(overview, list));
 }
 
 std::string OverviewHtml(const Overview& overview, const BranchList& list) {
@@ -88,7 +92,7 @@ std::string OverviewHtml(const Overview& overview, const BranchList& list) {
   const size_t place = kPage.find(kPlace);
   std::string page(kPage.substr(0, place));
   // With no '<' in it, nothing in a name can end the script element.
-  for (const char c : ToJson(overview, list).dump(-1, ' ', false, Json::error_handler_t::replace))
+  for (const char c : JsonText(ToJson(overview, list), -1))
     page += c == '<' ? "\\u003c" : std::string_view(&c, 1);
   return page.append(kPage.substr(place + kPlace.size()));
 }

@@ -4,6 +4,7 @@
 
 #include "io/printable.h"
 #include "report/summary.h"
+#include "report/wording.h"
 
 namespace etmprof {
 namespace {
@@ -113,19 +114,6 @@ class Writer {
 };
 
 }  // namespace
-
-std::string ShortName(std::string_view name) {
-  constexpr size_t kLongest = 70;
-  if (name.size() <= kLongest) return Printable(name);
-  std::string outer;
-  int depth = 0;
-  for (const char c : name) {
-    if ((c == '>' || c == ')') && depth > 0) --depth;
-    if (depth == 0) outer += c;
-    if (c == '<' || c == '(') ++depth;
-  }
-  return Printable(depth == 0 ? outer : name);
-}
 
 std::string OverviewText(const Overview& overview, const BranchList& list, size_t rows,
                          const Colours& colours) {

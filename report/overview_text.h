@@ -6,9 +6,6 @@
 
 namespace etmprof {
 
-// A long C++ name without its template arguments and parameters, and fit to print.
-std::string ShortName(std::string_view name);
-
 // `rows` is the length of each table.
 std::string OverviewText(const Overview& overview, const BranchList& list, size_t rows,
                          const Colours& colours);

@@ -191,7 +191,7 @@ function showAnnotation() {
   fillTable($('annotation'), [
     ['Count', (row) => row.count === null ? '' : grouped(row.count)],
     ['Taken', (row) => row.taken === null ? '' : percent(row.taken, 1)],
-    view === 'source' ? ['Line', (row) => row.line, 'cold'] : ['Address', (row) => row.address.toString(16), 'cold'],
+    view === 'source' ? ['Line', (row) => row.line, 'cold'] : ['Address', (row) => row.address_hex, 'cold'],
     [view === 'source' ? annotation.source_file : 'Instruction', (row) => row.text, 'text'],
   ], rows, (line, row) => {
     line.className = row.count === 0 ? 'cold' : '';
@@ -216,7 +216,7 @@ function showCalls() {
   const rows = data.indirect_calls.flatMap((call) => call.targets.map((target, i) => ({call, target, isFirst: !i})));
   fillTable($('calls'), [
     ['Caller', (row) => row.isFirst ? row.call.caller : '', 'name'],
-    ['Address', (row) => row.isFirst ? row.call.address.toString(16) : ''],
+    ['Address', (row) => row.isFirst ? row.call.address_hex : ''],
     ['Calls', (row) => row.isFirst ? grouped(row.call.count) : ''],
     ['Target', (row) => row.target.name, 'name'], ['Share', (row) => bar(row.target.count, row.call.count)],
   ], rows);

@@ -1,11 +1,9 @@
 #include "report/stats.h"
 
-#include <nlohmann/json.hpp>
+#include "report/json.h"
 
 namespace etmprof {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 Json ToJson(const Losses& losses) {
   Json json = Json::object();
@@ -41,7 +39,7 @@ std::string StatsJson(const BranchList& list, const InputCounts& inputs) {
                       {"lost", ToJson(list.TotalLosses())},
                       {"binaries", binaries},
                       {"skipped", skipped}};
-  return stats.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return JsonText(stats);
 }
 
 }  // namespace etmprof

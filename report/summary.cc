@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "io/printable.h"
+#include "report/wording.h"
 
 namespace etmprof {
 namespace {
@@ -23,11 +24,6 @@ std::string Findings(const Section& section) {
 }
 
 }  // namespace
-
-std::string Quantity(uint64_t count, std::string_view plural) {
-  if (count == 1) plural.remove_suffix(1);
-  return fmt::format("{} {}", fmt::group_digits(count), plural);
-}
 
 std::string Summary(const BranchList& list, const InputCounts& inputs) {
   std::string text = fmt::format(

@@ -18,12 +18,4 @@ std::string Summary(const BranchList& list, const InputCounts& inputs);
 // Each cause with its next step, or that there is none.
 std::string LossText(const Losses& losses);
 
-template <class Row>
-std::span<const Row> FirstOf(const std::vector<Row>& rows, size_t most) {
-  return std::span(rows).first(std::min(rows.size(), most));
-}
-
-// "1,234 paths", "1 path"
-std::string Quantity(uint64_t count, std::string_view plural);
-
 }  // namespace etmprof

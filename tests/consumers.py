@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from counts import read_llvm_text
-from tools import TRACEGEN, build, capture, encode, etmprof, run
+from tools import build, capture, encode, etmprof, run, taken_in
 
 PROGRAM = """
 #include <stdio.h>
@@ -91,7 +91,7 @@ def output_of(program: str, *arguments: object) -> str:
 def taken_branches(program: str) -> int:
     """In the program itself, as QEMU saw them. It must print the right result too."""
     assert output_of(program) == RESULT
-    return int(run(TRACEGEN, "count", capture(program), program).stdout.split()[1])
+    return taken_in(program, capture(program))
 
 
 def symbols_in_order(program: str) -> list[str]:

@@ -153,6 +153,18 @@ def test_a_pipe(perf):
     check_perf_sees_the_same(perf, "pipe")
 
 
+def test_a_pipe_gives_one_list_on_any_number_of_threads(perf):
+    # So late that some trace is decoded without them.
+    late = perf.data.of_type(MMAP2)[::3]
+    perf.data.records = [r for r in perf.data.records if r not in late] + late
+
+    def decode(threads):
+        command = [ETMPROF, "decode", "-", "--symdir", "symdir", "-j", str(threads), "-o", "-"]
+        return subprocess.check_output(command, input=perf.data.as_pipe())
+
+    assert decode(1) == decode(4) == decode(7)
+
+
 def test_a_pipe_is_decoded_as_it_arrives_in_bounded_memory(perf):
     again = perf.data.of_type(AUX, AUXTRACE, perfdata.FINISHED_ROUND)
     command = [ETMPROF, "decode", "-", "--symdir", "symdir", "-j2", "-o", "list"]
@@ -179,33 +191,24 @@ def test_a_long_file_through_a_pipe(perf):
         assert autofdo("-", "--symdir", "symdir", stdin=cat.stdout) == read_truth(perf.truth)
 
 
-def compress_kernel_records(data, kind):
-    """In small parts, so that records straddle them."""
-    plain = b"".join(r.pack() for r in data.records if r.type < 64)
-    parts = [zstd(plain[at : at + 100]) for at in range(0, len(plain), 100)]
-    if kind == perfdata.COMPRESSED2:
-        parts = [struct.pack("<Q", len(part)) + part + bytes(-len(part) % 8) for part in parts]
-    header, *others = [r for r in data.records if r.type >= 64]
-    data.records = [header, *(Record(kind, part) for part in parts), *others]
-    data.features[perfdata.COMPRESSION] = struct.pack("<5I", 1, 1, 1, 3, 1 << 20)
-
-
 @pytest.mark.parametrize("kind", [perfdata.COMPRESSED, perfdata.COMPRESSED2])
 def test_perf_z(perf, kind):
-    compress_kernel_records(perf.data, kind)
+    perf.data.compress_kernel_records(kind)
     del perf.data.features[BUILD_IDS]
     perf.check()
     if kind == perfdata.COMPRESSED:
         check_perf_sees_the_same(perf)
 
 
-def test_simpleperf_z(simpleperf):
-    compress_kernel_records(simpleperf.data, perfdata.COMPRESSED)
-    buffers = simpleperf.data.of_type(AUXTRACE)
+@pytest.mark.parametrize("records_come_last", [False, True])
+def test_simpleperf_z(simpleperf, records_come_last):
+    data = simpleperf.data
+    buffers = data.of_type(AUXTRACE)
     sizes = [len(buffer.trace) for buffer in buffers]
-    for buffer in buffers:
-        buffer.trace = zstd(buffer.trace)
-        buffer.put(0, "Q", len(buffer.trace))
+    data.compress_kernel_records()
+    data.compress_trace()
+    if records_come_last:
+        data.records.sort(key=lambda record: record.type == perfdata.COMPRESSED)
     simpleperf.check()
     buffers[1].trace = buffers[1].trace[:4] + bytes(len(buffers[1].trace) - 4)
     assert simpleperf.lost() == {"missing_data": sizes[1]}
@@ -235,6 +238,12 @@ def test_build_ids_in_mappings(perf):
     assert ids[b"/target/workload"].hex() in listing
 
 
+def test_mappings_in_their_older_form(perf):
+    for mapping in perf.data.of_type(MMAP2):
+        mapping.type, mapping.body = perfdata.MMAP, mapping.body[:32] + mapping.body[64:]
+    perf.check()
+
+
 def test_longer_and_unknown_things(perf):
     perf.data.events = [
         (a[:4] + struct.pack("<I", 200) + a[8:] + b"\xee" * 72, i) for a, i in perf.data.events
@@ -262,6 +271,12 @@ def test_a_malformed_build_id_table(perf, size):
     perf.check()
 
 
+def test_a_recording_without_events(perf):
+    whole = perf.path.read_bytes()
+    Path("odd").write_bytes(whole[:32] + bytes(8) + whole[40:])
+    assert fails("decode", "odd").startswith("error: odd: ")
+
+
 def test_a_killed_recorder(perf):
     whole = perf.path.read_bytes()
     start, size = struct.unpack_from("<QQ", whole, 40)
@@ -280,12 +295,8 @@ def test_a_killed_recorder(perf):
 
 
 def test_simpleperfs_initial_map_and_split_records(simpleperf):
-    data = simpleperf.data
-    *initial, last = data.of_type(MMAP2)
-    data.features[134] = b"".join(record.pack() for record in initial)
-    data.drop(MMAP2, perfdata.COMM)
-    split = [Record(32772, last.pack()[:48]), Record(32772, last.pack()[48:]), Record(32773)]
-    data.records[1:1] = [*split, Record(32769, bytes(65528 - 8) + bytes(65536), 1)]
+    simpleperf.data.move_mappings_as_simpleperf_does()
+    simpleperf.data.records.insert(1, Record(32769, bytes(65528 - 8) + bytes(65536), 1))
     simpleperf.check()
 
 
@@ -322,7 +333,7 @@ def test_an_aux_record_that_repeats_part_of_another_counts_once(perf):
 
 
 def test_damage_in_perf_z_costs_only_the_records_after_it(perf):
-    compress_kernel_records(perf.data, perfdata.COMPRESSED)
+    perf.data.compress_kernel_records()
     last = perf.data.of_type(perfdata.COMPRESSED)[-1]
     last.body = bytes(len(last.body))
     assert perf.lost() == {"cut_recording": 1}

@@ -112,11 +112,10 @@ void Check(const DecoderCase& test, const DecoderRun& run) {
     map(0, kLibraryStart, {&recording.BinaryFor({"app"})});
     map(kLibraryStart, kNoFileStart, {&recording.BinaryFor({"library"})});
     map(kNoFileStart, kUnmappedStart, {.loss = Loss::kNoFile});
-    using Sources = std::map<size_t, TraceSource>;
     const std::string padding(run.is_padded ? 100 : 0, test.unit.is_ete() ? 0x70 : 0);
     recording.Submit({.bytes = SharedBytes::Own(Spell(test.trace, test.unit) + padding),
                       .is_framed = false,
-                      .sources = std::make_shared<Sources>(Sources{{0, {test.unit}}})});
+                      .sources = std::make_shared<TraceSources>(TraceSources{{0, {test.unit}}})});
   };
   DecodeOptions options{.engine = run.engine};
   if (!run.code_comes_late) options.find_code = [&](const SectionLabel&) { return code; };

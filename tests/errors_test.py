@@ -124,7 +124,7 @@ def test_a_failure_leaves_the_earlier_output(trace_loop):
 
 
 @pytest.mark.parametrize(
-    "output, cause", [("absent/out", "No such file"), ("/dev/full", "No space")]
+    "output, cause", [("absent/out", "folder does not exist"), ("/dev/full", "No space")]
 )
 def test_an_output_that_cannot_be_written(trace_loop, output, cause):
     error = etmprof("decode", trace_loop()[0], "-o", output, status=1).stderr.splitlines()[-1]

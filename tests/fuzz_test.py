@@ -11,9 +11,8 @@ from pathlib import Path
 import pytest
 
 from perfdata import AUXTRACE, PerfData
-from scenario import SYNC, TAKEN, address, start
 from simpleperf_lists import PATH_LISTS
-from snapshots import CODE, FILES
+from snapshots import CODE, FILES, TRACE
 from tools import CLANG, ROOT, build, capture, encode, etmprof, run
 from uploads import report
 
@@ -47,7 +46,16 @@ def bare(*flags):
 
 def perf():
     files = recordings()
-    return [PerfData.read(files[0]).as_pipe(), *(file.read_bytes() for file in files)]
+    yield from (file.read_bytes() for file in files)
+    yield PerfData.read(files[0]).as_pipe()
+    for change in (
+        PerfData.compress_kernel_records,
+        PerfData.compress_trace,
+        PerfData.move_mappings_as_simpleperf_does,
+    ):
+        data = PerfData.read(files[1])
+        change(data)
+        yield data.write(Path("changed")).read_bytes()
 
 
 def blist():
@@ -70,9 +78,8 @@ def simpleperf():
 
 
 def snapshot():
-    trace = SYNC + start(0x8000) + (TAKEN + address(0x8000)) * 5
     texts = [text.replace("my code", "code").encode() for text in FILES.values()]
-    yield b"\f".join([*texts, CODE, trace])
+    yield b"\f".join([*texts, CODE, TRACE])
 
 
 def archive():

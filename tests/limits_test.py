@@ -10,11 +10,14 @@ import tarfile
 import zlib
 from pathlib import Path
 
+import pytest
+
 import perfdata
 from counts import read_truth
-from perfdata import AUXTRACE, AUXTRACE_INFO, PerfData
-from simpleperf_lists import MAGIC, with_header
-from tools import ETMPROF, FLOWS, autofdo, encode, etmprof, fails
+from perfdata import AUXTRACE, AUXTRACE_INFO, PerfData, Record
+from simpleperf_lists import BUILD_ID, MAGIC, message, with_header
+from snapshots import write_snapshot
+from tools import ETMPROF, FLOWS, autofdo, encode, etmprof, fails, run
 from uploads import report
 
 
@@ -34,6 +37,47 @@ def test_a_small_file_that_inflates_without_end():
     Path("tar").write_bytes(gzip.compress(member.tobuf()) + gzip.compress(bytes(64 << 20)) * 8)
     for name in ("blist", "simpleperf", "tar"):
         assert "past the limit" in fails("merge", name)
+
+
+def test_a_small_recording_that_inflates_without_end(trace_loop):
+    data = PerfData.read(trace_loop()[0])
+    records = perfdata.zstd(Record(perfdata.EXIT).pack() * (1 << 20))
+    data.records += [Record(perfdata.COMPRESSED, records)] * 100
+    assert "past the limit" in fails("merge", data.write(Path("records")))
+
+    data = PerfData.read(encode("run", "--chunk-bytes", 65536, FLOWS[0])[0])
+    data.compress_kernel_records()
+    zeros = perfdata.zstd(bytes(64 << 20))
+    for buffer in data.of_type(AUXTRACE):
+        buffer.trace = zeros * 2
+        buffer.put(0, "Q", len(buffer.trace))
+    assert "past the limit" in fails("merge", data.write(Path("trace")))
+
+
+def test_a_small_list_of_messages_that_are_large_in_memory():
+    Path("list").write_bytes(with_header(MAGIC, True, message((2, b"")) * 15_000_000))
+    assert "past the limit" in fails("merge", "list")
+
+
+def test_a_list_that_shrinks_to_nothing_is_not_taken_for_such_a_file():
+    # A loop that is taken 400 million times is one path of 50 MB.
+    path = message((1, 0x11000), (2, message((1, b"\xff" * 50_000_000), (2, 400_000_000), (3, 7))))
+    binary = message((1, b"/app"), (2, BUILD_ID), (3, path))
+    Path("theirs").write_bytes(message((1, MAGIC), (2, binary)))
+    etmprof("merge", "theirs", "-o", "ours")
+    etmprof("merge", "ours", "-o", "again")
+    assert Path("ours").read_bytes() == Path("again").read_bytes()
+    assert Path("ours").stat().st_size < 1_000_000
+
+
+def test_a_sparse_file_in_an_archive(trace_loop):
+    recording, truth = trace_loop()
+    data = PerfData.read(recording)
+    data.records[1:1] = [Record(55, bytes(60000))] * 3
+    run("cp", "--sparse=always", data.write(Path("zeros")), "holes")
+    run("tar", "--sparse", "-cf", "sparse.tar", "holes")
+    assert Path("sparse.tar").stat().st_size < Path("holes").stat().st_size
+    assert autofdo("sparse.tar", "--symdir", "symdir") == read_truth(truth)
 
 
 def test_archives_within_archives(trace_loop):
@@ -63,6 +107,22 @@ def test_a_recorded_path_that_would_block_is_not_read(trace_loop):
     Path("folder/kcore_dir").mkdir(parents=True)
     os.mkfifo("folder/data")
     assert "holds nothing" in fails("merge", "folder")
+
+
+@pytest.mark.parametrize("name", ["cpu.ini", "trace.ini", "my code.bin", "trace.bin"])
+def test_a_file_of_a_snapshot_that_would_block_is_not_read(name):
+    folder = write_snapshot()
+    (folder / name).unlink()
+    os.mkfifo(folder / name)
+    assert name in fails("merge", folder)
+
+
+def test_a_profile_does_not_replace_its_own_list(trace_loop):
+    etmprof("decode", trace_loop("-g")[0], "--symdir", "symdir", "-o", "list")
+    before = Path("list").read_bytes()
+    for flags in (["-o", "list"], ["-o", "other", "--stats", "list"]):
+        result = etmprof("profile", "list", "--symdir", "symdir", *flags, status=1)
+        assert "would be lost" in result.stderr and Path("list").read_bytes() == before
 
 
 def test_too_many_cpus(trace_loop):

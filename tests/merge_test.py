@@ -15,18 +15,13 @@ import pytest
 
 from consumers import llvm_numbers
 from counts import read_truth
-from tools import ETMPROF, FLOWS, ROOT, autofdo, encode, etmprof, fails, run, stats
+from tools import ETMPROF, FLOWS, ROOT, autofdo, encode, etmprof, fails, merged, run, stats
 from uploads import APP, NEW, OLD, device, report
 
 
 @pytest.fixture
 def truths():
     return {name: device(name, turns) for name, turns in (("a", 100), ("b", 200), ("c", 4000))}
-
-
-def merged(*arguments, **options):
-    etmprof("merge", *arguments, "-o", "merged", "--stats", "stats.json", **options)
-    return Path("merged").read_bytes()
 
 
 def last_stats():

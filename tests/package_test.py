@@ -12,7 +12,7 @@ from consumers import PROFILING, PROGRAM, output_of, trace, write
 from counts import read_autofdo, read_llvm_text, read_truth
 from kernel_boot import Boot
 from kernel_machine import Machine
-from tools import CLANG, ETMPROF, ROOT, TRACEGEN, build, capture, encode, etmprof, run
+from tools import CLANG, ETMPROF, ROOT, TRACEGEN, build, capture, encode, etmprof, run, taken_in
 
 PACKAGE = ["/usr/bin/python3", ROOT / "packaging/package.py", ETMPROF]
 
@@ -94,8 +94,8 @@ def test_the_make_example(installed):
     run(*make, "--question")
     programs = ["build/router", "build/router-bolted"]
     assert output_of(programs[0], 3) == output_of(programs[1], 3)
-    before, after = (run(TRACEGEN, "count", capture(p, 3), Path(p).name).stdout for p in programs)
-    assert int(after.split()[1]) < int(before.split()[1]) / 2
+    before, after = (taken_in(Path(p).name, capture(p, 3)) for p in programs)
+    assert after < before / 2
 
 
 def test_the_android_recipe_but_for_its_device(installed, monkeypatch):
@@ -108,10 +108,10 @@ def test_the_android_recipe_but_for_its_device(installed, monkeypatch):
     encode("perf", capture("app"))
     run(recipe, "profile")
     run(recipe, "rebuild")
-    before = run(TRACEGEN, "count", "app.flow", "librouter.so").stdout
+    before = taken_in("librouter.so", Path("app.flow"))
     shutil.copy("optimized/librouter.so", ".")
-    after = run(TRACEGEN, "count", capture("app"), "librouter.so").stdout
-    assert output_of("app") == expected and int(after.split()[1]) < int(before.split()[1])
+    after = taken_in("librouter.so", capture("app"))
+    assert output_of("app") == expected and after < before
 
 
 KERNEL_MAKEFILE = """

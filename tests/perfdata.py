@@ -82,6 +82,30 @@ class PerfData:
     def drop(self, *types: int) -> None:
         self.records = [record for record in self.records if record.type not in types]
 
+    def compress_kernel_records(self, kind: int = COMPRESSED) -> None:
+        """As `record -z` does. The parts are small, so that records straddle them."""
+        plain = b"".join(r.pack() for r in self.records if r.type < 64)
+        parts = [zstd(plain[at : at + 100]) for at in range(0, len(plain), 100)]
+        if kind == COMPRESSED2:
+            parts = [struct.pack("<Q", len(part)) + part + bytes(-len(part) % 8) for part in parts]
+        header, *others = [r for r in self.records if r.type >= 64]
+        self.records = [header, *(Record(kind, part) for part in parts), *others]
+        self.features[COMPRESSION] = struct.pack("<5I", 1, 1, 1, 3, 1 << 20)
+
+    def compress_trace(self) -> None:
+        """As only simpleperf's `record -z` does."""
+        for buffer in self.of_type(AUXTRACE):
+            buffer.trace = zstd(buffer.trace)
+            buffer.put(0, "Q", len(buffer.trace))
+
+    def move_mappings_as_simpleperf_does(self) -> None:
+        """The last is split into parts, and the others become the initial map."""
+        *initial, last = self.of_type(MMAP2)
+        self.features[134] = b"".join(record.pack() for record in initial)
+        self.drop(MMAP2, COMM)
+        parts = [Record(32772, last.pack()[:48]), Record(32772, last.pack()[48:])]
+        self.records[1:1] = [*parts, Record(32773)]
+
     def as_pipe(self) -> bytes:
         """As from `perf record -o -`, which has no sections."""
         records = [Record(64, attribute + ids) for attribute, ids in self.events]

@@ -1,22 +1,9 @@
 """Snapshot folders, as people save and edit them."""
 
-from pathlib import Path
-
 import pytest
 
-from scenario import SYNC, TAKEN, address, start
-from snapshots import CODE, FILES
+from snapshots import write_snapshot
 from tools import fails, stats
-
-
-def snapshot(save):
-    folder = Path("a snapshot")
-    folder.mkdir()
-    for name, text in FILES.items():
-        (folder / name).write_bytes(save(text).encode())
-    (folder / "my code.bin").write_bytes(CODE)
-    (folder / "trace.bin").write_bytes(SYNC + start(0x8000) + (TAKEN + address(0x8000)) * 5)
-    return folder
 
 
 @pytest.mark.parametrize(
@@ -32,7 +19,7 @@ def snapshot(save):
     ],
 )
 def test_the_same_however_it_is_saved(save):
-    assert stats(snapshot(save))["instructions"] == 10
+    assert stats(write_snapshot(save))["instructions"] == 10
 
 
 @pytest.mark.parametrize(
@@ -42,9 +29,10 @@ def test_the_same_however_it_is_saved(save):
         ("address=0x8000", "address=0x8000\naddress=0x9000", "two values"),
         ("metadata=trace.ini", "metadata=", "has no 'metadata'"),
         ("trace.bin", "absent.bin", "absent.bin cannot be read"),
+        ("file=trace.bin", "file=trace.bin,./trace.bin", "named twice"),
         ("source_data", "dstream_coresight", "dstream_coresight"),
         ("[regs]", "regs", "ete.ini: line 4"),
     ],
 )
 def test_what_is_unclear_is_named(old, new, cause):
-    assert cause in fails("decode", snapshot(lambda text: text.replace(old, new)))
+    assert cause in fails("decode", write_snapshot(lambda text: text.replace(old, new)))

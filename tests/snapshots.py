@@ -1,5 +1,10 @@
 """The files of a small Arm trace snapshot."""
 
+from pathlib import Path
+from typing import Callable
+
+from scenario import SYNC, TAKEN, address, start
+
 WORDS = {
     "snapshot.ini": "[snapshot] [device_list] a=cpu.ini b=ete.ini [trace] metadata=trace.ini",
     "cpu.ini": "[device] name=cpu type=Cortex-A510 [dump] file=code.bin address=0x8000 offset=4",
@@ -10,3 +15,14 @@ WORDS = {
 }
 FILES = {name: words.replace(" ", "\n").replace("code", "my code") for name, words in WORDS.items()}
 CODE = bytes.fromhex("00000000 1f2003d5 c0035fd6")  # nop; ret
+TRACE = SYNC + start(0x8000) + (TAKEN + address(0x8000)) * 5
+
+
+def write_snapshot(save: Callable[[str], str] = str) -> Path:
+    folder = Path("a snapshot")
+    folder.mkdir()
+    for name, text in FILES.items():
+        (folder / name).write_bytes(save(text).encode())
+    (folder / "my code.bin").write_bytes(CODE)
+    (folder / "trace.bin").write_bytes(TRACE)
+    return folder

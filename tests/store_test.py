@@ -13,7 +13,7 @@ import pytest
 import perfdata
 from counts import Counts, read_autofdo, read_truth
 from perfdata import PerfData
-from tools import FLOWS, ROOT, autofdo, encode, etmprof
+from tools import FLOWS, ROOT, autofdo, encode, etmprof, merged
 
 
 @pytest.fixture
@@ -27,11 +27,6 @@ def fleet():
         etmprof("decode", recording, *symdir, "-o", f"lists/device {number}")
         truths.append(truth)
     return read_truth(*truths)
-
-
-def merged(*arguments, **options):
-    etmprof("merge", *arguments, "-o", "merged", **options)
-    return Path("merged").read_bytes()
 
 
 def test_a_merge_is_the_sum_in_any_order_and_grouping(fleet):

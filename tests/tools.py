@@ -67,6 +67,11 @@ def stats(*arguments: object, **options: Any) -> dict[str, Any]:
     return dict(json.loads(Path("stats.json").read_text()))
 
 
+def merged(*arguments: object, **options: Any) -> bytes:
+    etmprof("merge", *arguments, "-o", "merged", "--stats", "stats.json", **options)
+    return Path("merged").read_bytes()
+
+
 def encode(name: str, *arguments: object) -> tuple[Path, Path]:
     """Makes a simulated recording and its truth, and puts its binaries in ./symdir."""
     run(TRACEGEN, "encode", "-o", name, "--symdir", "symdir", *arguments)
@@ -76,6 +81,11 @@ def encode(name: str, *arguments: object) -> tuple[Path, Path]:
 def capture(program: str, *arguments: object) -> Path:
     run(TRACEGEN, "capture", "-o", f"{program}.flow", "--", f"./{program}", *arguments)
     return Path(f"{program}.flow")
+
+
+def taken_in(binary: str, flow: Path) -> int:
+    """The branches of that binary that QEMU saw taken."""
+    return int(run(TRACEGEN, "count", flow, binary).stdout.split()[1])
 
 
 def build(name: str, source: str, *command: str) -> Path:

@@ -148,8 +148,11 @@ std::shared_ptr<const Layout> AddressSpaces::LayoutOf(const std::vector<uint32_t
                      std::ranges::upper_bound(changes, window.since) - changes.begin(),
                      std::ranges::lower_bound(changes, window.until) - changes.begin());
   }
-  constexpr size_t kMaxCachedLayouts = 1024;
-  if (layouts_.size() >= kMaxCachedLayouts) layouts_.clear();
+  constexpr size_t kMostCachedLayouts = 1024, kMostCachedMappings = 1 << 20;
+  if (layouts_.size() >= kMostCachedLayouts || cached_mappings_ > kMostCachedMappings) {
+    layouts_.clear();
+    cached_mappings_ = 0;
+  }
   std::shared_ptr<const Layout>& layout = layouts_[key];
   if (layout) return layout;
 
@@ -163,6 +166,7 @@ std::shared_ptr<const Layout> AddressSpaces::LayoutOf(const std::vector<uint32_t
     for (const auto& entry : *process->live) consider(entry.second);
     std::ranges::for_each(process->dead, consider);
   }
+  cached_mappings_ += candidates.size();
   return layout = std::make_shared<Layout>(candidates, kernel_image_);
 }
 

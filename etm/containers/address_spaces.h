@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "etm/containers/layout.h"
+#include "etm/containers/perf_record.h"
 
 namespace etmprof {
 
@@ -29,15 +30,9 @@ struct TimeWindow {
   bool operator==(const TimeWindow&) const = default;
 };
 
-struct ThreadId {
-  uint32_t pid;
-  uint32_t tid;
-};
-
 // The history of a recording's processes and their code.
 //
-// The reader reports events in time order, and workers ask only about times that it has passed, so
-// an answer does not depend on how far the reader has got since. Safe to use from several threads.
+// The reader reports events in time order. Safe to use from several threads.
 class AddressSpaces {
  public:
   static constexpr uint32_t kKernelPid = UINT32_MAX;
@@ -99,6 +94,7 @@ class AddressSpaces {
   absl::flat_hash_map<uint32_t, std::vector<Membership>> threads_;
   absl::flat_hash_map<uint32_t, std::vector<std::pair<Time, uint32_t>>> schedules_;
   mutable std::map<LayoutKey, std::shared_ptr<const Layout>> layouts_;
+  mutable size_t cached_mappings_ = 0;
 };
 
 }  // namespace etmprof

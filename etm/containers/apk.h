@@ -4,6 +4,7 @@
 
 #include "binary/symdir_index.h"
 #include "branchlist/branch_list.h"
+#include "io/archive.h"
 
 namespace etmprof {
 
@@ -21,7 +22,7 @@ inline const PackedLibrary* LibraryAt(const std::vector<PackedLibrary>& librarie
 }
 
 inline SectionLabel LabelOf(const std::string& apk, const PackedLibrary& library) {
-  return {apk + "!/" + library.member, library.build_id};
+  return {MemberPath(apk, library.member), library.build_id};
 }
 
 }  // namespace etmprof

@@ -17,8 +17,10 @@ std::bitset<128> IdsNearStart(Bytes frames) {
 }  // namespace
 
 uint32_t DrainTimes::SinkOf(uint32_t drainer) {
-  while (shares_with_.contains(drainer)) drainer = shares_with_[drainer];
-  return drainer;
+  uint32_t sink = drainer;
+  while (shares_with_.contains(sink)) sink = shares_with_[sink];
+  while (drainer != sink) drainer = std::exchange(shares_with_[drainer], sink);
+  return sink;
 }
 
 TimeWindow DrainTimes::Drain(uint32_t drainer, const Chunk& chunk, Time time) {

@@ -10,16 +10,16 @@ namespace etmprof {
 namespace {
 
 int AddEntry(void* user, const char* section, const char* key, const char* value) {
-  auto& sections = *static_cast<std::vector<IniSection>*>(user);
+  auto& [sections, numbers] = *static_cast<IniFile::Content*>(user);
   const std::string name = llvm::StringRef(section).trim().lower();
-  auto place = std::ranges::find(sections, name, &IniSection::name);
-  if (place == sections.end()) place = sections.insert(place, {.name = name});
+  const size_t number = numbers.try_emplace(name, sections.size()).first->second;
+  if (number == sections.size()) sections.push_back({.name = name});
 
   // The parser also splits at a colon, which a key's note may hold: TRCIDR0(id:0x78)=0x8000ca1.
   const auto [bare_key, note] = llvm::StringRef(key).split('(');
   const bool split_in_note = !note.empty() && !note.contains(')');
   const llvm::StringRef text = split_in_note ? llvm::StringRef(value).split('=').second : value;
-  place->entries.emplace_back(bare_key.trim().lower(), text.trim().trim('"').str());
+  sections[number].entries.emplace_back(bare_key.trim().lower(), text.trim().trim('"').str());
   return 1;
 }
 
@@ -78,15 +78,16 @@ IniFile::IniFile(const std::filesystem::path& folder, const std::string& name) :
     throw Error("{} has NUL bytes, as UTF-16 does. Save it as UTF-8", name);
   }
   if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
-  if (const int line = ini_parse_string(text.c_str(), AddEntry, &sections_)) {
+  if (const int line = ini_parse_string(text.c_str(), AddEntry, &content_)) {
     throw Error("{}: line {} is neither [section] nor key=value. Correct it", name, line);
   }
-  for (IniSection& section : sections_) section.file = name;
+  for (IniSection& section : content_.sections) section.file = name;
 }
 
 IniSection IniFile::operator[](std::string_view name) const {
-  const auto found = std::ranges::find(sections_, Lower(name), &IniSection::name);
-  return found == sections_.end() ? IniSection{name_, std::string(name)} : *found;
+  const auto found = content_.numbers.find(Lower(name));
+  if (found == content_.numbers.end()) return {name_, std::string(name)};
+  return content_.sections[found->second];
 }
 
 }  // namespace etmprof

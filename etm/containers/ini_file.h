@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,15 +26,20 @@ struct IniSection {
 
 class IniFile {
  public:
+  struct Content {
+    std::vector<IniSection> sections;
+    std::map<std::string, size_t> numbers;  // Of the sections, by name.
+  };
+
   IniFile(const std::filesystem::path& folder, const std::string& name);
 
-  const std::vector<IniSection>& sections() const { return sections_; }
+  const std::vector<IniSection>& sections() const { return content_.sections; }
   // Has no entries if the file lacks it.
   IniSection operator[](std::string_view name) const;
 
  private:
   std::string name_;
-  std::vector<IniSection> sections_;
+  Content content_;
 };
 
 std::string Lower(std::string_view text);

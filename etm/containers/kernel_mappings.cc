@@ -2,15 +2,27 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "branchlist/simpleperf_list.h"
+#include "branchlist/simpleperf_file.h"
 
 namespace etmprof {
 
-KernelCopy KernelCopy::Beside(const std::filesystem::path& recording) {
-  const std::filesystem::path folder = recording.parent_path() / "kcore_dir";
+namespace fs = std::filesystem;
+
+constexpr const char* kCopyFolder = "kcore_dir";
+
+std::optional<fs::path> KernelCopy::RecordingIn(const fs::path& folder) {
   std::error_code error;
-  if (recording.filename() != "data" || !std::filesystem::is_directory(folder, error)) return {};
-  const bool has_symbols = std::filesystem::is_regular_file(folder / "kallsyms", error);
+  const fs::path recording = folder / "data";
+  if (fs::is_directory(folder / kCopyFolder, error) && fs::is_regular_file(recording, error))
+    return recording;
+  return std::nullopt;
+}
+
+KernelCopy KernelCopy::Beside(const fs::path& recording) {
+  if (RecordingIn(recording.parent_path()) != recording) return {};
+  const fs::path folder = recording.parent_path() / kCopyFolder;
+  std::error_code error;
+  const bool has_symbols = fs::is_regular_file(folder / "kallsyms", error);
   return {TryOpenElf(folder / "kcore"), has_symbols ? MapFile(folder / "kallsyms") : SharedBytes()};
 }
 
@@ -123,6 +135,9 @@ void KernelMappings::MapModules() {
     const auto next = waiting_modules_.upper_bound(first);
     if (next != waiting_modules_.end()) last.value = std::min(last.value, next->first.value - 1);
     label.anchors = AnchorsOf(label.path, first, last);
+    anchor_bytes_ += label.anchors.size();
+    if (anchor_bytes_ > 128 << 20)
+      throw Error("its modules' symbols pass the limit of 128 MiB. Make shorter recordings");
     recording_.spaces.MapCode(AddressSpaces::kKernelPid, RegionOf(label, first, last, first.value),
                               time);
   }

@@ -12,6 +12,8 @@ struct KernelCopy {
   std::shared_ptr<const ElfFile> kcore;  // The running text, patches and all. May be null.
   SharedBytes kallsyms;
 
+  // The recording in a folder that `perf record --kcore` made. None for any other folder.
+  static std::optional<std::filesystem::path> RecordingIn(const std::filesystem::path& folder);
   // Empty unless the file has a kcore_dir beside it.
   static KernelCopy Beside(const std::filesystem::path& recording);
 };
@@ -59,6 +61,7 @@ class KernelMappings {
   Recording& recording_;
   std::multimap<RuntimeAddress, Module> waiting_modules_;
   std::set<ModuleSymbol> module_symbols_;
+  size_t anchor_bytes_ = 0;
   std::map<std::string, uint64_t, std::less<>> text_offsets_;  // By module, from its base.
 };
 

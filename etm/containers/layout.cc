@@ -14,19 +14,12 @@ Layout::Layout(const std::vector<Region>& candidates, const Region& background) 
     if (last.value != UINT64_MAX) changes[last.value + 1].emplace_back(owner, -1);
   }
 
-  std::vector<std::pair<Owner, int>> active;
+  std::map<Owner, int> active;
   for (const auto& [address, steps] : changes) {
     for (const auto& [owner, step] : steps) {
-      const auto known = std::ranges::find(active, owner, &std::pair<Owner, int>::first);
-      if (known == active.end()) {
-        active.emplace_back(owner, step);
-      } else if (known->second + step == 0) {
-        active.erase(known);
-      } else {
-        known->second += step;
-      }
+      if ((active[owner] += step) == 0) active.erase(owner);
     }
-    const Owner owner = active.size() == 1 ? active.front().first
+    const Owner owner = active.size() == 1 ? active.begin()->first
                         : active.empty()
                             ? (background.Contains({address}) ? background : kNothing).owner
                             : Owner{.loss = Loss::kAmbiguous};

@@ -18,7 +18,7 @@ struct Owner {
   std::optional<Loss> loss;
 
   uint64_t InSection(RuntimeAddress address) const { return address.value - bias; }
-  bool operator==(const Owner&) const = default;
+  auto operator<=>(const Owner&) const = default;
 };
 
 struct Region {

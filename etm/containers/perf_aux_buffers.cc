@@ -1,31 +1,54 @@
 #include "etm/containers/perf_aux_buffers.h"
 
 namespace etmprof {
+namespace {
 
-void PerfAuxBuffers::Add(const PerfRecord& auxtrace, bool is_compressed, size_t round) {
-  ByteReader body = auxtrace.Reader();
-  const uint64_t offset = body.Skip(sizeof(uint64_t)).U64();
-  const auto [index, tid, cpu] = body.Skip(sizeof(uint64_t)).Read<std::array<uint32_t, 3>>();
-  const bool is_per_thread = cpu == UINT32_MAX;
-  const Trace trace{auxtrace.trace, is_per_thread ? std::nullopt : std::optional(cpu), tid};
-  (is_per_thread ? by_thread_[tid] : by_cpu_[cpu])
-      .emplace(offset, Buffer{trace, is_compressed, round});
+// simpleperf -z compresses each buffer on its own. Linux perf leaves them as they are.
+bool IsCompressed(const SharedBytes& trace) { return AsText(trace.view).starts_with(kZstdMagic); }
+
+std::pair<bool, uint32_t> WriterOf(const PerfAuxBuffers::Trace& trace) {
+  return {trace.cpu.has_value(), trace.cpu.value_or(trace.tid)};
+}
+
+}  // namespace
+
+void PerfAuxBuffers::Add(const PerfRecord& auxtrace, size_t round) {
+  const auto fields = auxtrace.Reader().Read<AuxtraceFields>();
+  const Trace trace{auxtrace.trace, fields.cpu(), fields.tid};
+  budget_.Earn(trace.bytes.view.size());
+  (trace.cpu ? by_cpu_[*trace.cpu] : by_thread_[trace.tid])
+      .emplace(fields.offset, Buffer{trace, round});
 }
 
 SharedBytes PerfAuxBuffers::BytesOf(const Buffer& buffer) {
-  if (!buffer.is_compressed) return buffer.trace.bytes;
-  auto& [which, bytes] = inflated_[buffer.trace.cpu];
-  if (which != &buffer) {
-    which = &buffer;
-    try {
-      auto budget = InflationBudget::ForTrace(buffer.trace.bytes.view.size());
-      bytes = SharedBytes::Own(Inflate(buffer.trace.bytes.view, budget));
-    } catch (const Error&) {
-      bytes = {};  // Damage costs only this buffer, whose stretches are then counted as missing.
-    }
-    ReleasePages(buffer.trace.bytes);
+  constexpr size_t kMostKeptInflated = 512 << 20;
+  const Trace& trace = buffer.trace;
+  if (!IsCompressed(trace.bytes)) return trace.bytes;
+  if (const auto kept = inflated_.find(WriterOf(trace));
+      kept != inflated_.end() && kept->second.first == &buffer)
+    return kept->second.second;
+  ForgetInflated(trace);
+  if (inflated_bytes_ > kMostKeptInflated) {
+    inflated_.clear();
+    inflated_bytes_ = 0;
   }
-  return bytes;
+  std::string bytes;
+  try {
+    Inflater().Feed(trace.bytes.view, budget_, bytes);
+  } catch (const PastLimit&) {
+    throw;
+  } catch (const Error&) {
+    bytes.clear();  // Damage costs only this buffer, whose stretches are then counted as missing.
+  }
+  ReleasePages(trace.bytes);
+  bytes.shrink_to_fit();
+  inflated_bytes_ += bytes.size();
+  return (inflated_[WriterOf(trace)] = {&buffer, SharedBytes::Own(std::move(bytes))}).second;
+}
+
+void PerfAuxBuffers::ForgetInflated(const Trace& trace) {
+  if (const auto kept = inflated_.extract(WriterOf(trace)))
+    inflated_bytes_ -= kept.mapped().second.view.size();
 }
 
 PerfAuxBuffers::Trace PerfAuxBuffers::Claim(const AuxStretch& stretch, const SampleId& id,
@@ -65,9 +88,8 @@ PerfAuxBuffers::Trace PerfAuxBuffers::Claim(const AuxStretch& stretch, const Sam
   return trace;
 }
 
-std::vector<PerfAuxBuffers::Trace> PerfAuxBuffers::Retire(size_t round) {
+void PerfAuxBuffers::Retire(size_t round, const std::function<void(const Trace&)>& take_unclaimed) {
   constexpr size_t kMostPadding = 15;
-  std::vector<Trace> unclaimed;
   const auto retire = [&](const Stream::value_type& entry) {
     const Buffer& buffer = entry.second;
     if (buffer.round >= round) return false;
@@ -78,20 +100,19 @@ std::vector<PerfAuxBuffers::Trace> PerfAuxBuffers::Retire(size_t round) {
       const Bytes hole = bytes.view.subspan(from, end - from);
       // TRBE's driver pads between stretches.
       if (AsText(hole).find_first_not_of("\0\x70", 0, 2) == std::string_view::npos) return;
-      unclaimed.emplace_back(buffer.trace).bytes = bytes.Share(hole);
+      take_unclaimed({bytes.Share(hole), buffer.trace.cpu, buffer.trace.tid});
     };
     for (const auto& [start, end] : buffer.claimed) {
       note_hole_up_to(start);
       from = end;
     }
     note_hole_up_to(buffer.claimed.empty() ? BytesOf(buffer).view.size() : buffer.size);
-    inflated_.erase(buffer.trace.cpu);
+    ForgetInflated(buffer.trace);
     return true;
   };
   for (auto* streams : {&by_cpu_, &by_thread_}) {
     for (auto& entry : *streams) std::erase_if(entry.second, retire);
   }
-  return unclaimed;
 }
 
 }  // namespace etmprof

@@ -90,9 +90,11 @@ void PerfBranchStacks::Count(const PerfRecord& sample, const SampleId& id, Time 
     const auto& loss = layout->At({entry.to}).owner.loss;
     if (loss && entry.to != 0 && stack_.size() > 1) ledger.losses.Add(*loss);
   }
-  const bool is_aarch64 = AsText(file_.Feature(PerfFeature::kArchitecture).view).find("aarch64") !=
-                          std::string_view::npos;
-  CountBranchStack(stack_, 1, is_aarch64 ? 4 : 0);
+  if (!instruction_size_) {
+    const std::string_view machine = AsText(file_.Feature(PerfFeature::kArchitecture).view);
+    instruction_size_ = machine.find("aarch64") == machine.npos ? 0 : 4;
+  }
+  CountBranchStack(stack_, 1, *instruction_size_);
 }
 
 void PerfBranchStacks::Finish() {

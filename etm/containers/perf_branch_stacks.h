@@ -30,6 +30,7 @@ class PerfBranchStacks {
   Recording& recording_;
   std::map<const TracedBinary*, Section> sections_;
   std::vector<StackedBranch> stack_;
+  std::optional<uint64_t> instruction_size_;  // A pipe says only before its first sample.
 };
 
 }  // namespace etmprof

@@ -23,77 +23,6 @@ size_t FieldCount(const perf_event_attr& attribute, uint64_t bits) {
 
 bool IsPerfFile(Bytes start) { return AsText(start).starts_with(kMagic); }
 
-// Leaves `input` as it is unless a whole record is there.
-std::optional<PerfRecord> PerfRecords::ReadFrom(InputFile& input) {
-  const Bytes start = input.Peek(sizeof(perf_event_header));
-  if (start.size() < sizeof(perf_event_header)) return std::nullopt;
-  const auto header = LoadUnaligned<perf_event_header>(start.data());
-  size_t size = header.size;
-  if (header.type >= kRecordFirstOfSimpleperf) size |= size_t{header.misc} << 16;
-  if (size < sizeof header || input.Peek(size).size() < size) return std::nullopt;
-  const SharedBytes bytes = input.Read(size);
-  return PerfRecord{header.type, header.misc, bytes.Share(bytes.view.subspan(sizeof header))};
-}
-
-// Two records are followed by bytes that their size leaves out.
-void PerfRecords::ReadTrailingData(PerfRecord& record) {
-  if (record.type != kRecordAuxtrace && record.type != kRecordTracingData) return;
-  const uint64_t size =
-      record.type == kRecordAuxtrace ? record.Reader().U64() : record.Reader().U32();
-  record.trace = input_.Read(size);
-  if (record.trace.view.size() < size) broke_off_ = true;
-  ReleasePages(record.trace);  // Reading the record mapped some, and they are not needed yet.
-}
-
-std::optional<PerfRecord> PerfRecords::NextInflated() {
-  while (true) {
-    if (auto inner = ReadFrom(inflated_)) return inner;
-    auto record = ReadFrom(input_);
-    if (!record) {
-      if (!input_.Peek(1).empty() || !inflated_.Peek(1).empty()) broke_off_ = true;
-      return std::nullopt;
-    }
-    if (record->type != kRecordCompressed && record->type != kRecordCompressed2) {
-      ReadTrailingData(*record);
-      return record;
-    }
-    Inflate(*record);
-  }
-}
-
-// The payloads are one stream, so a record may start in one and end in the next, and nothing after
-// damage can be inflated.
-void PerfRecords::Inflate(const PerfRecord& compressed) {
-  if (broke_off_) return;
-  ByteReader payload = compressed.Reader();
-  std::string bytes(AsText(inflated_.ReadToEnd().view));
-  if (!inflater_) inflater_.emplace();
-  auto budget = InflationBudget::ForTrace(payload.size());
-  try {
-    inflater_->Feed(
-        compressed.type == kRecordCompressed ? payload.rest() : payload.Take(payload.U64()), budget,
-        bytes);
-  } catch (const Error&) {
-    broke_off_ = true;
-  }
-  inflated_ = InputFile(SharedBytes::Own(std::move(bytes)));
-}
-
-std::optional<PerfRecord> PerfRecords::Next() {
-  std::string parts;
-  while (auto record = NextInflated()) {
-    if (record->type == kRecordSplit) {
-      parts += AsText(record->body.view);
-    } else if (record->type != kRecordSplitEnd) {
-      return record;
-    } else {
-      InputFile whole(SharedBytes::Own(std::exchange(parts, {})));
-      if (auto joined = ReadFrom(whole)) return joined;
-    }
-  }
-  return std::nullopt;
-}
-
 PerfFile::PerfFile(InputFile input) {
   if (ByteReader(input.Peek(kPipeHeaderSize), "the header").Skip(kMagic.size()).U64() ==
       kPipeHeaderSize) {
@@ -113,9 +42,12 @@ void PerfFile::ReadSections(const SharedBytes& file) {
   auto data = header.Read<FileSection>();
   header.Skip(sizeof(FileSection));
 
+  ByteReader room_for_ids(file.view, "the header");  // Each event has its own.
   for (ByteReader entries(attributes.In(file.view), "the header"); !entries.empty();) {
     const Bytes attribute = entries.Take(entry_size - sizeof(FileSection));
-    AddAttribute(attribute, entries.Read<FileSection>().In(file.view));
+    const auto ids = entries.Read<FileSection>();
+    room_for_ids.Skip(ids.size);
+    AddAttribute(attribute, ids.In(file.view));
   }
 
   // A recorder fills in the size of its data, and writes the features, only when it finishes.
@@ -159,17 +91,20 @@ void PerfFile::AddAttribute(Bytes attribute, Bytes ids) {
   }
 }
 
+void PerfFile::ReadPipeHeader(const PerfRecord& record) {
+  ByteReader body = record.Reader();
+  if (record.type == kRecordAttribute) {
+    const Bytes attribute = body.Take(record.Reader().Skip(sizeof(uint32_t)).U32());
+    AddAttribute(attribute, body.rest());
+  } else if (record.type == kRecordFeature && body.size() >= sizeof(uint64_t)) {
+    const auto feature = static_cast<PerfFeature>(body.U64());
+    features_[feature] = record.body.Share(body.rest());
+  }
+}
+
 std::optional<PerfRecord> PerfFile::NextRecord() {
   auto record = records_.Next();
-  if (!record || !is_pipe()) return record;
-  ByteReader body = record->Reader();
-  if (record->type == kRecordAttribute) {
-    const Bytes attribute = body.Take(record->Reader().Skip(sizeof(uint32_t)).U32());
-    AddAttribute(attribute, body.rest());
-  } else if (record->type == kRecordFeature) {
-    const auto feature = static_cast<PerfFeature>(body.U64());
-    features_[feature] = record->body.Share(body.rest());
-  }
+  if (record && is_pipe()) ReadPipeHeader(*record);
   return record;
 }
 

@@ -37,28 +37,28 @@ std::string Details(const PerfRecord& record, SampleId& id) {
   switch (record.type) {
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2: {
-      const uint32_t pid = body.U32();
-      const auto [start, size, offset] = body.Skip(4).Read<std::array<uint64_t, 3>>();
-      return fmt::format("pid {} {:x}-{:x} offset {:x} {}", pid, start, start + size, offset,
-                         Printable(body.Skip(record.type == PERF_RECORD_MMAP2 ? 32 : 0).CString()));
+      const auto [thread, start, size, offset] = body.Read<MappingFields>();
+      if (record.type == PERF_RECORD_MMAP2) body.Skip(sizeof(MappingDetails));
+      return fmt::format("pid {} {:x}-{:x} offset {:x} {}", thread.pid, start, start + size, offset,
+                         Printable(body.CString()));
     }
     case PERF_RECORD_COMM: {
-      const auto [pid, tid] = body.Read<std::array<uint32_t, 2>>();
+      const auto [pid, tid] = body.Read<ThreadId>();
       return fmt::format("pid {} tid {} {}", pid, tid, Printable(body.CString()));
     }
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT: {
-      const auto [pid, parent, tid] = body.Read<std::array<uint32_t, 3>>();
+      const auto [pid, parent, tid] = body.Read<TaskFields>();
       return fmt::format("pid {} tid {} parent {}", pid, tid, parent);
     }
     case PERF_RECORD_AUX: {
-      const auto [offset, size, flags] = body.Read<std::array<uint64_t, 3>>();
+      const auto [offset, size, flags] = body.Read<AuxStretch>();
       return fmt::format("offset {:x} size {} flags {:#x}", offset, size, flags);
     }
     case kRecordAuxtrace: {
-      const auto [size, offset] = body.Read<std::array<uint64_t, 2>>();
-      if (const uint32_t cpu = body.Skip(16).U32(); cpu != UINT32_MAX) id.cpu = cpu;
-      return fmt::format("offset {:x} size {}", offset, size);
+      const auto fields = body.Read<AuxtraceFields>();
+      id.cpu = fields.cpu();
+      return fmt::format("offset {:x} size {}", fields.offset, fields.size);
     }
     case PERF_RECORD_LOST: return fmt::format("{} records", body.Skip(8).U64());
     default: return fmt::format("{} bytes", body.size());

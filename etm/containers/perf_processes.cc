@@ -80,7 +80,7 @@ void PerfProcesses::Apply(const PerfRecord& record, const SampleId& id, Time tim
     case PERF_RECORD_COMM: ApplyName(record, time); break;
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT: {
-      const auto [pid, parent_pid, tid] = body.Read<std::array<uint32_t, 3>>();
+      const auto [pid, parent_pid, tid] = body.Read<TaskFields>();
       // perf invents a fork for each process that was already running, and then lists its mappings.
       const bool is_invented = (record.misc & PERF_RECORD_MISC_FORK_EXEC) != 0;
       if (record.type == PERF_RECORD_EXIT) {
@@ -110,8 +110,9 @@ void PerfProcesses::ApplyName(const PerfRecord& record, Time time) {
   const auto thread = body.Read<ThreadId>();
   if (record.misc & PERF_RECORD_MISC_COMM_EXEC) {
     // A recorder that starts a command has the kernel turn tracing on at that command's exec.
-    const bool starts_tracing =
-        !std::exchange(has_seen_exec_, true) && file_.attributes().front().enable_on_exec;
+    const bool starts_tracing = !std::exchange(has_seen_exec_, true) &&
+                                !file_.attributes().empty() &&
+                                file_.attributes().front().enable_on_exec;
     recording_.spaces.Exec(thread, time, !starts_tracing);
   }
   recording_.spaces.NoteThread(thread, time);
@@ -126,22 +127,19 @@ void PerfProcesses::ApplyMapping(const PerfRecord& record, Time time) {
   const uint16_t mode = record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
   if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER) return;
   ByteReader body = record.Reader();
-  const auto thread = body.Read<ThreadId>();
-  const RuntimeAddress first{body.U64()};
-  const uint64_t size = body.U64(), offset = body.U64();
+  const auto [thread, address, size, offset] = body.Read<MappingFields>();
+  const RuntimeAddress first{address};
   if (size == 0) return;
   const RuntimeAddress last = first + std::min(size - 1, UINT64_MAX - first.value);
 
   SectionLabel label;
   bool is_code = !(record.misc & PERF_RECORD_MISC_MMAP_DATA);
   if (record.type == PERF_RECORD_MMAP2) {
-    const Bytes identity = body.Take(24);  // A device and an inode, or a build id.
+    const auto [identity, protection, flags] = body.Read<MappingDetails>();
     if (record.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-      label.build_id = BuildIdText(identity.subspan(4, std::min<size_t>(identity[0], 20)));
+      label.build_id = BuildIdText(Bytes(identity).subspan(4, std::min<size_t>(identity[0], 20)));
     }
-    const uint32_t protection = body.U32();
     is_code = is_code && (protection == 0 || (protection & PROT_EXEC));
-    body.Skip(sizeof(uint32_t));
   }
   label.path = body.CString();
 

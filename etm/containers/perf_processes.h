@@ -29,6 +29,10 @@ class PerfProcesses {
                 Recording& recording);
 
   static bool Handles(uint32_t record_type);
+  // Any other record that it handles can change what is known of earlier trace.
+  static bool IsSwitch(uint32_t record_type) {
+    return record_type == PERF_RECORD_SWITCH || record_type == PERF_RECORD_SWITCH_CPU_WIDE;
+  }
 
   // In time order.
   void Apply(const PerfRecord& record, const SampleId& id, Time time);

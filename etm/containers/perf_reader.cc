@@ -30,7 +30,8 @@ class PerfReader {
   void Read() {
     PerfRecords initial_map{InputFile(file_.Feature(PerfFeature::kInitialMap))};
     while (const auto record = initial_map.Next()) {
-      if (PerfProcesses::Handles(record->type)) processes_.Apply(*record, {}, {});
+      if (PerfProcesses::Handles(record->type))
+        Tolerating([&] { processes_.Apply(*record, {}, {}); });
     }
     for (; const auto record = file_.NextRecord(); ++sequence_) {
       Tolerating([&] { Take(*record); });
@@ -39,20 +40,9 @@ class PerfReader {
     Retire(SIZE_MAX);
     if (!file_.is_pipe() && CountsStacks()) CountSamplesInFile();
     stacks_.Finish();
-    // simpleperf's --decode-etm keeps its own branch list in place of the trace.
     if (const SharedBytes list = file_.Feature(PerfFeature::kEtmBranchList);
-        !list.view.empty() && recording_.counts.ledger.trace_bytes == 0) {
-      filter_.RequireNone();
-      // Its AUX records have no bytes, which is no loss.
-      Losses kept;
-      for (const Loss cause : {Loss::kLostRecords, Loss::kTruncatedBuffer, Loss::kWrappedBuffer}) {
-        kept.Add(cause, recording_.counts.ledger.losses[cause]);
-      }
-      recording_.counts.ledger.losses = kept;
-      recording_.counts.Add(
-          ParseSimpleperfList(list.view, [](const SectionLabel&) { return true; }));
-      return;
-    }
+        !list.view.empty() && recording_.counts.ledger.trace_bytes == 0)
+      return TakeDecodedList(list.view);
     if (file_.is_cut()) recording_.counts.ledger.losses.Add(Loss::kCutRecording);
     RequireTrace();
   }
@@ -65,6 +55,17 @@ class PerfReader {
     size_t round;
   };
 
+  // simpleperf's --decode-etm keeps its own branch list in place of the trace. Its AUX records have
+  // no bytes, which is no loss.
+  void TakeDecodedList(Bytes list) {
+    filter_.RequireNone();
+    Losses& losses = recording_.counts.ledger.losses;
+    const Losses all = std::exchange(losses, {});
+    for (const Loss cause : {Loss::kLostRecords, Loss::kTruncatedBuffer, Loss::kWrappedBuffer})
+      losses.Add(cause, all[cause]);
+    recording_.counts.Add(ParseSimpleperfList(list, AnySection));
+  }
+
   // A record that is too short for its type costs only itself.
   void Tolerating(const auto& step) {
     try {
@@ -76,10 +77,10 @@ class PerfReader {
 
   void Take(const PerfRecord& record) {
     switch (record.type) {
-      case kRecordAuxtraceInfo: units_.emplace(record); break;
+      case kRecordAuxtraceInfo: units_ = PerfTraceUnits(record); break;
       case kRecordAuxtrace:
         has_buffers_ = true;
-        buffers_.Add(record, HasCompressedTrace(record), round_);
+        buffers_.Add(record, round_);
         break;
       case kRecordKernelSymbols:
         kernel_.AddSymbols(record.Reader().Skip(sizeof(uint32_t)).CString());
@@ -114,11 +115,6 @@ class PerfReader {
     }
   }
 
-  // simpleperf compresses each buffer on its own. Linux perf leaves them as they are.
-  bool HasCompressedTrace(const PerfRecord& auxtrace) const {
-    return file_.is_compressed() && AsText(auxtrace.trace.view).starts_with(kZstdMagic);
-  }
-
   static TraceClock ReadClock(ByteReader body) {
     TraceClock clock{.shift = body.U64(), .multiplier = body.U64(), .zero = body.U64()};
     if (body.empty()) return clock;
@@ -144,8 +140,10 @@ class PerfReader {
 
   void Release(Time limit) {
     for (const PerfRecord& record : std::exchange(hardware_ids_, {})) {
-      const auto cpu = file_.SampleIdOf(record).cpu;
-      if (units_ && cpu) units_->SetHardwareId(*cpu, record.Reader().U64());
+      Tolerating([&] {
+        const auto cpu = file_.SampleIdOf(record).cpu;
+        if (units_ && cpu) units_->SetHardwareId(*cpu, record.Reader().U64());
+      });
     }
     std::ranges::sort(held_, {}, &Held::time);
     const auto is_due = [&](const Held& held) { return held.time <= limit; };
@@ -155,6 +153,7 @@ class PerfReader {
     };
     for (const Held& held : held_) {
       if (!is_due(held) || !PerfProcesses::Handles(held.record.type)) continue;
+      if (!PerfProcesses::IsSwitch(held.record.type)) recording_.AwaitChunks();
       Tolerating([&] { processes_.Apply(held.record, held.id, held.time); });
       if (held.record.type == PERF_RECORD_ITRACE_START && units_ && held.id.cpu) {
         units_->NoteTraceStart(*held.id.cpu, held.time);
@@ -202,8 +201,8 @@ class PerfReader {
   }
 
   void Retire(size_t round) {
-    for (const PerfAuxBuffers::Trace& trace : buffers_.Retire(round)) {
-      if (!units_ || units_->is_snapshot_mode()) continue;  // Snapshots hold stale trace too.
+    buffers_.Retire(round, [&](const PerfAuxBuffers::Trace& trace) {
+      if (!units_ || units_->is_snapshot_mode()) return;  // Snapshots hold stale trace too.
       if (file_.is_cut()) {
         // The recorder died before it wrote the AUX records. Only raw trace opens with an A-sync.
         const bool is_raw = AsText(trace.bytes.view).starts_with(kAsyncPacket);
@@ -211,7 +210,7 @@ class PerfReader {
       } else {
         recording_.counts.ledger.losses.Add(Loss::kUnannouncedData, trace.bytes.view.size());
       }
-    }
+    });
   }
 
   void RequireTrace() const {
@@ -229,7 +228,7 @@ class PerfReader {
           "`simpleperf record -e cs-etm:u`");
     }
     if (ledger.losses != Losses()) {
-      const auto [cause, count] = ledger.losses.Rows().back();
+      const auto [cause, count] = ledger.losses.MainCause();
       throw Error("all of the recording's trace is lost ({}: {} {}). {}", cause.name, count,
                   cause.unit, cause.advice);
     }

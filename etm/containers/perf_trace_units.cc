@@ -87,14 +87,14 @@ void PerfTraceUnits::NoteTraceStart(uint32_t cpu, Time time) {
   cache_.clear();
 }
 
-std::shared_ptr<const PerfTraceUnits::Sources> PerfTraceUnits::SourcesOf(
-    std::optional<uint32_t> cpu, bool is_framed) {
-  std::shared_ptr<const Sources>& cached = cache_[{cpu, is_framed}];
+std::shared_ptr<const TraceSources> PerfTraceUnits::SourcesOf(std::optional<uint32_t> cpu,
+                                                              bool is_framed) {
+  std::shared_ptr<const TraceSources>& cached = cache_[{cpu, is_framed}];
   if (cached) return cached;
 
   const auto found = cpu ? cpus_.find(*cpu) : cpus_.end();
   const Cpu* drainer = found == cpus_.end() ? nullptr : &found->second;
-  Sources sources;
+  TraceSources sources;
   if (!is_framed) {
     sources[0] = (drainer ? *drainer : cpus_.begin()->second).source;
   } else {
@@ -108,7 +108,7 @@ std::shared_ptr<const PerfTraceUnits::Sources> PerfTraceUnits::SourcesOf(
       if (!is_new) sources[other.trace_id].not_before = {};
     }
   }
-  return cached = std::make_shared<Sources>(std::move(sources));
+  return cached = std::make_shared<TraceSources>(std::move(sources));
 }
 
 }  // namespace etmprof

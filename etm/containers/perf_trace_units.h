@@ -8,8 +8,6 @@ namespace etmprof {
 // The trace units of a perf recording, and which of them can be in a given buffer.
 class PerfTraceUnits {
  public:
-  using Sources = std::map<size_t, TraceSource>;
-
   explicit PerfTraceUnits(const PerfRecord& auxtrace_info);
 
   bool is_snapshot_mode() const { return is_snapshot_mode_; }
@@ -20,7 +18,7 @@ class PerfTraceUnits {
   void NoteTraceStart(uint32_t cpu, Time time);
 
   // For a buffer that `cpu` drained, if it is known.
-  std::shared_ptr<const Sources> SourcesOf(std::optional<uint32_t> cpu, bool is_framed);
+  std::shared_ptr<const TraceSources> SourcesOf(std::optional<uint32_t> cpu, bool is_framed);
 
  private:
   struct Cpu {
@@ -36,7 +34,7 @@ class PerfTraceUnits {
   bool shares_kernel_clock_ = true;
   bool has_hardware_ids_ = false;
   std::map<uint32_t, Cpu> cpus_;
-  std::map<std::pair<std::optional<uint32_t>, bool>, std::shared_ptr<const Sources>> cache_;
+  std::map<std::pair<std::optional<uint32_t>, bool>, std::shared_ptr<const TraceSources>> cache_;
 };
 
 }  // namespace etmprof

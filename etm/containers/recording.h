@@ -33,13 +33,14 @@ struct TraceSource {
   Time not_before;  // It made no trace earlier.
 };
 
+using TraceSources = std::map<size_t, TraceSource>;  // By trace ID.
+
 // One unbroken stretch of a trace buffer.
 struct Chunk {
   SharedBytes bytes;
   bool is_framed = true;
-  // By trace ID. A chunk that is not framed has exactly one.
-  std::shared_ptr<const std::map<size_t, TraceSource>> sources;
-  TimeWindow window;  // When its trace may have been made.
+  std::shared_ptr<const TraceSources> sources;  // Exactly one, unless it is framed.
+  TimeWindow window;                            // When its trace may have been made.
   // Whose trace it is, if neither the trace nor the schedule says. Per-thread buffers are sure.
   uint32_t thread = 0;
   bool is_per_thread = false;
@@ -50,8 +51,12 @@ struct Chunk {
 // reported all that happened before the chunk's end.
 class Recording {
  public:
-  Recording(CodeSource code_source, std::function<void(Chunk)> submit)
-      : code_source_(std::move(code_source)), submit_(std::move(submit)) {}
+  Recording(
+      CodeSource code_source, std::function<void(Chunk)> submit,
+      std::function<void()> await = [] {})
+      : code_source_(std::move(code_source)),
+        submit_(std::move(submit)),
+        await_(std::move(await)) {}
 
   AddressSpaces spaces;
   BranchList counts;  // The ledger, and what needs no decoding.
@@ -61,6 +66,13 @@ class Recording {
   void Submit(Chunk chunk) {
     AddTo(counts.ledger.trace_bytes, chunk.bytes.view.size());
     submit_(std::move(chunk));
+    has_submitted_ = true;
+  }
+
+  // Returns once the chunks so far are decoded. Without this, whether they saw what is reported
+  // next would depend on timing.
+  void AwaitChunks() {
+    if (std::exchange(has_submitted_, false)) await_();
   }
 
   // `source` is for code that the recording itself carries.
@@ -77,6 +89,8 @@ class Recording {
  private:
   const CodeSource code_source_;
   const std::function<void(Chunk)> submit_;
+  const std::function<void()> await_;
+  bool has_submitted_ = false;
   std::deque<TracedBinary> binaries_;
   std::map<std::tuple<std::string, std::string, AddressKind, std::string>, const TracedBinary*>
       by_label_;

@@ -12,8 +12,6 @@ namespace etmprof {
 namespace fs = std::filesystem;
 namespace {
 
-constexpr const char* kMainFile = "snapshot.ini";
-
 std::vector<std::string> SplitList(std::string_view list) {
   llvm::SmallVector<llvm::StringRef> parts;
   llvm::StringRef(list).split(parts, ',');
@@ -59,14 +57,21 @@ class SnapshotReader {
   SnapshotReader(const fs::path& folder, Recording& recording)
       : folder_(folder),
         recording_(recording),
-        main_(folder, kMainFile),
+        main_(folder, kSnapshotMainFile),
         trace_(folder, PathIn(main_["trace"].Text("metadata"))) {}
 
   void Read() {
     for (const auto& entry : main_["device_list"].entries) {
+      if (!IsFirstUse(entry.second)) continue;
       const IniFile device(folder_, PathIn(entry.second));
       devices_.emplace(Lower(device["device"].Text("name")), device);
     }
+    for (const auto& [source, buffers] : trace_["source_buffers"].entries) {
+      for (const std::string& buffer : SplitList(Lower(buffers)))
+        sources_of_[buffer].insert(source);
+    }
+    for (const auto& [core, source] : trace_["core_trace_sources"].entries)
+      cores_of_[Lower(source)].insert(core);
     for (const std::string& buffer : SplitList(trace_["trace_buffers"].Text("buffers"))) {
       ReadBuffer(trace_[buffer]);
     }
@@ -78,6 +83,11 @@ class SnapshotReader {
   }
 
  private:
+  bool IsFirstUse(const std::string& name) {
+    std::error_code error;
+    return used_files_.insert(fs::weakly_canonical(folder_ / PathIn(name), error)).second || error;
+  }
+
   SharedBytes Load(const std::string& name) {
     const auto [file, is_new] = files_.try_emplace(name);
     try {
@@ -94,7 +104,7 @@ class SnapshotReader {
     throw Error(
         "the trace metadata names a device '{}', but no file that {} lists has that name in its "
         "[device]. Correct the name, or list the file",
-        name, kMainFile);
+        name, kSnapshotMainFile);
   }
 
   void ReadBuffer(const IniSection& buffer) {
@@ -104,9 +114,8 @@ class SnapshotReader {
                   buffer.file, buffer.name, format);
     }
     const bool is_framed = format == "coresight";
-    std::map<size_t, TraceSource> sources;
-    for (const auto& [source, buffers] : trace_["source_buffers"].entries) {
-      if (std::ranges::count(SplitList(Lower(buffers)), Lower(buffer.Text("name"))) == 0) continue;
+    TraceSources sources;
+    for (const std::string& source : sources_of_[Lower(buffer.Text("name"))]) {
       if (const auto unit = UnitOf(Device(source))) {
         const char* id_register = unit->has_v4_packets() ? "trctraceidr" : "etmtraceidr";
         const size_t id = is_framed ? Device(source)["regs"].Number(id_register) & 0x7f : 0;
@@ -124,20 +133,23 @@ class SnapshotReader {
   }
 
   SharedBytes Join(const std::vector<std::string>& names) {
+    for (const std::string& name : names) {
+      if (!IsFirstUse(name))
+        throw Error("the trace in {} is named twice. Correct the trace metadata", name);
+    }
     if (names.size() == 1) return Load(names.front());
     std::string joined;
-    if (std::set(names.begin(), names.end()).size() < names.size())
-      throw Error("a buffer names one file twice. Correct the trace metadata");
     for (const std::string& name : names) joined += AsText(Load(name).view);
     return SharedBytes::Own(std::move(joined));
   }
 
   // Each source gets its core's memory, as the address space of a thread of its own.
   TraceSource SourceOf(const std::string& name, const TraceUnit& unit) {
-    TraceSource source{.unit = unit, .cpu = source_count_, .fixed_thread = source_count_};
-    ++source_count_;
-    for (const auto& [core, core_source] : trace_["core_trace_sources"].entries) {
-      if (Lower(core_source) != name) continue;
+    const uint32_t number = sources_.size();
+    const auto [known, is_new] = sources_.try_emplace(name, TraceSource{unit, number, number});
+    TraceSource& source = known->second;
+    if (!is_new) return source;
+    for (const std::string& core : cores_of_[name]) {
       source.unit.m_profile =
           Lower(Device(core)["device"].Find("type").value_or("")).starts_with("cortex-m");
       MapMemory(Device(core), *source.fixed_thread);
@@ -199,14 +211,17 @@ class SnapshotReader {
   std::map<std::string, IniFile> devices_;
   std::map<std::string, SharedBytes> files_;
   std::map<std::pair<const uint8_t*, size_t>, uint64_t> digests_;
-  uint32_t source_count_ = 0;
+  std::set<fs::path> used_files_;
+  std::map<std::string, std::set<std::string>> sources_of_;  // By buffer.
+  std::map<std::string, std::set<std::string>> cores_of_;    // By source.
+  std::map<std::string, TraceSource> sources_;
 };
 
 }  // namespace
 
 bool IsSnapshot(const fs::path& folder) {
   std::error_code error;
-  return fs::is_regular_file(folder / kMainFile, error);
+  return fs::is_regular_file(folder / kSnapshotMainFile, error);
 }
 
 void ReadSnapshot(const fs::path& folder, Recording& recording) {

@@ -6,6 +6,7 @@
 
 namespace etmprof {
 
+inline constexpr const char* kSnapshotMainFile = "snapshot.ini";
 bool IsSnapshot(const std::filesystem::path& folder);
 
 // Reads an Arm trace snapshot: .ini files that describe cores, trace units, trace buffers and

@@ -76,7 +76,8 @@ class FastEngine {
       PathTable::Key* key = keys.data();
       has_more = ScanPaths(job_.piece.bytes, cursor, [&](auto atoms, RuntimeAddress next) {
         if (!PathTable::IsWorthCounting(atoms)) return false;
-        if (kAwaitsReturn && cutter_.AwaitsReturnTo(next)) [[unlikely]] return false;
+        if (kAwaitsReturn && cutter_.AwaitsReturnTo(next)) [[unlikely]]
+          return false;
         const std::optional<CodeId> to = ids_.At(next);
         if (!to) return false;
         *key++ = {table.WordFor(atoms), std::exchange(from, *to), *to};

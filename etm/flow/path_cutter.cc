@@ -203,7 +203,8 @@ bool PathCutter::FollowReturnStack(Owner& owner, const End& end) {
       walker = owner.binary ? tally_.WalkerOf(*owner.binary, scratch_.settings) : nullptr;
       if (!walker) return false;
     }
-    block = atoms_.empty() ? walker->BlockAt(at) : walker->BlockAfter(block, atoms_.EndsTaken(), at);
+    block =
+        atoms_.empty() ? walker->BlockAt(at) : walker->BlockAfter(block, atoms_.EndsTaken(), at);
     if (source != source_addresses_.end() && source->first == i) {
       // It names the branch that this atom is for. Those before it were not taken.
       const uint64_t named = owner.InSection((source++)->second);

@@ -44,7 +44,8 @@ void PathTable::Count(std::span<const Key> keys) {
       }
     }
     if (__builtin_add_overflow(slot->atoms_and_count, Slot::kOne, &slot->atoms_and_count))
-        [[unlikely]] carries_.push_back(keys[i]);
+        [[unlikely]]
+      carries_.push_back(keys[i]);
   }
   if (used_slots_.size() + carries_.size() > max_paths_) Drain();
 }

@@ -18,7 +18,6 @@ class PathTable {
     uint64_t atoms;  // From WordFor().
     CodeId start;
     CodeId next;
-
   };
   using Sink = std::function<void(const Key& key, Bytes atom_packets, uint64_t count)>;
 

@@ -7,8 +7,7 @@ namespace etmprof {
 
 void AppendAtoms(Bytes atom_packets, Atoms& atoms) {
   // Trace units send an address with each sync point, every few kilobytes.
-  constexpr size_t kMostAtoms = size_t{1} << 31;
-  if (atoms.size() + 24 * atom_packets.size() > kMostAtoms)
+  if (atoms.size() + 24 * atom_packets.size() > Atoms::kMost)
     throw Error("a path passes the limit of 2 billion atoms. Record with periodic sync points");
   uint64_t bits = 0;
   uint32_t count = 0;

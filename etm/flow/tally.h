@@ -3,10 +3,10 @@
 #include <atomic>
 #include <memory>
 
-#include "branchlist/blist_file.h"
+#include "branchlist/branch_list.h"
 #include "etm/containers/traced_binary.h"
-#include "etm/flow/path_table.h"
 #include "etm/flow/code_ids.h"
+#include "etm/flow/path_table.h"
 #include "etm/flow/walker.h"
 
 namespace etmprof {
@@ -34,7 +34,8 @@ class Tally {
   CodeIds& code_ids() { return ids_; }
 
   // Counts a branch from another binary.
-  void AddEntry(const TracedBinary& binary, uint64_t target, uint64_t count = 1) { SectionOf(binary).branches.Add({Branch::kOutside, target}, count);
+  void AddEntry(const TracedBinary& binary, uint64_t target, uint64_t count = 1) {
+    SectionOf(binary).branches.Add({Branch::kOutside, target}, count);
   }
 
   Section& SectionOf(const TracedBinary& binary) { return PartFor(binary).section; }

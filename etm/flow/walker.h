@@ -117,8 +117,11 @@ class Walker {
   Block BlockOf(uint32_t index) {
     const Node& node = nodes_.entries()[index];
     const uint64_t last = (node.key.address & ~1ULL) + node.length;
-    return {node.key.address, last, node.instructions,
-          {node.kind, node.is_conditional, node.is_call, node.exit_size, last + node.distance}, index};
+    return {node.key.address,
+            last,
+            node.instructions,
+            {node.kind, node.is_conditional, node.is_call, node.exit_size, last + node.distance},
+            index};
   }
   // Stops early, with a plain exit, on reaching `limit`.
   Block Decode(uint64_t start, uint64_t limit) const;

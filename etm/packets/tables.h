@@ -44,7 +44,7 @@ using AddressHistory = std::array<uint64_t, 3>;
 struct alignas(32) AddressForm {
   uint64_t kept = 0;  // Bits that come from the history.
   uint64_t sent = 0;  // Bits of the payload that count.
-  uint8_t age = 0;  // Of the address in the history that it builds on.
+  uint8_t age = 0;    // Of the address in the history that it builds on.
 
   uint64_t Address(uint64_t payload, uint64_t earlier) const {
     // The sum moves the first byte two places up and the second one place, and leaves the rest.
@@ -91,6 +91,8 @@ inline constexpr auto kAddressCodes = [] {
   return table;
 }();
 
-inline AddressCode CodeOf(uint64_t first_bytes) { return kAddressCodes[first_bytes & (kMoreBit | 0xff)]; }
+inline AddressCode CodeOf(uint64_t first_bytes) {
+  return kAddressCodes[first_bytes & (kMoreBit | 0xff)];
+}
 
 }  // namespace etmprof

@@ -4,6 +4,8 @@
 
 #include <fstream>
 
+#include "branchlist/blist_file.h"
+#include "etm/containers/trace_registers.h"
 #include "etm/read_input.h"
 #include "etm/resolve.h"
 #include "io/byte_reader.h"

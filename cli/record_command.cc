@@ -1,0 +1,95 @@
+#include <fmt/format.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/destinations.h"
+#include "cli/findings.h"
+#include "cli/messages.h"
+#include "cli/read_options.h"
+#include "device/live_recording.h"
+#include "io/error.h"
+#include "io/output_file.h"
+#include "io/printable.h"
+
+namespace etmprof {
+namespace {
+
+std::string PlanText(const RecordingPlan& plan, const ReadFlags& read) {
+  Words decode = {"etmprof", "decode", "-", "-o", read.output};
+  for (const auto& symdir : read.search.symdirs)
+    decode.insert(decode.end(), {"--symdir", symdir.string()});
+  if (!read.binary_regex.empty()) decode.insert(decode.end(), {"--binary", read.binary_regex});
+  std::string text = "# On the device: " + Printable(CommandLine(plan.recorder)) + "\n";
+  if (plan.seconds) text += fmt::format("# It is interrupted after {} seconds.\n", plan.seconds);
+  text += CommandLine(plan.record);
+  if (!plan.fetch.empty()) text += "\n" + CommandLine(plan.fetch);
+  if (!plan.keep.empty()) text += " | " + CommandLine(plan.keep);
+  text += " | " + CommandLine(decode) + "\n";
+  return plan.remove.empty() ? text : text + CommandLine(plan.remove) + "\n";
+}
+
+// A recording cannot be made again, so all that can be checked is checked before it starts.
+void CheckBeforeRecording(const ReadFlags& read, const std::string& raw_file) {
+  namespace fs = std::filesystem;
+  SearchOptions(read);
+  if (read.output == "-") throw Error("the command's own output would mix with -o -. Name a file");
+  CheckDestinations(read, {}, Output::kBranchList);
+  if (!raw_file.empty() && (IsFolderOutput(raw_file) || IsSameFile(raw_file, read.output) ||
+                            IsSameFile(raw_file, read.stats)))
+    throw Error(
+        "--keep-raw {} is a folder, or the same as -o or --stats. Give it a file of its own",
+        raw_file);
+  for (const std::string& path : {read.output, read.stats, raw_file}) {
+    if (!path.empty() && !IsStream(path))
+      OutputSet().Add(fs::absolute(path).parent_path() / "trial", "");
+  }
+}
+
+}  // namespace
+
+void RunRecord(ReadFlags read, const DeviceFlags& flags) {
+  const Diagnosis diagnosis = Diagnose(Survey(flags.device, kRecorders), flags.options.scope);
+  const auto show = [](const Finding& finding) {
+    PrintBlock(FindingText(finding, ColoursFor(stderr)));
+  };
+  if (const Finding* blocker = diagnosis.blocker()) {
+    show(*blocker);
+    if (!flags.forces && !flags.is_dry_run)
+      throw Error("the device is not ready to record. Fix the above, or try anyway with --force");
+  }
+  const RecordingPlan plan(flags.device, diagnosis, flags.options, flags.raw_file);
+  if (flags.is_dry_run) return WriteOutput("-", PlanText(plan, read));
+
+  read.inputs = {"-"};
+  CheckBeforeRecording(read, flags.raw_file);
+  PrintLine(fmt::format("Recording with: {}", CommandLine(plan.recorder)));
+  PrintLine("Ctrl-C stops it, and keeps what was recorded.");
+  bool is_blank = false;
+  const auto store = [&] {
+    pollfd input{STDIN_FILENO, POLLIN};
+    while (poll(&input, 1, -1) < 0) {
+    }
+    is_blank = !(input.revents & POLLIN);
+    if (is_blank)
+      throw Error(
+          "the recorder wrote nothing. See its own message above, and check that the command "
+          "exists on the device");
+    RunStore(read, {});
+  };
+  try {
+    if (const int status = Record(plan, store))
+      PrintLine(
+          fmt::format("The recorder, or the command under it, ended with status {}.", status));
+  } catch (const Error&) {
+    PrintLine("What doctor noted, in case it is the cause:");
+    for (const Finding& finding : diagnosis.findings) {
+      if (finding.status == Finding::Status::kNote) show(finding);
+    }
+    if (!is_blank && !plan.device_file.empty())
+      PrintLine(fmt::format("The recording stays on the device, as {}.", plan.device_file));
+    throw;
+  }
+}
+
+}  // namespace etmprof

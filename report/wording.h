@@ -1,0 +1,24 @@
+// Numbers, names and lists, as people read them.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace etmprof {
+
+template <class Row>
+std::span<const Row> FirstOf(const std::vector<Row>& rows, size_t most) {
+  return std::span(rows).first(std::min(rows.size(), most));
+}
+
+// "1,234 paths", "1 path"
+std::string Quantity(uint64_t count, std::string_view plural);
+
+// A long C++ name without its template arguments and parameters, and fit to print.
+std::string ShortName(std::string_view name);
+
+std::string Demangled(std::string_view symbol);
+
+}  // namespace etmprof
