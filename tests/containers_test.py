@@ -10,7 +10,7 @@ import pytest
 
 import perfdata
 from counts import read_autofdo, read_truth
-from perfdata import AUX, AUXTRACE, AUXTRACE_INFO, BUILD_IDS, MMAP2, PerfData, Record, zstd
+from perfdata import AUX, AUXTRACE, AUXTRACE_INFO, BUILD_IDS, MMAP2, PerfData, Record
 from tools import ETMPROF, FLOWS, PUBLIC, autofdo, encode, etmprof, fails, need, run, stats
 
 MACHINE = ["--cpus", 2, "--chunk-bytes", 200000, "--interrupt", 20000]

@@ -248,3 +248,7 @@ void RunOpenCsd(const TraceUnit& unit, Bytes packets, const OpenCsdCallbacks& ca
 }
 
 }  // namespace etmprof
+
+// OpenCSD 1.3.3 leaks a few bytes with each decoder, and more on damaged trace.
+// NOLINTNEXTLINE(bugprone-reserved-identifier): LeakSanitizer looks for this name.
+extern "C" const char* __lsan_default_suppressions() { return "leak:libopencsd"; }

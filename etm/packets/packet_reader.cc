@@ -1,6 +1,7 @@
 #include "etm/packets/packet_reader.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace etmprof {
 
@@ -20,14 +21,16 @@ uint64_t PacketReader::Continued(int max_bytes) {
   for (int i = 0; i < max_bytes; ++i) {
     const uint64_t byte = Byte();
     value |= (byte & 0x7f) << 7 * i;
-    if (byte < 0x80) break;
+    if (byte < 0x80) return value;
   }
+  is_overlong_ = true;
   return value;
 }
 
 Packet PacketReader::Next() {
   Packet packet{.offset = cursor_.offset};
   packet.type = synced_ ? Parse(packet) : SkipToAsync();
+  if (std::exchange(is_overlong_, false)) packet.type = kBad;
   if (cursor_.offset > bytes_.size()) {  // The stream ends inside the packet.
     cursor_.offset = packet.offset;
     packet.type = SkipToAsync();

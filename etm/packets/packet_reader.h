@@ -61,6 +61,7 @@ class PacketReader {
   const Bytes bytes_;
   Cursor cursor_;
   bool synced_ = false;
+  bool is_overlong_ = false;  // A field of this packet goes on past its longest form.
   uint64_t timestamp_ = 0;
 };
 

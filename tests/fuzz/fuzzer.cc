@@ -117,10 +117,6 @@ const std::map<std::string_view, void (*)(Bytes)> kTargets = {
 }  // namespace
 }  // namespace etmprof
 
-// OpenCSD 1.3.3 leaks a few bytes with each decoder, and more on damaged trace.
-// NOLINTNEXTLINE(bugprone-reserved-identifier): LeakSanitizer looks for this name.
-extern "C" const char* __lsan_default_suppressions() { return "leak:libopencsd"; }
-
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const auto target = etmprof::kTargets.at(std::getenv("FUZZ_TARGET"));
   try {
