@@ -1,12 +1,13 @@
 """Decoding recordings."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
 from statistics import median
 
 from inputs import Inputs
-from measure import Command, Scoreboard, middle_round, race
+from measure import Command, Scoreboard, middle_round, race, run
 
 
 def to_autofdo(inputs: Inputs, recording: Path, threads: int = 1) -> list[Command]:
@@ -50,17 +51,36 @@ def against_simpleperf(
     )
 
 
+def against_perf(inputs: Inputs, board: Scoreboard) -> None:
+    """perf makes one sample in 100,000 instructions, so nearly all its time goes to decoding."""
+    period, stats = 100_000, inputs.work / "stats.json"
+    dialect = ["--dialect", "perf", "--timestamps", 1000]
+    recording = inputs.recording("linux-perf", *dialect, inputs.long_flows()[0])
+    peer: Command = [
+        *("perf", "script", "-i", recording, "--symfs", inputs.symdir),
+        *(f"--itrace=i{period}i", "--fields=ip", "--hide-call-graph"),
+    ]
+    run([*to_autofdo(inputs, recording)[0], "--stats", stats])
+    samples = subprocess.check_output(list(map(str, peer)), stderr=subprocess.DEVNULL).split()
+    if not 0.95 < len(samples) * period / json.loads(stats.read_text())["instructions"] < 1.05:
+        sys.exit(f"perf did not decode all of {recording}")
+    times = race(to_autofdo(inputs, recording), [peer], rounds=3)
+    board.ratio(f"{title(recording)} to AutoFDO text", "Linux perf's decoding", times)
+
+
 def measure(inputs: Inputs, given: Path | None, simpleperf: Path | None, board: Scoreboard) -> None:
     flows = inputs.long_flows()
     large = inputs.recording("large", *flows)
     for recording in (given or large, inputs.loops()):
         against_simpleperf(inputs, recording, simpleperf, board)
+    against_perf(inputs, board)
 
     one_stream = inputs.recording(
         "one-stream", "--raw", "--cpus", 1, "--chunk-bytes", 1 << 30, *flows
     )
-    for recording in (large, one_stream):
-        times = race(to_autofdo(inputs, recording, 2), to_autofdo(inputs, recording))
+    longer = inputs.recording("ten-times", *flows * 10)
+    for recording, rounds in ((large, 11), (one_stream, 11), (longer, 3)):
+        times = race(to_autofdo(inputs, recording, 2), to_autofdo(inputs, recording), rounds=rounds)
         board.ratio(f"{title(recording)} on two threads", "one thread", times, 1.7)
     for recording in (
         large,
@@ -73,7 +93,6 @@ def measure(inputs: Inputs, given: Path | None, simpleperf: Path | None, board: 
             "a plain read",
             race(to_autofdo(inputs, recording), read),
         )
-    longer = inputs.recording("ten-times", *flows * 10)
     board.growth(
         f"From {title(large)} to {title(longer)}",
         to_autofdo(inputs, large),

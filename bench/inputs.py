@@ -11,6 +11,7 @@ CLANG = (
     "clang++-22 --target=aarch64-linux-gnu -std=c++17 -O2 -g -fdebug-info-for-profiling -w -fPIE "
     "-pie -fuse-ld=lld -Wl,--build-id=sha1,--emit-relocs"
 ).split()
+WORKLOAD = ["-DRULES=768", ROOT / "tests/tracegen/workload.cc"]
 
 
 def made(path: Path, command: Callable[[Path], Command]) -> Path:
@@ -35,8 +36,29 @@ class Inputs:
         self.tracegen = bazel_bin / "tests/tracegen/tracegen"
 
     def workload(self) -> Path:
-        source = ROOT / "tests/tracegen/workload.cc"
-        return made(self.work / "workload", lambda to: [*CLANG, "-DRULES=768", source, "-o", to])
+        return made(self.work / "workload", lambda to: [*CLANG, *WORKLOAD, "-o", to])
+
+    def copies(self, count: int) -> Path:
+        """A large program, which runs that many copies of the workload, each with its own DWARF."""
+        compiled = made(self.work / "workload.o", lambda to: [*CLANG, *WORKLOAD, "-c", "-o", to])
+        ungroup = ["ld.lld-22", "-r", "--force-group-allocation", compiled, "-o"]
+        ungrouped = made(self.work / "ungrouped.o", lambda to: [*ungroup, to])
+
+        def copy(n: int) -> Path:
+            rename = [f"--redefine-sym=main=main{n}", "-G", f"main{n}", "-G", "main"]
+            return made(
+                self.work / f"copies/{n}.o", lambda to: ["llvm-objcopy-22", *rename, ungrouped, to]
+            )
+
+        main = self.work / "copies.cc"
+        main.write_text(
+            "".join(f'extern "C" int main{n}(int, char**);\n' for n in range(count))
+            + "int main(int argc, char** argv) {\n"
+            + "".join(f"  main{n}(argc, argv);\n" for n in range(count))
+            + "}\n"
+        )
+        parts = [main, *each(copy, range(count))]
+        return made(self.work / f"copies{count}", lambda to: [*CLANG, *parts, "-o", to])
 
     def flow(self, program: Path, *arguments: int) -> Path:
         path = self.work / f"{program.name}-{'-'.join(map(str, arguments))}.flow"
@@ -49,18 +71,9 @@ class Inputs:
         return each(lambda seed: self.flow(workload, seed, 700), range(11, 17))
 
     def recording(self, name: str, *arguments: object) -> Path:
+        encode = [self.tracegen, "encode", "-o", self.work / name, "--symdir", self.symdir]
         if not (self.work / f"{name}.truth").exists():
-            run(
-                [
-                    self.tracegen,
-                    "encode",
-                    "-o",
-                    self.work / name,
-                    "--symdir",
-                    self.symdir,
-                    *arguments,
-                ]
-            )
+            run([*encode, *arguments])
         return self.work / f"{name}.data"
 
     def loops(self) -> Path:

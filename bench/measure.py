@@ -60,17 +60,22 @@ class Scoreboard:
         self.row(work, f"{detail}: {theirs / ours:.2f}x", goal, theirs / ours >= target)
 
     def growth(
-        self, work: str, smaller: Sequence[Command], larger: Sequence[Command], factor: int
+        self,
+        work: str,
+        smaller: Sequence[Command],
+        larger: Sequence[Command],
+        factor: int,
+        memory_factor: int = 1,
     ) -> None:
-        """Time may grow with the input, and memory not at all, give or take the noise. The smaller
+        """Time and memory may each grow by their factor, give or take the noise. The smaller
         job is repeated, so that both take as long and see the same drift."""
         rounds = [(run(*list(smaller) * factor), run(*larger)) for _ in range(3)]
         small, large = sorted(rounds, key=lambda costs: costs[1].seconds / costs[0].seconds)[1]
         is_linear = large.seconds < 1.15 * small.seconds
         small.seconds /= factor
         detail = " to ".join(f"{c.seconds:.2f} s and {c.megabytes:.0f} MB" for c in (small, large))
-        is_flat = large.megabytes < 1.15 * small.megabytes
-        self.row(work, detail, "linear time, flat memory", is_linear and is_flat)
+        fits = large.megabytes < 1.15 * memory_factor * small.megabytes
+        self.row(work, detail, f"{factor}x time, {memory_factor}x memory", is_linear and fits)
 
     def skip(self, work: str, why: str) -> None:
         print(f"{work}\n    SKIPPED: {why}", flush=True)
