@@ -1,4 +1,4 @@
-"""Counts the test cases of a Bazel run, from its build events: count_results.py EVENTS.json"""
+"""Counts the test cases of Bazel runs, from their build events: count_results.py EVENTS.json..."""
 
 import json
 import sys
@@ -25,7 +25,7 @@ def outcomes(label: str, result: dict[str, Any]) -> Iterator[str]:
                 yield "passed"
 
 
-def main(events_file: str) -> None:
+def count(events_file: str) -> Counter[str]:
     totals: Counter[str] = Counter()
     unfinished = set()
     for line in Path(events_file).read_text().splitlines():
@@ -43,9 +43,14 @@ def main(events_file: str) -> None:
                 unfinished.add(label)
     for label in sorted(unfinished):
         print(f"FAILED {label}: it did not build, or did not finish")
+    return totals + Counter(failed=len(unfinished))
+
+
+def main(events_files: list[str]) -> None:
+    totals: Counter[str] = sum(map(count, events_files), Counter())
     skipped = f", {totals['skipped']} skipped" if totals["skipped"] else ""
-    print(f"{totals['passed']} passed, {totals['failed'] + len(unfinished)} failed{skipped}")
+    print(f"{totals['passed']} passed, {totals['failed']} failed{skipped}")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(sys.argv[1:])
