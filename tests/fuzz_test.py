@@ -41,7 +41,8 @@ def recordings(*extra):
 def bare(*flags):
     for choice, unit in enumerate([[], ["--ete"], ["--return-stack", 4]]):
         recording, _ = encode("bare", "--cpus", 1, "--interrupt", 80, *unit, *flags, "app.flow")
-        yield bytes([choice]) + PerfData.read(recording).of_type(AUXTRACE)[0].trace
+        trace = PerfData.read(recording).of_type(AUXTRACE)[0].trace
+        yield from (bytes([choice | features]) + trace for features in (0, 8, 24))
 
 
 def perf():

@@ -7,7 +7,7 @@
 // table, and each distinct path is walked once, later, and multiplied by its count.
 //
 // That is exact because the walk of a path depends on nothing but the path and the code. Keys hold
-// code ids, so processes that load them at different addresses share their entries.
+// code ids, so processes that load a binary at different addresses share their entries.
 //
 // At any other packet, PathCutter takes over, one packet at a time, until a path starts again.
 #include "etm/flow/fast_engine.h"

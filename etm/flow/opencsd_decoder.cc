@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
-#include "etm/packets/packet_reader.h"
+#include "etm/flow/opencsd_guard.h"
 #include "io/error.h"
 
 namespace etmprof {
@@ -88,10 +88,11 @@ std::string PacketText(const TraceUnit& unit, const void* packet) {
   return text.data();
 }
 
-// OpenCSD's C functions call back through these. No exception may cross its frames.
+// OpenCSD's C functions call back through these. It would swallow an exception, so ours wait here.
 struct Session {
   const OpenCsdCallbacks& callbacks;
   const TraceUnit& unit;
+  mutable OpenCsdGuard guard{unit};
   mutable std::exception_ptr failure;
 
   template <class Call>
@@ -123,17 +124,25 @@ struct Session {
   static void OnPacket(const void* context, ocsd_datapath_op_t op, ocsd_trc_index_t offset,
                        const void* packet, uint32_t size, const uint8_t* bytes) {
     if (op != OCSD_OP_DATA) return;
+    const auto& session = *static_cast<const Session*>(context);
+    bool is_admitted = true;
     Guarded(context, [&](const OpenCsdCallbacks& callbacks) {
-      const TraceUnit& unit = static_cast<const Session*>(context)->unit;
-      if (callbacks.on_packet_text) callbacks.on_packet_text(offset, PacketText(unit, packet));
-      if (unit.has_v4_packets())
-        callbacks.on_packet(
-            Translate(*static_cast<const ocsd_etmv4_i_pkt*>(packet), offset, {bytes, size}));
+      if (callbacks.on_packet_text)
+        callbacks.on_packet_text(offset, PacketText(session.unit, packet));
+      if (!session.unit.has_v4_packets()) return;
+      const auto& theirs = *static_cast<const ocsd_etmv4_i_pkt*>(packet);
+      const Packet ours = Translate(theirs, offset, {bytes, size});
+      is_admitted = session.guard.Admits(theirs, ours.type);
+      if (is_admitted) callbacks.on_packet(ours);
     });
+    // The only way to keep it from the decoder. OpenCSD catches this, and reports a failure.
+    if (!is_admitted) throw std::exception();
   }
 
   static ocsd_datapath_resp_t OnElement(const void* context, ocsd_trc_index_t offset, uint8_t,
                                         const ocsd_generic_trace_elem* element) {
+    if (element->elem_type == OCSD_GEN_TRC_ELEM_NO_SYNC)
+      static_cast<const Session*>(context)->guard.Reset();
     Guarded(context,
             [&](const OpenCsdCallbacks& callbacks) { callbacks.on_element(*element, offset); });
     return OCSD_RESP_CONT;
@@ -191,28 +200,14 @@ std::shared_ptr<void> CreateTree(const TraceUnit& unit, const Session& session) 
   };
   require(CreateDecoder(tree.get(), unit, &id));
   require(ocsd_dt_set_gen_elem_outfn(tree.get(), Session::OnElement, &session));
-  require(ocsd_dt_add_callback_mem_acc(tree.get(), 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
-                                       Session::ReadCode, &session));
+  // Its cache crashes on a read that wraps around.
+  require(ocsd_dt_add_callback_mem_acc(tree.get(), 0, UINT64_MAX - sizeof(uint32_t),
+                                       OCSD_MEM_SPACE_ANY, Session::ReadCode, &session));
   if (unit.has_v4_packets() || session.callbacks.on_packet_text) {
     require(ocsd_dt_attach_packet_callback(tree.get(), id, OCSD_C_API_CB_PKT_MON,
                                            reinterpret_cast<void*>(Session::OnPacket), &session));
   }
   return tree;
-}
-
-// Where a unit that never speculates seems to cancel or correct an atom. That is damage, and
-// OpenCSD 1.3.3 crashes on it. The end of the packets comes last.
-std::vector<size_t> FalseCorrections(const TraceUnit& unit, Bytes packets) {
-  constexpr uint8_t kFirstHeader = 0x2e, kLastHeader = 0x3f;
-  std::vector<size_t> offsets;
-  for (PacketReader reader(unit, packets); !unit.WhyNoPaths() && !reader.done();) {
-    const Packet packet = reader.Next();
-    const uint8_t header = packets[packet.offset];
-    if (packet.type == Packet::Type::kBad && header >= kFirstHeader && header <= kLastHeader)
-      offsets.push_back(packet.offset);
-  }
-  offsets.push_back(packets.size());
-  return offsets;
 }
 
 }  // namespace
@@ -230,19 +225,12 @@ void RunOpenCsd(const TraceUnit& unit, Bytes packets, const OpenCsdCallbacks& ca
     if (session.failure) std::rethrow_exception(session.failure);
     return std::pair(OCSD_DATA_RESP_IS_FATAL(response), read);
   };
-  const auto restart = [&] {
+  for (size_t offset = 0; offset < packets.size();) {
+    const auto [failed, read] = run(OCSD_OP_DATA, offset, packets.subspan(offset));
+    offset += std::max(read, 1U);
+    if (!failed) continue;
     callbacks.on_failure();
     run(OCSD_OP_RESET);
-  };
-  size_t offset = 0;
-  for (const size_t end : FalseCorrections(unit, packets)) {
-    while (offset < end) {
-      const auto [failed, read] = run(OCSD_OP_DATA, offset, packets.subspan(offset, end - offset));
-      offset += std::max(read, 1U);
-      if (failed) restart();
-    }
-    if (end < packets.size()) restart();
-    offset = end + 1;
   }
   run(OCSD_OP_EOT);
 }

@@ -31,7 +31,7 @@ class PathCutter {
   }
   void SkipTo(RuntimeAddress address, size_t offset) { Open(address, offset); }
 
-  // Whether an exception that has not returned yet stopped a module there.
+  // Whether an exception that has not returned yet stopped a module: anywhere, or there.
   bool AwaitsReturn() const { return !interrupted_.empty(); }
   bool AwaitsReturnTo(RuntimeAddress address) const {
     return std::ranges::find(interrupted_, address) != interrupted_.end();

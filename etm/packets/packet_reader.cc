@@ -129,8 +129,12 @@ Packet::Type PacketReader::ParseExtension() {
 }
 
 Packet::Type PacketReader::ParseTraceInfo() {
-  const int fields = std::popcount(Continued(5) & 0x1f);
-  for (int i = 0; i < fields; ++i) Continued(5);
+  constexpr uint64_t kSpeculationDepth = 4, kLastField = 16;
+  const uint64_t fields = Continued(5);
+  for (uint64_t field = 1; field <= kLastField; field <<= 1) {
+    const uint64_t value = fields & field ? Continued(5) : 0;
+    if (field == kSpeculationDepth && value > unit_.idr8) return kBad;
+  }
   cursor_.history = {};
   timestamp_ = 0;
   return kTraceInfo;

@@ -49,11 +49,19 @@ void Archive(Bytes data) {
   OpenInputs("archive", [](Input input) { input.Identify(); });
 }
 
-// The first byte chooses the trace unit's settings.
+// The first byte chooses the trace unit's settings. With its higher bits, only OpenCSD can decode.
 ReadOptions Bare(ByteReader& data, bool is_framed) {
+  using enum Protocol;
   const uint8_t choice = data.U8();
-  TraceUnit unit = TypicalUnit(choice & 1 ? Protocol::kEte : Protocol::kEtmV4);
+  TraceUnit unit = TypicalUnit(choice & 4   ? (choice & 1 ? kPtm : kEtmV3)
+                               : choice & 1 ? kEte
+                                            : kEtmV4);
   if (choice & 2) unit.configr |= TraceUnit::kReturnStackBit;
+  if (choice & 8) unit.idr8 = 12;
+  if (choice & 16) {  // Q elements.
+    unit.configr |= 3 << 13;
+    unit.idr0 |= 3 << 15;
+  }
   return {.decode = {.piece_size = 512}, .bare = BareTrace{{Program()}, is_framed, unit}};
 }
 
