@@ -35,11 +35,12 @@ BinaryFinder::BinaryFinder(Options options)
 
 // An app's path differs on every device, and a process can map only so many files.
 std::shared_ptr<const ElfFile> BinaryFinder::Open(const SymdirIndex::File& found) const {
-  if (const auto known = opened_.find(found.path); known != opened_.end()) {
+  const auto key = std::pair(found.path, found.member.get());  // Members may share a name.
+  if (const auto known = opened_.find(key); known != opened_.end()) {
     if (auto file = known->second.lock()) return file;
   }
   auto file = found.Open();
-  if (file) opened_[found.path] = file;
+  if (file) opened_[key] = file;
   return file;
 }
 

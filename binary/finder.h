@@ -52,7 +52,8 @@ class BinaryFinder {
   const SymdirIndex index_;
   std::mutex mutex_;
   std::map<std::tuple<std::string, std::string, Need>, Binary> answers_;
-  mutable std::map<std::filesystem::path, std::weak_ptr<const ElfFile>> opened_;
+  mutable std::map<std::pair<std::filesystem::path, const ElfFile*>, std::weak_ptr<const ElfFile>>
+      opened_;
 };
 
 }  // namespace etmprof

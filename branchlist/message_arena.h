@@ -24,8 +24,7 @@ class MessageArena {
 
  private:
   static google::protobuf::ArenaOptions Options(size_t compressed_size) {
-    budget_ = InflationBudget::ForRecording();
-    budget_.Earn(compressed_size);
+    budget_ = InflationBudget::ForMessages(compressed_size);
     google::protobuf::ArenaOptions options;
     options.max_block_size = 256 << 10;
     options.block_alloc = [](size_t size) {
@@ -37,7 +36,7 @@ class MessageArena {
   }
 
   // Protobuf gives its allocator no argument that could carry this.
-  static inline thread_local InflationBudget budget_ = InflationBudget::ForRecording();
+  static inline thread_local InflationBudget budget_ = InflationBudget::ForMessages(0);
   google::protobuf::Arena arena_;
 };
 

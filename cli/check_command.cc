@@ -3,8 +3,6 @@
 #include "io/input_file.h"
 #include "io/output_file.h"
 #include "profile/staleness.h"
-#include "report/overview_text.h"
-#include "report/summary.h"
 #include "report/wording.h"
 
 namespace etmprof {

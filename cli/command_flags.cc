@@ -153,7 +153,7 @@ void AddReport(CLI::App& app, Flags& flags) {
 void AddDiff(CLI::App& app, Flags& flags) {
   CLI::App& command =
       *app.add_subcommand("diff",
-                          "etmprof diff old.blist uploads/ --symdir builds/ --fail-under 0.9\n"
+                          "etmprof diff old/ new/ --symdir builds/ --binary app --fail-under 0.9\n"
                           "Compare two sets of inputs, across builds too");
   command.add_option("OLD", flags.diff.before, "A recording, list, folder, archive or @LISTFILE")
       ->required();

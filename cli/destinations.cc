@@ -1,5 +1,6 @@
 #include "cli/destinations.h"
 
+#include "branchlist/blist_file.h"
 #include "cli/messages.h"
 #include "etm/read_input.h"
 #include "io/archive.h"
@@ -31,7 +32,9 @@ void CheckOverwriting(const std::string& output, Output kind, const ReadFlags& f
     return;
   const SharedBytes file = MapFile(output);
   const bool is_list = IsBranchList(file.view) && !IsArchive(file.view);
-  if (is_list ? kind != Output::kBranchList : IsRecognised(file.view) || IsArchive(file.view)) {
+  const bool keeps_counts =
+      kind == Output::kBranchList || (kind == Output::kSimpleperfList && !IsBlist(file.view));
+  if (is_list ? !keeps_counts : IsRecognised(file.view) || IsArchive(file.view)) {
     throw Error("{} is a {} that is being read, and would be lost. Write to another file", output,
                 is_list ? "branch list" : "recording or archive");
   }

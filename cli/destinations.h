@@ -7,7 +7,7 @@
 
 namespace etmprof {
 
-enum class Output { kBranchList, kOther };
+enum class Output { kBranchList, kSimpleperfList, kOther };
 
 // Refuses, before any work is done, outputs that would destroy an input or each other.
 void CheckDestinations(const ReadFlags& flags, const std::vector<NamedInput>& inputs, Output kind);

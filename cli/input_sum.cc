@@ -14,7 +14,7 @@ InputSum::InputSum(const ReadFlags& flags, Reader read, Progress& progress)
       throw Error("{}: '{}' does not start with a digest. Make it with `etmprof dump --digests`",
                   flags.digests_to_skip, line);
     }
-    seen_.insert(*digest);
+    to_skip_.insert(*digest);
   }
 }
 
@@ -31,9 +31,13 @@ BranchList InputSum::Run(const std::vector<NamedInput>& named, InputCounts& coun
 }
 
 bool InputSum::IsDuplicate(Input& input) {
-  if (flags_.keeps_duplicates || (input.path.native() == only_path_ && seen_.empty())) return false;
+  if (flags_.keeps_duplicates || (input.path.native() == only_path_ && to_skip_.empty()))
+    return false;
   const auto digest = input.Identify();
-  return digest && !seen_.insert(*digest).second;
+  if (!digest) return false;
+  // The sum of one list is that list again, and to skip the earlier sum would lose it.
+  if (to_skip_.contains(*digest) && !IsReplacedByOutput(input.path, flags_.output)) return true;
+  return !seen_.insert(*digest).second;
 }
 
 void InputSum::Dispatch(Input input, Weight weight) {

@@ -32,6 +32,7 @@ class InputSum {
   Progress& progress_;
   std::string only_path_;  // Empty if several were named.
   std::set<Digest> seen_;
+  std::set<Digest> to_skip_;
   SharedSum sum_;
   std::mutex mutex_;
   InputCounts counts_;

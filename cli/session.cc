@@ -92,7 +92,9 @@ BranchList Session::ReadOne(const ReadOptions& options, Unresolved unresolved, I
 
 BranchList Session::ReadAll(Unresolved unresolved) {
   CheckDestinations(flags_, named_,
-                    unresolved == Unresolved::kLose ? Output::kOther : Output::kBranchList);
+                    unresolved == Unresolved::kLose      ? Output::kOther
+                    : unresolved == Unresolved::kKeepAll ? Output::kSimpleperfList
+                                                         : Output::kBranchList);
   Progress progress(named_.size());
   ReadOptions options = Options();
   options.decode.keeps_paths = unresolved != Unresolved::kLose;

@@ -30,8 +30,10 @@ void WriteEachBuild(BranchList list, const ReadFlags& flags, std::set<fs::path> 
   }
   ListNames names(folder);
   OutputSet files;
+  std::vector<fs::path> written;
   const auto add = [&](const fs::path& path, const BranchList& content) {
     files.Add(path, SerializeBlist(content));
+    written.push_back(path);
     replaced.erase(path.filename());
   };
   if (flags.is_partial) {
@@ -43,14 +45,21 @@ void WriteEachBuild(BranchList list, const ReadFlags& flags, std::set<fs::path> 
   files.Commit();
   PrintLine(
       fmt::format("Wrote {} in {}.", Quantity(builds.size(), "branch lists"), folder.string()));
-  for (const fs::path& name : replaced) {
-    fs::remove(folder / name);
-    PrintLine(
-        fmt::format("Removed {}, whose counts have aged away or moved.", (folder / name).string()));
-  }
   for (const auto& [key, path] : names.unused()) {
-    if (!replaced.contains(path.filename()))
+    std::error_code error;
+    const auto is_this = [&](const fs::path& other) { return fs::equivalent(path, other, error); };
+    if (!replaced.erase(path.filename())) {
       PrintWarning(fmt::format("{} is from an earlier run, and was left as it is", path.string()));
+    } else if (std::ranges::none_of(written, is_this)) {  // It may be behind a link.
+      fs::remove(path);
+      PrintLine(fmt::format("Removed {}, whose counts have aged away or moved.", path.string()));
+    }
+  }
+  for (const fs::path& name : replaced) {
+    PrintWarning(
+        fmt::format("{} is now part of the other lists in its folder. Move it away, or "
+                    "merging the folder will count it twice",
+                    (folder / name).string()));
   }
 }
 

@@ -19,10 +19,8 @@ std::string Compress(Bytes bytes) {
 
 void InflationBudget::Spend(uint64_t bytes) {
   if (bytes > left_) {
-    throw PastLimit(
-        "inflates past the limit of {} MiB plus {} times its size. Give it uncompressed, or copy "
-        "it again",
-        allowed_mebibytes_, ratio_);
+    throw PastLimit("inflates past the limit of {} MiB plus {} times its size. {}",
+                    allowed_mebibytes_, ratio_, advice_);
   }
   left_ -= bytes;
 }

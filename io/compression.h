@@ -30,24 +30,34 @@ class InflationBudget {
  public:
   // Real branch lists shrink to about a quarter, but the trace of one loop shrinks to nothing.
   static constexpr size_t kListRatio = 100;
-  static InflationBudget ForList(size_t size) { return {32, kListRatio, size}; }
-  static InflationBudget ForArchive(size_t size) { return {256, 100, size}; }
+  static InflationBudget ForList(size_t size) { return {32, kListRatio, size, kCopyAgain}; }
+  static InflationBudget ForMessages(size_t size) { return {256, 1000, size, kCopyAgain}; }
+  static InflationBudget ForArchive(size_t size) { return {256, 100, size, "Unpack it"}; }
+  static InflationBudget ForBuffer(size_t size) { return {256, 100, size, kRecordAgain}; }
   // For compressed parts that come one by one.
-  static InflationBudget ForRecording() { return {256, 1000, 0}; }
+  static InflationBudget ForRecording() { return {256, 1000, 0, kRecordAgain}; }
 
   void Earn(size_t compressed_size) { left_ += ratio_ * compressed_size; }
   // Throws PastLimit once it is all spent.
   void Spend(uint64_t bytes);
 
  private:
-  InflationBudget(size_t allowed_mebibytes, size_t ratio, size_t compressed_size)
-      : allowed_mebibytes_(allowed_mebibytes), ratio_(ratio), left_(allowed_mebibytes << 20) {
+  static constexpr const char* kCopyAgain = "Copy it again from its source";
+  static constexpr const char* kRecordAgain = "Record without -z";
+
+  InflationBudget(size_t allowed_mebibytes, size_t ratio, size_t compressed_size,
+                  const char* advice)
+      : allowed_mebibytes_(allowed_mebibytes),
+        ratio_(ratio),
+        left_(allowed_mebibytes << 20),
+        advice_(advice) {
     Earn(compressed_size);
   }
 
   size_t allowed_mebibytes_;
   size_t ratio_;
   uint64_t left_;
+  const char* advice_;
 };
 
 // Inflates a zstd stream that arrives in parts.

@@ -1,10 +1,12 @@
 #include "io/output_file.h"
 
 #include <fcntl.h>
+#include <llvm/ADT/StringExtras.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
+#include <optional>
 #include <random>
 #include <utility>
 
@@ -34,6 +36,16 @@ bool WriteFile(const fs::path& path, int flags, std::string_view content) {
   const bool is_written =
       WriteAll(descriptor, content) && (!(flags & O_CREAT) || fdatasync(descriptor) == 0);
   return close(descriptor) == 0 && is_written;
+}
+
+// Opened again, a redirected one would be written at another offset than its other writers use.
+std::optional<int> DescriptorOf(const fs::path& path) {
+  if (path == "-" || path == "/dev/stdout") return STDOUT_FILENO;
+  if (path == "/dev/stderr") return STDERR_FILENO;
+  int number = 0;
+  const bool is_numbered = path.parent_path() == "/dev/fd" || path.parent_path() == "/proc/self/fd";
+  if (is_numbered && llvm::to_integer(path.filename().native(), number, 10)) return number;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -70,16 +82,13 @@ void OutputSet::Commit() {
 
 bool IsStream(const fs::path& path) {
   std::error_code error;
-  // These may be redirected to a file, which others are writing to.
-  const bool is_descriptor = path == "/dev/stdout" || path == "/dev/stderr" ||
-                             path.parent_path() == "/dev/fd" ||
-                             path.parent_path() == "/proc/self/fd";
-  return path == "-" || is_descriptor || fs::is_other(fs::status(path, error));
+  return DescriptorOf(path) || fs::is_other(fs::status(path, error));
 }
 
 void WriteOutput(const fs::path& path, std::string_view content) {
-  if (path == "-") return Require(WriteAll(STDOUT_FILENO, content), "standard output");
-  if (IsStream(path)) return Require(WriteFile(path, O_APPEND, content), path);
+  if (const auto descriptor = DescriptorOf(path))
+    return Require(WriteAll(*descriptor, content), path == "-" ? "standard output" : path);
+  if (IsStream(path)) return Require(WriteFile(path, 0, content), path);
   OutputSet file;
   file.Add(path, content);
   file.Commit();

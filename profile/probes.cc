@@ -47,6 +47,22 @@ void SetChecksums(const std::string& name, FunctionProfile& function, const Deco
 
 }  // namespace
 
+std::vector<uint64_t> FunctionsWithProbes(const ElfFile& file) {
+  const auto descriptions = file.FindSection(".pseudo_probe_desc");
+  if (!descriptions) return {};
+  Decoder decoder;
+  decoder.buildGUID2FuncDescMap(descriptions->bytes.data(), descriptions->bytes.size());
+  std::vector<uint64_t> hashes;
+  for (const auto& entry : decoder.getGUID2FuncDescMap()) {
+#if LLVM_VERSION_MAJOR >= 20
+    hashes.push_back(entry.FuncGUID);
+#else
+    hashes.push_back(entry.first);
+#endif
+  }
+  return hashes;
+}
+
 double ShareWithProbes(const Execution& execution) {
   const ElfFile& file = execution.binary().fullest();
   if (!file.FindSection(".pseudo_probe") || !file.FindSection(".pseudo_probe_desc")) return 0;

@@ -7,6 +7,7 @@
 
 #include "io/error.h"
 #include "profile/debug_info.h"
+#include "profile/probes.h"
 
 namespace etmprof {
 namespace {
@@ -17,6 +18,7 @@ namespace sample = llvm::sampleprof;
 std::set<uint64_t> FunctionsOf(std::span<const std::shared_ptr<const ElfFile>> binaries) {
   std::set<uint64_t> hashes;
   for (const auto& binary : binaries) {
+    for (const uint64_t hash : FunctionsWithProbes(*binary)) hashes.insert(hash);
     const Symbols symbols(*binary);
     DebugInfo debug_info(*binary, symbols);
     for (const FunctionSymbol& symbol : symbols.functions()) {

@@ -4,8 +4,6 @@
 #include "io/printable.h"
 #include "report/comparison.h"
 #include "report/json.h"
-#include "report/overview_text.h"
-#include "report/summary.h"
 #include "report/wording.h"
 
 namespace etmprof {

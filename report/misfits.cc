@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "binary/symbols.h"
-#include "report/summary.h"
 #include "report/wording.h"
 
 namespace etmprof {

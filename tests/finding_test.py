@@ -105,6 +105,16 @@ def test_in_an_android_symbols_tree(trace_loop):
     assert functions(recording, "--symdir", "out") == {"main", "_Z4Stepi"}
 
 
+def test_builds_that_have_one_name_in_an_archive(trace_loop):
+    truths = []
+    for number in (1, 2):
+        recording, truth = trace_loop("-static", f"-Wl,--build-id=0x{number}111111111111111")
+        recording.rename(f"{number}.data")
+        truths.append(read_truth(truth)["/target/loop"].instructions.total())
+        run("tar", "-rf", "builds.tar", "loop")
+    assert stats("1.data", "2.data", "--symdir", "builds.tar")["instructions"] == sum(truths)
+
+
 def test_through_a_debuglink_whose_checksum_matches(trace_loop):
     recording, _ = trace_loop("-g", "-Wl,--build-id=none")
     Path("linked/.debug").mkdir(parents=True)

@@ -120,8 +120,12 @@ def test_a_file_of_a_snapshot_that_would_block_is_not_read(name):
 def test_a_profile_does_not_replace_its_own_list(trace_loop):
     etmprof("decode", trace_loop("-g")[0], "--symdir", "symdir", "-o", "list")
     before = Path("list").read_bytes()
-    for flags in (["-o", "list"], ["-o", "other", "--stats", "list"]):
-        result = etmprof("profile", "list", "--symdir", "symdir", *flags, status=1)
+    for command in (
+        "profile list -o list",
+        "profile list -o other --stats list",
+        "inject -i list --output branch-list -o list",
+    ):
+        result = etmprof(*command.split(), "--symdir", "symdir", status=1)
         assert "would be lost" in result.stderr and Path("list").read_bytes() == before
 
 
@@ -154,6 +158,13 @@ def test_a_full_disk_leaves_earlier_output_whole(trace_loop):
         assert "cannot be written" in result.stderr and not list(Path().rglob(".etmprof*"))
         assert {path: path.read_bytes() for path in Path().rglob("*list")} == before
     assert "No space left" in etmprof("merge", recording, "-o", "/dev/full", status=1).stderr
+
+
+def test_output_to_a_descriptor_that_others_write_to(trace_loop):
+    etmprof("decode", trace_loop()[0], "-o", "list")
+    script = '{ echo before; "$0" merge list -o /dev/stdout; echo after; } > both'
+    run("sh", "-c", script, ETMPROF)
+    assert Path("both").read_bytes() == b"before\n" + Path("list").read_bytes() + b"after\n"
 
 
 def test_a_closed_pipe_is_a_failure_for_a_profile(trace_loop):

@@ -110,6 +110,23 @@ def test_identical_inputs_count_once(truths):
     assert calls("a", "b", "c", "--skip-digests", "seen") == (4000, 1)
 
 
+def test_the_earlier_sum_is_never_skipped(truths):
+    etmprof("merge", "a", "-o", "sum")
+    Path("seen").write_text(etmprof("dump", "--digests", "a", "sum").stdout)
+    etmprof("merge", "a", "sum", "b", "--skip-digests", "seen", "-o", "sum")
+    assert calls("sum") == (300, 2)
+
+
+def test_a_folder_keeps_the_users_own_lists(truths):
+    etmprof("merge", "a", "-o", "lists/")
+    (link,) = Path("lists").glob("app-*")
+    link.rename("lists/mine.blist")
+    link.symlink_to("mine.blist")
+    shutil.copy("b", "lists/device.blist")
+    assert "count it twice" in etmprof("merge", "lists", "-o", "lists/").stderr
+    assert calls(link) == (300, 2) and calls("lists/device.blist") == (200, 1)
+
+
 def test_weights(truths):
     assert calls("--weighted-input", "3,a", "b") == (500, 4)
     assert calls("a", "--weighted-input", "3,a") == (300, 3)

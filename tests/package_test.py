@@ -81,6 +81,14 @@ def test_check_weighs_the_functions_that_are_gone():
     assert "LLVM sample profile" in etmprof("check", "app.cc", "app", status=1).stderr
 
 
+def test_check_knows_functions_that_are_left_only_as_probes():
+    source = (ROOT / "examples/router.cc").read_text()
+    build("app", source, *CLANG, "-O2", "-g", "-fpseudo-probe-for-profiling")
+    encode("app", capture("app", 3))
+    etmprof("profile", "app.data", "--symdir", "symdir", "--binary", "/app$", "-o", "profile")
+    assert "100.0%" in etmprof("check", "profile", "app").stdout
+
+
 def test_the_make_example(installed):
     shutil.copy(ROOT / "examples/router.cc", ".")
     make = [

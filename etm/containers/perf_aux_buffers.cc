@@ -33,13 +33,17 @@ SharedBytes PerfAuxBuffers::BytesOf(const Buffer& buffer) {
     inflated_bytes_ = 0;
   }
   std::string bytes;
+  auto own_budget = InflationBudget::ForBuffer(trace.bytes.view.size());
+  bool is_damaged = false;
   try {
-    Inflater().Feed(trace.bytes.view, budget_, bytes);
+    Inflater().Feed(trace.bytes.view, own_budget, bytes);
   } catch (const PastLimit&) {
     throw;
   } catch (const Error&) {
-    bytes.clear();  // Damage costs only this buffer, whose stretches are then counted as missing.
+    is_damaged = true;
   }
+  budget_.Spend(bytes.size());
+  if (is_damaged) bytes.clear();  // That costs only this buffer, whose stretches count as missing.
   ReleasePages(trace.bytes);
   bytes.shrink_to_fit();
   inflated_bytes_ += bytes.size();

@@ -66,16 +66,17 @@ void PerfRecords::Inflate(const PerfRecord& compressed) {
   std::string bytes(AsText(inflated_.ReadToEnd().view));
   if (!inflater_) inflater_.emplace();
   budget_.Earn(payload.size());
-  budget_.Spend(bytes.size());
+  auto own_budget = InflationBudget::ForBuffer(payload.size());
   try {
     inflater_->Feed(
         compressed.type == kRecordCompressed ? payload.rest() : payload.Take(payload.U64()),
-        budget_, bytes);
+        own_budget, bytes);
   } catch (const PastLimit&) {
     throw;
   } catch (const Error&) {
     broke_off_ = true;
   }
+  budget_.Spend(bytes.size());
   inflated_ = InputFile(SharedBytes::Own(std::move(bytes)));
 }
 
