@@ -74,7 +74,10 @@ Packet Translate(const ocsd_etmv4_i_pkt& in, size_t offset, Bytes bytes) {
   }
   const bool is_junk = packet.type == Packet::Type::kUnsynced || packet.type == Packet::Type::kBad;
   if (is_junk && std::ranges::all_of(bytes, [](uint8_t b) { return b == 0 || b == 0x70; })) {
-    packet.type = Packet::Type::kPadding;
+    // It is only padding, but the decoder loses its sync at a packet that it takes for bad.
+    packet.type =
+        packet.type == Packet::Type::kBad ? Packet::Type::kUnsynced : Packet::Type::kPadding;
+    packet.size = 0;
   }
   return packet;
 }

@@ -65,7 +65,6 @@ class OpenCsdEngine {
       tally_.losses.Add(Loss::kOutdatedOpenCsd);
     }
     if (!cutter_) return;
-    in_padding_ = packet.type == kPadding;
     cutter_->Consume(packet);
     if (packet.type == kAtoms || packet.type == kException) executed_offset_ = packet.offset;
     // OpenCSD reports an address only when code runs there, which a gap can prevent.
@@ -97,7 +96,7 @@ class OpenCsdEngine {
       case OCSD_GEN_TRC_ELEM_NO_SYNC:
         if (!cutter_ && element.unsync_eot_info == UNSYNC_OVERFLOW)
           tally_.losses.Add(Loss::kOverflow);
-        if (element.unsync_eot_info == UNSYNC_BAD_PACKET && !in_padding_) OnFailure();
+        if (element.unsync_eot_info == UNSYNC_BAD_PACKET) OnFailure();
         [[fallthrough]];
       case OCSD_GEN_TRC_ELEM_TRACE_ON:
       case OCSD_GEN_TRC_ELEM_ADDR_UNKNOWN: ranges_.Interrupt(); break;
@@ -148,7 +147,6 @@ class OpenCsdEngine {
   std::optional<PathCutter> cutter_;
   size_t executed_offset_ = 0;
   bool in_exception_ = false;
-  bool in_padding_ = false;  // OpenCSD takes it for a bad packet.
 };
 
 }  // namespace
