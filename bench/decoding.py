@@ -88,11 +88,8 @@ def measure(inputs: Inputs, given: Path | None, simpleperf: Path | None, board: 
         inputs.recording("return-stack", "--return-stack", 16, *flows),
     ):
         read = [["dd", f"if={recording}", "of=/dev/null", "bs=1M"]]
-        board.ratio(
-            f"{title(recording)} to AutoFDO text",
-            "a plain read",
-            race(to_autofdo(inputs, recording), read),
-        )
+        times = race(read, to_autofdo(inputs, recording))
+        board.ratio(f"A plain read of {title(recording)}", "AutoFDO text", times)
     board.growth(
         f"From {title(large)} to {title(longer)}",
         to_autofdo(inputs, large),

@@ -19,6 +19,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 size_t Unpack(Bytes frames, uint8_t* HWY_RESTRICT bytes, uint16_t* HWY_RESTRICT id_masks) {
   constexpr uint32_t kBarrierStart = 0x7fffffff;
+  constexpr size_t kPrefetchDistance = 2048;  // The CPU's own prefetching stops at each page.
   alignas(16) static constexpr uint16_t kFlagBits[8] = {1, 2, 4, 8, 16, 32, 64, 128};
   const hn::FixedTag<uint16_t, 8> pairs;
   const hn::FixedTag<uint8_t, 16> octets;
@@ -27,6 +28,7 @@ size_t Unpack(Bytes frames, uint8_t* HWY_RESTRICT bytes, uint16_t* HWY_RESTRICT 
   size_t done = 0;
   for (; done < frames.size() / kFrameSize; ++done) {
     const uint8_t* frame = &frames[done * kFrameSize];
+    __builtin_prefetch(frame + kPrefetchDistance);
     if (LoadUnaligned<uint32_t>(frame) == kBarrierStart) break;
     const auto in = hn::BitCast(pairs, hn::LoadU(octets, frame));
     const auto flags = hn::Set(pairs, frame[15]);
