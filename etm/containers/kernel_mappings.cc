@@ -12,7 +12,7 @@ constexpr const char* kCopyFolder = "kcore_dir";
 
 std::optional<fs::path> KernelCopy::RecordingIn(const fs::path& folder) {
   std::error_code error;
-  const fs::path recording = folder / "data";
+  fs::path recording = folder / "data";
   if (fs::is_directory(folder / kCopyFolder, error) && fs::is_regular_file(recording, error))
     return recording;
   return std::nullopt;

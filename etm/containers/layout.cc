@@ -17,7 +17,8 @@ Layout::Layout(const std::vector<Region>& candidates, const Region& background) 
   std::map<Owner, int> active;
   for (const auto& [address, steps] : changes) {
     for (const auto& [owner, step] : steps) {
-      if ((active[owner] += step) == 0) active.erase(owner);
+      active[owner] += step;
+      if (active[owner] == 0) active.erase(owner);
     }
     const Owner owner = active.size() == 1 ? active.begin()->first
                         : active.empty()

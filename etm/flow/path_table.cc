@@ -12,7 +12,8 @@ constexpr uint64_t kLongRunMark = 1;
 }  // namespace
 
 uint64_t PathTable::WordFor(Bytes atom_packets) {
-  const absl::string_view text(AsText(atom_packets).data(), atom_packets.size());
+  const absl::string_view text(reinterpret_cast<const char*>(atom_packets.data()),
+                               atom_packets.size());
   return long_runs_.try_emplace(text, long_runs_.size() << 8 | kLongRunMark).first->second;
 }
 
