@@ -13,6 +13,10 @@ def _tool(ctx, name):
     path = ctx.which(name)
     if not path:
         fail("%s is not installed: build with ./dev, which installs what is missing" % name)
+
+    # Before Bazel 7.1, an upgrade is noticed only when Bazel's server starts again.
+    if hasattr(ctx, "watch"):
+        ctx.watch(path)
     return path
 
 def _ask(ctx, *command):

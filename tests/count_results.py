@@ -1,4 +1,8 @@
-"""Counts the test cases of Bazel runs, from their build events: count_results.py EVENTS.json..."""
+"""Counts the results of `./dev test`: count_results.py FOLDER
+
+The folder has STEP.json, Bazel's build events, for each step that ran Bazel's tests, and in
+failed-steps a line for each step that failed.
+"""
 
 import json
 import sys
@@ -25,10 +29,10 @@ def outcomes(label: str, result: dict[str, Any]) -> Iterator[str]:
                 yield "passed"
 
 
-def count(events_file: str) -> Counter[str]:
+def count(events_file: Path) -> Counter[str]:
     totals: Counter[str] = Counter()
     unfinished = set()
-    for line in Path(events_file).read_text().splitlines():
+    for line in events_file.read_text().splitlines():
         event = json.loads(line)
         if "testSize" in event.get("configured", {}):
             if not {"full", "needs-bazel-6"} & set(event["configured"].get("tag", [])):
@@ -46,11 +50,18 @@ def count(events_file: str) -> Counter[str]:
     return totals + Counter(failed=len(unfinished))
 
 
-def main(events_files: list[str]) -> None:
-    totals: Counter[str] = sum(map(count, events_files), Counter())
+def main(folder: Path) -> int:
+    steps = {path.stem: count(path) for path in sorted(folder.glob("*.json"))}
+    failed_steps = folder / "failed-steps"
+    for step in failed_steps.read_text().splitlines() if failed_steps.exists() else []:
+        if not steps.setdefault(step, Counter())["failed"]:
+            print(f"FAILED {step}: see the errors above")
+            steps[step]["failed"] += 1
+    totals: Counter[str] = sum(steps.values(), Counter())
     skipped = f", {totals['skipped']} skipped" if totals["skipped"] else ""
     print(f"{totals['passed']} passed, {totals['failed']} failed{skipped}")
+    return int(totals["failed"] > 0)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    sys.exit(main(Path(sys.argv[1])))

@@ -19,7 +19,7 @@ git_repository(name = "etmprof", remote = "file://{source}", branch = "main")
 load("@etmprof//bazel:offline.bzl", "etmprof_offline_stubs")
 etmprof_offline_stubs()
 load("@etmprof//bazel:deps.bzl", "etmprof_register_toolchains")
-etmprof_register_toolchains(installed = "{program}")
+etmprof_register_toolchains(installed = "{program}", llvm_bolt = "{top}/later/llvm-bolt")
 register_toolchains("@etmprof//toolchain:aarch64")
 """
 BAZELRC = """
@@ -29,7 +29,7 @@ build -c opt --copt=-g --copt=-fdebug-info-for-profiling --linkopt=-Wl,--emit-re
 """
 BUILD = """
 load("@etmprof//bazel:defs.bzl", "etm_branch_list", "etm_merge", "etm_optimized_binary",
-     "etm_profile", "etm_profile_test", "etm_update_profile")
+     "etm_bolt_binary", "etm_profile", "etm_profile_test", "etm_update_profile")
 cc_library(name = "code", srcs = ["app.cc"])
 cc_binary(name = "app", deps = [":code"])
 etm_branch_list(name = "list", recordings = ["my run.data"], binaries = [":app"])
@@ -38,6 +38,7 @@ etm_branch_list(name = "blind", recordings = ["my run.data"])
 etm_profile(name = "profile", lists = [":list"], flags = ["--md5"])
 etm_profile(name = "order", lists = [":list"], format = "symbol-order")
 etm_optimized_binary(name = "fast", binary = ":app", profile = ":profile")
+etm_bolt_binary(name = "bolted", binary = ":app", lists = [":list"])
 etm_update_profile(name = "update", profile = ":profile", destination = "pgo/app.afdo")
 etm_profile_test(name = "fresh", profile = "pgo/app.afdo", binaries = [":app"])
 """
@@ -83,7 +84,8 @@ def workspace(tmp_path_factory):
     for step in ("init -b main", "add .", "commit -m rules"):
         run(*git, *step.split())
     folder.mkdir()
-    (folder / "WORKSPACE").write_text(WORKSPACE.format(source=source, program=ETMPROF.resolve()))
+    names = {"source": source, "program": ETMPROF.resolve(), "top": top}
+    (folder / "WORKSPACE").write_text(WORKSPACE.format(**names))
     for name, text in {".bazelrc": BAZELRC, "BUILD": BUILD, "app.cc": PROGRAM}.items():
         (folder / name).write_text(text)
     made = Workspace(folder)
@@ -132,6 +134,18 @@ def test_a_binary_that_is_not_declared_is_not_found(workspace):
     assert "range" in run(ETMPROF, "dump", recording).stdout
     assert "range" not in run(ETMPROF, "dump", recording, "--hermetic").stdout
     assert "--hermetic" in workspace.bazel("aquery", "mnemonic(EtmDecode, :blind)").stdout
+
+
+def test_a_program_that_is_installed_or_upgraded_later_is_noticed(workspace):
+    workspace.record()
+    assert "has no llvm-bolt" in workspace.bazel("build", ":bolted", status=1).stderr
+    bolt = workspace.folder.parent / "later/llvm-bolt"
+    bolt.parent.mkdir()
+    for version in ("first", "the second"):
+        bolt.write_text(f'#!/bin/sh\necho {version} >"$3"\n')
+        bolt.chmod(0o755)
+        assert "Bolt" in workspace.build(":bolted")
+        assert Path(workspace.take("bolted")).read_text() == version + "\n"
 
 
 def test_a_checked_in_profile_is_refreshed_and_goes_stale(workspace):
