@@ -6,8 +6,8 @@
 
 #include <chrono>
 
-#include "etm/containers/snapshot_reader.h"
-#include "etm/decode.h"
+#include "etm/engines/decode.h"
+#include "etm/importers/snapshot/snapshot_reader.h"
 #include "io/error.h"
 
 namespace etmprof {

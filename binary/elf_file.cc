@@ -3,7 +3,7 @@
 #include <llvm/Object/ELFObjectFile.h>
 #include <llvm/Support/CRC.h>
 
-#include "binary/kernel_module.h"
+#include "binary/kernel/kernel_module.h"
 #include "io/build_id.h"
 #include "io/byte_reader.h"
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "binary/address.h"
 #include "binary/code.h"
+#include "io/address.h"
 
 namespace llvm::object {
 class ObjectFile;

@@ -67,6 +67,10 @@ struct SectionLabel {
   bool operator==(const SectionLabel&) const = default;
 };
 
+inline bool IsWholeApk(const SectionLabel& label) {
+  return label.kind == AddressKind::kFileOffset && label.path.ends_with(".apk");
+}
+
 // "build id 12ab…" or "no build id"
 std::string BuildIdPhrase(const std::string& build_id);
 // "/bin/ls (build id 12ab…)"

@@ -2,8 +2,8 @@
 #include "io/error.h"
 #include "io/input_file.h"
 #include "io/output_file.h"
-#include "profile/staleness.h"
 #include "report/wording.h"
+#include "symbolize/staleness.h"
 
 namespace etmprof {
 

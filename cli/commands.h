@@ -7,7 +7,7 @@
 #include "binary/finder.h"
 #include "branchlist/weights.h"
 #include "device/recorder.h"
-#include "etm/decode.h"
+#include "etm/engines/decode.h"
 #include "profile/format.h"
 
 namespace etmprof {

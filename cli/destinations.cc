@@ -2,10 +2,10 @@
 
 #include "branchlist/blist_file.h"
 #include "cli/messages.h"
-#include "etm/read_input.h"
 #include "io/archive.h"
 #include "io/error.h"
 #include "io/output_file.h"
+#include "pipeline/read_input.h"
 
 namespace etmprof {
 

@@ -1,6 +1,6 @@
 #include "cli/session.h"
-#include "etm/containers/perf_file.h"
-#include "etm/containers/perf_listing.h"
+#include "etm/importers/perf/perf_file.h"
+#include "etm/importers/perf/perf_listing.h"
 #include "io/output_file.h"
 #include "io/printable.h"
 #include "report/dump.h"

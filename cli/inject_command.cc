@@ -5,8 +5,8 @@
 #include "cli/input_list.h"
 #include "cli/messages.h"
 #include "cli/session.h"
-#include "etm/simpleperf_addresses.h"
 #include "io/output_file.h"
+#include "resolve/simpleperf_addresses.h"
 
 namespace etmprof {
 namespace {

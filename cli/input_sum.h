@@ -4,8 +4,8 @@
 #include "cli/commands.h"
 #include "cli/input_list.h"
 #include "cli/messages.h"
-#include "etm/read_input.h"
-#include "etm/worker_pool.h"
+#include "etm/engines/worker_pool.h"
+#include "pipeline/read_input.h"
 #include "report/summary.h"
 
 namespace etmprof {

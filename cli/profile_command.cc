@@ -2,11 +2,11 @@
 
 #include "cli/destinations.h"
 #include "cli/messages.h"
-#include "cli/output_names.h"
 #include "cli/session.h"
 #include "io/error.h"
 #include "io/output_file.h"
 #include "io/shell_word.h"
+#include "pipeline/output_names.h"
 #include "profile/subjects.h"
 
 namespace etmprof {

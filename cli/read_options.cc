@@ -4,7 +4,7 @@
 #include <re2/re2.h>
 
 #include "cli/input_list.h"
-#include "etm/containers/trace_registers.h"
+#include "etm/importers/bare/trace_registers.h"
 
 namespace etmprof {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/commands.h"
-#include "etm/read_input.h"
+#include "pipeline/read_input.h"
 
 namespace etmprof {
 

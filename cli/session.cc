@@ -7,13 +7,13 @@
 #include "cli/input_sum.h"
 #include "cli/messages.h"
 #include "cli/read_options.h"
-#include "etm/resolve.h"
-#include "etm/wrong_code.h"
 #include "io/build_id.h"
 #include "io/output_file.h"
-#include "profile/missing_binary.h"
 #include "report/misfits.h"
 #include "report/stats.h"
+#include "resolve/resolve.h"
+#include "resolve/wrong_code.h"
+#include "symbolize/missing_binary.h"
 
 namespace etmprof {
 namespace {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "cli/input_list.h"
-#include "etm/read_input.h"
+#include "pipeline/read_input.h"
 #include "report/summary.h"
 
 namespace re2 {

@@ -1,10 +1,10 @@
 #include "branchlist/blist_file.h"
 #include "cli/destinations.h"
 #include "cli/messages.h"
-#include "cli/output_names.h"
 #include "cli/session.h"
 #include "io/error.h"
 #include "io/output_file.h"
+#include "pipeline/output_names.h"
 #include "report/wording.h"
 
 namespace etmprof {

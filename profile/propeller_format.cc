@@ -6,8 +6,8 @@
 #include "binary/instruction.h"
 #include "io/error.h"
 #include "io/printable.h"
-#include "profile/call_graph.h"
 #include "profile/format.h"
+#include "symbolize/call_graph.h"
 
 namespace etmprof {
 namespace {

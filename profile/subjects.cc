@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "io/error.h"
-#include "profile/missing_binary.h"
-#include "profile/probes.h"
-#include "profile/symbolize.h"
+#include "symbolize/missing_binary.h"
+#include "symbolize/probes.h"
+#include "symbolize/symbolize.h"
 
 namespace etmprof {
 namespace {

@@ -1,7 +1,7 @@
 // lld's symbol ordering file: the functions that ran, with callers near their callees.
 #include "io/error.h"
-#include "profile/call_graph.h"
 #include "profile/format.h"
+#include "symbolize/call_graph.h"
 
 namespace etmprof {
 

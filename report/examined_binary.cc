@@ -1,6 +1,6 @@
 #include "report/examined_binary.h"
 
-#include "profile/missing_binary.h"
+#include "symbolize/missing_binary.h"
 
 namespace etmprof {
 

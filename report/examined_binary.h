@@ -1,7 +1,7 @@
 #pragma once
 
-#include "profile/call_graph.h"
-#include "profile/debug_info.h"
+#include "symbolize/call_graph.h"
+#include "symbolize/debug_info.h"
 
 namespace etmprof {
 

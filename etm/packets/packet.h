@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <optional>
 
-#include "binary/address.h"
+#include "io/address.h"
 
 namespace etmprof {
 

@@ -1,0 +1,126 @@
+#include "etm/engines/decode.h"
+
+#include "etm/engines/fast_engine.h"
+#include "etm/engines/opencsd_engine.h"
+#include "etm/engines/worker_pool.h"
+#include "io/error.h"
+
+namespace etmprof {
+namespace {
+
+// Each worker counts apart, and the counts are summed at the end.
+class Decoder {
+ public:
+  explicit Decoder(const DecodeOptions& options)
+      : options_(options),
+        policy_{options.wanted, options.keeps_paths, options.max_path_bytes},
+        recording_(options.find_code, std::bind_front(&Decoder::Submit, this),
+                   [this] { pool_.Finish(); }),
+        workers_(options.threads),
+        parts_(options.threads),
+        pool_(options.threads) {}
+
+  BranchList Run(const std::function<void(Recording&)>& read) {
+    read(recording_);
+    pool_.Finish();
+
+    for (size_t i = 0; i < workers_.size(); ++i) {
+      if (workers_[i]) pool_.Submit([this, i](size_t) { FinishWorker(i); });
+    }
+    pool_.Finish();
+
+    BranchList sum;
+    sum.ledger = recording_.counts.ledger;
+    for (Section& section : recording_.counts.TakeSections()) {
+      if (options_.wanted(section.label)) sum.Add(std::move(section));
+    }
+    for (BranchList& part : parts_) sum.Add(std::move(part));
+    sum.CountAsOneRecording();
+    return sum;
+  }
+
+ private:
+  struct Worker {
+    Worker(const TallyPolicy& policy, size_t piece_size) : tally(policy), cutter(piece_size) {}
+    Tally tally;
+    PieceCutter cutter;
+  };
+
+  Worker& WorkerAt(size_t index) {
+    if (!workers_[index]) workers_[index] = std::make_unique<Worker>(policy_, options_.piece_size);
+    return *workers_[index];
+  }
+
+  void FinishWorker(size_t index) {
+    parts_[index] = std::exchange(workers_[index], nullptr)->tally.Finish();
+    if (workers_.size() == 1) return;
+    // Summing the parts is one thread's work, and would otherwise include sorting them.
+    for (const Section& section : parts_[index].sections()) {
+      section.ranges.Settle();
+      section.branches.Settle();
+      section.paths.Settle();
+    }
+  }
+
+  void Submit(Chunk chunk) {
+    pool_.Submit([this, shared = std::make_shared<const Chunk>(std::move(chunk))](size_t worker) {
+      DecodeChunk(shared, WorkerAt(worker));
+    });
+  }
+
+  void DecodeChunk(const std::shared_ptr<const Chunk>& chunk, Worker& worker) {
+    const auto& sources = *chunk->sources;
+    const auto on_piece = [&](size_t id, const Piece& piece) {
+      const TraceSource& source = sources.at(id);
+      if (piece.bytes.size() < options_.piece_size || !pool_.WantsWork()) {
+        return DecodePiece({recording_.spaces, *chunk, source, piece}, worker.tally);
+      }
+      pool_.Share([this, chunk, &source, from = piece.counted_from,
+                   copy = std::string(AsText(piece.bytes))](size_t other) {
+        DecodePiece({recording_.spaces, *chunk, source, {AsBytes(copy), from}},
+                    WorkerAt(other).tally);
+      });
+    };
+    if (!chunk->is_framed) {
+      const auto& [id, source] = *sources.begin();
+      return worker.cutter.CutRaw(chunk->bytes, id, source.unit, on_piece);
+    }
+    const auto unit_of = [&](size_t id) {
+      return sources.contains(id) ? &sources.at(id).unit : nullptr;
+    };
+    const PieceCutter::Leftovers left = worker.cutter.CutFrames(chunk->bytes, unit_of, on_piece);
+    worker.tally.losses.Add(Loss::kWrappedBuffer, left.barriers);
+    worker.tally.losses.Add(Loss::kUnknownSource, left.unknown_source_bytes);
+    worker.tally.losses.Add(Loss::kUnsynced, left.unlabelled_bytes);
+  }
+
+  void DecodePiece(const Job& job, Tally& tally) const {
+    if (options_.listing) {
+      ListPiece(job, *options_.listing);
+    } else if (options_.engine == Engine::kOpenCsd) {
+      DecodeWithOpenCsd(job, tally);
+    } else if (const auto declined = DecodeFast(job, tally)) {
+      if (options_.engine == Engine::kFast) {
+        throw Error("the fast engine does not decode trace with {}. Use --engine auto",
+                    declined->feature);
+      }
+      DecodeWithOpenCsd({job.spaces, job.chunk, job.source, declined->rest}, tally);
+    }
+    options_.on_progress(job.piece.bytes.size() - job.piece.counted_from);
+  }
+
+  const DecodeOptions& options_;
+  const TallyPolicy policy_;
+  Recording recording_;
+  std::vector<std::unique_ptr<Worker>> workers_;
+  std::vector<BranchList> parts_;
+  WorkerPool pool_;  // Last, so that its threads stop before what they use goes.
+};
+
+}  // namespace
+
+BranchList Decode(const std::function<void(Recording&)>& read, const DecodeOptions& options) {
+  return Decoder(options).Run(read);
+}
+
+}  // namespace etmprof

@@ -1,0 +1,106 @@
+// The fast engine.
+//
+// A profile needs counts, not order, and programs repeat themselves. Nearly all of a trace is one
+// pattern: a few atom packets, then the address packet of an indirect branch. With the address
+// before them, those bytes fix every instruction that ran in between. So the inner loop does not
+// look at the code, or even unpack the atoms. It counts (start, atom bytes, next address) in a hash
+// table, and each distinct path is walked once, later, and multiplied by its count.
+//
+// That is exact because the walk of a path depends on nothing but the path and the code. Keys hold
+// code ids, so processes that load a binary at different addresses share their entries.
+//
+// At any other packet, PathCutter takes over, one packet at a time, until a path starts again.
+#include "etm/engines/fast_engine.h"
+
+#include "etm/engines/path_cutter.h"
+#include "etm/packets/path_scanner.h"
+
+namespace etmprof {
+namespace {
+
+const char* WhyDeclined(const Packet& packet) {
+  if (packet.type == Packet::Type::kSourceAddress) return "source addresses";
+  if (packet.type == Packet::Type::kTransaction) return "transactions";
+  if (packet.is_thumb || (packet.context && !packet.context->is_aarch64)) return "AArch32 code";
+  return nullptr;
+}
+
+class FastEngine {
+ public:
+  FastEngine(const Job& job, Tally& tally)
+      : job_(job),
+        tally_(tally),
+        locator_(job),
+        reader_(job.source.unit, job.piece.bytes),
+        cutter_(job, PathCutter::Scope::kAllPaths, locator_, tally),
+        ids_(tally.code_ids(), {InstructionSet::kA64, job.source.unit.waits_make_atoms()}) {}
+
+  std::optional<Declined> Run() {
+    while (!reader_.done()) {
+      const auto start = cutter_.BetweenPaths();
+      if (start && !job_.source.unit.uses_return_stack()) {
+        if (cutter_.AwaitsReturn()) {
+          CountPathsFrom<true>(*start);
+        } else {
+          CountPathsFrom<false>(*start);
+        }
+      }
+      if (cutter_.is_synced()) {
+        const size_t offset = reader_.cursor().offset;
+        cutter_.ConsumeAtoms(reader_.NextAtoms(), offset);
+        if (reader_.done()) break;
+      }
+      const Packet packet = reader_.Next();
+      const char* feature = cutter_.is_synced() ? WhyDeclined(packet) : nullptr;
+      if (feature) return Declined{feature, cutter_.Remainder()};
+      cutter_.Consume(packet);
+    }
+    cutter_.Finish();
+    return std::nullopt;
+  }
+
+ private:
+  // Goes on for as long as the trace has the common pattern and stays in binaries. Kept out of line
+  // so that it has the registers to itself. Only ETE trace of a kernel module ever awaits a return.
+  template <bool kAwaitsReturn>
+  [[gnu::noinline]] void CountPathsFrom(RuntimeAddress start) {
+    ids_.Use(locator_.layout());
+    CodeId from = ids_.At(start).value_or(0);
+    if (!from) return;
+    PacketReader::Cursor& cursor = reader_.cursor();
+    const size_t first_offset = cursor.offset;
+    PathTable& table = tally_.table();
+    static_assert(kScanStep <= PathTable::kMostKeysAtOnce);
+    std::array<PathTable::Key, kScanStep> keys;
+    for (bool has_more = true; has_more;) {
+      PathTable::Key* key = keys.data();
+      has_more = ScanPaths(job_.piece.bytes, cursor, [&](auto atoms, RuntimeAddress next) {
+        if (!PathTable::IsWorthCounting(atoms)) return false;
+        if (kAwaitsReturn && cutter_.AwaitsReturnTo(next)) [[unlikely]]
+          return false;
+        const std::optional<CodeId> to = ids_.At(next);
+        if (!to) return false;
+        *key++ = {table.WordFor(atoms), std::exchange(from, *to), *to};
+        return true;
+      });
+      table.Count({keys.data(), key});
+    }
+    if (cursor.offset != first_offset) cutter_.SkipTo({cursor.history[0]}, cursor.offset);
+  }
+
+  const Job& job_;
+  Tally& tally_;
+  Locator locator_;
+  PacketReader reader_;
+  PathCutter cutter_;
+  CodeIdCache ids_;
+};
+
+}  // namespace
+
+std::optional<Declined> DecodeFast(const Job& job, Tally& tally) {
+  if (const char* feature = job.source.unit.WhyNoPaths()) return Declined{feature, job.piece};
+  return FastEngine(job, tally).Run();
+}
+
+}  // namespace etmprof

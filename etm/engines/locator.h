@@ -1,0 +1,50 @@
+#pragma once
+
+#include "etm/packets/packet.h"
+#include "etm/packets/pieces.h"
+#include "etm/spaces/recording.h"
+
+namespace etmprof {
+
+// A piece of trace, and all that is needed to decode it.
+struct Job {
+  const AddressSpaces& spaces;
+  const Chunk& chunk;
+  const TraceSource& source;
+  Piece piece;
+};
+
+// Says whose code is at an address, as the trace moves from thread to thread.
+class Locator {
+ public:
+  explicit Locator(const Job& job);
+
+  void SetContext(const Context& context);
+
+  // For the current thread, over the whole chunk.
+  const Layout& layout() const { return *layout_; }
+
+  // For code traced at `offset` in the piece. Where the layout is ambiguous, the timestamps around
+  // that offset may decide.
+  Owner OwnerOf(RuntimeAddress address, size_t offset);
+
+ private:
+  std::vector<uint32_t> Threads(TimeWindow window) const;
+  TimeWindow WindowAround(size_t offset);
+
+  const Job& job_;
+  TimeWindow window_;
+  uint32_t tid_ = 0;  // 0 if the trace does not say.
+  absl::flat_hash_map<uint32_t, std::shared_ptr<const Layout>> layouts_;
+  const Layout* layout_ = nullptr;
+
+  struct Timestamp {
+    size_t offset;
+    uint64_t nanoseconds;
+  };
+  std::optional<std::vector<Timestamp>> timestamps_;  // Read when first needed.
+  std::pair<uint32_t, TimeWindow> narrowed_for_;
+  std::shared_ptr<const Layout> narrowed_;
+};
+
+}  // namespace etmprof

@@ -1,0 +1,251 @@
+#include "etm/engines/path_cutter.h"
+
+namespace etmprof {
+
+using enum Packet::Type;
+
+PathCutter::PathCutter(const Job& job, Scope scope, Locator& locator, Tally& tally)
+    : job_(job), scope_(scope), locator_(locator), tally_(tally) {}
+
+void PathCutter::Consume(const Packet& packet) {
+  counting_ = packet.offset >= job_.piece.counted_from;
+  if (packet.type == kAsync) last_sync_ = packet.offset;
+  if (!is_synced()) return AwaitSync(packet);
+
+  switch (packet.type) {
+    case kAtoms:
+      atoms_.Append(packet.atom_bits, packet.atom_count);
+      executed_offset_ = packet.offset;
+      returned_from_exception_ = false;
+      break;
+    case kAddress: OnAddress(packet); break;
+    case kContext: SetContext(*packet.context); break;
+    case kException:
+      stopped_at_target_ = packet.stopped_at_target;
+      executed_offset_ = packet.offset;
+      break;
+    case kExceptionReturn: returned_from_exception_ = true; break;
+    case kSourceAddress:
+      if (!start_) start_ = packet.address;
+      source_addresses_.emplace_back(atoms_.size(), packet.address);
+      atoms_.Append(1, 1);
+      break;
+    case kTraceOn:
+    case kReset:
+    case kTransaction: Interrupt(); break;
+    case kUnsynced:
+    case kOverflow:
+    case kDiscard:
+    case kBad:
+      Interrupt();
+      if (packet.type == kBad) Lose(Loss::kBadPacket);
+      if (packet.type == kOverflow) Lose(Loss::kOverflow);
+      if (packet.type == kUnsynced) Lose(Loss::kUnsynced, packet.size);
+      sync_ = Sync::kNone;
+      context_.reset();
+      break;
+    default: break;
+  }
+}
+
+void PathCutter::ConsumeAtoms(Bytes atom_packets, size_t offset) {
+  if (atom_packets.empty()) return;
+  counting_ = offset >= job_.piece.counted_from;
+  AppendAtoms(atom_packets, atoms_);
+  executed_offset_ = offset;
+  returned_from_exception_ = false;
+}
+
+void PathCutter::AwaitSync(const Packet& packet) {
+  if (packet.type == kAsync) {
+    sync_ = Sync::kAwaitingInfo;
+  } else if (packet.type == kTraceInfo && sync_ == Sync::kAwaitingInfo) {
+    sync_ = Sync::kSynced;
+    Open(std::nullopt, packet.offset + packet.size);
+  } else if (packet.type == kOverflow) {
+    Lose(Loss::kOverflow);
+  } else if (packet.type != kPadding && packet.type != kDiscard) {
+    Lose(Loss::kUnsynced, packet.size);
+  }
+}
+
+void PathCutter::SetContext(const Context& context) {
+  if (context_ && context_->exception_level != context.exception_level) {
+    returned_from_exception_ = true;
+  }
+  if (!context_ && !atoms_.empty()) Interrupt();
+  context_ = context;
+  locator_.SetContext(context);
+}
+
+void PathCutter::OnAddress(const Packet& packet) {
+  // The path ran in the old context, and the address is in the new one.
+  const Owner owner = start_ && context_ ? locator_.OwnerOf(*start_, executed_offset_)
+                                         : Owner{.loss = Loss::kNoAddress};
+  scratch_.settings = Settings();
+  if (packet.context) SetContext(*packet.context);
+
+  const bool ran_on = stopped_at_target_ == false;
+  const End end{ran_on ? Ending::kException : Ending::kAddress, packet.address,
+                locator_.OwnerOf(packet.address, executed_offset_)};
+  if (!ran_on && owner.binary != end.owner.binary && std::erase(interrupted_, end.address))
+    returned_from_exception_ = true;
+  Close(owner, end);
+  if (stopped_at_target_.has_value()) NoteInterruption(end);
+  is_thumb_ = packet.is_thumb;
+  // After an exception, the handler's address follows only if the handler is traced.
+  Open(stopped_at_target_ ? std::nullopt : std::optional(packet.address),
+       packet.offset + packet.size);
+}
+
+void PathCutter::NoteInterruption(const End& end) {
+  constexpr size_t kMostRemembered = 64;  // A preempted thread may go on on another CPU.
+  if (!job_.source.unit.is_ete() || !end.owner.binary ||
+      end.owner.binary->label().kind != AddressKind::kModuleOffset)
+    return;
+  if (interrupted_.size() == kMostRemembered) interrupted_.erase(interrupted_.begin());
+  interrupted_.push_back(end.address);
+}
+
+void PathCutter::Interrupt() {
+  scratch_.settings = Settings();
+  Close(start_ && context_ ? locator_.OwnerOf(*start_, executed_offset_)
+                           : Owner{.loss = Loss::kNoAddress},
+        {Ending::kGap});
+  return_stack_.clear();
+  start_.reset();
+  atoms_.clear();
+  source_addresses_.clear();
+  stopped_at_target_.reset();
+}
+
+void PathCutter::Open(std::optional<RuntimeAddress> start, size_t offset) {
+  start_ = start;
+  atoms_.clear();
+  stopped_at_target_.reset();
+  source_addresses_.clear();
+  returned_from_exception_ = false;
+  opened_offset_ = offset;
+  sync_before_open_ = last_sync_;
+}
+
+Piece PathCutter::Remainder() const {
+  const size_t from = std::max(opened_offset_, job_.piece.counted_from);
+  return {job_.piece.bytes.subspan(sync_before_open_), from - sync_before_open_};
+}
+
+void PathCutter::Lose(Loss cause, uint64_t count) {
+  if (counting_) tally_.losses.Add(cause, count);
+}
+
+PathSettings PathCutter::Settings() const {
+  using enum InstructionSet;
+  const bool is_aarch64 = !context_ || context_->is_aarch64;
+  return {is_aarch64 ? kA64 : is_thumb_ ? kT32 : kA32, job_.source.unit.waits_make_atoms()};
+}
+
+void PathCutter::Close(Owner owner, const End& end) {
+  const bool ran_on = end.ending == Ending::kException && start_ && *start_ != end.address;
+  if (!counting_ || (atoms_.empty() && !ran_on)) return;
+  if (scope_ == Scope::kPathsWithoutCode && owner.binary && owner.binary->code()) return;
+  if (job_.source.unit.uses_return_stack() ? FollowReturnStack(owner, end)
+                                           : source_addresses_.empty()) {
+    Count(owner, end);
+    return;
+  }
+  return_stack_.clear();
+  if (owner.loss) Lose(*owner.loss);
+  if (owner.binary) tally_.SectionOf(*owner.binary).losses.Add(Loss::kNeedsBinary);
+}
+
+void PathCutter::Count(const Owner& owner, const End& end) {
+  const bool stays = end.owner.binary == owner.binary;
+  // A branch into another binary is credited now, so that it needs no code from this one.
+  const bool from_elsewhere =
+      owner.binary || owner.loss == Loss::kNoFile || owner.loss == Loss::kUnmapped;
+  if (end.ending == Ending::kAddress && end.owner.binary && !stays && from_elsewhere &&
+      atoms_.EndsTaken() && !returned_from_exception_) {
+    tally_.AddEntry(*end.owner.binary, end.owner.InSection(end.address));
+  }
+  if (owner.loss) Lose(*owner.loss);
+  if (!owner.binary) return;
+
+  Path& path = scratch_;
+  path.start = owner.InSection(*start_);
+  path.ending = end.ending;
+  path.next = 0;
+  if (end.ending == Ending::kException) {
+    path.next = owner.InSection(end.address);
+  } else if (end.ending == Ending::kAddress && stays) {
+    path.next = end.owner.InSection(end.address);
+  } else if (end.ending == Ending::kAddress) {
+    path.ending = end.owner.loss == Loss::kAmbiguous ? Ending::kGap : Ending::kOutside;
+  }
+  std::swap(path.atoms, atoms_);
+  tally_.AddPath(*owner.binary, path);
+  std::swap(path.atoms, atoms_);
+}
+
+// The trace unit pushes at each call, and leaves out the address of an indirect branch that goes
+// to the top of its stack. It also empties the stack at times, which we need not copy: entries
+// below those that it has are never asked for.
+bool PathCutter::FollowReturnStack(Owner& owner, const End& end) {
+  constexpr size_t kDeeperThanHardware = 256;
+  const Atoms atoms = std::exchange(atoms_, {});
+  uint64_t at = start_ ? owner.InSection(*start_) |
+                             (scratch_.settings.instruction_set == InstructionSet::kT32)
+                       : 0;
+  auto source = source_addresses_.begin();
+  Walker* walker = nullptr;
+  Walker::Block block{};
+  for (uint32_t i = 0; i < atoms.size(); ++i) {
+    if (atoms_.empty()) {
+      walker = owner.binary ? tally_.WalkerOf(*owner.binary, scratch_.settings) : nullptr;
+      if (!walker) return false;
+    }
+    block =
+        atoms_.empty() ? walker->BlockAt(at) : walker->BlockAfter(block, atoms_.EndsTaken(), at);
+    if (source != source_addresses_.end() && source->first == i) {
+      // It names the branch that this atom is for. Those before it were not taken.
+      const uint64_t named = owner.InSection((source++)->second);
+      for (; block.instructions && block.last < named; block = walker->BlockAt(block.after())) {
+        atoms_.Append(0, 1);
+      }
+    }
+    const bool taken = atoms[i] || block.IsTakenEitherWay();
+    atoms_.Append(taken, 1);
+    const RuntimeAddress after{block.after() + owner.bias};
+    at = taken && block.exit.kind == Instruction::Kind::kDirect ? block.exit.target : block.after();
+
+    const bool target_is_implied = i + 1 < atoms.size() || end.ending == Ending::kException;
+    if (taken && block.exit.kind == Instruction::Kind::kIndirect && target_is_implied) {
+      if (return_stack_.empty()) {
+        Count(owner, {Ending::kGap});
+        owner = {.loss = Loss::kUnknownReturn};
+        return false;
+      }
+      const RuntimeAddress marked = return_stack_.back();  // Bit 0 is set for Thumb code.
+      const RuntimeAddress target{marked.value & ~1ULL};
+      return_stack_.pop_back();
+      const End predicted{Ending::kAddress, target, locator_.OwnerOf(target, executed_offset_)};
+      Count(owner, predicted);
+      atoms_.clear();
+      owner = predicted.owner;
+      start_ = target;
+      at = owner.InSection(marked);
+      if (!context_->is_aarch64) {
+        scratch_.settings.instruction_set = at & 1 ? InstructionSet::kT32 : InstructionSet::kA32;
+      }
+    }
+    if (taken && block.exit.is_call) {
+      if (return_stack_.size() == kDeeperThanHardware) {
+        return_stack_.erase(return_stack_.begin(), return_stack_.begin() + kDeeperThanHardware / 2);
+      }
+      return_stack_.push_back(after);
+    }
+  }
+  return !owner.binary || owner.binary->code() ||
+         (!atoms.empty() && end.ending != Ending::kException);
+}
+
+}  // namespace etmprof

@@ -1,0 +1,97 @@
+#include "etm/engines/tally.h"
+
+#include "etm/packets/tables.h"
+#include "io/error.h"
+
+namespace etmprof {
+
+void AppendAtoms(Bytes atom_packets, Atoms& atoms) {
+  // Trace units send an address with each sync point, every few kilobytes.
+  if (atoms.size() + 24 * atom_packets.size() > Atoms::kMost)
+    throw Error("a path passes the limit of 2 billion atoms. Record with periodic sync points");
+  uint64_t bits = 0;
+  uint32_t count = 0;
+  for (const uint8_t header : atom_packets) {
+    if (count > 64 - 24) atoms.Append(std::exchange(bits, 0), std::exchange(count, 0));
+    bits |= uint64_t{kAtomPatterns[header].bits} << count;
+    count += kAtomPatterns[header].count;
+  }
+  if (count) atoms.Append(bits, count);
+}
+
+Tally::Tally(const TallyPolicy& policy)
+    : policy_(policy), table_(std::bind_front(&Tally::AddCounted, this)) {}
+
+Tally::Part& Tally::AddPart(const TracedBinary& binary) {
+  if (parts_.size() <= binary.index()) parts_.resize(binary.index() + 1);
+  parts_[binary.index()] =
+      std::make_unique<Part>(binary, policy_.wanted(binary.label()), Section{binary.label()});
+  return *parts_[binary.index()];
+}
+
+Walker* Tally::WalkerOf(const TracedBinary& binary, PathSettings settings) {
+  Part& part = PartFor(binary);
+  if (!part.walkers && binary.code()) part.walkers.emplace(*binary.code(), part.section);
+  return part.walkers ? &part.walkers->For(settings) : nullptr;
+}
+
+void Tally::AddPath(const TracedBinary& binary, const Path& path, uint64_t count) {
+  Part& part = PartFor(binary);
+  if (!part.is_wanted) return;
+  if (Walker* walker = WalkerOf(binary, path.settings)) {
+    walker->Walk(path, count);
+  } else if (policy_.keeps_paths || binary.label().kind == AddressKind::kModuleOffset) {
+    // A module's paths are always resolved afterwards.
+    Store(part, path, count);
+  } else {
+    part.section.losses.Add(Loss::kMissingBinary, count);
+  }
+}
+
+void Tally::Store(Part& part, const Path& path, uint64_t count) {
+  Section& section = part.section;
+  section.paths.Add(path, count);
+  // Measuring reads every path, so it waits until they may have grown by a quarter.
+  if (part.unmeasured_paths++ < part.measured_paths / 4) return;
+  size_t bytes = 0;
+  for (const auto& row : section.paths) bytes += 2 * sizeof row + row.first.atoms.bytes().size();
+  policy_.path_bytes += bytes - std::exchange(part.path_bytes, bytes);
+  part.measured_paths = section.paths.size();
+  part.unmeasured_paths = 0;
+  if (policy_.path_bytes > policy_.max_path_bytes) {
+    throw Error(
+        "the paths of {} and other binaries that were not found pass the limit of {} MiB. Add "
+        "them with --symdir, or leave them out with --binary",
+        section.label.path, policy_.max_path_bytes >> 20);
+  }
+}
+
+void Tally::AddCounted(const PathTable::Key& key, Bytes atom_packets, uint64_t count) {
+  if (atom_packets.empty()) return;
+  const CodeIds::Stretch &from = ids_.StretchOf(key.start), &to = ids_.StretchOf(key.next);
+  const bool stays = from.binary == to.binary;
+  scratch_.start = from.InSection(key.start);
+  scratch_.settings = from.settings;
+  scratch_.ending = stays ? Ending::kAddress : Ending::kOutside;
+  scratch_.next = stays ? to.InSection(key.next) : 0;
+  scratch_.atoms.clear();
+  AppendAtoms(atom_packets, scratch_.atoms);
+  AddPath(*from.binary, scratch_, count);
+  if (!stays && scratch_.atoms.EndsTaken()) AddEntry(*to.binary, to.InSection(key.next), count);
+}
+
+BranchList Tally::Finish() {
+  table_.Drain();
+  BranchList list;
+  list.ledger.losses = losses;
+  for (const auto& part : parts_) {
+    if (!part || !part->is_wanted) continue;
+    if (part->walkers) part->walkers->Finish();
+    if (!part->section.IsEmpty()) {
+      list.Add(std::move(part->section));
+    }
+  }
+  return list;
+}
+
+}  // namespace etmprof

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "branchlist/branch_list.h"
+#include "etm/engines/code_ids.h"
+#include "etm/engines/path_table.h"
+#include "etm/spaces/traced_binary.h"
+#include "resolve/walker.h"
+
+namespace etmprof {
+
+// What the workers of one recording do with the paths that they find. See DecodeOptions.
+struct TallyPolicy {
+  SectionFilter wanted;
+  bool keeps_paths;
+  size_t max_path_bytes;
+  mutable std::atomic<size_t> path_bytes = 0;
+};
+
+// One worker's counts. Both engines fill it.
+class Tally {
+ public:
+  explicit Tally(const TallyPolicy& policy);
+
+  Losses losses;  // Those of no binary.
+
+  // Walks the path now, or stores it.
+  void AddPath(const TracedBinary& binary, const Path& path, uint64_t count = 1);
+
+  // Paths in the table are counted first and walked later.
+  PathTable& table() { return table_; }
+  CodeIds& code_ids() { return ids_; }
+
+  // Counts a branch from another binary.
+  void AddEntry(const TracedBinary& binary, uint64_t target, uint64_t count = 1) {
+    SectionOf(binary).branches.Add({Branch::kOutside, target}, count);
+  }
+
+  Section& SectionOf(const TracedBinary& binary) { return PartFor(binary).section; }
+  // Null if the binary is not at hand.
+  Walker* WalkerOf(const TracedBinary& binary, PathSettings settings);
+
+  BranchList Finish();
+
+ private:
+  struct Part {
+    const TracedBinary& binary;
+    const bool is_wanted;
+    Section section;
+    std::optional<Walkers> walkers;
+    size_t path_bytes = 0, measured_paths = 0, unmeasured_paths = 0;
+  };
+
+  Part& PartFor(const TracedBinary& binary) {
+    const uint32_t index = binary.index();
+    return index < parts_.size() && parts_[index] ? *parts_[index] : AddPart(binary);
+  }
+  Part& AddPart(const TracedBinary& binary);
+  void AddCounted(const PathTable::Key& key, Bytes atom_packets, uint64_t count);
+  void Store(Part& part, const Path& path, uint64_t count);
+
+  const TallyPolicy& policy_;
+  std::vector<std::unique_ptr<Part>> parts_;  // By the binary's index.
+  CodeIds ids_;
+  PathTable table_;
+  Path scratch_;
+};
+
+void AppendAtoms(Bytes atom_packets, Atoms& atoms);
+
+}  // namespace etmprof

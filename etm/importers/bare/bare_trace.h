@@ -1,0 +1,17 @@
+#pragma once
+
+#include "binary/elf_file.h"
+#include "etm/spaces/recording.h"
+
+namespace etmprof {
+
+// What a container would have said about a file that holds nothing but trace.
+struct BareTrace {
+  std::vector<std::shared_ptr<const ElfFile>> programs;  // Loaded at their own addresses.
+  bool is_framed = false;
+  TraceUnit unit;  // Of every trace ID.
+};
+
+void ReadBareTrace(const SharedBytes& trace, const BareTrace& description, Recording& recording);
+
+}  // namespace etmprof

@@ -1,0 +1,43 @@
+#include "etm/importers/perf/drain_times.h"
+
+#include <bitset>
+
+namespace etmprof {
+namespace {
+
+std::bitset<128> IdsNearStart(Bytes frames) {
+  constexpr size_t kLookahead = 4096;
+  std::bitset<128> ids;
+  for (size_t at = 0; at < std::min(frames.size(), kLookahead); at += 2) {
+    if (frames[at] & 1) ids.set(frames[at] >> 1);
+  }
+  return ids;
+}
+
+}  // namespace
+
+uint32_t DrainTimes::SinkOf(uint32_t drainer) {
+  uint32_t sink = drainer;
+  while (shares_with_.contains(sink)) sink = shares_with_[sink];
+  while (drainer != sink) drainer = std::exchange(shares_with_[drainer], sink);
+  return sink;
+}
+
+TimeWindow DrainTimes::Drain(uint32_t drainer, const Chunk& chunk, Time time) {
+  const uint32_t sink = SinkOf(drainer);
+  Time& last = last_drained_[sink];
+  if (chunk.is_framed && !chunk.is_per_thread) {
+    const std::bitset<128> ids = IdsNearStart(chunk.bytes.view);
+    for (const auto& [id, source] : *chunk.sources) {
+      const uint32_t other = SinkOf(source.cpu);
+      if (!ids[id] || other == sink) continue;
+      shares_with_[other] = sink;
+      last = std::max(last, last_drained_[other]);
+    }
+  }
+  const TimeWindow window{.since = last < time ? last : Time(), .until = time};
+  last = std::max(last, time);
+  return window;
+}
+
+}  // namespace etmprof

@@ -1,0 +1,152 @@
+#include "etm/importers/perf/kernel_mappings.h"
+
+#include <llvm/ADT/StringExtras.h>
+
+#include "branchlist/simpleperf_file.h"
+
+namespace etmprof {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kCopyFolder = "kcore_dir";
+
+std::optional<fs::path> KernelCopy::RecordingIn(const fs::path& folder) {
+  std::error_code error;
+  fs::path recording = folder / "data";
+  if (fs::is_directory(folder / kCopyFolder, error) && fs::is_regular_file(recording, error))
+    return recording;
+  return std::nullopt;
+}
+
+KernelCopy KernelCopy::Beside(const fs::path& recording) {
+  if (RecordingIn(recording.parent_path()) != recording) return {};
+  const fs::path folder = recording.parent_path() / kCopyFolder;
+  std::error_code error;
+  const bool has_symbols = fs::is_regular_file(folder / "kallsyms", error);
+  return {TryOpenElf(folder / "kcore"), has_symbols ? MapFile(folder / "kallsyms") : SharedBytes()};
+}
+
+KernelMappings::KernelMappings(const PerfFile& file, KernelCopy copy, Recording& recording)
+    : copy_(std::move(copy)), recording_(recording) {
+  AddSymbols(AsText(copy_.kallsyms.view));
+  try {
+    ReadTextOffsets(file);
+  } catch (const CutShort&) {
+    text_offsets_.clear();  // Modules that need one are then reported as not placed.
+  }
+}
+
+// simpleperf finds each module's .text from one of its symbols, and notes that in a table of files.
+void KernelMappings::ReadTextOffsets(const PerfFile& file) {
+  constexpr uint32_t kModule = 1;
+  const auto note = [this](const SimpleperfFile& entry) {
+    // Both are 0 where it could not tell.
+    if (entry.type != kModule || (!entry.address && !entry.memory_offset)) return;
+    text_offsets_[entry.path] = entry.memory_offset - entry.address;
+  };
+  const SharedBytes old_table = file.Feature(PerfFeature::kFiles),
+                    table = file.Feature(PerfFeature::kFiles2);
+  for (ByteReader entries(old_table.view, "the table of files"); !entries.empty();) {
+    ByteReader entry(entries.Take(entries.U32()), "the table of files");
+    SimpleperfFile parsed{std::string(entry.CString()), entry.U32(), entry.U64()};
+    if (parsed.type != kModule) continue;
+    for (uint32_t symbols = entry.U32(); symbols > 0; --symbols) entry.Skip(12).CString();
+    parsed.memory_offset = entry.empty() ? 0 : entry.U64();
+    note(parsed);
+  }
+  for (ByteReader entries(table.view, "the table of files"); !entries.empty();) {
+    note(ParseSimpleperfFile(entries.Take(entries.U32())));
+  }
+}
+
+// A module's symbol is "ADDRESS TYPE NAME\t[MODULE]".
+void KernelMappings::AddSymbols(std::string_view kallsyms) {
+  for (const llvm::StringRef line : llvm::split(kallsyms, '\n')) {
+    const auto [digits, rest] = line.split(' ');
+    const auto [type, names] = rest.split(' ');
+    const auto [name, module] = names.split('\t');
+    uint64_t address = 0;
+    if (module.empty() || !type.equals_insensitive("t") || name.starts_with('$') ||
+        digits.getAsInteger(16, address))
+      continue;
+    module_symbols_.insert({{address}, name.str(), module.str()});
+  }
+}
+
+std::string KernelMappings::AnchorsOf(const std::string& module, RuntimeAddress first,
+                                      RuntimeAddress last) const {
+  std::string anchors;
+  const auto own = module_symbols_.lower_bound({first});
+  for (auto symbol = own;
+       symbol != module_symbols_.end() && symbol->address <= last && symbol->module == own->module;
+       ++symbol) {
+    anchors += fmt::format("{:x} {}\n", symbol->address - first, symbol->name);
+  }
+  const auto text = text_offsets_.find(module);
+  return anchors.empty() && text != text_offsets_.end() ? fmt::format("{:x} .text\n", text->second)
+                                                        : anchors;
+}
+
+// Null if kcore has nothing there.
+CodeSource KernelMappings::CopiedCode(RuntimeAddress first, RuntimeAddress last,
+                                      uint64_t bias) const {
+  if (!copy_.kcore) return nullptr;
+  std::optional<Code> code;
+  for (const ElfFile::Segment& segment : copy_.kcore->segments()) {
+    const uint64_t from = std::max(first.value, segment.address.value);
+    const uint64_t to = std::min(last.value, segment.address.value + (segment.size - 1));
+    if (from > to) continue;
+    const SharedBytes bytes = copy_.kcore->BytesOf(segment);
+    (code ? *code : code.emplace())
+        .Add(from - bias,
+             bytes.Share(bytes.view.subspan(from - segment.address.value, to - from + 1)));
+  }
+  if (!code) return nullptr;
+  return [code](const SectionLabel&) { return code; };
+}
+
+void KernelMappings::Map(SectionLabel label, RuntimeAddress first, RuntimeAddress last,
+                         uint64_t offset, Time time) {
+  AddressSpaces& spaces = recording_.spaces;
+  const bool is_image = IsImage(label.path);
+  if (first.value == 0) {
+    constexpr RuntimeAddress kKernelHalf{uint64_t{1} << 63};
+    if (is_image) spaces.MapKernel({kKernelHalf, {UINT64_MAX}, {.loss = Loss::kHiddenKernel}});
+    return;
+  }
+  if (is_image) {
+    // The image's name ends with a symbol, and perf gives that symbol's address as the offset.
+    label.kind = label.path.ends_with("_stext") ? AddressKind::kKernelCodeOffset
+                                                : AddressKind::kKernelOffset;
+    label.path = kKernelPath;
+    spaces.MapKernel(RegionOf(label, first, last, offset ? offset : first.value));
+  } else if (label.path.starts_with("bpf_") || label.path.starts_with("[bpf")) {
+    spaces.MapCode(AddressSpaces::kKernelPid, {first, last, {.loss = Loss::kNoFile}}, time);
+  } else {
+    label.kind = AddressKind::kModuleOffset;
+    waiting_modules_.insert({first, {std::move(label), last, time}});
+  }
+}
+
+// Since Linux 6.4 a module's size includes data that lies elsewhere, so it can reach into the next.
+void KernelMappings::MapModules() {
+  for (auto& [first, module] : waiting_modules_) {
+    auto& [label, last, time] = module;
+    const auto next = waiting_modules_.upper_bound(first);
+    if (next != waiting_modules_.end()) last.value = std::min(last.value, next->first.value - 1);
+    label.anchors = AnchorsOf(label.path, first, last);
+    anchor_bytes_ += label.anchors.size();
+    if (anchor_bytes_ > 128 << 20)
+      throw Error("its modules' symbols pass the limit of 128 MiB. Make shorter recordings");
+    recording_.spaces.MapCode(AddressSpaces::kKernelPid, RegionOf(label, first, last, first.value),
+                              time);
+  }
+  waiting_modules_.clear();
+}
+
+Region KernelMappings::RegionOf(const SectionLabel& label, RuntimeAddress first,
+                                RuntimeAddress last, uint64_t bias) {
+  return {first, last, {&recording_.BinaryFor(label, CopiedCode(first, last, bias)), bias}};
+}
+
+}  // namespace etmprof

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <set>
+
+#include "etm/importers/perf/perf_file.h"
+#include "etm/spaces/recording.h"
+
+namespace etmprof {
+
+// What `perf record --kcore` saves beside a recording.
+struct KernelCopy {
+  std::shared_ptr<const ElfFile> kcore;  // The running text, patches and all. May be null.
+  SharedBytes kallsyms;
+
+  // The recording in a folder that `perf record --kcore` made. None for any other folder.
+  static std::optional<std::filesystem::path> RecordingIn(const std::filesystem::path& folder);
+  // Empty unless the file has a kcore_dir beside it.
+  static KernelCopy Beside(const std::filesystem::path& recording);
+};
+
+// Maps the kernel and its modules, by addresses that are the same on every boot.
+class KernelMappings {
+ public:
+  KernelMappings(const PerfFile& file, KernelCopy copy, Recording& recording);
+
+  // Lines of /proc/kallsyms. Must come before the mappings that they place.
+  void AddSymbols(std::string_view kallsyms);
+
+  static bool IsImage(std::string_view recorded_name) {
+    return recorded_name.starts_with(kKernelPath);
+  }
+
+  // `label` has the recorded name, and `offset` is the mapping's.
+  void Map(SectionLabel label, RuntimeAddress first, RuntimeAddress last, uint64_t offset,
+           Time time);
+
+  // Modules wait for this, since where one ends depends on the others.
+  void MapModules();
+
+ private:
+  struct Module {
+    SectionLabel label;
+    RuntimeAddress last;
+    Time time;
+  };
+  struct ModuleSymbol {
+    RuntimeAddress address;
+    std::string name;
+    std::string module;
+
+    auto operator<=>(const ModuleSymbol&) const = default;
+  };
+
+  Region RegionOf(const SectionLabel& label, RuntimeAddress first, RuntimeAddress last,
+                  uint64_t bias);
+  void ReadTextOffsets(const PerfFile& file);
+  std::string AnchorsOf(const std::string& module, RuntimeAddress first, RuntimeAddress last) const;
+  CodeSource CopiedCode(RuntimeAddress first, RuntimeAddress last, uint64_t bias) const;
+
+  const KernelCopy copy_;
+  Recording& recording_;
+  std::multimap<RuntimeAddress, Module> waiting_modules_;
+  std::set<ModuleSymbol> module_symbols_;
+  size_t anchor_bytes_ = 0;
+  std::map<std::string, uint64_t, std::less<>> text_offsets_;  // By module, from its base.
+};
+
+}  // namespace etmprof

@@ -1,0 +1,104 @@
+#include "etm/importers/perf/perf_branch_stacks.h"
+
+namespace etmprof {
+namespace {
+
+struct StackEntry {
+  uint64_t from, to, flags;
+};
+
+void SkipCounters(uint64_t format, ByteReader& sample) {
+  constexpr uint64_t kLostSamples = 1 << 4;
+  const uint64_t counters = format & PERF_FORMAT_GROUP ? sample.U64() : 1;
+  sample.Skip(
+      std::popcount(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)), 8);
+  sample.Skip(counters, 8 * (1 + std::popcount(format & (PERF_FORMAT_ID | kLostSamples))));
+}
+
+// A sample's fields come in a fixed order, each only if its event asks for it.
+ByteReader EntriesOf(const perf_event_attr& event, ByteReader sample) {
+  constexpr uint64_t kFixedFields = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+                                    PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
+                                    PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD;
+  sample.Skip(std::popcount(event.sample_type & kFixedFields), 8);
+  if (event.sample_type & PERF_SAMPLE_READ) SkipCounters(event.read_format, sample);
+  if (event.sample_type & PERF_SAMPLE_CALLCHAIN) sample.Skip(sample.U64(), 8);
+  if (event.sample_type & PERF_SAMPLE_RAW) sample.Skip(sample.U32());
+  const uint64_t count = sample.U64();
+  if (event.branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX) sample.Skip(8);
+  return {sample.Take(count, sizeof(StackEntry)), "a sample"};
+}
+
+bool HasStacks(const perf_event_attr& event) {
+  return (event.sample_type & PERF_SAMPLE_BRANCH_STACK) != 0;
+}
+
+// Between two entries of a filtered stack, other branches were taken.
+void RequireEveryBranch(const perf_event_attr& event) {
+  constexpr uint64_t kSomeKinds = PERF_SAMPLE_BRANCH_ANY_CALL | PERF_SAMPLE_BRANCH_ANY_RETURN |
+                                  PERF_SAMPLE_BRANCH_IND_CALL | PERF_SAMPLE_BRANCH_COND |
+                                  PERF_SAMPLE_BRANCH_CALL_STACK | PERF_SAMPLE_BRANCH_IND_JUMP |
+                                  PERF_SAMPLE_BRANCH_CALL;
+  if ((event.branch_sample_type & kSomeKinds) &&
+      !(event.branch_sample_type & PERF_SAMPLE_BRANCH_ANY)) {
+    throw Error("its branch stacks hold only some kinds of branch. Record with -j any,u");
+  }
+}
+
+}  // namespace
+
+bool PerfBranchStacks::AreIn(const PerfFile& file) {
+  return std::ranges::any_of(file.attributes(), HasStacks);
+}
+
+SampleId PerfBranchStacks::IdOf(const PerfRecord& sample) const {
+  const uint64_t fields = file_.AttributeOf(sample).sample_type;
+  ByteReader body = sample.Reader();
+  body.Skip(std::popcount(fields & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP)), 8);
+  SampleId id;
+  if (fields & PERF_SAMPLE_TID) id.tid = body.Read<ThreadId>().tid;
+  if (fields & PERF_SAMPLE_TIME) id.nanoseconds = body.U64();
+  return id;
+}
+
+Place PerfBranchStacks::EndAt(const Layout& layout, uint64_t address) {
+  if (address == 0) return {.address = Branch::kUnknown};  // perf's mark for a gap in the trace.
+  const Owner& owner = layout.At({address}).owner;
+  if (!owner.binary) return {};
+  const auto [section, is_new] = sections_.try_emplace(owner.binary);
+  if (is_new) section->second.label = owner.binary->label();
+  return {&section->second, owner.InSection({address})};
+}
+
+void PerfBranchStacks::Count(const PerfRecord& sample, const SampleId& id, Time time) {
+  const perf_event_attr& event = file_.AttributeOf(sample);
+  if (!HasStacks(event)) return;
+  RequireEveryBranch(event);
+  // Samples made from trace without timestamps have the time 0, and could be from any moment.
+  const bool is_dated = id.nanoseconds != 0 || !(event.sample_type & PERF_SAMPLE_TIME);
+  const auto layout = recording_.spaces.LayoutOf(
+      {id.tid.value_or(0)},
+      is_dated ? TimeWindow{time, {time.nanoseconds, time.sequence + 1}} : TimeWindow());
+
+  Ledger& ledger = recording_.counts.ledger;
+  ByteReader entries = EntriesOf(event, sample.Reader());
+  AddTo(ledger.trace_bytes, entries.size());
+  stack_.clear();
+  while (!entries.empty()) {
+    const auto entry = entries.Read<StackEntry>();
+    stack_.push_back({EndAt(*layout, entry.from), EndAt(*layout, entry.to)});
+    const auto& loss = layout->At({entry.to}).owner.loss;
+    if (loss && entry.to != 0 && stack_.size() > 1) ledger.losses.Add(*loss);
+  }
+  if (!instruction_size_) {
+    const std::string_view machine = AsText(file_.Feature(PerfFeature::kArchitecture).view);
+    instruction_size_ = machine.find("aarch64") == machine.npos ? 0 : 4;
+  }
+  CountBranchStack(stack_, 1, *instruction_size_);
+}
+
+void PerfBranchStacks::Finish() {
+  for (auto& entry : sections_) recording_.counts.Add(std::move(entry.second));
+}
+
+}  // namespace etmprof

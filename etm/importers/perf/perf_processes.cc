@@ -1,0 +1,180 @@
+#include "etm/importers/perf/perf_processes.h"
+
+#include <sys/mman.h>
+
+#include <charconv>
+
+#include "binary/apk.h"
+#include "io/archive.h"
+#include "io/build_id.h"
+
+namespace etmprof {
+namespace {
+
+// Anonymous and shared memory have names too.
+bool IsFile(std::string_view name) {
+  constexpr std::array kNotFiles = {"//anon", "/anon_hugepage", "/memfd:", "/dev/", "/SYSV"};
+  if (name.starts_with('[')) return name.starts_with("[vdso");
+  return !name.empty() && name.find("_jit_app_cache") == std::string_view::npos &&
+         name.find("_jit_zygote_cache") == std::string_view::npos &&
+         std::ranges::none_of(kNotFiles,
+                              [&](const char* start) { return name.starts_with(start); });
+}
+
+// simpleperf notes its own pid among pairs of keys and values.
+uint32_t RecorderPid(const PerfFile& file) {
+  const SharedBytes section = file.Feature(PerfFeature::kMetaInfo);
+  for (ByteReader pairs(section.view, "the meta information"); !pairs.empty();) {
+    const std::string_view key = pairs.CString(), value = pairs.CString();
+    uint32_t pid = 0;
+    std::from_chars(value.data(), value.data() + value.size(), pid);
+    if (key == "recording_process" && pid != 0) return pid;
+  }
+  throw Error(
+      "it does not say which process was the recorder. Use --exclude-process-name instead of "
+      "--exclude-perf");
+}
+
+}  // namespace
+
+PerfProcesses::PerfProcesses(const PerfFile& file, const ProcessFilter& filter,
+                             KernelMappings& kernel, Recording& recording)
+    : file_(file), filter_(filter), kernel_(kernel), recording_(recording) {
+  if (filter.exclude_recorder) {
+    recorder_pid_ = RecorderPid(file);
+    recording.spaces.SetExcluded(*recorder_pid_, true);
+  }
+  // The table's entries have the header of a record, with any type. Some versions of perf wrote
+  // wrong sizes; then the entries stop making sense, and binaries are found by their paths.
+  InputFile table(file.Feature(PerfFeature::kBuildIds));
+  while (table.Peek(sizeof(perf_event_header)).size() == sizeof(perf_event_header)) {
+    const auto header =
+        LoadUnaligned<perf_event_header>(table.Read(sizeof(perf_event_header)).view.data());
+    if (header.size <= sizeof header) break;
+    AddBuildId({kRecordBuildId, header.misc, table.Read(header.size - sizeof header)});
+  }
+}
+
+void PerfProcesses::AddBuildId(const PerfRecord& entry) {
+  constexpr size_t kIdField = 24, kLongestId = 20;
+  constexpr uint16_t kHasLength = 1 << 15;
+  ByteReader body = entry.Reader();
+  if (body.size() <= sizeof(uint32_t) + kIdField) return;
+  const Bytes id = body.Skip(sizeof(uint32_t)).Take(kIdField);
+  const size_t length = entry.misc & kHasLength ? id[kLongestId] : kLongestId;
+  if (length <= kLongestId) build_ids_.emplace(body.CString(), BuildIdText(id.first(length)));
+}
+
+bool PerfProcesses::Handles(uint32_t record_type) {
+  constexpr auto kTypes = std::to_array<uint32_t>(
+      {PERF_RECORD_MMAP, PERF_RECORD_MMAP2, PERF_RECORD_COMM, PERF_RECORD_FORK, PERF_RECORD_EXIT,
+       PERF_RECORD_ITRACE_START, PERF_RECORD_SWITCH, PERF_RECORD_SWITCH_CPU_WIDE});
+  return std::ranges::find(kTypes, record_type) != kTypes.end();
+}
+
+void PerfProcesses::Apply(const PerfRecord& record, const SampleId& id, Time time) {
+  AddressSpaces& spaces = recording_.spaces;
+  ByteReader body = record.Reader();
+  switch (record.type) {
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2: ApplyMapping(record, time); break;
+    case PERF_RECORD_COMM: ApplyName(record, time); break;
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT: {
+      const auto [pid, parent_pid, tid] = body.Read<TaskFields>();
+      // perf invents a fork for each process that was already running, and then lists its mappings.
+      const bool is_invented = (record.misc & PERF_RECORD_MISC_FORK_EXEC) != 0;
+      if (record.type == PERF_RECORD_EXIT) {
+        spaces.Exit({pid, tid}, time);
+      } else if (is_invented) {
+        spaces.NoteThread({pid, tid}, time);
+      } else {
+        spaces.Fork({pid, tid}, parent_pid, time);
+      }
+      break;
+    }
+    case PERF_RECORD_ITRACE_START: {
+      const auto thread = body.Read<ThreadId>();
+      if (thread.pid != AddressSpaces::kKernelPid) spaces.NoteThread(thread, time);
+      if (id.cpu) spaces.Schedule(*id.cpu, thread.tid, time);
+      break;
+    }
+    default:  // A context switch.
+      if (id.cpu && id.tid && !(record.misc & PERF_RECORD_MISC_SWITCH_OUT)) {
+        spaces.Schedule(*id.cpu, *id.tid, time);
+      }
+  }
+}
+
+void PerfProcesses::ApplyName(const PerfRecord& record, Time time) {
+  ByteReader body = record.Reader();
+  const auto thread = body.Read<ThreadId>();
+  if (record.misc & PERF_RECORD_MISC_COMM_EXEC) {
+    // A recorder that starts a command has the kernel turn tracing on at that command's exec.
+    const bool starts_tracing = !std::exchange(has_seen_exec_, true) &&
+                                !file_.attributes().empty() &&
+                                file_.attributes().front().enable_on_exec;
+    recording_.spaces.Exec(thread, time, !starts_tracing);
+  }
+  recording_.spaces.NoteThread(thread, time);
+  if (thread.pid == thread.tid && (filter_.excludes_name || recorder_pid_)) {
+    recording_.spaces.SetExcluded(
+        thread.pid, thread.pid == recorder_pid_ ||
+                        (filter_.excludes_name && filter_.excludes_name(body.CString())));
+  }
+}
+
+void PerfProcesses::ApplyMapping(const PerfRecord& record, Time time) {
+  const uint16_t mode = record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
+  if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER) return;
+  ByteReader body = record.Reader();
+  const auto [thread, address, size, offset] = body.Read<MappingFields>();
+  const RuntimeAddress first{address};
+  if (size == 0) return;
+  const RuntimeAddress last = first + std::min(size - 1, UINT64_MAX - first.value);
+
+  SectionLabel label;
+  bool is_code = !(record.misc & PERF_RECORD_MISC_MMAP_DATA);
+  if (record.type == PERF_RECORD_MMAP2) {
+    const auto [identity, protection, flags] = body.Read<MappingDetails>();
+    if (record.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+      label.build_id = BuildIdText(Bytes(identity).subspan(4, std::min<size_t>(identity[0], 20)));
+    }
+    is_code = is_code && (protection == 0 || (protection & PROT_EXEC));
+  }
+  label.path = body.CString();
+
+  const auto listed =
+      build_ids_.find(KernelMappings::IsImage(label.path) ? kKernelPath : label.path);
+  if (label.build_id.empty() && listed != build_ids_.end()) label.build_id = listed->second;
+
+  constexpr std::string_view kDeleted = " (deleted)";
+  if (label.path.ends_with(kDeleted)) label.path.resize(label.path.size() - kDeleted.size());
+
+  if (mode == PERF_RECORD_MISC_KERNEL || thread.pid == AddressSpaces::kKernelPid) {
+    return kernel_.Map(std::move(label), first, last, offset, time);
+  }
+  recording_.spaces.NoteThread(thread, time);
+  if (is_code) {
+    recording_.spaces.MapCode(thread.pid, {first, last, OwnerOf(std::move(label), first, offset)},
+                              time);
+  } else {
+    recording_.spaces.MapData(thread.pid, first, last, time);
+  }
+}
+
+Owner PerfProcesses::OwnerOf(SectionLabel label, RuntimeAddress start, uint64_t offset) {
+  if (!IsFile(label.path)) {
+    return {.loss = Loss::kNoFile};
+  }
+  if (IsWholeApk(label)) {
+    const std::vector<PackedLibrary> libraries = recording_.libraries_in(label.path);
+    if (const PackedLibrary* library = LibraryAt(libraries, offset)) {
+      label = {MemberPath(label.path, library->member), library->build_id};
+      offset -= library->offset;
+    }
+  }
+  return {.binary = &recording_.BinaryFor(label), .bias = start.value - offset};
+}
+
+}  // namespace etmprof

@@ -1,0 +1,231 @@
+#include "etm/importers/snapshot/snapshot_reader.h"
+
+#include <llvm/ADT/SmallVector.h>
+#include <llvm/ADT/StringRef.h>
+#include <llvm/Support/xxhash.h>
+
+#include "etm/importers/snapshot/ini_file.h"
+#include "io/error.h"
+#include "io/input_file.h"
+
+namespace etmprof {
+namespace fs = std::filesystem;
+namespace {
+
+std::vector<std::string> SplitList(std::string_view list) {
+  llvm::SmallVector<llvm::StringRef> parts;
+  llvm::StringRef(list).split(parts, ',');
+  std::vector<std::string> items;
+  for (const llvm::StringRef part : parts) {
+    if (!part.trim().empty()) items.push_back(part.trim().str());
+  }
+  return items;
+}
+
+// Debuggers on Windows write their own separator.
+std::string PathIn(std::string name) {
+  std::ranges::replace(name, '\\', '/');
+  return name;
+}
+
+// Nothing for sources that trace no instructions, such as STM.
+std::optional<TraceUnit> UnitOf(const IniFile& device) {
+  const std::string type = Lower(device["device"].Text("type"));
+  const IniSection registers = device["regs"];
+  const auto value = [&](const char* name) -> uint32_t { return registers.Number(name); };
+  if (type.starts_with("etm4") || type.starts_with("ete")) {
+    const bool is_ete = type.starts_with("ete");
+    return TraceUnit{.protocol = is_ete ? Protocol::kEte : Protocol::kEtmV4,
+                     .configr = value("trcconfigr"),
+                     .idr0 = value("trcidr0"),
+                     .idr1 = static_cast<uint32_t>(registers.NumberOr("trcidr1", 0x4100f403)),
+                     .idr2 = value("trcidr2"),
+                     .idr8 = static_cast<uint32_t>(registers.NumberOr("trcidr8", 0)),
+                     .devarch = is_ete ? value("trcdevarch") : 0};
+  }
+  if (type.starts_with("etm3") || type.starts_with("ptm") || type.starts_with("pft")) {
+    return TraceUnit{.protocol = type.starts_with("etm3") ? Protocol::kEtmV3 : Protocol::kPtm,
+                     .etmcr = value("etmcr"),
+                     .etmidr = value("etmidr"),
+                     .etmccer = value("etmccer")};
+  }
+  return std::nullopt;
+}
+
+class SnapshotReader {
+ public:
+  SnapshotReader(const fs::path& folder, Recording& recording)
+      : folder_(folder),
+        recording_(recording),
+        main_(folder, kSnapshotMainFile),
+        trace_(folder, PathIn(main_["trace"].Text("metadata"))) {}
+
+  void Read() {
+    for (const auto& entry : main_["device_list"].entries) {
+      if (!IsFirstUse(entry.second)) continue;
+      const IniFile device(folder_, PathIn(entry.second));
+      devices_.emplace(Lower(device["device"].Text("name")), device);
+    }
+    for (const auto& [source, buffers] : trace_["source_buffers"].entries) {
+      for (const std::string& buffer : SplitList(Lower(buffers)))
+        sources_of_[buffer].insert(source);
+    }
+    for (const auto& [core, source] : trace_["core_trace_sources"].entries)
+      cores_of_[Lower(source)].insert(core);
+    for (const std::string& buffer : SplitList(trace_["trace_buffers"].Text("buffers"))) {
+      ReadBuffer(trace_[buffer]);
+    }
+    if (recording_.counts.ledger.trace_bytes == 0) {
+      throw Error(
+          "no buffer of the snapshot holds instruction trace. Check that [source_buffers] gives "
+          "each buffer's name, and that its source has a type of ETM3, ETM4, ETE or PTM");
+    }
+  }
+
+ private:
+  bool IsFirstUse(const std::string& name) {
+    std::error_code error;
+    return used_files_.insert(fs::weakly_canonical(folder_ / PathIn(name), error)).second || error;
+  }
+
+  SharedBytes Load(const std::string& name) {
+    const auto [file, is_new] = files_.try_emplace(name);
+    try {
+      if (is_new) file->second = MapFile(folder_ / PathIn(name));
+    } catch (const Error& error) {
+      throw Error("{} {}", name, error.what());
+    }
+    return file->second;
+  }
+
+  const IniFile& Device(const std::string& name) const {
+    const auto found = devices_.find(Lower(name));
+    if (found != devices_.end()) return found->second;
+    throw Error(
+        "the trace metadata names a device '{}', but no file that {} lists has that name in its "
+        "[device]. Correct the name, or list the file",
+        name, kSnapshotMainFile);
+  }
+
+  void ReadBuffer(const IniSection& buffer) {
+    const std::string format = Lower(buffer.Text("format"));
+    if (format != "coresight" && format != "source_data") {
+      throw Error("{}: [{}] has the format '{}'. Export the trace as coresight or source_data",
+                  buffer.file, buffer.name, format);
+    }
+    const bool is_framed = format == "coresight";
+    TraceSources sources;
+    for (const std::string& source : sources_of_[Lower(buffer.Text("name"))]) {
+      if (const auto unit = UnitOf(Device(source))) {
+        const char* id_register = unit->has_v4_packets() ? "trctraceidr" : "etmtraceidr";
+        const size_t id = is_framed ? Device(source)["regs"].Number(id_register) & 0x7f : 0;
+        sources[id] = SourceOf(source, *unit);
+      }
+    }
+    const SharedBytes bytes = Join(SplitList(buffer.Text("file")));
+    if (sources.empty()) {
+      recording_.counts.ledger.losses.Add(Loss::kUnknownSource, bytes.view.size());
+    } else {
+      recording_.Submit({.bytes = bytes,
+                         .is_framed = is_framed,
+                         .sources = std::make_shared<decltype(sources)>(std::move(sources))});
+    }
+  }
+
+  SharedBytes Join(const std::vector<std::string>& names) {
+    for (const std::string& name : names) {
+      if (!IsFirstUse(name))
+        throw Error("the trace in {} is named twice. Correct the trace metadata", name);
+    }
+    if (names.size() == 1) return Load(names.front());
+    std::string joined;
+    for (const std::string& name : names) joined += AsText(Load(name).view);
+    return SharedBytes::Own(std::move(joined));
+  }
+
+  // Each source gets its core's memory, as the address space of a thread of its own.
+  TraceSource SourceOf(const std::string& name, const TraceUnit& unit) {
+    const uint32_t number = sources_.size();
+    const auto [known, is_new] = sources_.try_emplace(name, TraceSource{unit, number, number});
+    TraceSource& source = known->second;
+    if (!is_new) return source;
+    for (const std::string& core : cores_of_[name]) {
+      source.unit.m_profile =
+          Lower(Device(core)["device"].Find("type").value_or("")).starts_with("cortex-m");
+      MapMemory(Device(core), *source.fixed_thread);
+    }
+    return source;
+  }
+
+  void MapMemory(const IniFile& core, uint32_t thread) {
+    struct Image {
+      std::string name;
+      uint64_t address;
+      SharedBytes bytes;
+    };
+    std::vector<Image> images;
+    for (const IniSection& dump : core.sections()) {
+      if (!dump.name.starts_with("dump")) continue;
+      const SharedBytes file = Load(dump.Text("file"));
+      Bytes bytes =
+          file.view.subspan(std::min<uint64_t>(dump.NumberOr("offset", 0), file.view.size()));
+      bytes = bytes.first(std::min<uint64_t>(dump.NumberOr("length", UINT64_MAX), bytes.size()));
+      if (!bytes.empty())
+        images.push_back({dump.Text("file"), dump.Number("address"), file.Share(bytes)});
+    }
+    if (images.empty()) return;
+    std::ranges::stable_sort(images, {}, &Image::address);
+
+    // Images have no build id. A digest in the name keeps different memory from ever being merged.
+    Code code;
+    std::string digests;
+    for (const Image& image : images) {
+      code.Add(image.address, image.bytes);
+      AppendValues(digests, image.address, Digest(image.bytes.view));
+    }
+    const Image& largest =
+        *std::ranges::max_element(images, {}, [](const Image& i) { return i.bytes.view.size(); });
+    const SectionLabel label{.path = fmt::format("/snapshot/{}@{:016x}",
+                                                 fs::path(PathIn(largest.name)).filename().string(),
+                                                 llvm::xxh3_64bits(digests)),
+                             .kind = AddressKind::kRaw};
+    const TracedBinary& binary = recording_.BinaryFor(label, [code](const auto&) { return code; });
+    for (const Image& image : images) {
+      const RuntimeAddress first{image.address};
+      const uint64_t span = std::min(image.bytes.view.size() - 1, UINT64_MAX - image.address);
+      recording_.spaces.MapCode(thread, {first, first + span, {.binary = &binary}}, {});
+    }
+  }
+
+  // Cores usually share their images.
+  uint64_t Digest(Bytes bytes) {
+    const auto [digest, is_new] = digests_.try_emplace({bytes.data(), bytes.size()});
+    if (is_new) digest->second = llvm::xxh3_64bits(llvm::ArrayRef(bytes.data(), bytes.size()));
+    return digest->second;
+  }
+
+  const fs::path folder_;
+  Recording& recording_;
+  const IniFile main_;
+  const IniFile trace_;
+  std::map<std::string, IniFile> devices_;
+  std::map<std::string, SharedBytes> files_;
+  std::map<std::pair<const uint8_t*, size_t>, uint64_t> digests_;
+  std::set<fs::path> used_files_;
+  std::map<std::string, std::set<std::string>> sources_of_;  // By buffer.
+  std::map<std::string, std::set<std::string>> cores_of_;    // By source.
+  std::map<std::string, TraceSource> sources_;
+};
+
+}  // namespace
+
+bool IsSnapshot(const fs::path& folder) {
+  std::error_code error;
+  return fs::is_regular_file(folder / kSnapshotMainFile, error);
+}
+
+void ReadSnapshot(const fs::path& folder, Recording& recording) {
+  SnapshotReader(folder, recording).Read();
+}
+
+}  // namespace etmprof

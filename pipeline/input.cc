@@ -1,0 +1,104 @@
+#include "pipeline/input.h"
+
+#include "etm/importers/snapshot/snapshot_reader.h"
+#include "io/archive.h"
+#include "io/compression.h"
+#include "pipeline/read_input.h"
+
+namespace etmprof {
+namespace fs = std::filesystem;
+namespace {
+
+// profcollectd puts this into each of its reports.
+constexpr std::string_view kReportMark = "usage_setting.txt";
+
+bool IsWanted(const fs::path& member) { return std::ranges::none_of(member, IsBystander); }
+
+size_t PartsOfDevice(const std::vector<std::string>& members) {
+  const size_t inputs = std::ranges::count_if(members, IsWanted);
+  if (inputs == 0) throw Error("the archive holds no recording or branch list. Give another");
+  return std::ranges::count(members, kReportMark) ? inputs : 1;
+}
+
+class Opener {
+ public:
+  explicit Opener(const std::function<void(Input)>& take) : take_(take) {}
+
+  void Open(const fs::path& path) {
+    if (IsSnapshot(path)) return take_({path});
+    Guarded(path, [&] {
+      std::error_code error;
+      if (path != "-" && fs::is_directory(path, error))
+        throw Error(
+            "the folder holds nothing that can be read. Check the path and its permissions");
+      Unpack({path, InputFile::Open(path)}, 0);
+    });
+  }
+
+ private:
+  void Take(Input input) {
+    is_taking_ = true;
+    take_(std::move(input));
+    is_taking_ = false;
+  }
+
+  // What the taker throws is not this input's problem.
+  void Guarded(const fs::path& path, const std::function<void()>& open) {
+    try {
+      open();
+    } catch (const Error& error) {
+      if (is_taking_) throw;
+      Take({.path = path, .problem = error.what()});
+    }
+  }
+
+  void Unpack(Input input, int depth) {
+    // Both a tar file and one of simpleperf's lists may be compressed with zstd.
+    const Bytes start = input.file->Peek(kBytesToRecognise);
+    if (IsRecognised(start) && !AsText(start).starts_with(kZstdMagic))
+      return Take(std::move(input));
+    const SharedBytes bytes = input.file->ReadToEnd();
+    input.file.emplace(bytes);
+    if (!IsArchive(bytes.view)) return Take(std::move(input));
+
+    constexpr int kDeepest = 4;
+    if (depth == kDeepest)
+      throw Error("passes the limit of {} archives within each other. Unpack some", kDeepest);
+    if (depth == 0) budget_ = InflationBudget::ForArchive(bytes.view.size());
+    const size_t parts = PartsOfDevice(CheckArchive(bytes, budget_));
+    ReadArchive(bytes, [&](const ArchiveMember& member) {
+      if (!IsWanted(member.name)) return;
+      const fs::path name = MemberPath(input.path, member.name);
+      Guarded(name, [&] {
+        if (!member.damage.empty())
+          throw Error("is damaged in its archive ({}). Copy that again", member.damage);
+        Unpack({.path = name, .file = InputFile(member.bytes), .parts_of_device = parts},
+               depth + 1);
+      });
+    });
+  }
+
+  const std::function<void(Input)>& take_;
+  InflationBudget budget_ =
+      InflationBudget::ForArchive(0);  // One for an archive and all within it.
+  bool is_taking_ = false;
+};
+
+}  // namespace
+
+std::optional<Digest> Input::Identify() {
+  if (!problem.empty() || (file && (file->is_pipe() || file->Peek(1).empty()))) return std::nullopt;
+  std::error_code error;
+  return Digest::Of(file ? InputFile(*file).ReadToEnd()
+                         : SharedBytes::Own(fs::canonical(path, error).string()));
+}
+
+void OpenInputs(const fs::path& path, const std::function<void(Input)>& take) {
+  Opener(take).Open(path);
+}
+
+bool IsBystander(const fs::path& name) {
+  return (name.string().starts_with('.') && name != "." && name != "..") || name == kReportMark;
+}
+
+}  // namespace etmprof

@@ -1,0 +1,95 @@
+#include "pipeline/read_input.h"
+
+#include "branchlist/blist_file.h"
+#include "branchlist/simpleperf_list.h"
+#include "etm/importers/perf/perf_reader.h"
+#include "etm/importers/snapshot/snapshot_reader.h"
+
+namespace etmprof {
+namespace {
+
+BranchList ReadBlist(InputFile file, const std::filesystem::path&, const ReadOptions& options) {
+  return ParseBlist(file.ReadToEnd().view, options.decode.wanted);
+}
+
+BranchList ReadSimpleperfList(InputFile file, const std::filesystem::path&,
+                              const ReadOptions& options) {
+  return ParseSimpleperfList(file.ReadToEnd().view, options.decode.wanted);
+}
+
+BranchList ReadPerfData(InputFile file, const std::filesystem::path& path,
+                        const ReadOptions& options) {
+  return Decode(
+      [&](Recording& recording) {
+        if (options.libraries_in) recording.libraries_in = options.libraries_in;
+        ReadPerf(std::move(file), options.processes, recording, KernelCopy::Beside(path));
+      },
+      options.decode);
+}
+
+struct FileFormat {
+  enum Kind { kRecording, kBranchList };
+
+  bool (*recognises)(Bytes start);
+  Kind kind;
+  BranchList (*read)(InputFile file, const std::filesystem::path&, const ReadOptions& options);
+};
+
+constexpr std::array kFileFormats = {
+    FileFormat{IsBlist, FileFormat::kBranchList, ReadBlist},
+    FileFormat{IsSimpleperfList, FileFormat::kBranchList, ReadSimpleperfList},
+    FileFormat{IsPerfFile, FileFormat::kRecording, ReadPerfData},
+};
+
+// Null if it has none of them.
+const FileFormat* FormatOf(Bytes start) {
+  for (const FileFormat& format : kFileFormats) {
+    if (format.recognises(start)) return &format;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+bool IsRecognised(Bytes start) { return FormatOf(start) != nullptr; }
+
+bool IsBranchList(Bytes start) {
+  const FileFormat* format = FormatOf(start);
+  return format && format->kind == FileFormat::kBranchList;
+}
+
+bool IsBranchList(Input& input) {
+  return input.file && IsBranchList(input.file->Peek(kBytesToRecognise));
+}
+
+BranchList ReadInput(Input input, const ReadOptions& options) {
+  if (!input.problem.empty()) throw Error("{}", input.problem);
+  const std::filesystem::path& path = input.path;
+  if (!input.file) {
+    options.processes.RequireNone();
+    return Decode([&](Recording& recording) { ReadSnapshot(path, recording); }, options.decode);
+  }
+  InputFile& file = *input.file;
+  const Bytes start = file.Peek(kBytesToRecognise);
+  if (const FileFormat* format = FormatOf(start)) {
+    if (format->kind == FileFormat::kBranchList) options.processes.RequireNone();
+    return format->read(std::move(file), path, options);
+  }
+  if (options.bare && !start.empty()) {
+    options.processes.RequireNone();
+    return Decode(
+        [&](Recording& recording) { ReadBareTrace(file.ReadToEnd(), *options.bare, recording); },
+        options.decode);
+  }
+  if (std::ranges::count(start, 0) == kBytesToRecognise) {
+    throw Error(
+        "not a recording: its header is blank, as when simpleperf is killed before it writes one. "
+        "Record again, and stop with Ctrl-C or --duration");
+  }
+  throw Error(
+      "{}not a recording or a branch list. Give a perf.data file, a snapshot folder or a .blist "
+      "file",
+      start.empty() ? "empty, so " : "");
+}
+
+}  // namespace etmprof

@@ -1,0 +1,43 @@
+#include "symbolize/missing_binary.h"
+
+#include <fmt/format.h>
+
+namespace etmprof {
+
+std::string_view ExplainNeededWhileDecoding(const SectionLabel& label) {
+  if (label.IsKernelCode() && label.path != kKernelPath) {
+    return "has a kind of trace, such as the return stack's, that a .ko cannot decode. Record with "
+           "`perf record --kcore`, or without the return stack";
+  }
+  return "was not at hand when its trace was decoded, and that kind of trace cannot wait. Decode "
+         "the recording again with --symdir";
+}
+
+std::string ExplainMissing(const SectionLabel& label, BinaryFinder& finder) {
+  const Binary& binary = finder.Find(label.path, label.build_id);
+  if (binary.code && label.kind == AddressKind::kModuleOffset) {
+    return "cannot be placed: the loader sizes a PLT before its code, and the recording has none "
+           "of its symbols. Record with `perf record --kcore`, or with simpleperf where the .ko is "
+           "on the device";
+  }
+  if (binary.code && label.path == kKernelPath) {
+    return fmt::format(
+        "cannot be placed: {} has no symbol table. Add the unstripped vmlinux with --symdir",
+        binary.code->path());
+  }
+  if (binary.debug && !binary.code) {
+    return fmt::format(
+        "was found only as debug info, without code, in {}. Add the binary itself with --symdir",
+        binary.debug->path());
+  }
+  if (binary.other_build) {
+    return fmt::format(
+        "was not found: {} is another build, with {}. Add the build that ran with --symdir, or if "
+        "the code is the same, use --allow-mismatched-build-id",
+        binary.other_build->path(), BuildIdPhrase(binary.other_build->build_id()));
+  }
+  return fmt::format("was not found. Looked {}. Add {} with --symdir", finder.Places(),
+                     label.path == kKernelPath ? "the folder of its vmlinux" : "its folder");
+}
+
+}  // namespace etmprof

@@ -1,0 +1,83 @@
+#include "symbolize/staleness.h"
+
+#include <llvm/IR/DiagnosticHandler.h>
+#include <llvm/IR/LLVMContext.h>
+#include <llvm/ProfileData/SampleProfReader.h>
+#include <llvm/Support/VirtualFileSystem.h>
+
+#include "io/error.h"
+#include "symbolize/debug_info.h"
+#include "symbolize/probes.h"
+
+namespace etmprof {
+namespace {
+
+namespace sample = llvm::sampleprof;
+
+// Names are compared by their MD5 hashes, since a profile may have only those.
+std::set<uint64_t> FunctionsOf(std::span<const std::shared_ptr<const ElfFile>> binaries) {
+  std::set<uint64_t> hashes;
+  for (const auto& binary : binaries) {
+    for (const uint64_t hash : FunctionsWithProbes(*binary)) hashes.insert(hash);
+    const Symbols symbols(*binary);
+    DebugInfo debug_info(*binary, symbols);
+    for (const FunctionSymbol& symbol : symbols.functions()) {
+      hashes.insert(llvm::MD5Hash(symbol.SourceName()));
+      const DebugFunction* function = debug_info.FunctionAt(symbol.address);
+      if (!function) continue;
+      for (const DebugFunction::Scope& scope : function->scopes)
+        hashes.insert(llvm::MD5Hash(scope.name));
+    }
+  }
+  return hashes;
+}
+
+void Weigh(const sample::FunctionSamples& function, std::map<sample::FunctionId, double>& weights) {
+  for (const auto& line : function.getBodySamples())
+    weights[function.getFunction()] += line.second.getSamples();
+  for (const auto& site : function.getCallsiteSamples()) {
+    for (const auto& inlined : site.second) Weigh(inlined.second, weights);
+  }
+}
+
+// Otherwise LLVM prints its complaint and exits.
+struct Silence : llvm::DiagnosticHandler {
+  bool handleDiagnostics(const llvm::DiagnosticInfo&) override { return true; }
+};
+
+}  // namespace
+
+Staleness MeasureStaleness(Bytes profile,
+                           std::span<const std::shared_ptr<const ElfFile>> binaries) {
+  llvm::LLVMContext context;
+  context.setDiagnosticHandler(std::make_unique<Silence>());
+  auto buffer = llvm::MemoryBuffer::getMemBufferCopy(AsText(profile));
+  auto reader =
+      sample::SampleProfileReader::create(buffer, context, *llvm::vfs::getRealFileSystem());
+  if (const std::error_code error = reader ? (*reader)->read() : reader.getError())
+    throw Error(
+        "cannot be read as an LLVM sample profile ({}). Write it again with `etmprof profile`",
+        error.message());
+
+  std::map<sample::FunctionId, double> weights;
+  for (const auto& entry : (*reader)->getProfiles()) Weigh(entry.second, weights);
+  double total = 0, matching = 0;
+  for (const auto& entry : weights) total += entry.second;
+  if (total == 0) throw Error("has no counts. Write it again with `etmprof profile`");
+
+  const std::set<uint64_t> present = FunctionsOf(binaries);
+  Staleness staleness;
+  for (const auto& [function, weight] : weights) {
+    if (present.contains(function.getHashCode())) {
+      matching += weight;
+    } else if (weight > 0) {
+      staleness.gone.emplace_back(function.str(), weight / total);
+    }
+  }
+  staleness.matching_share = matching / total;
+  std::ranges::stable_sort(staleness.gone, std::greater(),
+                           [](const auto& row) { return row.second; });
+  return staleness;
+}
+
+}  // namespace etmprof

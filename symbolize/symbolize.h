@@ -1,0 +1,25 @@
+#pragma once
+
+#include <vector>
+
+#include "symbolize/execution.h"
+#include "symbolize/source_profile.h"
+
+namespace etmprof {
+
+struct SymbolizeOptions {
+  bool by_probes = false;  // In place of lines. Debug info then adds only the calls' targets.
+  bool lists_functions = false;
+};
+
+struct Symbolized {
+  SourceProfile profile;
+  // The share of the executed code that no function's debug info covers, from 0 to 1.
+  double uncovered = 0;
+  std::vector<std::string> problems;
+};
+
+// docs/llvm-profiles.md gives the rules.
+Symbolized Symbolize(const Execution& execution, const SymbolizeOptions& options);
+
+}  // namespace etmprof

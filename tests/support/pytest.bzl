@@ -1,0 +1,21 @@
+"""Tests of the whole program, in Python."""
+
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
+
+def pytest(name, data = [], size = "large", **kwargs):
+    """Runs NAME.py with the program, the generator and the shared helpers at hand."""
+    sh_test(
+        name = name,
+        size = size,
+        srcs = ["//tests/support:run_pytest.sh"],
+        args = ["$(location %s.py)" % name],
+        data = data + native.glob(["*.py"], exclude = ["*_test.py"]) + [
+            name + ".py",
+            "//cli:etmprof",
+            "//proto:branch_list.proto",
+            "//tests/support:python",
+            "//tests/tracegen",
+            "//tests/tracegen:flows",
+        ],
+        **kwargs
+    )
