@@ -25,8 +25,8 @@ Snapshot Load(const char* folder) {
   ReadSnapshot(folder, recording);
   snapshot.chunk.bytes = SharedBytes::Own(std::string(AsText(snapshot.chunk.bytes.view)));
   const auto layout = recording.spaces.LayoutOf({0}, {});
-  for (Region region = layout->At({0}); region.last.value != UINT64_MAX;
-       region = layout->At(region.last + 1)) {
+  for (Region region = layout.At({0}); region.last.value != UINT64_MAX;
+       region = layout.At(region.last + 1)) {
     if (!region.owner.binary) continue;
     snapshot.regions.push_back(region);
     snapshot.code = *region.owner.binary->code();

@@ -32,6 +32,7 @@ class ElfFile {
   const std::string& path() const { return path_; }
   const std::string& build_id() const { return build_id_; }
   Machine machine() const { return machine_; }
+  bool is_module() const { return is_module_; }
   bool has_code() const { return has_code_; }
   bool has_symbols() const { return has_symbols_; }
   bool has_debug_info() const { return has_debug_info_; }

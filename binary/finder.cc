@@ -4,8 +4,9 @@
 #include <utility>
 
 #include "binary/debuginfod.h"
+#include "binary/kernel/module_name.h"
+#include "io/binary_name.h"
 #include "io/build_id.h"
-#include "io/kernel_names.h"
 
 namespace etmprof {
 namespace fs = std::filesystem;
@@ -28,95 +29,164 @@ std::vector<fs::path> CachePaths(const std::string& build_id) {
   return paths;
 }
 
+// Without build ids, a stripped copy still has the same text.
+bool AreOneBuild(const ElfFile& a, const ElfFile& b) {
+  if (!a.build_id().empty() && !b.build_id().empty()) return a.build_id() == b.build_id();
+  const auto text = [](const ElfFile& file) {
+    const auto section = file.FindSection(".text");
+    return AsText(section ? section->bytes : file.BytesOf(file.segments().front()).view);
+  };
+  return text(a) == text(b);
+}
+
 }  // namespace
 
 BinaryFinder::BinaryFinder(Options options)
     : options_(std::move(options)), index_(options_.symdirs) {}
 
-// An app's path differs on every device, and a process can map only so many files.
-std::shared_ptr<const ElfFile> BinaryFinder::Open(const SymdirIndex::File& found) const {
+// A process can map only so many files.
+std::shared_ptr<const ElfFile> BinaryFinder::Open(const File& found) {
   const auto key = std::pair(found.path, found.member.get());  // Members may share a name.
   if (const auto known = opened_.find(key); known != opened_.end()) {
     if (auto file = known->second.lock()) return file;
   }
   auto file = found.Open();
-  if (file) opened_[key] = file;
+  if (!file) return nullptr;
+  if (const auto id = FileId::Of(found.path)) read_.insert(*id);
+  opened_[key] = file;
   return file;
 }
 
-Binary BinaryFinder::SearchByBuildId(const std::string& recorded_path, const std::string& build_id,
-                                     Need need) const {
-  std::vector<SymdirIndex::File> files = index_.WithBuildId(build_id);
-  if (!options_.only_symdirs) {
-    for (const fs::path& path : CachePaths(build_id)) files.push_back({path});
-    files.push_back({recorded_path});
+void BinaryFinder::Consider(const File& found, const std::string& build_id, Binary& binary) {
+  const bool has_full_code = binary.code && binary.code->has_symbols();
+  const auto file = has_full_code && binary.debug ? nullptr : Open(found);
+  if (!file || file->build_id() != build_id) return;
+  if (file->has_code() && (!binary.code || (!has_full_code && file->has_symbols())))
+    binary.code = file;
+  if (!binary.debug && file->has_debug_info()) binary.debug = file;
+}
+
+Binary BinaryFinder::SearchByBuildId(const BinaryName& name, Need need) {
+  const std::string& id = name.build_id;
+  const auto [in_symdirs, is_new] = by_build_id_.try_emplace(id);
+  if (is_new) {
+    for (const File* file : index_.WithBuildId(id)) Consider(*file, id, in_symdirs->second);
   }
-
-  Binary binary;
-  const auto consider = [&](const SymdirIndex::File& found) {
-    const bool has_full_code = binary.code && binary.code->has_symbols();
-    const auto file = has_full_code && binary.debug ? nullptr : Open(found);
-    if (!file || file->build_id() != build_id) return;
-    if (file->has_code() && (!binary.code || (!has_full_code && file->has_symbols())))
-      binary.code = file;
-    if (!binary.debug && file->has_debug_info()) binary.debug = file;
-  };
-  std::ranges::for_each(files, consider);
-
+  Binary binary = in_symdirs->second;
+  if (name.role == Role::kModule) {
+    for (const File* file : NamesakesOf(name)) {
+      if (IsCompressedModule(file->path)) Consider(*file, id, binary);
+    }
+  }
   if (options_.only_symdirs) return binary;
+
+  for (const fs::path& path : CachePaths(id)) Consider({path}, id, binary);
+  Consider({name.path}, id, binary);
   const auto fetch = [&](ServedFile file) {
-    if (const auto path = FetchFromDebuginfod(build_id, file)) consider({*path});
+    if (const auto path = FetchFromDebuginfod(id, file)) Consider({*path}, id, binary);
   };
   if (!binary.code) fetch(ServedFile::kExecutable);
   if (binary.code && !binary.debug && need == Need::kDebugInfo) fetch(ServedFile::kDebugInfo);
   return binary;
 }
 
-std::shared_ptr<const ElfFile> BinaryFinder::FollowDebugLink(const ElfFile& code) const {
+SymdirIndex::Files BinaryFinder::NamesakesOf(const BinaryName& name) const {
+  if (name.role == Role::kModule) return index_.ModulesNamed(ModuleName(name.path));
+  return index_.MostLike(name.role == Role::kKernel && name.path == kKernelPath ? kKernelFile
+                                                                                : name.path);
+}
+
+Binary BinaryFinder::ChooseAmong(SymdirIndex::Files files, const std::string& recorded_apk) {
+  Binary binary;
+  for (const File* found : files) {
+    const auto file =
+        found->apk && found->apk->IsOtherAppThan(recorded_apk) ? nullptr : Open(*found);
+    if (!file || !file->has_code()) continue;
+    if (binary.code && !AreOneBuild(*binary.code, *file))
+      return {.other_build = binary.code, .rivals = {binary.code->path(), file->path()}};
+    if (!binary.code || (!binary.debug && file->has_debug_info()))
+      binary = {file, file->has_debug_info() ? file : nullptr};
+  }
+  return binary;
+}
+
+Binary BinaryFinder::SearchByName(const BinaryName& name) {
+  SymdirIndex::Files files = NamesakesOf(name);
+  // Of two builds of a module, the folders may still tell which is meant.
+  if (const auto alike = index_.MostLike(name.path); name.role == Role::kModule && !alike.empty())
+    files = alike;
+  const size_t member = name.path.find("!/");
+  const std::string apk = member == std::string::npos ? "" : name.path.substr(0, member);
+  const auto [chosen, is_new] = by_name_.try_emplace({files.data(), files.size(), apk});
+  if (is_new) chosen->second = ChooseAmong(files, apk);
+  if (chosen->second.code || !chosen->second.rivals.empty() || options_.only_symdirs)
+    return chosen->second;
+
+  // On another kind of machine, what is at the recorded path is surely another program.
+  const auto here = Open({name.path});
+  if (!here || !here->has_code() || here->machine() == Machine::kOther) return {};
+  return {here, here->has_debug_info() ? here : nullptr};
+}
+
+std::shared_ptr<const ElfFile> BinaryFinder::FollowDebugLink(const ElfFile& code) {
   const auto link = code.DebugLink();
   if (!link) return nullptr;
-  const fs::path beside = fs::path(code.path()).parent_path();
-  std::vector<SymdirIndex::File> files = index_.Named(beside / link->name);
-  if (!options_.only_symdirs)
-    files.insert(files.end(), {{beside / link->name}, {beside / ".debug" / link->name}});
-  for (const SymdirIndex::File& found : files) {
+  const auto open = [&](const File& found) {
     auto file = Open(found);
-    if (file && file->has_debug_info() && file->Checksum() == link->checksum) return file;
+    // The checksum reads the whole file, and other builds have files of the same name.
+    const bool may_match = file && file->has_debug_info() &&
+                           (file->build_id().empty() || code.build_id().empty() ||
+                            file->build_id() == code.build_id());
+    return may_match && file->Checksum() == link->checksum ? file : nullptr;
+  };
+  const fs::path beside = fs::path(code.path()).parent_path();
+  for (const fs::path& path : {beside / link->name, beside / ".debug" / link->name}) {
+    const auto id = FileId::Of(path);
+    if (!id || (options_.only_symdirs && !index_.Holds(*id))) continue;
+    if (auto file = open({path})) return file;
+  }
+  for (const File* found : index_.Named(fs::path(link->name).filename())) {
+    if (auto file = open(*found)) return file;
   }
   return nullptr;
 }
 
-Binary BinaryFinder::Search(const std::string& recorded_path, const std::string& build_id,
-                            Need need) const {
-  Binary binary = build_id.empty() ? Binary() : SearchByBuildId(recorded_path, build_id, need);
-  std::vector<SymdirIndex::File> named =
-      index_.Named(recorded_path == kKernelPath ? kKernelFile : recorded_path);
-  // On another kind of machine, what is at the recorded path is surely another program.
-  if (const auto here = binary.code || options_.only_symdirs ? nullptr : TryOpenElf(recorded_path);
-      here && here->machine() != Machine::kOther)
-    named.push_back({recorded_path});
-  for (const SymdirIndex::File& found : named) {
-    const auto file = binary.code ? nullptr : Open(found);
-    if (!file || !file->has_code()) continue;
-    if (!build_id.empty() && !options_.allows_other_build) {
-      binary.other_build = file;
-      break;
+Binary BinaryFinder::Search(const BinaryName& name, Need need) {
+  Binary binary = name.build_id.empty() ? Binary() : SearchByBuildId(name, need);
+  if (!binary.code) {
+    const Binary named = SearchByName(name);
+    if (!name.build_id.empty() && !options_.allows_other_build) {
+      binary.other_build = named.code ? named.code : named.other_build;
+    } else if (named.code && !named.code->build_id().empty()) {
+      // Its debug info may be in a file with another name.
+      binary = SearchByBuildId({named.code->path(), named.code->build_id(), name.role}, need);
+    } else if (named.code || !named.rivals.empty()) {
+      binary = {.code = named.code, .debug = named.debug, .rivals = named.rivals};
     }
-    // Its debug info may be in a file with another name.
-    binary = file->build_id().empty() ? Binary{file, file->has_debug_info() ? file : nullptr}
-                                      : SearchByBuildId(found.path, file->build_id(), need);
   }
   if (binary.code && !binary.debug && need == Need::kDebugInfo)
     binary.debug = FollowDebugLink(*binary.code);
   return binary;
 }
 
-const Binary& BinaryFinder::Find(const std::string& recorded_path, const std::string& build_id,
-                                 Need need) {
+const Binary& BinaryFinder::Find(const BinaryName& name, Need need) {
   const std::scoped_lock lock(mutex_);
-  const auto [answer, is_new] = answers_.try_emplace({recorded_path, build_id, need});
-  if (is_new) answer->second = Search(recorded_path, build_id, need);
+  const auto [answer, is_new] = answers_.try_emplace({name, need});
+  if (is_new) answer->second = Search(name, need);
   return answer->second;
+}
+
+const ApkMatch& BinaryFinder::FindApk(const std::string& recorded_path) {
+  const std::scoped_lock lock(mutex_);
+  const auto [match, is_new] = apks_.try_emplace(recorded_path);
+  if (is_new)
+    match->second = MatchApk(index_.ApksNamed(fs::path(recorded_path).filename()), recorded_path);
+  return match->second;
+}
+
+bool BinaryFinder::Reads(FileId file) {
+  const std::scoped_lock lock(mutex_);
+  return index_.Holds(file) || read_.contains(file);
 }
 
 std::string BinaryFinder::Places() const {

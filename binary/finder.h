@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "binary/symdir_index.h"
+#include "io/binary_name.h"
 
 namespace etmprof {
 
@@ -12,6 +13,9 @@ struct Binary {
   std::shared_ptr<const ElfFile> debug;  // Null if no copy has debug info. May be `code`.
   // A file with the recorded name but another build id, for the message that explains a miss.
   std::shared_ptr<const ElfFile> other_build;
+
+  // Two files with other code that match by name equally well. Then neither is taken.
+  std::vector<std::string> rivals;
 
   // The file to take symbols from.
   const ElfFile& fullest() const { return debug && !code->has_symbols() ? *debug : *code; }
@@ -30,30 +34,38 @@ class BinaryFinder {
 
   explicit BinaryFinder(Options options);
 
-  // `build_id` is empty if none was recorded. The answer lives as long as the finder.
-  const Binary& Find(const std::string& recorded_path, const std::string& build_id,
-                     Need need = Need::kCode);
+  // The answers live as long as the finder.
+  const Binary& Find(const BinaryName& name, Need need = Need::kCode);
+  const ApkMatch& FindApk(const std::string& recorded_path);
 
-  std::vector<PackedLibrary> LibrariesIn(const std::string& recorded_apk) const {
-    return index_.LibrariesIn(recorded_apk);
-  }
+  // Whether the file is among those that it searches, or has opened.
+  bool Reads(FileId file);
 
   // Where Find() looks, for messages.
   std::string Places() const;
 
  private:
-  std::shared_ptr<const ElfFile> Open(const SymdirIndex::File& found) const;
-  Binary Search(const std::string& recorded_path, const std::string& build_id, Need need) const;
-  Binary SearchByBuildId(const std::string& recorded_path, const std::string& build_id,
-                         Need need) const;
-  std::shared_ptr<const ElfFile> FollowDebugLink(const ElfFile& code) const;
+  using File = SymdirIndex::File;
+
+  std::shared_ptr<const ElfFile> Open(const File& found);
+  Binary Search(const BinaryName& name, Need need);
+  Binary SearchByBuildId(const BinaryName& name, Need need);
+  void Consider(const File& found, const std::string& build_id, Binary& binary);
+  Binary SearchByName(const BinaryName& name);
+  Binary ChooseAmong(SymdirIndex::Files files, const std::string& recorded_apk);
+  SymdirIndex::Files NamesakesOf(const BinaryName& name) const;
+  std::shared_ptr<const ElfFile> FollowDebugLink(const ElfFile& code);
 
   const Options options_;
   const SymdirIndex index_;
   std::mutex mutex_;
-  std::map<std::tuple<std::string, std::string, Need>, Binary> answers_;
-  mutable std::map<std::pair<std::filesystem::path, const ElfFile*>, std::weak_ptr<const ElfFile>>
-      opened_;
+  std::map<std::pair<BinaryName, Need>, Binary> answers_;
+  std::map<std::string, ApkMatch> apks_;
+  // An app's path differs on every device, so many names lead to the same search and the same file.
+  std::map<std::string, Binary> by_build_id_;
+  std::map<std::tuple<const File* const*, size_t, std::string>, Binary> by_name_;
+  std::map<std::pair<std::filesystem::path, const ElfFile*>, std::weak_ptr<const ElfFile>> opened_;
+  std::set<FileId> read_;
 };
 
 }  // namespace etmprof

@@ -1,13 +1,17 @@
 #include "binary/symdir_index.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "binary/kernel/module_name.h"
 #include "io/archive.h"
 #include "io/error.h"
 #include "io/input_file.h"
 
 namespace etmprof {
+
 namespace fs = std::filesystem;
+
 namespace {
 
 // perf's cache keeps /a/b/name as a/b/name/BUILD_ID/elf.
@@ -17,24 +21,28 @@ fs::path OriginalPath(const fs::path& file) {
   return in_perf_cache ? file.parent_path().parent_path() : file;
 }
 
-// How many trailing components two paths share.
-size_t SharedTail(const fs::path& a, const fs::path& b) {
-  const std::vector<fs::path> left(a.begin(), a.end()), right(b.begin(), b.end());
-  return std::mismatch(left.rbegin(), left.rend(), right.rbegin(), right.rend()).first -
-         left.rbegin();
+// "c/b/a/" for a/b/c. Paths that end alike are then neighbours.
+std::string TailOf(const fs::path& path) {
+  std::string tail;
+  for (const fs::path& component : path.relative_path()) tail.insert(0, component.native() + '/');
+  return tail;
 }
 
-std::vector<SymdirIndex::File> Lookup(const auto& map, const std::string& key) {
-  const auto found = map.find(key);
-  return found == map.end() ? std::vector<SymdirIndex::File>() : found->second;
+// Kbuild leaves this in a build tree. It leads to 80,000 files, none of them a binary.
+bool IsLinkToKernelSource(const fs::directory_entry& entry) {
+  std::error_code error;
+  return entry.path().filename() == "source" && entry.is_symlink(error) &&
+         fs::exists(entry.path() / "Kbuild", error);
 }
 
 }  // namespace
 
 std::shared_ptr<const ElfFile> TryOpenElf(const fs::path& path) {
   std::error_code error;
+  if (!fs::is_regular_file(path, error)) return nullptr;
   try {
-    return fs::is_regular_file(path, error) ? ElfFile::Open(path, MapFile(path)) : nullptr;
+    const SharedBytes bytes = MapFile(path);
+    return ElfFile::Open(path, IsCompressedModule(path) ? Decompress(bytes) : bytes);
   } catch (const Error&) {
     return nullptr;
   }
@@ -54,6 +62,15 @@ SymdirIndex::SymdirIndex(const std::vector<fs::path>& roots) {
       }
     }
   }
+
+  std::vector<std::pair<std::string, const File*>> sorted;
+  for (const File* file : std::exchange(by_tail_, {}))
+    sorted.emplace_back(TailOf(OriginalPath(file->path)), file);
+  std::ranges::stable_sort(sorted, {}, [](const auto& row) -> const auto& { return row.first; });
+  for (auto& [tail, file] : sorted) {
+    tails_.push_back(std::move(tail));
+    by_tail_.push_back(file);
+  }
 }
 
 // Follows links, as in Bazel's trees and perf's .build-id folders, but enters no folder twice.
@@ -64,10 +81,8 @@ void SymdirIndex::AddFolder(const fs::path& folder, std::set<fs::path>& entered)
   std::sort(entries.begin(), entries.end());
   for (const fs::directory_entry& entry : entries) {
     if (entry.is_directory(error)) {
-      AddFolder(entry.path(), entered);
-    } else if (entry.path().extension() != ".apk") {
-      AddFile(entry.path());
-    } else {
+      if (!IsLinkToKernelSource(entry)) AddFolder(entry.path(), entered);
+    } else if (!AddFile(entry.path()) && entry.path().extension() == ".apk") {
       try {
         AddArchive(entry.path());
       } catch (const Error&) {
@@ -78,46 +93,60 @@ void SymdirIndex::AddFolder(const fs::path& folder, std::set<fs::path>& entered)
 }
 
 bool SymdirIndex::AddFile(const fs::path& path) {
-  const auto file = TryOpenElf(path);
-  if (file) Add({path}, file->build_id());
-  return file != nullptr;
+  const bool is_compressed = IsCompressedModule(path);
+  const auto elf = is_compressed ? nullptr : TryOpenElf(path);
+  if (!elf && !is_compressed) return false;
+  Add({path}, elf.get());
+  NoteSource(path);
+  return true;
 }
 
 void SymdirIndex::AddArchive(const fs::path& path) {
+  const SharedBytes archive = MapFile(path);
+  Apk* apk = path.extension() == ".apk" ? &apks_.emplace_back(Apk{path}) : nullptr;
   // A library that is compressed in an APK cannot have been mapped from it.
-  const Members which = path.extension() == ".apk" ? Members::kStoredOnly : Members::kAll;
-  SearchArchive(MapFile(path), "\177ELF", which, [&](const ArchiveMember& member) {
+  const Members which = apk ? Members::kStoredOnly : Members::kAll;
+  SearchArchive(archive, "\177ELF", which, [&](const ArchiveMember& member) {
     const std::string name = MemberPath(path, member.name);
-    const auto file = ElfFile::Open(name, member.bytes);
-    if (!file) return;
-    Add({name, file}, file->build_id());
-    if (member.offset)
-      apks_[path].push_back(
-          {member.name, *member.offset, member.bytes.view.size(), file->build_id()});
+    const auto elf = ElfFile::Open(name, member.bytes);
+    if (!elf) return;
+    Add({name, elf, apk}, elf.get());
+    if (apk && member.offset) {
+      apk->libraries.push_back(
+          {member.name, *member.offset, member.bytes.view.size(), elf->build_id()});
+    }
   });
+  NoteSource(path);
+  if (!apk || apk->libraries.empty()) return;
+  apk->package = PackageIn(ReadMember(archive, "AndroidManifest.xml").view);
+  apks_by_name_[path.filename().native()].push_back(apk);
 }
 
-void SymdirIndex::Add(const File& file, const std::string& build_id) {
-  if (!build_id.empty()) by_build_id_[build_id].push_back(file);
-  by_name_[OriginalPath(file.path).filename().string()].push_back(file);
+void SymdirIndex::Add(File file, const ElfFile* elf) {
+  const File* added = &files_.emplace_back(std::move(file));
+  const fs::path original = OriginalPath(added->path);
+  if (!elf || elf->is_module()) by_module_[ModuleName(original)].push_back(added);
+  if (!elf) return;
+  if (!elf->build_id().empty()) by_build_id_[elf->build_id()].push_back(added);
+  by_name_[original.filename().native()].push_back(added);
+  if (elf->has_code() || elf->is_module()) by_tail_.push_back(added);
 }
 
-std::vector<SymdirIndex::File> SymdirIndex::WithBuildId(const std::string& build_id) const {
-  return Lookup(by_build_id_, build_id);
+void SymdirIndex::NoteSource(const fs::path& path) {
+  if (const auto id = FileId::Of(path)) sources_.insert(*id);
 }
 
-std::vector<SymdirIndex::File> SymdirIndex::Named(const fs::path& recorded_path) const {
-  std::vector<File> files = Lookup(by_name_, recorded_path.filename());
-  std::ranges::stable_sort(files, std::greater(), [&](const File& file) {
-    return SharedTail(OriginalPath(file.path), recorded_path);
-  });
-  return files;
-}
-
-std::vector<PackedLibrary> SymdirIndex::LibrariesIn(const fs::path& recorded_apk) const {
-  const auto likeness = [&](const auto& apk) { return SharedTail(apk.first, recorded_apk); };
-  const auto best = std::ranges::max_element(apks_, {}, likeness);
-  return best != apks_.end() && likeness(*best) > 0 ? best->second : std::vector<PackedLibrary>();
+SymdirIndex::Files SymdirIndex::MostLike(const fs::path& recorded_path) const {
+  const std::string tail = TailOf(recorded_path);
+  Files best;
+  for (size_t end = tail.find('/'); end != tail.npos; end = tail.find('/', end + 1)) {
+    const auto start = [&](std::string_view other) { return other.substr(0, end + 1); };
+    const auto first = std::ranges::lower_bound(tails_, start(tail), {}, start),
+               last = std::ranges::upper_bound(tails_, start(tail), {}, start);
+    if (first == last) break;
+    best = Files(by_tail_).subspan(first - tails_.begin(), last - first);
+  }
+  return best;
 }
 
 }  // namespace etmprof

@@ -2,24 +2,19 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <deque>
 #include <filesystem>
-#include <map>
 #include <set>
+#include <span>
 
+#include "binary/apk.h"
 #include "binary/elf_file.h"
+#include "io/file_id.h"
 
 namespace etmprof {
 
 // Null unless the path is a readable ELF file. Trees of binaries hold all sorts of things.
 std::shared_ptr<const ElfFile> TryOpenElf(const std::filesystem::path& path);
-
-// A library that is stored in an APK as it is, so that it can be mapped from there.
-struct PackedLibrary {
-  std::string member;
-  uint64_t offset;
-  uint64_t size;
-  std::string build_id;
-};
 
 // The ELF files under some folders and in some archives, by build id and by name. Building it reads
 // each file's headers once.
@@ -30,30 +25,55 @@ class SymdirIndex {
   struct File {
     std::filesystem::path path;  // ARCHIVE!/MEMBER for one in an archive.
     std::shared_ptr<const ElfFile> member;
+    const Apk* apk = nullptr;  // That it is in.
 
     std::shared_ptr<const ElfFile> Open() const {
       return ElfFile::Linked(member ? member : TryOpenElf(path));
     }
   };
+  using Files = std::span<const File* const>;
 
   // Each root is a folder, an ELF file, or a zip or tar archive.
   explicit SymdirIndex(const std::vector<std::filesystem::path>& roots);
 
-  std::vector<File> WithBuildId(const std::string& build_id) const;
-  // The files with the path's name, those whose folders match best first.
-  std::vector<File> Named(const std::filesystem::path& recorded_path) const;
-  // Of the APK that matches the path best.
-  std::vector<PackedLibrary> LibrariesIn(const std::filesystem::path& recorded_apk) const;
+  Files WithBuildId(const std::string& build_id) const { return Lookup(by_build_id_, build_id); }
+  Files Named(const std::string& file_name) const { return Lookup(by_name_, file_name); }
+  // Compressed ones are known only so: it would take long to unpack them all for their build ids.
+  Files ModulesNamed(const std::string& module) const { return Lookup(by_module_, module); }
+  // Of the files with code that have the path's name, those whose folders match it best.
+  Files MostLike(const std::filesystem::path& recorded_path) const;
+  std::span<const Apk* const> ApksNamed(const std::string& file_name) const {
+    return Lookup(apks_by_name_, file_name);
+  }
+
+  // Whether it is one of the binaries or archives.
+  bool Holds(FileId file) const { return sources_.contains(file); }
 
  private:
+  template <class T>
+  using Index = absl::flat_hash_map<std::string, std::vector<const T*>>;
+
+  template <class T>
+  static std::span<const T* const> Lookup(const Index<T>& index, const std::string& key) {
+    const auto found = index.find(key);
+    return found == index.end() ? std::span<const T* const>() : found->second;
+  }
+
   void AddFolder(const std::filesystem::path& folder, std::set<std::filesystem::path>& entered);
   bool AddFile(const std::filesystem::path& path);
   void AddArchive(const std::filesystem::path& path);
-  void Add(const File& file, const std::string& build_id);
+  // `elf` is null for a compressed module.
+  void Add(File file, const ElfFile* elf);
+  void NoteSource(const std::filesystem::path& path);
 
-  absl::flat_hash_map<std::string, std::vector<File>> by_build_id_;
-  absl::flat_hash_map<std::string, std::vector<File>> by_name_;
-  std::map<std::filesystem::path, std::vector<PackedLibrary>> apks_;
+  std::deque<File> files_;
+  std::deque<Apk> apks_;
+  Index<File> by_build_id_, by_name_, by_module_;
+  Index<Apk> apks_by_name_;
+  // The files with code, and their paths with the components reversed, in the order of those.
+  std::vector<const File*> by_tail_;
+  std::vector<std::string> tails_;
+  std::set<FileId> sources_;
 };
 
 }  // namespace etmprof

@@ -1,18 +1,8 @@
 #include "branchlist/branch_list.h"
 
-#include <sstream>
-
 #include "io/error.h"
 
 namespace etmprof {
-
-Anchors SectionLabel::ParseAnchors() const {
-  Anchors parsed;
-  std::istringstream lines(anchors);
-  std::string name;
-  for (uint64_t offset = 0; lines >> std::hex >> offset >> name;) parsed[name] = offset;
-  return parsed;
-}
 
 std::string BuildIdPhrase(const std::string& build_id) {
   return build_id.empty() ? "no build id" : "build id " + build_id;
@@ -23,10 +13,8 @@ std::string Describe(const SectionLabel& label) {
 }
 
 void Section::Add(Section other) {
-  ranges.Add(std::move(other.ranges));
-  branches.Add(std::move(other.branches));
-  paths.Add(std::move(other.paths));
-  misfits.Add(std::move(other.misfits));
+  ForEachTable([&](auto table) { (this->*table).Add(std::move(other.*table)); });
+  origin |= other.origin;
   AddTo(recordings, other.recordings);
   AddTo(instructions, other.instructions);
   AddTo(fitting_paths, other.fitting_paths);
@@ -36,6 +24,7 @@ void Section::Add(Section other) {
 void Ledger::Add(const Ledger& other) {
   AddTo(recordings, other.recordings);
   AddTo(trace_bytes, other.trace_bytes);
+  AddTo(paths, other.paths);
   losses.Add(other.losses);
 }
 
@@ -55,6 +44,7 @@ void BranchList::Add(Section section) {
   }
   // An app's path differs on every device. Keeping the smallest makes the choice order-free.
   known.value().label.path = std::min(known.value().label.path, section.label.path);
+  known.value().label.role = std::max(known.value().label.role, section.label.role);
   known.value().Add(std::move(section));
   sections_.insert(std::move(known));
 }
@@ -75,6 +65,13 @@ void BranchList::CountAsOneRecording() {
 void RequireFewBinaries(size_t count) {
   if (count > 1'000'000)
     throw Error("its binaries pass the limit of a million. Split it with -o DIR/ where it is made");
+}
+
+bool BranchList::HasCounts() const {
+  return std::ranges::any_of(sections_, [](const Section& section) {
+    return !section.ranges.empty() || !section.paths.empty() ||
+           section.losses[Loss::kMissingBinary];
+  });
 }
 
 Losses BranchList::TotalLosses() const {

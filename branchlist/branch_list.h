@@ -11,7 +11,7 @@
 #include "branchlist/count.h"
 #include "branchlist/loss.h"
 #include "branchlist/path.h"
-#include "io/kernel_names.h"
+#include "io/binary_name.h"
 
 namespace etmprof {
 
@@ -45,6 +45,7 @@ struct Branch {
   auto operator<=>(const Branch&) const = default;
 };
 
+// Where some of a module's symbols or sections were, from its base, by name.
 using Anchors = std::map<std::string, uint64_t, std::less<>>;
 
 // What a section is about. Two labels name the same section if their kinds, anchors and build ids
@@ -53,22 +54,21 @@ struct SectionLabel {
   std::string path;      // As recorded.
   std::string build_id;  // Hexadecimal, or empty.
   AddressKind kind = AddressKind::kFileOffset;
-  // For module offsets: lines of "OFFSET NAME", in hexadecimal, for symbols or sections.
-  std::string anchors;
+  Anchors anchors;  // Only for module offsets.
+  Role role = Role::kUser;
 
-  std::tuple<std::string_view, std::string_view, AddressKind, std::string_view> Identity() const {
+  std::tuple<std::string_view, std::string_view, AddressKind, const Anchors&> Identity() const {
     return {build_id, build_id.empty() ? path : std::string_view(), kind, anchors};
   }
-  Anchors ParseAnchors() const;
-  bool IsKernelCode() const {
-    return path == kKernelPath || kind == AddressKind::kModuleOffset || path.ends_with(".ko") ||
-           path.find(".ko.") != std::string::npos;
-  }
-  bool operator==(const SectionLabel&) const = default;
+  BinaryName name() const { return {path, build_id, role}; }
+
+  auto operator<=>(const SectionLabel&) const = default;
 };
 
+// Whether the offsets are those of an APK, and not of a library in it.
 inline bool IsWholeApk(const SectionLabel& label) {
-  return label.kind == AddressKind::kFileOffset && label.path.ends_with(".apk");
+  return label.path.ends_with(".apk") && label.build_id.empty() && label.role == Role::kUser &&
+         label.kind == AddressKind::kFileOffset;
 }
 
 // "build id 12ab…" or "no build id"
@@ -80,22 +80,50 @@ std::string Describe(const SectionLabel& label);
 using SectionFilter = std::function<bool(const SectionLabel&)>;
 inline bool AnySection(const SectionLabel&) { return true; }
 
+// Where a section's ranges came from, as a set of bits.
+enum class Origin : uint8_t {
+  kNone = 0,
+  kTrace = 1,         // They were checked against the code when their paths were walked.
+  kBranchStacks = 2,  // They need no code, so they may never have met it.
+  kBoth = 3,
+};
+
+inline void operator|=(Origin& origin, Origin other) {
+  origin = static_cast<Origin>(static_cast<uint8_t>(origin) | static_cast<uint8_t>(other));
+}
+
 // One binary's counts. A section means the same whatever other sections are beside it.
 struct Section {
   SectionLabel label;
+
+  // A new table is a member here and in kTables, and a format in tables.cc.
   Counts<Range> ranges;
   Counts<Branch> branches;
   Counts<Path> paths;        // Not resolved yet, because the binary was not at hand.
   Counts<uint64_t> misfits;  // Paths that did not fit the code, by where they started.
+  static constexpr std::tuple kTables{&Section::ranges, &Section::branches, &Section::paths,
+                                      &Section::misfits};
+
+  // Calls `visit` with a pointer to each of those members.
+  static void ForEachTable(const auto& visit) {
+    std::apply([&](auto... table) { (visit(table), ...); }, kTables);
+  }
+
   uint64_t recordings = 0;
   uint64_t instructions = 0;
   uint64_t fitting_paths = 0;
+  Origin origin = Origin::kNone;
   Losses losses;
 
   // False for a binary that was only branched into, as when an address filter left it out.
   bool HasTrace() const { return !ranges.empty() || !paths.empty() || losses != Losses(); }
 
   bool IsEmpty() const { return !HasTrace() && branches.empty(); }
+
+  // Those that fit, those that wait and those that were lost.
+  uint64_t AllPaths() const {
+    return Saturated(__uint128_t{fitting_paths} + Sum(paths) + losses.Paths());
+  }
 
   // Adds the counts and leaves the label.
   void Add(Section other);
@@ -106,6 +134,7 @@ struct Section {
 struct Ledger {
   uint64_t recordings = 0;
   uint64_t trace_bytes = 0;
+  uint64_t paths = 0;  // All that the recordings had, in any binary or none. 0 in older lists.
   Losses losses;
 
   void Add(const Ledger& other);
@@ -127,6 +156,8 @@ class BranchList {
   // For a list that was just made from one recording.
   void CountAsOneRecording();
 
+  // Whether any binary has ranges or paths, or had paths until it was found missing.
+  bool HasCounts() const;
   // Of the ledger and every section.
   Losses TotalLosses() const;
   uint64_t TotalInstructions() const;

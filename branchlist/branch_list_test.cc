@@ -9,7 +9,7 @@ namespace {
 
 bool Everything(const SectionLabel&) { return true; }
 
-// Uses every field of the format. tests/data/version1.blist holds exactly this.
+// Uses every field that the first release had. tests/data/version1.blist holds exactly this.
 BranchList Sample() {
   Atoms atoms;
   atoms.Append(0x8000000000000005, 64);
@@ -26,16 +26,21 @@ BranchList Sample() {
       .misfits = {{0x1004, 1}},
       .recordings = 2,
       .instructions = 11,
-      .fitting_paths = 6};
+      .fitting_paths = 6,
+      .origin = Origin::kTrace};
   library.losses.Add(Loss::kMisfit, 1);
   BranchList list;
   list.ledger = {.recordings = 2, .trace_bytes = 4096};
   list.ledger.losses.Add(Loss::kOverflow, 3);
   list.Add(library);
   list.Add(Section{.label = {"/snapshot/image", "", AddressKind::kRaw},
-                   .ranges = {{{0xffff000008080000, 0xffff000008080010}, 9}}});
-  list.Add(Section{.label = {"/lib/modules/example.ko", "ff00000000000000",
-                             AddressKind::kModuleOffset, "40 .text\n"},
+                   .ranges = {{{0xffff000008080000, 0xffff000008080010}, 9}},
+                   .origin = Origin::kTrace});
+  list.Add(Section{.label = {"/lib/modules/example.ko",
+                             "ff00000000000000",
+                             AddressKind::kModuleOffset,
+                             {{".text", 0x40}},
+                             Role::kModule},
                    .branches = {{{Branch::kOutside, 0x40}, 1}}});
   return list;
 }

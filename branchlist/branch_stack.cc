@@ -10,6 +10,7 @@ void CountRun(const Place& first, const Place& last, uint64_t count, uint64_t in
     section.losses.Add(Loss::kBrokenRun, count);
     return;
   }
+  section.origin |= Origin::kBranchStacks;
   section.ranges.Add({first.address, last.address}, count);
   if (instruction_size) {
     AddTo(section.instructions,

@@ -30,17 +30,13 @@ class Counts {
     rows_.emplace_back(key, count);
     SettleIfLong();
   }
+  // In a fleet's sum nearly every key is there already, so those are added in place. The rest are
+  // appended, and sorted in once they are enough to pay for it.
   void Add(Counts other) {
     if (other.rows_.size() > rows_.size()) std::swap(*this, other);
-    // In a fleet's sum nearly every key is there already, so each is looked for from the last.
-    const auto by_key = [](const Row& row, const Key& key) { return row.first < key; };
     size_t at = 0;
     for (Row& row : other.Settled()) {
-      size_t step = 1;
-      for (; at + step <= settled_ && rows_[at + step - 1].first < row.first; step *= 2) at += step;
-      const auto from = rows_.begin() + at;
-      at += std::lower_bound(from, from + std::min(step - 1, settled_ - at), row.first, by_key) -
-            from;
+      at = FirstSettledFrom(at, row.first);
       if (at < settled_ && rows_[at].first == row.first) {
         AddTo(rows_[at++].second, row.second);
       } else {
@@ -49,6 +45,7 @@ class Counts {
     }
     if (rows_.size() - settled_ > settled_ / 8) Settled();
   }
+
   void reserve(size_t rows) { rows_.reserve(rows); }
   // Does now what reading would do.
   void Settle() const { Settled(); }
@@ -62,6 +59,15 @@ class Counts {
   bool operator==(const Counts& other) const { return Settled() == other.Settled(); }
 
  private:
+  // The first settled row from `at` on whose key is not less. It is usually close, so the search
+  // takes steps that double until it has passed the key, and then halves the last one.
+  size_t FirstSettledFrom(size_t at, const Key& key) const {
+    size_t step = 1;
+    for (; at + step <= settled_ && rows_[at + step - 1].first < key; step *= 2) at += step;
+    const auto first = rows_.begin() + at, last = first + std::min(step - 1, settled_ - at);
+    return std::ranges::lower_bound(first, last, key, std::less(), &Row::first) - rows_.begin();
+  }
+
   void SettleIfLong() {
     constexpr size_t kFewRows = 1 << 16;
     if (rows_.size() > 2 * settled_ + kFewRows) [[unlikely]]

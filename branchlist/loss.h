@@ -128,6 +128,15 @@ struct Losses {
     for (size_t i = 0; i < counts.size(); ++i) AddTo(counts[i], other.counts[i]);
   }
 
+  // How many paths were lost whole.
+  uint64_t Paths() const {
+    uint64_t paths = 0;
+    for (size_t i = 0; i < counts.size(); ++i) {
+      if (kLosses[i].unit == "paths" && Loss(i) != Loss::kLeftCode) AddTo(paths, counts[i]);
+    }
+    return paths;
+  }
+
   // The causes that occurred, in the table's order.
   std::vector<std::pair<LossInfo, uint64_t>> Rows() const {
     std::vector<std::pair<LossInfo, uint64_t>> rows;

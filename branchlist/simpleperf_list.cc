@@ -40,14 +40,15 @@ class ListReader {
   void Add(const sp::List& list) {
     for (const auto& traced : list.traced()) {
       Require(traced.type() <= 2);
-      const AddressKind kind =
-          traced.type() == 2 ? AddressKind::kModuleOffset : AddressKind::kElfAddress;
-      AddPaths(traced.starts(), NewBinary(traced, kind, traced.kernel().start()));
+      const Role role = std::array{Role::kUser, Role::kKernel, Role::kModule}[traced.type()];
+      AddPaths(traced.starts(),
+               NewBinary(traced, role, AddressKind::kElfAddress, traced.kernel().start()));
     }
     // A later message's binaries go on from the earlier ones', and may come after their stacks.
     for (const auto& binary : list.stacks().binaries()) {
       if (binaries_.empty()) binaries_.emplace_back();
-      binaries_.push_back(NewBinary(binary, AddressKind::kElfAddress, 0));
+      const Role role = binary.path() == kKernelPath ? Role::kKernel : Role::kUser;
+      binaries_.push_back(NewBinary(binary, role, AddressKind::kElfAddress, 0));
     }
     for (const auto& stack : list.stacks().stacks()) Hold(stack.branches(), 1, 0);
   }
@@ -65,11 +66,13 @@ class ListReader {
       binaries_.clear();
     }
     for (const auto& binary : profile.binaries()) {
-      const AddressKind kind = binary.has_module()           ? AddressKind::kModuleOffset
-                               : profile.address_kind() == 1 ? AddressKind::kFileOffset
-                                                             : AddressKind::kElfAddress;
-      binaries_.push_back(binaries_.empty() ? Binary()
-                                            : NewBinary(binary, kind, binary.kernel().start()));
+      const Role role = binary.has_module()                                   ? Role::kModule
+                        : binary.has_kernel() || binary.path() == kKernelPath ? Role::kKernel
+                                                                              : Role::kUser;
+      const AddressKind kind =
+          profile.address_kind() == 1 ? AddressKind::kFileOffset : AddressKind::kElfAddress;
+      binaries_.push_back(
+          binaries_.empty() ? Binary() : NewBinary(binary, role, kind, binary.kernel().start()));
     }
     for (const auto& paths : profile.paths()) AddPaths(paths.starts(), BinaryAt(paths.binary()));
     for (const auto& stack : profile.stacks())
@@ -96,12 +99,14 @@ class ListReader {
     uint64_t instruction_size;
   };
 
-  Binary NewBinary(const auto& message, AddressKind kind, uint64_t kernel_start) {
+  Binary NewBinary(const auto& message, Role role, AddressKind kind, uint64_t kernel_start) {
     RequireFewBinaries(sections_.size() + 1);
-    const SectionLabel label{
-        message.path(), BuildIdOf(message.build_id()),
-        kernel_start ? AddressKind::kKernelCodeOffset : kind,
-        kind == AddressKind::kModuleOffset ? std::string(kFromModuleText) : ""};
+    SectionLabel label{message.path(), BuildIdOf(message.build_id()), kind, {}, role};
+    if (role == Role::kModule) {
+      label.kind = AddressKind::kModuleOffset;
+      label.anchors = kFromModuleText;
+    }
+    if (kernel_start) label.kind = AddressKind::kKernelCodeOffset;
     return {&sections_.emplace_back(Section{label}), kernel_start};
   }
 

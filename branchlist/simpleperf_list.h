@@ -10,7 +10,7 @@ namespace etmprof {
 
 inline constexpr std::string_view kSimpleperfListMagic = "simpleperf:EtmBranchList";
 // The anchors of a module whose offsets are from its .text, as simpleperf's are.
-inline constexpr std::string_view kFromModuleText = "0 .text\n";
+inline const Anchors kFromModuleText = {{".text", 0}};
 
 bool IsSimpleperfList(Bytes start);
 

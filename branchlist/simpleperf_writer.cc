@@ -30,7 +30,7 @@ void Store(const Section& section, sp::List::TracedBinary& out) {
   out.set_path(label.path);
   if (!label.build_id.empty()) out.set_build_id(PaddedBuildId(label.build_id));
   if (label.kind == AddressKind::kModuleOffset) out.set_type(2);
-  if (is_from_stext || label.path == kKernelPath) {
+  if (label.role == Role::kKernel) {
     out.set_type(1);
     out.mutable_kernel()->set_start(is_from_stext ? kKernelStart : 0);
   }

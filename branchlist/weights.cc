@@ -45,9 +45,10 @@ void ApplyToRanges(const Change& change, Section& section) {
 void ApplyToAll(const Change& change, BranchList& list) {
   for (Section& section : list.TakeSections()) {
     ApplyToRanges(change, section);
-    Apply(change, section.branches);
-    Apply(change, section.paths);
-    Apply(change, section.misfits);
+    Section::ForEachTable([&](auto table) {
+      if constexpr (!std::is_same_v<decltype(table), decltype(&Section::ranges)>)
+        Apply(change, section.*table);
+    });
     section.fitting_paths = change(section.fitting_paths);
     for (uint64_t& count : section.losses.counts) count = change(count);
     if (!section.IsEmpty()) list.Add(std::move(section));

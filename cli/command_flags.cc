@@ -19,7 +19,7 @@ void AddShare(CLI::App& command, const char* name, double& share, const char* ab
       ->type_name("SHARE");
 }
 
-CLI::App& AddReadingCommand(CLI::App& app, const char* name, const char* about, ReadFlags& flags) {
+CLI::App& AddReadingCommand(CLI::App& app, const char* name, const char* about, Request& flags) {
   CLI::App& command = *app.add_subcommand(name, about);
   AddInputs(command, flags);
   AddReadFlags(command, flags);
@@ -281,6 +281,18 @@ void AddRecord(CLI::App& app, Flags& flags) {
   });
 }
 
+// Otherwise `-o --strict` would write a file of that name.
+void RefuseFlagsAsValues(CLI::App& command) {
+  for (CLI::Option* option : command.get_options()) {
+    if (option->get_positional() || option->check_lname("recorder-arg")) continue;
+    option->check([&command](const std::string& value) {
+      const bool is_flag =
+          value.size() > 1 && value[0] == '-' && command.get_option_no_throw(value);
+      return is_flag ? fmt::format("needs a value, and {} is another option", value) : "";
+    });
+  }
+}
+
 }  // namespace
 
 void AddCommands(CLI::App& app, Flags& flags) {
@@ -300,6 +312,7 @@ void AddCommands(CLI::App& app, Flags& flags) {
   AddCheck(app, flags);
   AddDump(app, flags);
   AddInject(app, flags);
+  for (CLI::App* command : app.get_subcommands({})) RefuseFlagsAsValues(*command);
 }
 
 }  // namespace etmprof

@@ -6,9 +6,9 @@ namespace etmprof {
 
 // Every command's flags, and its exit status. Only one command runs.
 struct Flags {
-  ReadFlags read;
+  Request read;
   StoreFlags store;
-  ProfileFlags profile;
+  ProfileRequest profile;
   ReportFlags report;
   DiffFlags diff;
   DumpFlags dump;

@@ -1,24 +1,26 @@
+#include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/session.h"
 #include "io/output_file.h"
+#include "pipeline/checks.h"
 #include "report/comparison.h"
 
 namespace etmprof {
 namespace {
 
 struct Side {
-  Side(ReadFlags read, const std::string& input)
+  Side(Request read, const std::string& input)
       : flags((read.inputs = {input}, std::move(read))),
-        session(flags, Session::Voice::kQuiet),
-        list(session.Read(Session::Unresolved::kLose)),
-        binaries(ExaminedBinary::AllIn(list, session.finder())) {
-    session.RequireBinariesIfStrict(list);
+        session(flags, Output::kOther, Session::Voice::kQuiet),
+        list(session.pipeline().Sum()),
+        binaries(ExaminedBinary::AllIn(list, session.pipeline().finder())) {
+    if (flags.demands.every_binary) RequireEveryBinary(list, session.pipeline().finder());
     if (std::ranges::none_of(binaries, &ExaminedBinary::instructions))
       throw Error("{}: none of its binaries was found, so it has no counts. Add them with --symdir",
                   input);
   }
 
-  const ReadFlags flags;
+  const Request flags;
   Session session;
   const BranchList list;
   const std::vector<std::unique_ptr<ExaminedBinary>> binaries;
@@ -26,7 +28,7 @@ struct Side {
 
 }  // namespace
 
-void RunDiff(const ReadFlags& read, const DiffFlags& flags) {
+void RunDiff(const Request& read, const DiffFlags& flags) {
   const Side before(read, flags.before), after(read, flags.after);
   const Comparison comparison(before.binaries, after.binaries);
   WriteOutput("-",

@@ -1,12 +1,11 @@
 // `simpleperf inject`, translated to the other commands. docs/simpleperf.md lists the differences.
 #include <llvm/ADT/StringExtras.h>
 
-#include "branchlist/simpleperf_writer.h"
-#include "cli/input_list.h"
+#include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/session.h"
-#include "io/output_file.h"
-#include "resolve/simpleperf_addresses.h"
+#include "pipeline/input_list.h"
+#include "pipeline/write_lists.h"
 
 namespace etmprof {
 namespace {
@@ -28,39 +27,30 @@ std::vector<std::string> WithListsSplit(const std::vector<std::string>& argument
   return inputs;
 }
 
-void WriteSimpleperfList(const ReadFlags& flags, bool compress) {
-  Session session(flags);
-  BranchList list = session.Read(Session::Unresolved::kKeepAll);
-  std::vector<std::string> refusals;
-  for (Section& section : list.TakeSections()) {
-    if (!section.HasTrace()) continue;
-    try {
-      ToSimpleperfAddresses(section, session.finder());
-      list.Add(std::move(section));
-    } catch (const Error& error) {
-      refusals.push_back(Describe(section.label) + " " + error.what());
-    }
-  }
-  session.ReportRefusals(refusals, list.sections().size());
-  WriteOutput(flags.output, SerializeSimpleperfList(list, compress));
-  PrintLine(fmt::format("Wrote {}.", flags.output));
+void StoreForSimpleperf(const Request& read, bool compress) {
+  Session session(read, Output::kSimpleperfList);
+  WriteSimpleperfList(session.pipeline().Sum(), compress, session.pipeline());
+  PrintLine(fmt::format("Wrote {}.", read.output));
 }
 
 }  // namespace
 
-void RunInject(ReadFlags read, const InjectFlags& flags) {
+void RunInject(Request read, const InjectFlags& flags) {
   if (!flags.dumped_list.empty()) {
     read.inputs = {flags.dumped_list};
+    read.output.clear();
     return RunDump(read, {});
   }
   read.inputs = WithListsSplit(read.inputs);
   read.keeps_duplicates = true;
   if (!flags.dumped_trace.empty()) {
-    RunDump(read, {.listing = {.bytes = flags.dumped_trace.contains("raw"),
-                               .packets = flags.dumped_trace.contains("packet"),
-                               .ranges = flags.dumped_trace.contains("element")}});
+    Request listed = read;
+    listed.output.clear();
+    RunDump(listed, {.listing = {.bytes = flags.dumped_trace.contains("raw"),
+                                 .packets = flags.dumped_trace.contains("packet"),
+                                 .ranges = flags.dumped_trace.contains("element")}});
   }
-  if (flags.output_format == "branch-list") return WriteSimpleperfList(read, flags.compress);
+  if (flags.output_format == "branch-list") return StoreForSimpleperf(read, flags.compress);
   const Format& format =
       flags.output_format == "bolt" ? SimpleperfBoltFormat() : FormatNamed("autofdo");
   RunProfile(read, {.format = &format, .allows_several_builds = true});

@@ -35,11 +35,16 @@ int Run(int argc, char** argv) {
 
   Flags flags{.read = {.threads = UsableCores()}};
   AddCommands(app, flags);
+  std::vector<const char*> words(argv, argv + argc);
+  if (argc > 1 && std::string_view(argv[1]) == "help") {
+    words.erase(words.begin() + 1);
+    words.push_back("--help");
+  }
   try {
-    app.parse(argc, argv);
+    app.parse(words.size(), words.data());
   } catch (const CLI::ParseError& error) {
-    const bool is_unknown = argc > 1 && argv[1][0] != '-' && app.get_subcommands().empty();
-    if (is_unknown) PrintLine(fmt::format("There is no command '{}'.", argv[1]));
+    const bool is_unknown = words.size() > 1 && words[1][0] != '-' && app.get_subcommands().empty();
+    if (is_unknown) PrintLine(fmt::format("There is no command '{}'.", words[1]));
     return app.exit(error) == 0 ? 0 : kWrongUsage;
   } catch (const ClosedPipe&) {
     // Someone has read enough of a listing. Any other output is of no use unless it is whole.
@@ -55,6 +60,8 @@ int main(int argc, char** argv) {
   etmprof::HandleSignals();
   try {
     return etmprof::Run(argc, argv);
+  } catch (const std::bad_alloc&) {
+    etmprof::FailForMemory();
   } catch (const std::exception& error) {
     etmprof::PrintError(error.what());
     return etmprof::kFailed;

@@ -42,10 +42,8 @@ Colours ColoursFor(FILE* stream) {
           !(terminal && std::string_view(terminal) == "dumb")};
 }
 
-Progress::Progress(size_t inputs)
-    : inputs_(inputs),
-      on_terminal_(isatty(STDERR_FILENO)),
-      next_draw_(std::chrono::steady_clock::now() + 500ms) {}
+Progress::Progress()
+    : on_terminal_(isatty(STDERR_FILENO)), next_draw_(std::chrono::steady_clock::now() + 500ms) {}
 
 Progress::~Progress() { EraseProgress(); }
 
@@ -55,9 +53,10 @@ void Progress::AddBytes(size_t bytes) {
   Draw();
 }
 
-void Progress::AddInput() {
+void Progress::SetInputs(size_t done, size_t all) {
   const std::scoped_lock lock(mutex_);
-  ++inputs_done_;
+  inputs_done_ = done;
+  inputs_ = all;
   Draw();
 }
 

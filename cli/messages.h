@@ -23,19 +23,18 @@ Colours ColoursFor(FILE* stream);
 // several threads.
 class Progress {
  public:
-  explicit Progress(size_t inputs);
+  Progress();
   ~Progress();
 
   void AddBytes(size_t bytes);
-  void AddInput();
+  void SetInputs(size_t done, size_t all);
 
  private:
   void Draw();
 
-  const size_t inputs_;
   const bool on_terminal_;
   std::mutex mutex_;
-  size_t inputs_done_ = 0;
+  size_t inputs_done_ = 0, inputs_ = 0;
   size_t bytes_ = 0;
   std::chrono::steady_clock::time_point next_draw_;
 };

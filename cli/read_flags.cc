@@ -1,15 +1,27 @@
 #include "cli/read_flags.h"
 
+#include <fmt/format.h>
 #include <re2/re2.h>
 
-#include "cli/input_list.h"
+#include "pipeline/input_list.h"
 
 namespace etmprof {
 namespace {
 
-std::string RegexProblem(const std::string& pattern) { return RE2(pattern, RE2::Quiet).error(); }
+std::string RegexProblem(const std::string& pattern) {
+  const RE2 regex(pattern, RE2::Quiet);
+  if (regex.ok()) return "";
+  return fmt::format("not a regular expression ({}). To match the text itself, escape it: '{}'",
+                     regex.error(), RE2::QuoteMeta(pattern));
+}
 
-void AddBareTraceFlags(CLI::App& command, ReadFlags& flags) {
+NamedInput WeightedInput(const std::string& argument) {
+  if (const auto input = ParseWeightedInput(argument)) return *input;
+  throw CLI::ValidationError("--weighted-input",
+                             "write a weight above 0, a comma and the input, as in 2,run.blist");
+}
+
+void AddBareTraceFlags(CLI::App& command, Request& flags) {
   CLI::Option* elf = AddRepeatable(command, "--elf", "FILE", flags.programs,
                                    "For bare trace: the program that ran; repeatable")
                          ->group(kMore);
@@ -29,7 +41,7 @@ void AddBareTraceFlags(CLI::App& command, ReadFlags& flags) {
 
 }  // namespace
 
-void AddSelectionFlags(CLI::App& command, ReadFlags& flags) {
+void AddSelectionFlags(CLI::App& command, Request& flags) {
   AddRepeatable(command, "--symdir", "DIR", flags.search.symdirs,
                 "A folder or archive of binaries; repeatable");
   command
@@ -44,7 +56,10 @@ void AddSelectionFlags(CLI::App& command, ReadFlags& flags) {
       .add_flag("--allow-mismatched-build-id", flags.search.allows_other_build,
                 "Take a binary by its name alone")
       ->group(kMore);
-  command.add_flag("--strict", flags.strict, "Fail on any skipped input or missing binary")
+  command
+      .add_flag_callback(
+          "--strict", [&flags] { flags.demands.every_input = flags.demands.every_binary = true; },
+          "Fail on any skipped input or missing binary")
       ->group(kMore);
   command.add_flag("--exclude-perf", flags.exclude_perf, "Leave out simpleperf's own process")
       ->group(kMore);
@@ -54,7 +69,7 @@ void AddSelectionFlags(CLI::App& command, ReadFlags& flags) {
       ->group(kMore);
 }
 
-void AddReadFlags(CLI::App& command, ReadFlags& flags) {
+void AddReadFlags(CLI::App& command, Request& flags) {
   AddSelectionFlags(command, flags);
   AddRepeatable(command, "--build-id", "ID", flags.build_ids,
                 "Only builds whose id starts so; repeatable")
@@ -68,8 +83,14 @@ void AddReadFlags(CLI::App& command, ReadFlags& flags) {
       ->group(kMore);
 
   command
-      .add_flag("--hermetic", flags.search.only_symdirs,
-                "For build systems: look only in --symdir, and skip no input")
+      .add_flag_callback(
+          "--hermetic",
+          [&flags] {
+            flags.search.only_symdirs = true;
+            // A build system caches the result, and nobody would see a warning again.
+            flags.demands.every_input = flags.demands.declared_builds = true;
+          },
+          "For build systems: look only in --symdir, and skip no input")
       ->group(kMore);
   AddChoice(command, "--engine", "ENGINE", flags.engine,
             {{"auto", Engine::kAuto}, {"fast", Engine::kFast}, {"opencsd", Engine::kOpenCsd}},
@@ -78,18 +99,21 @@ void AddReadFlags(CLI::App& command, ReadFlags& flags) {
   AddBareTraceFlags(command, flags);
 }
 
-void AddInputs(CLI::App& command, ReadFlags& flags) {
+void AddInputs(CLI::App& command, Request& flags) {
   command
       .add_option("INPUT", flags.inputs,
                   "Recordings, branch lists, folders, archives, @LISTFILE or -")
       ->type_name("");
-  AddRepeatable(command, "--weighted-input", "W,INPUT", flags.weighted_inputs,
-                "Counts W times; 0.9 ages a list; repeatable")
-      ->check([](const std::string& argument) {
-        return ParseWeightedInput(argument)
-                   ? ""
-                   : "write a weight above 0, a comma and the input, as in 2,run.blist";
-      })
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--weighted-input",
+          [&flags](const std::vector<std::string>& arguments) {
+            std::ranges::transform(arguments, std::back_inserter(flags.weighted_inputs),
+                                   WeightedInput);
+          },
+          "Counts W times; 0.9 ages a list; repeatable")
+      ->type_name("W,INPUT")
+      ->allow_extra_args(false)
       ->group(kMore);
   command.add_flag("--normalize", flags.normalizes, "Scale each input to the same size")
       ->group(kMore);

@@ -7,10 +7,10 @@
 namespace etmprof {
 
 // Those that `inject` has too.
-void AddSelectionFlags(CLI::App& command, ReadFlags& flags);
+void AddSelectionFlags(CLI::App& command, Request& flags);
 // All of them, but for the inputs and the output.
-void AddReadFlags(CLI::App& command, ReadFlags& flags);
-void AddInputs(CLI::App& command, ReadFlags& flags);
+void AddReadFlags(CLI::App& command, Request& flags);
+void AddInputs(CLI::App& command, Request& flags);
 
 // An option that takes one value each time that it is given.
 template <class T>

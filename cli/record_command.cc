@@ -3,19 +3,20 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "cli/destinations.h"
 #include "cli/findings.h"
 #include "cli/messages.h"
-#include "cli/read_options.h"
 #include "device/live_recording.h"
 #include "io/error.h"
 #include "io/output_file.h"
+#include "io/output_set.h"
 #include "io/printable.h"
+#include "pipeline/destinations.h"
+#include "pipeline/read_options.h"
 
 namespace etmprof {
 namespace {
 
-std::string PlanText(const RecordingPlan& plan, const ReadFlags& read) {
+std::string PlanText(const RecordingPlan& plan, const Request& read) {
   Words decode = {"etmprof", "decode", "-", "-o", read.output};
   for (const auto& symdir : read.search.symdirs)
     decode.insert(decode.end(), {"--symdir", symdir.string()});
@@ -30,25 +31,24 @@ std::string PlanText(const RecordingPlan& plan, const ReadFlags& read) {
 }
 
 // A recording cannot be made again, so all that can be checked is checked before it starts.
-void CheckBeforeRecording(const ReadFlags& read, const std::string& raw_file) {
-  namespace fs = std::filesystem;
+void CheckBeforeRecording(const Request& read, const std::string& raw_file) {
   SearchOptions(read);
   if (read.output == "-") throw Error("the command's own output would mix with -o -. Name a file");
-  CheckDestinations(read, {}, Output::kBranchList);
+  const Observer silent;
+  const Destinations checked(read, Output::kBranchList, silent);
   if (!raw_file.empty() && (IsFolderOutput(raw_file) || IsSameFile(raw_file, read.output) ||
                             IsSameFile(raw_file, read.stats)))
     throw Error(
         "--keep-raw {} is a folder, or the same as -o or --stats. Give it a file of its own",
         raw_file);
   for (const std::string& path : {read.output, read.stats, raw_file}) {
-    if (!path.empty() && !IsStream(path))
-      OutputSet().Add(fs::absolute(path).parent_path() / "trial", "");
+    if (!path.empty() && !IsFolderOutput(path)) OutputSet::RequireWritable(path);
   }
 }
 
 }  // namespace
 
-void RunRecord(ReadFlags read, const DeviceFlags& flags) {
+void RunRecord(Request read, const DeviceFlags& flags) {
   const Diagnosis diagnosis = Diagnose(Survey(flags.device, kRecorders), flags.options.scope);
   const auto show = [](const Finding& finding) {
     PrintBlock(FindingText(finding, ColoursFor(stderr)));

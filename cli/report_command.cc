@@ -1,7 +1,9 @@
-#include "cli/destinations.h"
+#include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/session.h"
 #include "io/output_file.h"
+#include "pipeline/checks.h"
+#include "pipeline/destinations.h"
 #include "report/overview_json.h"
 #include "report/overview_text.h"
 #include "report/wording.h"
@@ -62,22 +64,26 @@ void AddAnnotations(const Binaries& binaries, const ReportFlags& flags, Overview
 
 }  // namespace
 
-void RunReport(const ReadFlags& read, const ReportFlags& flags) {
-  Session session(read, Session::Voice::kQuiet);
-  for (const NamedInput& input : session.named_inputs()) {
-    if (!flags.html.empty() && IsReplacedByOutput(input.path, flags.html))
+void RunReport(const Request& read, const ReportFlags& flags) {
+  Session session(read, Output::kOther, Session::Voice::kQuiet);
+  Pipeline& pipeline = session.pipeline();
+  Destinations& destinations = pipeline.destinations();
+  for (const NamedInput& input : destinations.inputs()) {
+    if (!flags.html.empty() && destinations.Replaces(input.path))
       throw Error("--html {} is an input, and would be lost. Write to another file", flags.html);
   }
-  const BranchList list = session.Read(Session::Unresolved::kLose);
-  session.RequireBinariesIfStrict(list);
-  const Binaries binaries = ExaminedBinary::AllIn(list, session.finder());
+  const BranchList list = pipeline.Sum();
+  if (read.demands.every_binary) RequireEveryBinary(list, pipeline.finder());
+  const Binaries binaries = ExaminedBinary::AllIn(list, pipeline.finder());
   Overview overview(binaries);
   AddAnnotations(binaries, flags, overview);
-  if (!flags.html.empty()) {
-    WriteOutput(flags.html, OverviewHtml(overview, list));
-    PrintLine(fmt::format("Wrote {}.", flags.html));
-  }
-  session.WriteStats(list);
+  for (const auto& [function, annotation] : overview.annotations)
+    destinations.NoteRead(annotation.source_read);
+
+  if (!flags.html.empty()) destinations.Add(flags.html, OverviewHtml(overview, list));
+  session.AddStats(list);
+  destinations.Commit();
+  if (!flags.html.empty()) PrintLine(fmt::format("Wrote {}.", flags.html));
   if (flags.json) {
     WriteOutput("-", OverviewJson(overview, list));
   } else if (flags.html.empty()) {

@@ -18,7 +18,10 @@ constexpr uint64_t kHeaderSize = 512;
 
 class Reader {
  public:
-  explicit Reader(SharedBytes file) : file_(std::move(file)) {
+  enum class Content { kArchive, kOneFile };
+
+  explicit Reader(SharedBytes file, Content content = Content::kArchive) : file_(std::move(file)) {
+    if (content == Content::kOneFile) archive_read_support_format_raw(handle_.get());
     // A zip file's directory is at its end, so one that was cut short is never half read.
     for (const auto support :
          {archive_read_support_format_tar, archive_read_support_format_zip_seekable,
@@ -132,6 +135,15 @@ void Append(Bytes block, const ArchiveMember& member, std::string& bytes) {
   bytes += AsText(block);
 }
 
+SharedBytes ReadWhole(Reader& reader, ArchiveMember& member, InflationBudget budget) {
+  std::string bytes;
+  for (Bytes block; !(block = reader.NextBlock(member)).empty();) {
+    budget.Spend(block.size());
+    Append(block, member, bytes);
+  }
+  return SharedBytes::Own(std::move(bytes));
+}
+
 // libarchive does not look at gzip's checksum.
 void CheckGzip(const SharedBytes& file, InflationBudget budget) {
   constexpr int kGzipHeader = 16 + MAX_WBITS;
@@ -196,6 +208,22 @@ void ReadArchive(const SharedBytes& archive, const MemberSink& take) {
     if (!member->offset) member->bytes = SharedBytes::Own(std::move(bytes));
     take(std::move(*member));
   }
+}
+
+SharedBytes ReadMember(const SharedBytes& archive, std::string_view name) {
+  Reader reader(archive);
+  while (auto member = reader.Next()) {
+    if (member->name == name)
+      return ReadWhole(reader, *member, InflationBudget::ForArchive(archive.view.size()));
+  }
+  return {};
+}
+
+SharedBytes Decompress(const SharedBytes& file) {
+  Reader reader(file, Reader::Content::kOneFile);
+  auto content = reader.Next();
+  return content ? ReadWhole(reader, *content, InflationBudget::ForArchive(file.view.size()))
+                 : SharedBytes();
 }
 
 void SearchArchive(const SharedBytes& archive, std::string_view magic, Members which,

@@ -33,6 +33,12 @@ std::vector<std::string> CheckArchive(const SharedBytes& archive, InflationBudge
 // Takes each file.
 void ReadArchive(const SharedBytes& archive, const MemberSink& take);
 
+// Empty if the archive has no such file.
+SharedBytes ReadMember(const SharedBytes& archive, std::string_view name);
+
+// The content of one file that gzip, xz or zstd compressed.
+SharedBytes Decompress(const SharedBytes& file);
+
 enum class Members { kAll, kStoredOnly };
 
 // Takes each file that starts with `magic`, and reads as little as it can of the others.

@@ -1,30 +1,17 @@
 #pragma once
 
-#include <csignal>
 #include <filesystem>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "io/error.h"
 
 namespace etmprof {
 
-// Files that replace their earlier selves only once all are on disk. While it exists, signals that
-// would end the program wait, so that they leave neither a draft nor half of the set.
-class OutputSet {
- public:
-  OutputSet();
-  ~OutputSet();
+// Throws, with errno as the cause, unless writing to the path succeeded.
+void RequireWritten(bool succeeded, const std::filesystem::path& path);
 
-  void Add(const std::filesystem::path& path, std::string_view content);
-  void Commit();
-
- private:
-  // Each with the path that it will have.
-  std::vector<std::pair<std::filesystem::path, std::filesystem::path>> drafts_;
-  sigset_t signals_before_;
-};
+bool WriteAll(int descriptor, std::string_view content);
 
 // Makes the file appear whole or not at all: an earlier file stays until the new one is on disk.
 // "-" is standard output, and a device or FIFO is written in place.

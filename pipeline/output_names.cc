@@ -1,12 +1,12 @@
 #include "pipeline/output_names.h"
 
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include <map>
 #include <set>
 
 #include "io/digest.h"
-#include "io/error.h"
 
 namespace etmprof {
 namespace fs = std::filesystem;
@@ -21,20 +21,10 @@ std::string BaseName(const SectionLabel& label) {
   return name.empty() ? "_" : name;
 }
 
-void MakeFolder(const fs::path& folder) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error) {
-    throw Error("{}: the folder cannot be made: {}. Choose another -o", folder.string(),
-                error.message());
-  }
-}
-
 }  // namespace
 
 std::vector<fs::path> NamesInFolder(const fs::path& folder, const std::vector<SectionLabel>& labels,
                                     std::string_view extension) {
-  MakeFolder(folder);
   std::map<std::string, size_t> uses, copies;
   for (const SectionLabel& label : labels) ++uses[BaseName(label)];
 
@@ -56,7 +46,6 @@ std::string BuildKey(const SectionLabel& label) {
 }
 
 ListNames::ListNames(fs::path folder) : folder_(std::move(folder)) {
-  MakeFolder(folder_);
   static const RE2 kList(R"(.*-(x?[0-9a-f]+)\.blist)");
   for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
     if (std::string key; RE2::FullMatch(entry.path().filename().string(), kList, &key))

@@ -8,7 +8,7 @@
 
 namespace etmprof {
 
-// Makes the folder, and gives each binary a different name directly in it.
+// Gives each binary a different name directly in the folder.
 std::vector<std::filesystem::path> NamesInFolder(const std::filesystem::path& folder,
                                                  const std::vector<SectionLabel>& labels,
                                                  std::string_view extension);
@@ -16,7 +16,7 @@ std::vector<std::filesystem::path> NamesInFolder(const std::filesystem::path& fo
 // The build id or, for a binary with none, a stand-in made from its path.
 std::string BuildKey(const SectionLabel& label);
 
-// Names the branch lists in a folder, which it makes, as NAME-KEY.blist. A build that has a list
+// Names the branch lists in a folder as NAME-KEY.blist. A build that has a list
 // there keeps its name, so that no old list is left beside the new one.
 class ListNames {
  public:

@@ -17,14 +17,22 @@ BranchList ReadSimpleperfList(InputFile file, const std::filesystem::path&,
   return ParseSimpleperfList(file.ReadToEnd().view, options.decode.wanted);
 }
 
-BranchList ReadPerfData(InputFile file, const std::filesystem::path& path,
-                        const ReadOptions& options) {
+BranchList DecodeRecording(const ReadOptions& options,
+                           const std::function<void(Recording&)>& read) {
   return Decode(
       [&](Recording& recording) {
-        if (options.libraries_in) recording.libraries_in = options.libraries_in;
-        ReadPerf(std::move(file), options.processes, recording, KernelCopy::Beside(path));
+        if (options.find_apk) recording.find_apk = options.find_apk;
+        if (options.on_read) recording.on_read = options.on_read;
+        read(recording);
       },
       options.decode);
+}
+
+BranchList ReadPerfData(InputFile file, const std::filesystem::path& path,
+                        const ReadOptions& options) {
+  return DecodeRecording(options, [&](Recording& recording) {
+    ReadPerf(std::move(file), options.processes, recording, KernelCopy::Beside(path));
+  });
 }
 
 struct FileFormat {
@@ -67,7 +75,7 @@ BranchList ReadInput(Input input, const ReadOptions& options) {
   const std::filesystem::path& path = input.path;
   if (!input.file) {
     options.processes.RequireNone();
-    return Decode([&](Recording& recording) { ReadSnapshot(path, recording); }, options.decode);
+    return DecodeRecording(options, [&](Recording& recording) { ReadSnapshot(path, recording); });
   }
   InputFile& file = *input.file;
   const Bytes start = file.Peek(kBytesToRecognise);
@@ -75,11 +83,14 @@ BranchList ReadInput(Input input, const ReadOptions& options) {
     if (format->kind == FileFormat::kBranchList) options.processes.RequireNone();
     return format->read(std::move(file), path, options);
   }
+  if (AsText(start).starts_with("\177ELF")) {
+    throw Error("not a recording or a branch list, but an ELF file. Give binaries with --symdir");
+  }
   if (options.bare && !start.empty()) {
     options.processes.RequireNone();
-    return Decode(
-        [&](Recording& recording) { ReadBareTrace(file.ReadToEnd(), *options.bare, recording); },
-        options.decode);
+    return DecodeRecording(options, [&](Recording& recording) {
+      ReadBareTrace(file.ReadToEnd(), *options.bare, recording);
+    });
   }
   if (std::ranges::count(start, 0) == kBytesToRecognise) {
     throw Error(

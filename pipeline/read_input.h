@@ -12,7 +12,9 @@ namespace etmprof {
 struct ReadOptions {
   DecodeOptions decode;
   ProcessFilter processes;
-  decltype(Recording::libraries_in) libraries_in;  // May be null.
+  // As in Recording. Either may be null.
+  decltype(Recording::find_apk) find_apk;
+  decltype(Recording::on_read) on_read;
   std::optional<BareTrace> bare;  // Describes the inputs that are in no known format.
 };
 

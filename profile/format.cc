@@ -1,5 +1,7 @@
 #include "profile/format.h"
 
+#include "io/error.h"
+
 namespace etmprof {
 
 std::span<const Format> Formats() {
@@ -18,7 +20,10 @@ std::span<const Format> Formats() {
 }
 
 const Format& FormatNamed(std::string_view name) {
-  return *std::ranges::find(Formats(), name, &Format::name);
+  const auto found = std::ranges::find(Formats(), name, &Format::name);
+  if (found == Formats().end())
+    throw Error("there is no format '{}'. `etmprof profile --help` lists them", name);
+  return *found;
 }
 
 const Format& SimpleperfBoltFormat() {

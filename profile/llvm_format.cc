@@ -1,6 +1,8 @@
 // LLVM's sample profiles, through LLVM's own writer.
 #include <llvm/ProfileData/SampleProfWriter.h>
 
+#include <mutex>
+
 #include "io/error.h"
 #include "profile/format.h"
 #include "profile/sum_sources.h"
@@ -49,7 +51,7 @@ void Convert(const std::string& name, const FunctionProfile& in, sample::Functio
 
 std::string Usage(const Subject& subject, const SourceProfile& profile, bool is_text,
                   const std::string& file) {
-  if (subject.section->label.IsKernelCode() && !is_text)
+  if (subject.section->label.role != Role::kUser && !is_text)
     return fmt::format("make LLVM=1 CLANG_AUTOFDO_PROFILE=\"$(realpath {})\"", file);
   std::string usage = profile.is_probe_based ? "clang -g -fpseudo-probe-for-profiling"
                                              : "clang -fdebug-info-for-profiling";
@@ -77,6 +79,8 @@ ProfileFile Write(std::span<Subject> subjects, const ProfileOptions& options,
   std::unique_ptr<llvm::raw_ostream> stream = std::make_unique<llvm::raw_svector_ostream>(content);
   const auto writer = std::move(*sample::SampleProfileWriter::create(stream, format));
   // The writer takes these from globals.
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
   sample::FunctionSamples::ProfileIsFS = profile.has_flow_sensitive_discriminators;
   sample::FunctionSamples::ProfileIsProbeBased = profile.is_probe_based;
   if (options.symbol_list) writer->setProfileSymbolList(&symbols);

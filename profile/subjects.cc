@@ -80,8 +80,7 @@ Subject Prepare(const Section& section, const Format& format, const ProfileOptio
   if (section.label.kind == AddressKind::kRaw) {
     throw Error("is a memory image, which has no debug info. Use --format autofdo");
   }
-  const Binary& binary =
-      finder.Find(section.label.path, section.label.build_id, BinaryFinder::Need::kDebugInfo);
+  const Binary& binary = finder.Find(section.label.name(), BinaryFinder::Need::kDebugInfo);
   if (!binary.code) throw Error("{}", ExplainMissing(section.label, finder));
   if (format.needs == kSymbols && !binary.fullest().has_symbols()) {
     throw Error("has no symbol table in {}. Add the unstripped file with --symdir",

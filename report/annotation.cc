@@ -35,8 +35,8 @@ std::vector<Annotation::Row> Disassemble(const Execution& execution,
   return rows;
 }
 
-// Under each folder, the path's longest tail that exists.
-std::optional<SharedBytes> ReadSource(const fs::path& file, std::span<const fs::path> folders) {
+// Under each folder, the path's longest tail that exists. Empty if there is none.
+fs::path FindSource(const fs::path& file, std::span<const fs::path> folders) {
   std::vector<fs::path> candidates = {file};
   const std::string name = file.lexically_normal().relative_path();
   for (const fs::path& folder : folders) {
@@ -46,8 +46,7 @@ std::optional<SharedBytes> ReadSource(const fs::path& file, std::span<const fs::
   std::error_code error;
   const auto found = std::ranges::find_if(
       candidates, [&](const fs::path& path) { return fs::is_regular_file(path, error); });
-  if (found == candidates.end()) return std::nullopt;
-  return Naming(found->native(), [&] { return MapFile(*found); });
+  return found == candidates.end() ? fs::path() : *found;
 }
 
 std::vector<Annotation::Row> AnnotateSource(const DebugFunction& function,
@@ -93,8 +92,11 @@ Annotation Annotate(ExaminedBinary& binary, const FunctionSymbol& function,
   const DebugFunction* described = debug_info ? debug_info->FunctionAt(function.address) : nullptr;
   if (!described) return annotation;
   annotation.source_file = debug_info->FileOf(*described);
-  if (const auto text = ReadSource(annotation.source_file, source_folders))
-    annotation.source = AnnotateSource(*described, annotation.instructions, AsText(text->view));
+  const fs::path& found = annotation.source_read =
+      FindSource(annotation.source_file, source_folders);
+  if (found.empty()) return annotation;
+  const SharedBytes text = Naming(found.native(), [&] { return MapFile(found); });
+  annotation.source = AnnotateSource(*described, annotation.instructions, AsText(text.view));
   return annotation;
 }
 

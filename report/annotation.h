@@ -17,7 +17,8 @@ struct Annotation {
   };
 
   std::vector<Row> instructions;
-  std::string source_file;  // Empty without debug info.
+  std::string source_file;            // Empty without debug info.
+  std::filesystem::path source_read;  // Where that was found.
   std::vector<Row> source;  // Empty if the file is not found. Inlined code counts at its call.
 };
 

@@ -21,7 +21,7 @@ ExaminedBinary::ExaminedBinary(const Section& section, BinaryFinder& finder)
     problem = "is a memory image, which has no symbols";
     return;
   }
-  const Binary& binary = finder.Find(label.path, label.build_id, BinaryFinder::Need::kDebugInfo);
+  const Binary& binary = finder.Find(label.name(), BinaryFinder::Need::kDebugInfo);
   if (!binary.code || label.kind != AddressKind::kFileOffset) {
     problem = ExplainMissing(label, finder);
     return;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "branchlist/graded_losses.h"
 #include "report/json.h"
 
 namespace etmprof {
@@ -33,8 +34,8 @@ Json ToJson(const Overview& overview, const BranchList& list) {
   Json json = {{"instructions", overview.instructions},
                {"recordings", list.ledger.recordings},
                {"trace_bytes", list.ledger.trace_bytes}};
-  json["losses"] = Each(list.TotalLosses().Rows(), [](const auto& row) -> Json {
-    const auto& [cause, count] = row;
+  json["losses"] = Each(GradedLosses(list), [](const auto& row) -> Json {
+    const auto& [cause, count, large_share] = row;
     return {{"cause", cause.name},
             {"count", count},
             {"unit", cause.unit},

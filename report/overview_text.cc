@@ -42,7 +42,7 @@ class Writer {
       if (!examined.problem.empty())
         Line("{}", Printable(examined.section.label.path + " " + examined.problem + "."));
     }
-    return text_ + LossText(list.TotalLosses());
+    return text_ + LossText(list);
   }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "branchlist/graded_losses.h"
 #include "io/printable.h"
 #include "report/wording.h"
 
@@ -53,16 +54,17 @@ std::string Summary(const BranchList& list, const InputCounts& inputs) {
     text += fmt::format("  and {} more, which --stats lists\n", sections.size() - kMostListed);
   }
 
-  const Losses losses = list.TotalLosses();
-  return sections.empty() && losses == Losses() ? text : text + LossText(losses);
+  return sections.empty() && list.TotalLosses() == Losses() ? text : text + LossText(list);
 }
 
-std::string LossText(const Losses& losses) {
-  std::string text = losses == Losses() ? "No trace was lost.\n" : "Lost:\n";
-  for (const auto& [cause, count] : losses.Rows())
-    text += fmt::format("  {}: {}, {}. {}\n", cause.SeverityName(), cause.name,
-                        Quantity(count, cause.unit), cause.advice);
-  return text;
+std::string LossText(const BranchList& list) {
+  std::string text;
+  for (const auto& [cause, count, share] : GradedLosses(list)) {
+    text += fmt::format("  {}: {}, {}{}. {}\n", cause.SeverityName(), cause.name,
+                        Quantity(count, cause.unit),
+                        share ? fmt::format(" ({:.0f}% of all)", 100 * *share) : "", cause.advice);
+  }
+  return text.empty() ? "No trace was lost.\n" : "Lost:\n" + text;
 }
 
 }  // namespace etmprof

@@ -14,6 +14,7 @@ class DenseTable {
   using Key = decltype(Entry::key);
 
   std::vector<Entry>& entries() { return entries_; }
+  const std::vector<Entry>& entries() const { return entries_; }
 
   // The entry's number. If there is none, `make()` supplies one.
   template <class Make>

@@ -2,7 +2,7 @@
 
 #include "binary/kernel/kernel_module.h"
 #include "binary/symbols.h"
-#include "branchlist/move_counts.h"
+#include "branchlist/tables.h"
 
 namespace etmprof {
 
@@ -31,7 +31,7 @@ uint64_t MissingBase(const Section& section, const ElfFile& file) {
 using ToElfAddress = std::function<std::optional<ElfAddress>(uint64_t)>;
 
 ToElfAddress FromModuleOffsets(const Section& section, const ElfFile& module) {
-  const ModuleLayout layout(module, section.label.ParseAnchors());
+  const ModuleLayout layout(module, section.label.anchors);
   const auto is_placed = [&](uint64_t start) { return layout.AddressAt(start).has_value(); };
   if (!layout.is_complete() && !AllStarts(section, is_placed)) return nullptr;
   return [layout](uint64_t offset) { return layout.AddressAt(offset); };
@@ -63,11 +63,11 @@ std::optional<ElfAddress> KernelBase(const SectionLabel& label, const Binary& bi
   return base || !binary.debug ? base : FindSymbol(*binary.debug, name);
 }
 
-bool ConvertToFileOffsets(Section& section, const Binary& binary, bool has_walked) {
+bool ConvertToFileOffsets(Section& section, const Binary& binary) {
   if (section.label.kind == AddressKind::kFileOffset) return true;
   const ToElfAddress to_address = FromAddressesOf(section, binary);
   if (!to_address) return false;
-  if (has_walked) DropGeneratedCode(section, to_address);
+  if (section.origin == Origin::kTrace) DropGeneratedCode(section, to_address);
   MoveCounts(section, [&](uint64_t original) {
     const auto address = to_address(original);
     const auto offset = address ? binary.code->OffsetOf(*address) : std::nullopt;

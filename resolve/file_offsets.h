@@ -9,8 +9,7 @@ namespace etmprof {
 std::optional<ElfAddress> KernelBase(const SectionLabel& label, const Binary& binary);
 
 // Moves the section from any other kind of address to the binary's file offsets. False if the
-// binary does not say how. `has_walked` says that its ranges came from walking other code, such as
-// kcore.
-bool ConvertToFileOffsets(Section& section, const Binary& binary, bool has_walked);
+// binary does not say how.
+bool ConvertToFileOffsets(Section& section, const Binary& binary);
 
 }  // namespace etmprof

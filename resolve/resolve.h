@@ -11,9 +11,8 @@ std::optional<Code> FindCode(BinaryFinder& finder, const SectionLabel& label);
 // Turns the section's paths into ranges and branches, exactly as decoding with the code does.
 void ResolvePaths(Section& section, const Code& code, Machine machine = Machine::kAarch64);
 
-// Does all that can be done now for each section whose binary is found: splits an APK's into its
-// libraries, converts other kinds of address to file offsets, resolves paths, and adopts the
-// binary's build id if there was none.
+// Turns the paths of each binary that is found into ranges and branches, at its file offsets.
+// Throws if a binary is not the code that ran.
 BranchList Resolve(BranchList list, BinaryFinder& finder);
 
 }  // namespace etmprof

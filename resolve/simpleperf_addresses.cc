@@ -1,8 +1,8 @@
 #include "resolve/simpleperf_addresses.h"
 
 #include "binary/symbols.h"
-#include "branchlist/move_counts.h"
 #include "branchlist/simpleperf_list.h"
+#include "branchlist/tables.h"
 #include "io/error.h"
 
 namespace etmprof {
@@ -13,7 +13,7 @@ void MoveBy(Section& section, uint64_t distance) {
 }
 
 void MeasureFromText(Section& section) {
-  const Anchors anchors = section.label.ParseAnchors();
+  const Anchors& anchors = section.label.anchors;
   const auto text = anchors.find(".text");
   if (text == anchors.end())
     throw Error("is a module whose .text the recording does not place. Use `etmprof decode`");
@@ -35,7 +35,7 @@ void ToSimpleperfAddresses(Section& section, BinaryFinder& finder) {
   if (label.kind == AddressKind::kElfAddress || label.kind == AddressKind::kKernelCodeOffset)
     return;
 
-  const Binary& binary = finder.Find(label.path, label.build_id);
+  const Binary& binary = finder.Find(label.name());
   const bool is_from_text = label.kind == AddressKind::kKernelOffset;
   const auto text =
       binary.code && is_from_text ? FindSymbol(binary.fullest(), "_text") : std::nullopt;

@@ -9,13 +9,26 @@ namespace {
 
 constexpr uint64_t kFewMisfits = 8;
 
-struct Fit {
-  uint64_t fitting;
-  uint64_t misfit;
-};
+// The kernel patches itself, and one hot patch makes many misfits. But they start in few places.
+bool LooksPatched(const Section& section, double misfit_share) {
+  constexpr double kMostPatchedShare = 0.75;
+  if (misfit_share > kMostPatchedShare) return false;
+  constexpr size_t kRangesForEachPlace = 8;
+  const size_t places = section.misfits.size();
+  return section.label.role != Role::kUser && !section.ranges.empty() && places > 0 &&
+         (places < kFewMisfits || places < section.ranges.size() / kRangesForEachPlace);
+}
 
-// Branch stacks have no paths to walk, but each of their branches must start at a branch.
-Fit FitOfBranches(const Section& section, const ElfFile& file) {
+}  // namespace
+
+Fit Fit::OfPaths(const Section& section) {
+  // Nearly any atoms lead to one of a module's calls to the kernel, so those paths prove nothing.
+  const uint64_t unproven = section.label.role == Role::kUser ? 0 : section.losses[Loss::kLeftCode];
+  return {section.fitting_paths - std::min(section.fitting_paths, unproven),
+          section.losses[Loss::kMisfit]};
+}
+
+Fit Fit::OfBranches(const Section& section, const ElfFile& file) {
   const Code code = file.CodeByOffset();
   Fit fit{0, section.losses[Loss::kMisfit]};
   for (const auto& [branch, count] : section.branches) {
@@ -31,38 +44,22 @@ Fit FitOfBranches(const Section& section, const ElfFile& file) {
   return fit;
 }
 
-// The kernel patches itself, and one hot patch makes many misfits. But they start in few places.
-bool LooksPatched(const Section& section, double misfit_share) {
-  constexpr double kMostPatchedShare = 0.75;
-  if (misfit_share > kMostPatchedShare) return false;
-  constexpr size_t kRangesForEachPlace = 8;
-  const size_t places = section.misfits.size();
-  return section.label.IsKernelCode() && !section.ranges.empty() && places > 0 &&
-         (places < kFewMisfits || places < section.ranges.size() / kRangesForEachPlace);
-}
-
-}  // namespace
-
-void RequireRightCode(const Section& section, BinaryFinder& finder) {
+void RequireRightCode(const Section& section, Fit fit, BinaryFinder& finder) {
   constexpr double kMostMisfitShare = 0.1;
-  const SectionLabel& label = section.label;
-  Fit fit{section.fitting_paths, section.losses[Loss::kMisfit]};
-  const bool is_from_stacks =
-      fit.fitting == 0 && !section.ranges.empty() && label.kind == AddressKind::kFileOffset;
-  if (!is_from_stacks && fit.misfit < kFewMisfits) return;
-
-  const auto file =
-      label.kind == AddressKind::kRaw ? nullptr : finder.Find(label.path, label.build_id).code;
-  if (is_from_stacks && file) fit = FitOfBranches(section, *file);
-  // Nearly any atoms lead to one of a module's calls to the kernel, so those paths prove nothing.
-  if (label.IsKernelCode()) fit.fitting -= std::min(fit.fitting, section.losses[Loss::kLeftCode]);
   const double share = fit.misfit / (1.0 * fit.misfit + fit.fitting);
   if (fit.misfit < kFewMisfits || share <= kMostMisfitShare || LooksPatched(section, share)) return;
+  const SectionLabel& label = section.label;
+  const auto file = label.kind == AddressKind::kRaw ? nullptr : finder.Find(label.name()).code;
   throw Error(
       "wrong code for {}: {:.0f}% of its trace does not fit {}. Use the very code that ran, {}or "
       "leave it out with --binary",
       Describe(label), 100 * share, file ? file->path() : "the memory image",
-      label.IsKernelCode() ? "record its patches with `perf record --kcore`, " : "");
+      label.role != Role::kUser ? "record its patches with `perf record --kcore`, " : "");
+}
+
+void RequireRightCode(const BranchList& decoded, BinaryFinder& finder) {
+  for (const Section& section : decoded.sections())
+    RequireRightCode(section, Fit::OfPaths(section), finder);
 }
 
 }  // namespace etmprof

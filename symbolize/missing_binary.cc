@@ -5,7 +5,7 @@
 namespace etmprof {
 
 std::string_view ExplainNeededWhileDecoding(const SectionLabel& label) {
-  if (label.IsKernelCode() && label.path != kKernelPath) {
+  if (label.role == Role::kModule) {
     return "has a kind of trace, such as the return stack's, that a .ko cannot decode. Record with "
            "`perf record --kcore`, or without the return stack";
   }
@@ -14,16 +14,34 @@ std::string_view ExplainNeededWhileDecoding(const SectionLabel& label) {
 }
 
 std::string ExplainMissing(const SectionLabel& label, BinaryFinder& finder) {
-  const Binary& binary = finder.Find(label.path, label.build_id);
+  const Binary& binary = finder.Find(label.name());
   if (binary.code && label.kind == AddressKind::kModuleOffset) {
     return "cannot be placed: the loader sizes a PLT before its code, and the recording has none "
            "of its symbols. Record with `perf record --kcore`, or with simpleperf where the .ko is "
            "on the device";
   }
-  if (binary.code && label.path == kKernelPath) {
+  if (binary.code && label.role == Role::kKernel) {
     return fmt::format(
         "cannot be placed: {} has no symbol table. Add the unstripped vmlinux with --symdir",
         binary.code->path());
+  }
+  if (IsWholeApk(label)) {
+    const ApkMatch& match = finder.FindApk(label.path);
+    if (!match.rivals.empty()) {
+      return fmt::format(
+          "is ambiguous: {} both have its name, and differ. Give --symdir only the one that ran",
+          fmt::join(match.rivals, " and "));
+    }
+    if (match.is_certain)
+      return fmt::format(
+          "ran code that is in no library of {}. Add the build that ran with --symdir",
+          match.apk->path.string());
+  }
+  if (!binary.rivals.empty()) {
+    return fmt::format(
+        "is ambiguous: {} both have its name, and differ. Give --symdir only the one that ran, or "
+        "link with -Wl,--build-id",
+        fmt::join(binary.rivals, " and "));
   }
   if (binary.debug && !binary.code) {
     return fmt::format(
@@ -37,7 +55,7 @@ std::string ExplainMissing(const SectionLabel& label, BinaryFinder& finder) {
         binary.other_build->path(), BuildIdPhrase(binary.other_build->build_id()));
   }
   return fmt::format("was not found. Looked {}. Add {} with --symdir", finder.Places(),
-                     label.path == kKernelPath ? "the folder of its vmlinux" : "its folder");
+                     label.role == Role::kKernel ? "the folder of its vmlinux" : "its folder");
 }
 
 }  // namespace etmprof

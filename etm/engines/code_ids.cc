@@ -24,7 +24,7 @@ const CodeIds::Stretch& CodeIds::StretchOf(CodeId id) const {
 bool CodeIdCache::Fill(Line& line, RuntimeAddress address) {
   // A region can be as large as the address space, so it is numbered a part at a time.
   constexpr uint64_t kPart = 8 << 20;
-  const auto& [first, last, owner] = layout_->At(address);
+  const auto [first, last, owner] = layout_->At(address);
   if (!owner.binary) return false;
   const uint64_t at = owner.InSection(address);
   const uint64_t before = std::min(at % kPart, address - first);

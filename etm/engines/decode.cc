@@ -56,9 +56,7 @@ class Decoder {
     if (workers_.size() == 1) return;
     // Summing the parts is one thread's work, and would otherwise include sorting them.
     for (const Section& section : parts_[index].sections()) {
-      section.ranges.Settle();
-      section.branches.Settle();
-      section.paths.Settle();
+      Section::ForEachTable([&](auto table) { (section.*table).Settle(); });
     }
   }
 

@@ -18,7 +18,7 @@ struct DecodeOptions {
   Engine engine = Engine::kAuto;
   size_t threads = 1;
   // Whether paths in a binary that is not at hand are stored for later, or only counted as lost.
-  bool keeps_paths = true;
+  SectionFilter keeps_paths = AnySection;
   // Stored paths are not bounded by the code as ranges are, so their memory has a limit.
   size_t max_path_bytes = size_t{2} << 30;
   size_t piece_size = PieceCutter::kDefaultPieceSize;

@@ -8,7 +8,6 @@ Locator::Locator(const Job& job) : job_(job), window_(job.chunk.window) {
   if (job.source.not_before < window_.until) {
     window_.since = std::max(window_.since, job.source.not_before);
   }
-  SetContext({});
 }
 
 std::vector<uint32_t> Locator::Threads(TimeWindow window) const {
@@ -25,18 +24,18 @@ void Locator::SetContext(const Context& context) {
   tid_ = (by_vmid ? context.vmid : context.context_id).value_or(tid_);
 
   // A kernel that puts its threads in the VMID runs at EL2, so EL1 is some guest's kernel.
-  static const Layout kNothingMapped({});
-  if (by_vmid && context.exception_level == 1 && !job_.source.fixed_thread) {
-    layout_ = &kNothingMapped;
-    return;
-  }
-  std::shared_ptr<const Layout>& layout = layouts_[tid_];
-  if (!layout) layout = job_.spaces.LayoutOf(Threads(window_), window_);
-  layout_ = layout.get();
+  const bool is_guest = by_vmid && context.exception_level == 1 && !job_.source.fixed_thread;
+  layout_ = is_guest ? &nothing_mapped_ : nullptr;
+}
+
+const Layout& Locator::FindLayout() {
+  std::unique_ptr<const Layout>& layout = layouts_[tid_];
+  if (!layout) layout = std::make_unique<Layout>(job_.spaces.LayoutOf(Threads(window_), window_));
+  return *(layout_ = layout.get());
 }
 
 Owner Locator::OwnerOf(RuntimeAddress address, size_t offset) {
-  const Owner& owner = layout_->At(address).owner;
+  const Owner owner = layout().At(address).owner;
   if (owner.loss != Loss::kAmbiguous || !job_.chunk.clock || job_.source.unit.WhyNoPaths()) {
     return owner;
   }
@@ -45,7 +44,7 @@ Owner Locator::OwnerOf(RuntimeAddress address, size_t offset) {
     narrowed_for_ = wanted;
     narrowed_ = job_.spaces.LayoutOf(Threads(wanted.second), wanted.second);
   }
-  const Owner& narrowed = narrowed_->At(address).owner;
+  const Owner narrowed = narrowed_->At(address).owner;
   return narrowed.loss == Loss::kUnmapped ? owner : narrowed;
 }
 

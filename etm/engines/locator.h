@@ -22,21 +22,23 @@ class Locator {
   void SetContext(const Context& context);
 
   // For the current thread, over the whole chunk.
-  const Layout& layout() const { return *layout_; }
+  const Layout& layout() { return layout_ ? *layout_ : FindLayout(); }
 
   // For code traced at `offset` in the piece. Where the layout is ambiguous, the timestamps around
   // that offset may decide.
   Owner OwnerOf(RuntimeAddress address, size_t offset);
 
  private:
+  const Layout& FindLayout();
   std::vector<uint32_t> Threads(TimeWindow window) const;
   TimeWindow WindowAround(size_t offset);
 
   const Job& job_;
   TimeWindow window_;
   uint32_t tid_ = 0;  // 0 if the trace does not say.
-  absl::flat_hash_map<uint32_t, std::shared_ptr<const Layout>> layouts_;
-  const Layout* layout_ = nullptr;
+  absl::flat_hash_map<uint32_t, std::unique_ptr<const Layout>> layouts_;
+  const Layout* layout_ = nullptr;  // Null until it is needed.
+  const Layout nothing_mapped_;
 
   struct Timestamp {
     size_t offset;
@@ -44,7 +46,7 @@ class Locator {
   };
   std::optional<std::vector<Timestamp>> timestamps_;  // Read when first needed.
   std::pair<uint32_t, TimeWindow> narrowed_for_;
-  std::shared_ptr<const Layout> narrowed_;
+  std::optional<Layout> narrowed_;
 };
 
 }  // namespace etmprof

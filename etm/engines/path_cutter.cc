@@ -101,7 +101,7 @@ void PathCutter::OnAddress(const Packet& packet) {
 void PathCutter::NoteInterruption(const End& end) {
   constexpr size_t kMostRemembered = 64;  // A preempted thread may go on on another CPU.
   if (!job_.source.unit.is_ete() || !end.owner.binary ||
-      end.owner.binary->label().kind != AddressKind::kModuleOffset)
+      end.owner.binary->label().role != Role::kModule)
     return;
   if (interrupted_.size() == kMostRemembered) interrupted_.erase(interrupted_.begin());
   interrupted_.push_back(end.address);
@@ -196,19 +196,18 @@ bool PathCutter::FollowReturnStack(Owner& owner, const End& end) {
                              (scratch_.settings.instruction_set == InstructionSet::kT32)
                        : 0;
   auto source = source_addresses_.begin();
-  Walker* walker = nullptr;
-  Walker::Block block{};
+  BlockGraph* graph = nullptr;
+  Block block{};
   for (uint32_t i = 0; i < atoms.size(); ++i) {
     if (atoms_.empty()) {
-      walker = owner.binary ? tally_.WalkerOf(*owner.binary, scratch_.settings) : nullptr;
-      if (!walker) return false;
+      graph = owner.binary ? tally_.GraphOf(*owner.binary, scratch_.settings) : nullptr;
+      if (!graph) return false;
     }
-    block =
-        atoms_.empty() ? walker->BlockAt(at) : walker->BlockAfter(block, atoms_.EndsTaken(), at);
+    block = atoms_.empty() ? graph->BlockAt(at) : graph->BlockAfter(block, atoms_.EndsTaken(), at);
     if (source != source_addresses_.end() && source->first == i) {
       // It names the branch that this atom is for. Those before it were not taken.
       const uint64_t named = owner.InSection((source++)->second);
-      for (; block.instructions && block.last < named; block = walker->BlockAt(block.after())) {
+      for (; block.instructions && block.last < named; block = graph->BlockAt(block.after())) {
         atoms_.Append(0, 1);
       }
     }

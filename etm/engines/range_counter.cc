@@ -40,8 +40,8 @@ void RangeCounter::Check(const Owner& owner, const ocsd_generic_trace_elem& rang
   const InstructionSet set = range.isa == ocsd_isa_aarch64 ? kA64
                              : range.isa == ocsd_isa_arm   ? kA32
                                                            : kT32;
-  const Walker::Block block = tally_.WalkerOf(*owner.binary, {set, unit_.waits_make_atoms()})
-                                  ->BlockAt(step.range.first | (set == kT32));
+  const Block block = tally_.GraphOf(*owner.binary, {set, unit_.waits_make_atoms()})
+                          ->BlockAt(step.range.first | (set == kT32));
   if (block.last < step.range.last && block.exit.kind != Instruction::Kind::kPlain) {
     const auto opcode =
         set == kA64 ? LoadUnaligned<uint32_t>(owner.binary->code()->From(block.last).data()) : 0;
@@ -90,6 +90,7 @@ void RangeCounter::Commit() {
     ++first.fitting_paths;
     for (const Step& step : steps_) {
       Section& section = tally_.SectionOf(*step.binary);
+      section.origin |= Origin::kTrace;
       section.ranges.Add(step.range);
       section.instructions += step.instructions;
       if (step.branches) section.branches.Add({step.range.last, step.target});

@@ -25,23 +25,28 @@ Tally::Tally(const TallyPolicy& policy)
 Tally::Part& Tally::AddPart(const TracedBinary& binary) {
   if (parts_.size() <= binary.index()) parts_.resize(binary.index() + 1);
   parts_[binary.index()] =
-      std::make_unique<Part>(binary, policy_.wanted(binary.label()), Section{binary.label()});
+      std::make_unique<Part>(binary, policy_.wanted(binary.label()),
+                             policy_.keeps_paths(binary.label()), Section{binary.label()});
   return *parts_[binary.index()];
 }
 
-Walker* Tally::WalkerOf(const TracedBinary& binary, PathSettings settings) {
-  Part& part = PartFor(binary);
-  if (!part.walkers && binary.code()) part.walkers.emplace(*binary.code(), part.section);
-  return part.walkers ? &part.walkers->For(settings) : nullptr;
+Walkers* Tally::WalkersOf(Part& part) {
+  if (!part.walkers && part.binary.code()) part.walkers.emplace(*part.binary.code(), part.section);
+  return part.walkers ? &*part.walkers : nullptr;
+}
+
+BlockGraph* Tally::GraphOf(const TracedBinary& binary, PathSettings settings) {
+  Walkers* walkers = WalkersOf(PartFor(binary));
+  return walkers ? &walkers->GraphFor(settings) : nullptr;
 }
 
 void Tally::AddPath(const TracedBinary& binary, const Path& path, uint64_t count) {
   Part& part = PartFor(binary);
-  if (!part.is_wanted) return;
-  if (Walker* walker = WalkerOf(binary, path.settings)) {
-    walker->Walk(path, count);
-  } else if (policy_.keeps_paths || binary.label().kind == AddressKind::kModuleOffset) {
-    // A module's paths are always resolved afterwards.
+  if (!part.is_wanted) {
+    AddTo(unwanted_paths_, count);
+  } else if (Walkers* walkers = WalkersOf(part)) {
+    walkers->Walk(path, count);
+  } else if (part.keeps_paths) {
     Store(part, path, count);
   } else {
     part.section.losses.Add(Loss::kMissingBinary, count);
@@ -84,8 +89,11 @@ BranchList Tally::Finish() {
   table_.Drain();
   BranchList list;
   list.ledger.losses = losses;
+  list.ledger.paths = unwanted_paths_ + losses.Paths();
   for (const auto& part : parts_) {
-    if (!part || !part->is_wanted) continue;
+    if (!part) continue;
+    AddTo(list.ledger.paths, part->section.AllPaths());
+    if (!part->is_wanted) continue;
     if (part->walkers) part->walkers->Finish();
     if (!part->section.IsEmpty()) {
       list.Add(std::move(part->section));

@@ -14,7 +14,7 @@ namespace etmprof {
 // What the workers of one recording do with the paths that they find. See DecodeOptions.
 struct TallyPolicy {
   SectionFilter wanted;
-  bool keeps_paths;
+  SectionFilter keeps_paths;
   size_t max_path_bytes;
   mutable std::atomic<size_t> path_bytes = 0;
 };
@@ -40,14 +40,14 @@ class Tally {
 
   Section& SectionOf(const TracedBinary& binary) { return PartFor(binary).section; }
   // Null if the binary is not at hand.
-  Walker* WalkerOf(const TracedBinary& binary, PathSettings settings);
+  BlockGraph* GraphOf(const TracedBinary& binary, PathSettings settings);
 
   BranchList Finish();
 
  private:
   struct Part {
     const TracedBinary& binary;
-    const bool is_wanted;
+    const bool is_wanted, keeps_paths;
     Section section;
     std::optional<Walkers> walkers;
     size_t path_bytes = 0, measured_paths = 0, unmeasured_paths = 0;
@@ -58,6 +58,7 @@ class Tally {
     return index < parts_.size() && parts_[index] ? *parts_[index] : AddPart(binary);
   }
   Part& AddPart(const TracedBinary& binary);
+  static Walkers* WalkersOf(Part& part);
   void AddCounted(const PathTable::Key& key, Bytes atom_packets, uint64_t count);
   void Store(Part& part, const Path& path, uint64_t count);
 
@@ -66,6 +67,7 @@ class Tally {
   CodeIds ids_;
   PathTable table_;
   Path scratch_;
+  uint64_t unwanted_paths_ = 0;
 };
 
 void AppendAtoms(Bytes atom_packets, Atoms& atoms);

@@ -1,11 +1,8 @@
 #include "etm/engines/worker_pool.h"
 
-namespace etmprof {
+#include <system_error>
 
-WorkerPool::WorkerPool(size_t workers) : workers_(workers) {
-  if (workers == 1) return;
-  for (size_t i = 0; i < workers; ++i) threads_.emplace_back(&WorkerPool::Work, this, i);
-}
+namespace etmprof {
 
 WorkerPool::~WorkerPool() {
   {
@@ -16,10 +13,24 @@ WorkerPool::~WorkerPool() {
   for (std::thread& thread : threads_) thread.join();
 }
 
+void WorkerPool::StartThreadIfAllAreBusy() {
+  if (closing_ || threads_.size() == most_threads_ || queue_.size() + running_ < threads_.size())
+    return;
+  try {
+    threads_.emplace_back(&WorkerPool::Work, this, threads_.size());
+  } catch (const std::system_error&) {
+    most_threads_ = threads_.size();
+  }
+}
+
 void WorkerPool::Submit(Task task) {
-  if (workers_ == 1) return task(0);
   std::unique_lock lock(mutex_);
-  has_room_.wait(lock, [&] { return failure_ || queue_.size() < workers_; });
+  StartThreadIfAllAreBusy();
+  if (threads_.empty()) {
+    lock.unlock();
+    return task(0);
+  }
+  has_room_.wait(lock, [&] { return failure_ || queue_.size() < most_threads_; });
   if (failure_) std::rethrow_exception(failure_);
   queue_.push_back(std::move(task));
   has_work_.notify_one();
@@ -34,11 +45,12 @@ void WorkerPool::Finish() {
 // One task more than there are idle workers, so that none waits for the next to be made.
 bool WorkerPool::WantsWork() {
   const std::scoped_lock lock(mutex_);
-  return workers_ > 1 && queue_.size() + running_ <= workers_;
+  return most_threads_ > 1 && queue_.size() + running_ <= most_threads_;
 }
 
 void WorkerPool::Share(Task task) {
   const std::scoped_lock lock(mutex_);
+  StartThreadIfAllAreBusy();
   queue_.push_back(std::move(task));
   has_work_.notify_one();
 }

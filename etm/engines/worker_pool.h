@@ -16,8 +16,9 @@ class WorkerPool {
  public:
   using Task = std::function<void(size_t worker)>;
 
-  // With one worker, tasks run on the calling thread.
-  explicit WorkerPool(size_t workers);
+  // With one worker, tasks run on the calling thread. Otherwise threads start as they are needed,
+  // and the work goes on with as many as the system allows.
+  explicit WorkerPool(size_t workers) : most_threads_(workers == 1 ? 0 : workers) {}
   ~WorkerPool();
 
   // These two wait, and throw what a task has thrown.
@@ -29,9 +30,10 @@ class WorkerPool {
   void Share(Task task);
 
  private:
+  void StartThreadIfAllAreBusy();
   void Work(size_t worker);
 
-  const size_t workers_;
+  size_t most_threads_;
   std::mutex mutex_;
   std::condition_variable has_work_;
   std::condition_variable has_room_;

@@ -1,28 +1,51 @@
 #include "etm/spaces/address_spaces.h"
 
+#include <algorithm>
 #include <set>
 
 #include "io/error.h"
 
 namespace etmprof {
+namespace {
 
-void AddressSpaces::Join(uint32_t tid, Process& process, Time time) {
-  constexpr size_t kMostThreads = 4 << 20;
-  if (threads_.size() > kMostThreads || processes_.size() > kMostThreads)
-    throw Error("its threads pass the limit of 4 million. Make shorter recordings");
+// Forgetting leaves so many endings, and so many turns of each CPU.
+constexpr size_t kRemembered = 1 << 14;
+constexpr uint32_t kForgottenThread = AddressSpaces::kKernelPid - 1;
+
+const std::shared_ptr<ProcessCode>& ForgottenProcess() {
+  static const auto kForgotten = std::make_shared<ProcessCode>(kForgottenThread, kEndOfTime);
+  return kForgotten;
+}
+
+}  // namespace
+
+void AddressSpaces::Join(uint32_t tid, const std::shared_ptr<ProcessCode>& process, Time time) {
   std::vector<Membership>& history = threads_[tid];
+  if (history.empty() && !forgotten_until_.empty() && ForgottenUntil(tid) != Time()) {
+    history.push_back({ForgottenProcess(), {}, ForgottenUntil(tid)});
+    ++memberships_;
+  }
   if (history.empty()) {
-    history.push_back({&process});
-  } else if (history.back().process != &process) {
+    history.push_back({process});
+  } else if (history.back().process != process) {
     history.back().life.until = std::min(time, history.back().exited);
-    history.push_back({&process, {.since = time}});
+    if (history.back().process != ForgottenProcess()) endings_.push_back({time, tid});
+    history.push_back({process, {.since = time}});
+  } else {
+    return;
+  }
+  constexpr size_t kMostMemberships = 8'000'000;
+  if (++memberships_ > kMostMemberships) {
+    throw Error("its threads and programs pass the limit of 8 million. Make shorter recordings");
   }
 }
 
-AddressSpaces::Process& AddressSpaces::ProcessOf(uint32_t pid, Time time) {
+std::shared_ptr<ProcessCode> AddressSpaces::ProcessOf(uint32_t pid, Time time) {
   const std::vector<Membership>& history = threads_[pid];
-  if (!history.empty() && history.back().process->pid == pid) return *history.back().process;
-  Process& process = processes_.emplace_back(Process{pid});
+  if (!history.empty() && history.back().process->pid == pid &&
+      history.back().process != ForgottenProcess())
+    return history.back().process;
+  auto process = std::make_shared<ProcessCode>(pid);
   Join(pid, process, time);
   return process;
 }
@@ -34,140 +57,90 @@ void AddressSpaces::NoteThread(ThreadId thread, Time time) {
 
 void AddressSpaces::Fork(ThreadId child, uint32_t parent_pid, Time time) {
   const std::scoped_lock lock(mutex_);
-  Process& parent = ProcessOf(parent_pid, time);
-  if (child.pid == parent_pid) {
-    Join(child.tid, parent, time);
-    return;
+  std::shared_ptr<ProcessCode> process = ProcessOf(parent_pid, time);
+  if (child.pid != parent_pid) {
+    process = process->Fork(child.pid);
+    Join(child.pid, process, time);
   }
-  Process& copy = processes_.emplace_back(Process{child.pid, parent.excluded, parent.live});
-  if (!parent.changes.empty()) copy.changes = {parent.changes.back()};
-  Join(child.pid, copy, time);
-  Join(child.tid, copy, time);
+  Join(child.tid, process, time);
 }
 
 void AddressSpaces::Exec(ThreadId thread, Time time, bool traced_before) {
   const std::scoped_lock lock(mutex_);
   if (!traced_before) threads_.erase(thread.pid);
-  Join(thread.pid, processes_.emplace_back(Process{thread.pid}), time);
+  Join(thread.pid, std::make_shared<ProcessCode>(thread.pid), time);
 }
 
 // The thread keeps its process until its id is used again: it runs on in the kernel after this.
 void AddressSpaces::Exit(ThreadId thread, Time time) {
   const std::scoped_lock lock(mutex_);
-  std::vector<Membership>& history = threads_[thread.tid];
-  if (!history.empty()) history.back().exited = time;
+  const auto history = threads_.find(thread.tid);
+  if (history == threads_.end()) return;
+  history->second.back().exited = time;
+  endings_.push_back({time, thread.tid});
 }
 
 void AddressSpaces::SetExcluded(uint32_t pid, bool excluded) {
   const std::scoped_lock lock(mutex_);
-  Process& process = ProcessOf(pid, {});
-  process.excluded = excluded;
-  ++process.revision;
+  ProcessOf(pid, {})->is_excluded = excluded;
 }
 
 void AddressSpaces::Schedule(uint32_t cpu, uint32_t tid, Time time) {
   const std::scoped_lock lock(mutex_);
   auto& schedule = schedules_[cpu];
-  if (schedule.empty() || schedule.back().second != tid) schedule.emplace_back(time, tid);
+  if (schedule.empty() || schedule.back().tid != tid) schedule.push_back({time, tid});
+  most_turns_ = std::max(most_turns_, schedule.size());
 }
 
-void AddressSpaces::Unmap(Process& process, RuntimeAddress first, RuntimeAddress last, Time time) {
-  if (process.live.use_count() > 1) {
-    constexpr size_t kMostCopied = 10'000'000;
-    copied_mappings_ += process.live->size();
-    if (copied_mappings_ > kMostCopied)
-      throw Error("its processes' mappings pass the limit of 10 million. Make shorter recordings");
-    process.live = std::make_shared<Mappings>(*process.live);
-  }
-  Mappings& live = *process.live;
-  auto next = live.upper_bound(first);
-  if (next != live.begin() && std::prev(next)->second.region.last >= first) --next;
-  while (next != live.end() && next->first <= last) {
-    const Mapping old = next->second;
-    next = live.erase(next);
-    const auto part = [&](RuntimeAddress from, RuntimeAddress to) {
-      return Mapping{{from, to, old.region.owner}, old.life};
-    };
-    if (old.region.first < first) {
-      live[old.region.first] = part(old.region.first, {first.value - 1});
-    }
-    if (old.region.last > last) live[last + 1] = part(last + 1, old.region.last);
-    process.dead.push_back(
-        part(std::max(first, old.region.first), std::min(last, old.region.last)));
-    process.dead.back().life.until = time;
-    process.changes.push_back(time);
-    ++process.revision;
-  }
+void AddressSpaces::Unmap(ProcessCode& process, RuntimeAddress first, RuntimeAddress last,
+                          Time time) {
+  constexpr size_t kMostCopied = 10'000'000;
+  copied_mappings_ += process.shared_mappings();
+  if (copied_mappings_ > kMostCopied)
+    throw Error("its processes' mappings pass the limit of 10 million. Make shorter recordings");
+  if (process.Unmap(first, last, time)) endings_.push_back({time, process.pid});
 }
 
 void AddressSpaces::MapCode(uint32_t pid, const Region& region, Time time) {
   const std::scoped_lock lock(mutex_);
-  Process& process = ProcessOf(pid, time);
-  Unmap(process, region.first, region.last, time);
-  // Until some code has gone, an address has had one owner at most, so its date does not matter.
-  // That also places trace whose mapping comes later in a file without times.
-  const bool dated = !process.dead.empty();
-  (*process.live)[region.first] = {region, {.since = dated ? time : Time()}};
-  if (dated) process.changes.push_back(time);
-  ++process.revision;
+  const std::shared_ptr<ProcessCode> process = ProcessOf(pid, time);
+  Unmap(*process, region.first, region.last, time);
+  process->Map(region, time);
 }
 
 void AddressSpaces::MapData(uint32_t pid, RuntimeAddress first, RuntimeAddress last, Time time) {
   const std::scoped_lock lock(mutex_);
-  Unmap(ProcessOf(pid, time), first, last, time);
+  Unmap(*ProcessOf(pid, time), first, last, time);
 }
 
 void AddressSpaces::MapKernel(const Region& image) {
   const std::scoped_lock lock(mutex_);
   kernel_image_ = image;
-  layouts_.clear();
 }
 
-std::shared_ptr<const Layout> AddressSpaces::LayoutOf(const std::vector<uint32_t>& tids,
-                                                      TimeWindow window) const {
+void AddressSpaces::AddProcessesOf(uint32_t tid, TimeWindow window,
+                                   Layout::Processes& processes) const {
+  if (tid == kForgottenThread) return processes.push_back(ForgottenProcess());
+  const auto found = threads_.find(tid);
+  if (found == threads_.end()) return;
+  const std::vector<Membership>& history = found->second;
+  auto membership = std::ranges::upper_bound(history, window.since, {},
+                                             [](const Membership& m) { return m.life.until; });
+  for (; membership != history.end() && membership->life.since < window.until; ++membership)
+    processes.push_back(membership->process);
+}
+
+Layout AddressSpaces::LayoutOf(const std::vector<uint32_t>& tids, TimeWindow window) const {
   const std::scoped_lock lock(mutex_);
-  std::set<const Process*> processes;
-  const auto add_processes_of = [&](uint32_t tid) {
-    const auto history = threads_.find(tid);
-    if (history == threads_.end()) return;
-    for (const Membership& membership : history->second) {
-      if (membership.life.Meets(window)) processes.insert(membership.process);
-    }
-  };
-  std::ranges::for_each(tids, add_processes_of);
+  Layout::Processes processes;
+  for (const uint32_t tid : tids) AddProcessesOf(tid, window, processes);
   // An excluded process's time in the kernel is excluded with it.
-  const bool all_excluded =
-      !processes.empty() && std::ranges::all_of(processes, &Process::excluded);
-  if (all_excluded) return std::make_shared<Layout>(std::vector<Region>{{{0}, {UINT64_MAX}}});
-  add_processes_of(kKernelPid);
-
-  LayoutKey key;
-  for (const Process* process : processes) {
-    const std::vector<Time>& changes = process->changes;
-    key.emplace_back(process, process->revision,
-                     std::ranges::upper_bound(changes, window.since) - changes.begin(),
-                     std::ranges::lower_bound(changes, window.until) - changes.begin());
-  }
-  constexpr size_t kMostCachedLayouts = 1024, kMostCachedMappings = 1 << 20;
-  if (layouts_.size() >= kMostCachedLayouts || cached_mappings_ > kMostCachedMappings) {
-    layouts_.clear();
-    cached_mappings_ = 0;
-  }
-  std::shared_ptr<const Layout>& layout = layouts_[key];
-  if (layout) return layout;
-
-  std::vector<Region> candidates;
-  for (const Process* process : processes) {
-    const auto consider = [&](const Mapping& mapping) {
-      if (!mapping.life.Meets(window)) return;
-      candidates.push_back(mapping.region);
-      if (process->excluded) candidates.back().owner = {};
-    };
-    for (const auto& entry : *process->live) consider(entry.second);
-    std::ranges::for_each(process->dead, consider);
-  }
-  cached_mappings_ += candidates.size();
-  return layout = std::make_shared<Layout>(candidates, kernel_image_);
+  if (!processes.empty() && std::ranges::all_of(processes, &ProcessCode::is_excluded))
+    return Layout(Owner());
+  AddProcessesOf(kKernelPid, window, processes);
+  std::ranges::sort(processes);
+  processes.erase(std::unique(processes.begin(), processes.end()), processes.end());
+  return {std::move(processes), window, kernel_image_, mutex_};
 }
 
 std::vector<uint32_t> AddressSpaces::ThreadsOn(uint32_t cpu, TimeWindow window) const {
@@ -175,12 +148,78 @@ std::vector<uint32_t> AddressSpaces::ThreadsOn(uint32_t cpu, TimeWindow window) 
   const auto found = schedules_.find(cpu);
   if (found == schedules_.end()) return {};
   const auto& schedule = found->second;
-  auto turn =
-      std::ranges::upper_bound(schedule, window.since, {}, &std::pair<Time, uint32_t>::first);
+  auto turn = std::ranges::upper_bound(schedule, window.since, {}, &Turn::since);
   if (turn != schedule.begin()) --turn;
   std::set<uint32_t> tids;
-  for (; turn != schedule.end() && turn->first < window.until; ++turn) tids.insert(turn->second);
+  for (; turn != schedule.end() && turn->since < window.until; ++turn) tids.insert(turn->tid);
   return {tids.begin(), tids.end()};
+}
+
+bool AddressSpaces::RemembersMuch() const {
+  const std::scoped_lock lock(mutex_);
+  return std::max(endings_.size(), most_turns_) > kRemembered + kRemembered / 4;
+}
+
+Time& AddressSpaces::ForgottenUntil(uint32_t tid) {
+  constexpr size_t kSlots = 1 << 16;
+  forgotten_until_.resize(kSlots);
+  return forgotten_until_[tid % kSlots];
+}
+
+void AddressSpaces::ForgetThread(uint32_t tid, Time until) {
+  const auto found = threads_.find(tid);
+  if (found == threads_.end()) return;
+  std::vector<Membership>& history = found->second;
+  auto kept =
+      std::ranges::find_if(history, [&](const Membership& m) { return m.life.until > until; });
+  const bool has_gone = kept == history.end() - 1 && kept->exited <= until;
+  // A process is found by its first thread, which so must outlast the others.
+  const bool leads_others = has_gone && kept->process->pid == tid && kept->process.use_count() > 1;
+  if (has_gone && !leads_others) ++kept;
+  if (kept != history.end() && kept->process->pid == tid && kept->process != ForgottenProcess())
+    kept->process->ForgetUntil(until);
+  if (kept == history.begin()) return;
+
+  const Time last_ending = std::min(std::prev(kept)->life.until, std::prev(kept)->exited);
+  const uint32_t pid = std::prev(kept)->process->pid;
+  for (auto gone = history.begin(); gone != kept; ++gone) {
+    const std::shared_ptr<ProcessCode> process = std::exchange(gone->process, ForgottenProcess());
+    if (process.use_count() == 1) copied_mappings_ -= process->copied_mappings();
+  }
+  if (kept == history.end()) {
+    memberships_ -= history.size();
+    threads_.erase(found);
+    ForgottenUntil(tid) = std::max(ForgottenUntil(tid), last_ending);
+    if (pid != tid) ForgetThread(pid, until);
+  } else {
+    memberships_ -= kept - history.begin() - 1;
+    history.front().life.until = last_ending;
+    history.erase(history.begin() + 1, kept);
+  }
+}
+
+void AddressSpaces::Forget(Time limit) {
+  const std::scoped_lock lock(mutex_);
+  std::set<uint32_t> tids;
+  Time until;
+  for (; endings_.size() > kRemembered && endings_.front().time < limit; endings_.pop_front()) {
+    tids.insert(endings_.front().tid);
+    until = std::max(until, endings_.front().time);
+  }
+  for (const uint32_t tid : tids) ForgetThread(tid, until);
+
+  most_turns_ = 0;
+  for (auto& [cpu, turns] : schedules_) {
+    if (turns.size() > kRemembered) {
+      const auto kept = std::ranges::lower_bound(turns.begin(), turns.end() - kRemembered, limit,
+                                                 {}, &Turn::since);
+      if (kept - turns.begin() > 2) {
+        turns.front() = {{}, kForgottenThread};
+        turns.erase(turns.begin() + 1, kept - 1);
+      }
+    }
+    most_turns_ = std::max(most_turns_, turns.size());
+  }
 }
 
 }  // namespace etmprof

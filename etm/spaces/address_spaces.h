@@ -3,35 +3,18 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <deque>
-#include <map>
 #include <memory>
 #include <mutex>
-#include <tuple>
 
 #include "etm/spaces/layout.h"
+#include "etm/spaces/process_code.h"
+#include "etm/spaces/timeline.h"
 
 namespace etmprof {
 
 struct ThreadId {
   uint32_t pid;
   uint32_t tid;
-};
-
-// When a record was written. File order breaks ties, and stands in where records carry no time.
-struct Time {
-  uint64_t nanoseconds = 0;
-  uint64_t sequence = 0;
-
-  auto operator<=>(const Time&) const = default;
-};
-inline constexpr Time kEndOfTime = {UINT64_MAX, UINT64_MAX};
-
-struct TimeWindow {
-  Time since;
-  Time until = kEndOfTime;
-
-  bool Meets(const TimeWindow& other) const { return since < other.until && other.since < until; }
-  bool operator==(const TimeWindow&) const = default;
 };
 
 // The history of a recording's processes and their code.
@@ -57,48 +40,47 @@ class AddressSpaces {
   void MapKernel(const Region& image);
 
   // All the code, the kernel's too, that any of the threads could have run during the window.
-  std::shared_ptr<const Layout> LayoutOf(const std::vector<uint32_t>& tids,
-                                         TimeWindow window) const;
-
+  Layout LayoutOf(const std::vector<uint32_t>& tids, TimeWindow window) const;
   // The threads known to have had the CPU during the window.
   std::vector<uint32_t> ThreadsOn(uint32_t cpu, TimeWindow window) const;
 
+  // For a pipe, which has no end. Forget() drops the oldest history, but none after `limit`. Trace
+  // that turns out to need what is forgotten is ambiguous.
+  bool RemembersMuch() const;
+  void Forget(Time limit);
+
  private:
-  struct Mapping {
-    Region region;
-    TimeWindow life;
-  };
-  using Mappings = std::map<RuntimeAddress, Mapping>;
-  // One program's address space: an exec starts another.
-  struct Process {
-    uint32_t pid;
-    bool excluded = false;
-    // A fork shares this with its parent until one of them changes it.
-    std::shared_ptr<Mappings> live = std::make_shared<Mappings>();
-    std::vector<Mapping> dead;
-    std::vector<Time> changes;  // When a mapping came or went, once any has gone.
-    size_t revision = 0;
-  };
+  // The time that a thread id spent in one process.
   struct Membership {
-    Process* process;
+    std::shared_ptr<ProcessCode> process;
     TimeWindow life;
     Time exited = kEndOfTime;
   };
-  // Equal keys give equal layouts: a process, its revision, and the changes that the window spans.
-  using LayoutKey = std::vector<std::tuple<const Process*, size_t, size_t, size_t>>;
+  // A mapping of that thread's process ended, or its membership did.
+  struct Ended {
+    Time time;
+    uint32_t tid;
+  };
+  struct Turn {
+    Time since;
+    uint32_t tid;
+  };
 
-  Process& ProcessOf(uint32_t pid, Time time);
-  void Join(uint32_t tid, Process& process, Time time);
-  void Unmap(Process& process, RuntimeAddress first, RuntimeAddress last, Time time);
+  // By value, since Join() can move the history that holds it.
+  std::shared_ptr<ProcessCode> ProcessOf(uint32_t pid, Time time);
+  void Join(uint32_t tid, const std::shared_ptr<ProcessCode>& process, Time time);
+  void Unmap(ProcessCode& process, RuntimeAddress first, RuntimeAddress last, Time time);
+  void AddProcessesOf(uint32_t tid, TimeWindow window, Layout::Processes& processes) const;
+  void ForgetThread(uint32_t tid, Time until);
+  Time& ForgottenUntil(uint32_t tid);
 
   mutable std::mutex mutex_;
-  size_t copied_mappings_ = 0;
   Region kernel_image_ = kNothing;
-  std::deque<Process> processes_;
   absl::flat_hash_map<uint32_t, std::vector<Membership>> threads_;
-  absl::flat_hash_map<uint32_t, std::vector<std::pair<Time, uint32_t>>> schedules_;
-  mutable std::map<LayoutKey, std::shared_ptr<const Layout>> layouts_;
-  mutable size_t cached_mappings_ = 0;
+  absl::flat_hash_map<uint32_t, std::vector<Turn>> schedules_;
+  size_t memberships_ = 0, copied_mappings_ = 0, most_turns_ = 0;
+  std::deque<Ended> endings_;
+  std::vector<Time> forgotten_until_;  // By the low bits of a thread id.
 };
 
 }  // namespace etmprof

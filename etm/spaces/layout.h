@@ -1,54 +1,48 @@
 #pragma once
 
-#include <optional>
+#include <memory>
+#include <mutex>
 #include <vector>
 
-#include "branchlist/loss.h"
-#include "io/address.h"
+#include "etm/spaces/process_code.h"
+#include "etm/spaces/region.h"
 
 namespace etmprof {
 
-class TracedBinary;
-
-// What the code at some addresses is: part of a binary, a reason to lose its trace, or neither (in
-// a process that the user excluded).
-struct Owner {
-  const TracedBinary* binary = nullptr;
-  uint64_t bias = 0;  // A runtime address minus this is an address in the binary's section.
-  std::optional<Loss> loss;
-
-  uint64_t InSection(RuntimeAddress address) const { return address.value - bias; }
-  auto operator<=>(const Owner&) const = default;
-};
-
-struct Region {
-  RuntimeAddress first;
-  RuntimeAddress last;
-  Owner owner;
-
-  bool Contains(RuntimeAddress address) const { return address - first <= last - first; }
-};
-
-inline const Region kNothing = {{0}, {UINT64_MAX}, {.loss = Loss::kUnmapped}};
-
-// Who owns each address, for one thread during one stretch of time.
+// Who owns each address, for some processes during one stretch of time. It looks up only the
+// addresses that it is asked for, and remembers the answers, so it is for one thread to use.
 class Layout {
  public:
-  // Where regions with different owners overlap, the address is ambiguous. `background` has what
-  // they leave of it.
-  explicit Layout(const std::vector<Region>& candidates, const Region& background = kNothing);
+  using Processes = std::vector<std::shared_ptr<const ProcessCode>>;
 
-  const Region& At(RuntimeAddress address) const {
+  // One owner has every address.
+  explicit Layout(const Owner& owner = kNothing.owner) : known_({{{0}, {UINT64_MAX}, owner}}) {}
+  // Where the processes had different owners, the address is ambiguous. `background` has what they
+  // leave of it. `guard` is held while they are read.
+  Layout(Processes processes, TimeWindow window, const Region& background, std::mutex& guard)
+      : processes_(std::move(processes)),
+        window_(window),
+        background_(background),
+        guard_(&guard) {}
+
+  Region At(RuntimeAddress address) const {
+    if (known_.empty()) return LookUp(address);
     // A search without branches, since the decoder does this at every call between libraries.
-    const Region* found = regions_.data();
-    for (size_t count = regions_.size(); count > 1; count -= count / 2) {
+    const Region* found = known_.data();
+    for (size_t count = known_.size(); count > 1; count -= count / 2) {
       found += (found[count / 2].first <= address) * (count / 2);
     }
-    return *found;
+    return found->Contains(address) ? *found : LookUp(address);
   }
 
  private:
-  std::vector<Region> regions_;  // In order, with no gap: every address is in one.
+  Region LookUp(RuntimeAddress address) const;
+
+  Processes processes_;
+  TimeWindow window_;
+  Region background_ = kNothing;
+  std::mutex* guard_ = nullptr;
+  mutable std::vector<Region> known_;  // In order.
 };
 
 }  // namespace etmprof

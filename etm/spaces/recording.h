@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <filesystem>
 #include <functional>
 #include <map>
 
@@ -60,8 +61,12 @@ class Recording {
 
   AddressSpaces spaces;
   BranchList counts;  // The ledger, and what needs no decoding.
-  std::function<std::vector<PackedLibrary>(const std::string& apk)> libraries_in =
-      [](const std::string&) { return std::vector<PackedLibrary>(); };
+  // The APK that surely is the one at a recorded path, or null.
+  std::function<const Apk*(const std::string& path)> find_apk = [](const std::string&) {
+    return nullptr;
+  };
+  // Is told of each file that is read besides the input itself.
+  std::function<void(const std::filesystem::path&)> on_read = [](const auto&) {};
 
   void Submit(Chunk chunk) {
     AddTo(counts.ledger.trace_bytes, chunk.bytes.view.size());
@@ -77,8 +82,7 @@ class Recording {
 
   // `source` is for code that the recording itself carries.
   const TracedBinary& BinaryFor(const SectionLabel& label, const CodeSource& source = nullptr) {
-    const TracedBinary*& binary =
-        by_label_[{label.path, label.build_id, label.kind, label.anchors}];
+    const TracedBinary*& binary = by_label_[label];
     if (!binary) {
       RequireFewBinaries(binaries_.size() + 1);
       binary = &binaries_.emplace_back(binaries_.size(), label, source ? source : code_source_);
@@ -92,8 +96,7 @@ class Recording {
   const std::function<void()> await_;
   bool has_submitted_ = false;
   std::deque<TracedBinary> binaries_;
-  std::map<std::tuple<std::string, std::string, AddressKind, std::string>, const TracedBinary*>
-      by_label_;
+  std::map<SectionLabel, const TracedBinary*> by_label_;
 };
 
 }  // namespace etmprof

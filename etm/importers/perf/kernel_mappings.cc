@@ -8,7 +8,17 @@ namespace etmprof {
 
 namespace fs = std::filesystem;
 
+namespace {
+
 constexpr const char* kCopyFolder = "kcore_dir";
+
+// A module's name may start so too, as bpfilter's and bpf_preload's do.
+bool IsCompiledBpf(const SectionLabel& label) {
+  return label.build_id.empty() && (label.path == "[bpf]" || (label.path.starts_with("bpf_") &&
+                                                              !label.path.ends_with(".ko")));
+}
+
+}  // namespace
 
 std::optional<fs::path> KernelCopy::RecordingIn(const fs::path& folder) {
   std::error_code error;
@@ -23,11 +33,14 @@ KernelCopy KernelCopy::Beside(const fs::path& recording) {
   const fs::path folder = recording.parent_path() / kCopyFolder;
   std::error_code error;
   const bool has_symbols = fs::is_regular_file(folder / "kallsyms", error);
-  return {TryOpenElf(folder / "kcore"), has_symbols ? MapFile(folder / "kallsyms") : SharedBytes()};
+  return {TryOpenElf(folder / "kcore"),
+          has_symbols ? MapFile(folder / "kallsyms") : SharedBytes(),
+          {folder / "kcore", folder / "kallsyms"}};
 }
 
 KernelMappings::KernelMappings(const PerfFile& file, KernelCopy copy, Recording& recording)
     : copy_(std::move(copy)), recording_(recording) {
+  std::ranges::for_each(copy_.files, recording.on_read);
   AddSymbols(AsText(copy_.kallsyms.view));
   try {
     ReadTextOffsets(file);
@@ -73,18 +86,18 @@ void KernelMappings::AddSymbols(std::string_view kallsyms) {
   }
 }
 
-std::string KernelMappings::AnchorsOf(const std::string& module, RuntimeAddress first,
-                                      RuntimeAddress last) const {
-  std::string anchors;
+Anchors KernelMappings::AnchorsOf(const std::string& module, RuntimeAddress first,
+                                  RuntimeAddress last) const {
+  Anchors anchors;
   const auto own = module_symbols_.lower_bound({first});
   for (auto symbol = own;
        symbol != module_symbols_.end() && symbol->address <= last && symbol->module == own->module;
        ++symbol) {
-    anchors += fmt::format("{:x} {}\n", symbol->address - first, symbol->name);
+    anchors.emplace(symbol->name, symbol->address - first);
   }
   const auto text = text_offsets_.find(module);
-  return anchors.empty() && text != text_offsets_.end() ? fmt::format("{:x} .text\n", text->second)
-                                                        : anchors;
+  if (anchors.empty() && text != text_offsets_.end()) anchors.emplace(".text", text->second);
+  return anchors;
 }
 
 // Null if kcore has nothing there.
@@ -119,11 +132,13 @@ void KernelMappings::Map(SectionLabel label, RuntimeAddress first, RuntimeAddres
     label.kind = label.path.ends_with("_stext") ? AddressKind::kKernelCodeOffset
                                                 : AddressKind::kKernelOffset;
     label.path = kKernelPath;
+    label.role = Role::kKernel;
     spaces.MapKernel(RegionOf(label, first, last, offset ? offset : first.value));
-  } else if (label.path.starts_with("bpf_") || label.path.starts_with("[bpf")) {
+  } else if (IsCompiledBpf(label)) {
     spaces.MapCode(AddressSpaces::kKernelPid, {first, last, {.loss = Loss::kNoFile}}, time);
   } else {
     label.kind = AddressKind::kModuleOffset;
+    label.role = Role::kModule;
     waiting_modules_.insert({first, {std::move(label), last, time}});
   }
 }
@@ -135,7 +150,7 @@ void KernelMappings::MapModules() {
     const auto next = waiting_modules_.upper_bound(first);
     if (next != waiting_modules_.end()) last.value = std::min(last.value, next->first.value - 1);
     label.anchors = AnchorsOf(label.path, first, last);
-    anchor_bytes_ += label.anchors.size();
+    for (const auto& anchor : label.anchors) anchor_bytes_ += sizeof anchor + anchor.first.size();
     if (anchor_bytes_ > 128 << 20)
       throw Error("its modules' symbols pass the limit of 128 MiB. Make shorter recordings");
     recording_.spaces.MapCode(AddressSpaces::kKernelPid, RegionOf(label, first, last, first.value),

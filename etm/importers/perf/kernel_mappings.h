@@ -11,6 +11,7 @@ namespace etmprof {
 struct KernelCopy {
   std::shared_ptr<const ElfFile> kcore;  // The running text, patches and all. May be null.
   SharedBytes kallsyms;
+  std::vector<std::filesystem::path> files;
 
   // The recording in a folder that `perf record --kcore` made. None for any other folder.
   static std::optional<std::filesystem::path> RecordingIn(const std::filesystem::path& folder);
@@ -54,7 +55,7 @@ class KernelMappings {
   Region RegionOf(const SectionLabel& label, RuntimeAddress first, RuntimeAddress last,
                   uint64_t bias);
   void ReadTextOffsets(const PerfFile& file);
-  std::string AnchorsOf(const std::string& module, RuntimeAddress first, RuntimeAddress last) const;
+  Anchors AnchorsOf(const std::string& module, RuntimeAddress first, RuntimeAddress last) const;
   CodeSource CopiedCode(RuntimeAddress first, RuntimeAddress last, uint64_t bias) const;
 
   const KernelCopy copy_;

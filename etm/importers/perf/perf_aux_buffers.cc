@@ -117,6 +117,7 @@ void PerfAuxBuffers::Retire(size_t round, const std::function<void(const Trace&)
   for (auto* streams : {&by_cpu_, &by_thread_}) {
     for (auto& entry : *streams) std::erase_if(entry.second, retire);
   }
+  std::erase_if(by_thread_, [](const auto& entry) { return entry.second.empty(); });
 }
 
 }  // namespace etmprof

@@ -63,7 +63,7 @@ SampleId PerfBranchStacks::IdOf(const PerfRecord& sample) const {
 
 Place PerfBranchStacks::EndAt(const Layout& layout, uint64_t address) {
   if (address == 0) return {.address = Branch::kUnknown};  // perf's mark for a gap in the trace.
-  const Owner& owner = layout.At({address}).owner;
+  const Owner owner = layout.At({address}).owner;
   if (!owner.binary) return {};
   const auto [section, is_new] = sections_.try_emplace(owner.binary);
   if (is_new) section->second.label = owner.binary->label();
@@ -76,7 +76,7 @@ void PerfBranchStacks::Count(const PerfRecord& sample, const SampleId& id, Time 
   RequireEveryBranch(event);
   // Samples made from trace without timestamps have the time 0, and could be from any moment.
   const bool is_dated = id.nanoseconds != 0 || !(event.sample_type & PERF_SAMPLE_TIME);
-  const auto layout = recording_.spaces.LayoutOf(
+  const Layout layout = recording_.spaces.LayoutOf(
       {id.tid.value_or(0)},
       is_dated ? TimeWindow{time, {time.nanoseconds, time.sequence + 1}} : TimeWindow());
 
@@ -86,10 +86,11 @@ void PerfBranchStacks::Count(const PerfRecord& sample, const SampleId& id, Time 
   stack_.clear();
   while (!entries.empty()) {
     const auto entry = entries.Read<StackEntry>();
-    stack_.push_back({EndAt(*layout, entry.from), EndAt(*layout, entry.to)});
-    const auto& loss = layout->At({entry.to}).owner.loss;
+    stack_.push_back({EndAt(layout, entry.from), EndAt(layout, entry.to)});
+    const auto loss = layout.At({entry.to}).owner.loss;
     if (loss && entry.to != 0 && stack_.size() > 1) ledger.losses.Add(*loss);
   }
+  AddTo(ledger.paths, stack_.size() - !stack_.empty());
   if (!instruction_size_) {
     const std::string_view machine = AsText(file_.Feature(PerfFeature::kArchitecture).view);
     instruction_size_ = machine.find("aarch64") == machine.npos ? 0 : 4;

@@ -144,12 +144,16 @@ void PerfProcesses::ApplyMapping(const PerfRecord& record, Time time) {
   }
   label.path = body.CString();
 
-  const auto listed =
-      build_ids_.find(KernelMappings::IsImage(label.path) ? kKernelPath : label.path);
-  if (label.build_id.empty() && listed != build_ids_.end()) label.build_id = listed->second;
-
-  constexpr std::string_view kDeleted = " (deleted)";
-  if (label.path.ends_with(kDeleted)) label.path.resize(label.path.size() - kDeleted.size());
+  const auto take_listed_id = [&] {
+    const auto listed =
+        build_ids_.find(KernelMappings::IsImage(label.path) ? kKernelPath : label.path);
+    if (label.build_id.empty() && listed != build_ids_.end()) label.build_id = listed->second;
+  };
+  take_listed_id();
+  if (constexpr std::string_view kDeleted = " (deleted)"; label.path.ends_with(kDeleted)) {
+    label.path.resize(label.path.size() - kDeleted.size());
+    take_listed_id();
+  }
 
   if (mode == PERF_RECORD_MISC_KERNEL || thread.pid == AddressSpaces::kKernelPid) {
     return kernel_.Map(std::move(label), first, last, offset, time);
@@ -164,15 +168,12 @@ void PerfProcesses::ApplyMapping(const PerfRecord& record, Time time) {
 }
 
 Owner PerfProcesses::OwnerOf(SectionLabel label, RuntimeAddress start, uint64_t offset) {
-  if (!IsFile(label.path)) {
-    return {.loss = Loss::kNoFile};
-  }
-  if (IsWholeApk(label)) {
-    const std::vector<PackedLibrary> libraries = recording_.libraries_in(label.path);
-    if (const PackedLibrary* library = LibraryAt(libraries, offset)) {
-      label = {MemberPath(label.path, library->member), library->build_id};
-      offset -= library->offset;
-    }
+  if (label.build_id.empty() && !IsFile(label.path)) return {.loss = Loss::kNoFile};
+  // Identify() would do this later. Done now, it lets the library's trace be walked as it comes.
+  const Apk* apk = IsWholeApk(label) ? recording_.find_apk(label.path) : nullptr;
+  if (const PackedLibrary* library = apk ? apk->LibraryAt(offset) : nullptr) {
+    label = {MemberPath(label.path, library->member), library->build_id};
+    offset -= library->offset;
   }
   return {.binary = &recording_.BinaryFor(label), .bias = start.value - offset};
 }

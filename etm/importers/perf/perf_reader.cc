@@ -136,6 +136,9 @@ class PerfReader {
     Release(std::exchange(latest_of_last_round_, latest_));
     if (round_ >= 2) Retire(round_ - 2);
     ++round_;
+    if (!recording_.spaces.RemembersMuch()) return;
+    recording_.AwaitChunks();
+    recording_.spaces.Forget(CountsStacks() ? kEndOfTime : latest_window_.since);
   }
 
   void Release(Time limit) {
@@ -187,7 +190,7 @@ class PerfReader {
     const PerfAuxBuffers::Trace trace = buffers_.Claim(stretch, aux.id, losses);
     if (trace.bytes.view.empty()) return;
     Chunk chunk = ChunkOf(trace, !(stretch.flags & kRawFormatFlag), aux.id);
-    chunk.window = drains_.Drain(trace.cpu.value_or(trace.tid), chunk, aux.time);
+    latest_window_ = chunk.window = drains_.Drain(trace.cpu.value_or(trace.tid), chunk, aux.time);
     recording_.Submit(std::move(chunk));
   }
 
@@ -255,6 +258,7 @@ class PerfReader {
   size_t round_ = 0;
   size_t stretches_ = 0;
   bool has_buffers_ = false;
+  TimeWindow latest_window_;
   Time latest_;
   Time latest_of_last_round_;
 };

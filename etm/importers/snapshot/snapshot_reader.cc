@@ -75,6 +75,9 @@ class SnapshotReader {
     for (const std::string& buffer : SplitList(trace_["trace_buffers"].Text("buffers"))) {
       ReadBuffer(trace_[buffer]);
     }
+    std::ranges::for_each(used_files_, recording_.on_read);
+    recording_.on_read(folder_ / kSnapshotMainFile);
+    recording_.on_read(folder_ / PathIn(main_["trace"].Text("metadata")));
     if (recording_.counts.ledger.trace_bytes == 0) {
       throw Error(
           "no buffer of the snapshot holds instruction trace. Check that [source_buffers] gives "
@@ -90,6 +93,7 @@ class SnapshotReader {
 
   SharedBytes Load(const std::string& name) {
     const auto [file, is_new] = files_.try_emplace(name);
+    if (is_new) recording_.on_read(folder_ / PathIn(name));
     try {
       if (is_new) file->second = MapFile(folder_ / PathIn(name));
     } catch (const Error& error) {

@@ -1,28 +1,36 @@
-#include "cli/input_sum.h"
+#include "pipeline/input_sum.h"
 
-#include "cli/destinations.h"
+#include "branchlist/graded_losses.h"
 #include "io/error.h"
+#include "pipeline/destinations.h"
+#include "pipeline/input_list.h"
 
 namespace etmprof {
 
-InputSum::InputSum(const ReadFlags& flags, Reader read, Progress& progress)
-    : flags_(flags), read_(std::move(read)), progress_(progress), pool_(flags.threads) {
-  if (flags.digests_to_skip.empty()) return;
-  for (const std::string& line : ReadListFile(flags.digests_to_skip)) {
+InputSum::InputSum(const Request& request, const Destinations& destinations, Reader read,
+                   const Observer& observer)
+    : request_(request),
+      destinations_(destinations),
+      read_(std::move(read)),
+      observer_(observer),
+      pool_(request.threads) {
+  if (request.digests_to_skip.empty()) return;
+  for (const std::string& line : ReadListFile(request.digests_to_skip)) {
     const auto digest = Digest::FromText(line.substr(0, line.find_first_of(" \t")));
     if (!digest) {
       throw Error("{}: '{}' does not start with a digest. Make it with `etmprof dump --digests`",
-                  flags.digests_to_skip, line);
+                  request.digests_to_skip, line);
     }
     to_skip_.insert(*digest);
   }
 }
 
-BranchList InputSum::Run(const std::vector<NamedInput>& named, InputCounts& counts) {
-  if (named.size() == 1 && !flags_.is_partial) only_path_ = named[0].path;
-  for (const auto& [path, weight] : named) {
-    OpenInputs(path, [&](Input input) { Dispatch(std::move(input), weight); });
-    progress_.AddInput();
+BranchList InputSum::Run(InputCounts& counts) {
+  const std::vector<NamedInput>& named = destinations_.inputs();
+  if (named.size() == 1 && !request_.is_partial) only_path_ = named[0].path;
+  for (size_t i = 0; i < named.size(); ++i) {
+    observer_.on_inputs_opened(i, named.size());
+    OpenInputs(named[i].path, [&](Input input) { Dispatch(std::move(input), named[i].weight); });
   }
   pool_.Finish();
   std::ranges::sort(counts_.skipped);
@@ -31,12 +39,12 @@ BranchList InputSum::Run(const std::vector<NamedInput>& named, InputCounts& coun
 }
 
 bool InputSum::IsDuplicate(Input& input) {
-  if (flags_.keeps_duplicates || (input.path.native() == only_path_ && to_skip_.empty()))
+  if (request_.keeps_duplicates || (input.path.native() == only_path_ && to_skip_.empty()))
     return false;
   const auto digest = input.Identify();
   if (!digest) return false;
   // The sum of one list is that list again, and to skip the earlier sum would lose it.
-  if (to_skip_.contains(*digest) && !IsReplacedByOutput(input.path, flags_.output)) return true;
+  if (to_skip_.contains(*digest) && !destinations_.Replaces(input.path)) return true;
   return !seen_.insert(*digest).second;
 }
 
@@ -53,29 +61,43 @@ void InputSum::Dispatch(Input input, Weight weight) {
 void InputSum::Add(Input input, Weight weight) {
   const std::string name = input.path;
   const size_t parts = input.parts_of_device;
+  bool is_one_of_several_recordings = false;
   BranchList list;
   try {
+    is_one_of_several_recordings = name != only_path_ && !IsBranchList(input);
     list = read_(std::move(input));
   } catch (const Error& error) {
     return Skip(name, error);
   }
-  if (flags_.normalizes) Normalize(list, parts);
+  if (is_one_of_several_recordings) WarnOfLargeLosses(name, list);
+  if (request_.normalizes) Normalize(list, parts);
+  const bool had_counts = list.HasCounts();
   Scale(list, weight);
+  const bool is_emptied = had_counts && !list.HasCounts();
   sum_.Add(std::move(list));
   WatchPaths();
   const std::scoped_lock lock(mutex_);
   ++counts_.read;
+  counts_.emptied_by_weight += is_emptied;
 }
 
 void InputSum::Skip(const std::string& name, const Error& error) {
-  // With --hermetic a build system caches the result, and nobody would see the warning again.
-  if (flags_.strict || flags_.search.only_symdirs || name == only_path_)
+  if (request_.demands.every_input || name == only_path_)
     throw Error("{}: {}", name == "-" ? "the piped input" : name, error.what());
-  if (IsReplacedByOutput(name, flags_.output))
+  if (destinations_.Replaces(name))
     throw Error("{}: {}. It is also the output, so it cannot be skipped", name, error.what());
   const std::scoped_lock lock(mutex_);
-  PrintWarning(fmt::format("skipped {}: {}", name, error.what()));
+  observer_.on_warning(fmt::format("skipped {}: {}", name, error.what()));
   counts_.skipped.push_back({name, error.what()});
+}
+
+// The sum's own share would hide one recording's.
+void InputSum::WarnOfLargeLosses(const std::string& name, const BranchList& list) const {
+  for (const auto& [cause, count, share] : GradedLosses(list)) {
+    if (share)
+      observer_.on_warning(fmt::format("{} lost {:.0f}% of its trace ({}). {}", name, 100 * *share,
+                                       cause.name, cause.advice));
+  }
 }
 
 void InputSum::WatchPaths() {
@@ -86,8 +108,8 @@ void InputSum::WatchPaths() {
         "leave them out with --binary");
   }
   if (sum_.path_rows() <= kMany) return;
-  std::call_once(warned_of_paths_, [] {
-    PrintWarning(
+  std::call_once(warned_of_paths_, [this] {
+    observer_.on_warning(
         "over 500,000 unresolved paths are held, and they grow with every device. Add their "
         "binaries with --symdir, and they shrink to the size of the code");
   });

@@ -1,4 +1,4 @@
-#include "cli/input_list.h"
+#include "pipeline/input_list.h"
 
 #include <llvm/ADT/StringExtras.h>
 
@@ -15,11 +15,12 @@ namespace etmprof {
 namespace fs = std::filesystem;
 namespace {
 
-void AddFolder(const fs::path& folder, std::set<fs::path>& entered,
-               std::vector<std::string>& inputs) {
+void AddFolder(const fs::path& folder, const FolderHook& before_reading,
+               std::set<fs::path>& entered, std::vector<std::string>& inputs) {
   std::error_code error;
   if (!entered.insert(fs::canonical(folder, error)).second) return;
   if (const auto recording = KernelCopy::RecordingIn(folder)) return inputs.push_back(*recording);
+  before_reading(folder);
   std::vector<std::pair<std::string, bool>> entries;  // And whether each is a folder.
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
     std::error_code ignored;
@@ -31,21 +32,26 @@ void AddFolder(const fs::path& folder, std::set<fs::path>& entered,
   std::ranges::sort(entries);
   for (auto& [path, is_folder] : entries) {
     if (is_folder) {
-      AddFolder(path, entered, inputs);
+      AddFolder(path, before_reading, entered, inputs);
     } else {
       inputs.push_back(std::move(path));
     }
   }
 }
 
-void AddPath(const fs::path& path, std::vector<std::string>& inputs) {
+void AddPath(const fs::path& path, const FolderHook& before_reading,
+             std::vector<std::string>& inputs) {
   std::error_code error;
   if (path.filename() == kSnapshotMainFile)
     return inputs.push_back(fs::absolute(path).parent_path());
-  if (path == "-" || !fs::is_directory(path, error)) return inputs.push_back(path);
+  if (path == "-") return inputs.push_back(path);
+  if (!fs::is_directory(path, error)) {
+    before_reading(path.has_parent_path() ? path.parent_path() : ".");
+    return inputs.push_back(path);
+  }
   const size_t before = inputs.size();
   std::set<fs::path> entered;
-  AddFolder(path, entered, inputs);
+  AddFolder(path, before_reading, entered, inputs);
   if (inputs.size() == before) inputs.push_back(path);
 }
 
@@ -84,15 +90,15 @@ std::optional<NamedInput> ParseWeightedInput(const std::string& argument) {
   return NamedInput{path.str(), *weight};
 }
 
-std::vector<NamedInput> ExpandInputs(const ReadFlags& flags) {
+std::vector<NamedInput> ExpandInputs(const std::vector<NamedInput>& arguments,
+                                     const FolderHook& before_reading) {
   std::vector<NamedInput> inputs;
-  const auto expand = [&](const NamedInput& argument) {
+  for (const NamedInput& argument : arguments) {
     std::vector<std::string> paths;
-    for (const std::string& path : ExpandListFile(argument.path)) AddPath(path, paths);
+    for (const std::string& path : ExpandListFile(argument.path))
+      AddPath(path, before_reading, paths);
     for (std::string& path : paths) inputs.push_back({std::move(path), argument.weight});
-  };
-  for (const std::string& argument : flags.inputs) expand({argument});
-  for (const std::string& argument : flags.weighted_inputs) expand(*ParseWeightedInput(argument));
+  }
   // Of identical inputs the first counts, and the order they were named in must not matter.
   std::ranges::stable_sort(inputs,
                            [](const auto& a, const auto& b) { return b.weight < a.weight; });

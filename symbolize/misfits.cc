@@ -1,9 +1,8 @@
-#include "report/misfits.h"
+#include "symbolize/misfits.h"
 
 #include <fmt/format.h>
 
 #include "binary/symbols.h"
-#include "report/wording.h"
 
 namespace etmprof {
 
@@ -18,8 +17,10 @@ std::string MostMisfitFunctions(const Section& section, const Binary& binary) {
   std::vector rows(by_function.begin(), by_function.end());
   std::ranges::stable_sort(rows, std::greater(), [](const auto& row) { return row.second; });
   constexpr size_t kMostNamed = 5;
+  rows.resize(std::min(rows.size(), kMostNamed));
   std::vector<std::string> names;
-  for (const auto& [name, count] : FirstOf(rows, kMostNamed)) {
+  names.reserve(rows.size());
+  for (const auto& [name, count] : rows) {
     names.push_back(fmt::format("{} ({})", name, count));
   }
   return fmt::to_string(fmt::join(names, ", "));

@@ -1,15 +1,15 @@
-#include "cli/read_options.h"
+#include "pipeline/read_options.h"
 
 #include <fmt/format.h>
 #include <re2/re2.h>
 
-#include "cli/input_list.h"
 #include "etm/importers/bare/trace_registers.h"
+#include "pipeline/input_list.h"
 
 namespace etmprof {
 
-BinaryFinder::Options SearchOptions(const ReadFlags& flags) {
-  BinaryFinder::Options options = flags.search;
+BinaryFinder::Options SearchOptions(const Request& request) {
+  BinaryFinder::Options options = request.search;
   for (const std::filesystem::path& given : std::exchange(options.symdirs, {})) {
     for (const std::string& symdir : ExpandListFile(given)) options.symdirs.emplace_back(symdir);
   }
@@ -19,32 +19,33 @@ BinaryFinder::Options SearchOptions(const ReadFlags& flags) {
       throw Error("--symdir {}: no such folder. Check the path", symdir.string());
     }
   }
-  for (const std::filesystem::path& program : flags.programs) {
+  for (const std::filesystem::path& program : request.programs) {
     const auto file = TryOpenElf(program);
     if (!file || !file->has_code()) {
       throw Error("--elf {}: not an ELF file with code. Give the linked program", program.string());
     }
-    options.symdirs.insert(options.symdirs.begin(), program);
+    options.symdirs.insert(options.symdirs.begin(),
+                           std::filesystem::absolute(program).lexically_normal());
   }
   return options;
 }
 
-ProcessFilter ProcessFilterOf(const ReadFlags& flags) {
-  ProcessFilter filter{.exclude_recorder = flags.exclude_perf};
-  if (!flags.excluded_names.empty()) {
+ProcessFilter ProcessFilterOf(const Request& request) {
+  ProcessFilter filter{.exclude_recorder = request.exclude_perf};
+  if (!request.excluded_names.empty()) {
     const auto any =
-        std::make_shared<RE2>(fmt::format("(?:{})", fmt::join(flags.excluded_names, ")|(?:")));
+        std::make_shared<RE2>(fmt::format("(?:{})", fmt::join(request.excluded_names, ")|(?:")));
     filter.excludes_name = [any](std::string_view name) { return RE2::PartialMatch(name, *any); };
   }
   return filter;
 }
 
-std::optional<BareTrace> BareTraceOf(const ReadFlags& flags) {
-  if (flags.programs.empty()) return std::nullopt;
-  BareTrace bare{.is_framed = flags.is_framed, .unit = TypicalUnit(flags.protocol)};
-  for (const std::filesystem::path& program : flags.programs)
+std::optional<BareTrace> BareTraceOf(const Request& request) {
+  if (request.programs.empty()) return std::nullopt;
+  BareTrace bare{.is_framed = request.is_framed, .unit = TypicalUnit(request.protocol)};
+  for (const std::filesystem::path& program : request.programs)
     bare.programs.push_back(TryOpenElf(program));
-  for (const std::string& setting : flags.registers) {
+  for (const std::string& setting : request.registers) {
     std::string name;
     uint32_t value = 0;
     if (!RE2::FullMatch(setting, R"((\w+)=(\w+))", &name, RE2::CRadix(&value)) ||

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "cli/commands.h"
+#include <functional>
+
+#include "pipeline/request.h"
 
 namespace etmprof {
 
@@ -10,15 +12,13 @@ std::vector<std::string> ReadListFile(const std::string& name);
 // The lines of an @LISTFILE, or else the argument itself.
 std::vector<std::string> ExpandListFile(const std::string& argument);
 
-struct NamedInput {
-  std::string path;
-  Weight weight;
-};
-
 // From "WEIGHT,INPUT".
 std::optional<NamedInput> ParseWeightedInput(const std::string& argument);
 
 // Replaces each @LISTFILE with its lines, and each folder with the files under it. Heaviest first.
-std::vector<NamedInput> ExpandInputs(const ReadFlags& flags);
+// `before_reading` is called for each folder that has inputs.
+using FolderHook = std::function<void(const std::filesystem::path&)>;
+std::vector<NamedInput> ExpandInputs(const std::vector<NamedInput>& arguments,
+                                     const FolderHook& before_reading);
 
 }  // namespace etmprof

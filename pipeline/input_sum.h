@@ -1,12 +1,13 @@
 #pragma once
 
+#include "branchlist/input_counts.h"
 #include "branchlist/shared_sum.h"
-#include "cli/commands.h"
-#include "cli/input_list.h"
-#include "cli/messages.h"
 #include "etm/engines/worker_pool.h"
+#include "pipeline/destinations.h"
+#include "pipeline/input_list.h"
+#include "pipeline/observer.h"
 #include "pipeline/read_input.h"
-#include "report/summary.h"
+#include "pipeline/request.h"
 
 namespace etmprof {
 
@@ -16,20 +17,23 @@ class InputSum {
  public:
   using Reader = std::function<BranchList(Input)>;
 
-  InputSum(const ReadFlags& flags, Reader read, Progress& progress);
+  InputSum(const Request& request, const Destinations& destinations, Reader read,
+           const Observer& observer);
 
-  BranchList Run(const std::vector<NamedInput>& named, InputCounts& counts);
+  BranchList Run(InputCounts& counts);
 
  private:
   bool IsDuplicate(Input& input);
   void Dispatch(Input input, Weight weight);
   void Add(Input input, Weight weight);
   void Skip(const std::string& name, const Error& error);
+  void WarnOfLargeLosses(const std::string& name, const BranchList& list) const;
   void WatchPaths();
 
-  const ReadFlags& flags_;
+  const Request& request_;
+  const Destinations& destinations_;
   const Reader read_;
-  Progress& progress_;
+  const Observer& observer_;
   std::string only_path_;  // Empty if several were named.
   std::set<Digest> seen_;
   std::set<Digest> to_skip_;

@@ -1,0 +1,46 @@
+#include "branchlist/graded_losses.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace etmprof {
+namespace {
+
+// How much the recordings had, in one of the units that notes have.
+double WholeOf(std::string_view unit, const BranchList& list, const Losses& losses) {
+  if (unit == "bytes") return list.ledger.trace_bytes;
+  double whole = 0;
+  for (const auto& [cause, count] : losses.Rows()) whole += cause.unit == unit ? count : 0;
+  for (const Section& section : list.sections()) {
+    if (unit == "instructions") whole += section.instructions;
+    if (unit == "ranges") whole += Sum(section.ranges);
+    if (unit == "paths") whole += 1.0 * section.fitting_paths + Sum(section.paths);
+  }
+  // The ledger has those of binaries that a filter left out too.
+  return unit == "paths" ? std::max<double>(whole, list.ledger.paths) : whole;
+}
+
+}  // namespace
+
+std::vector<GradedLoss> GradedLosses(const BranchList& list) {
+  constexpr double kLargeShare = 0.1;
+  const Losses losses = list.TotalLosses();
+  std::vector<GradedLoss> rows;
+  std::vector<double> shares;
+  for (const auto& [cause, count] : losses.Rows()) {
+    rows.push_back({cause, count});
+    const double whole = cause.severity == Severity::kNote ? WholeOf(cause.unit, list, losses) : 0;
+    shares.push_back(whole ? std::min(1.0, count / whole) : 0);
+  }
+  // Where only several notes together take that much, the largest speaks for them.
+  if (std::accumulate(shares.begin(), shares.end(), 0.0) < kLargeShare) return rows;
+  const double least = std::min(kLargeShare, std::ranges::max(shares));
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (shares[i] < least) continue;
+    rows[i].cause.severity = Severity::kWarning;
+    rows[i].large_share = shares[i];
+  }
+  return rows;
+}
+
+}  // namespace etmprof

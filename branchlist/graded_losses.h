@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "branchlist/branch_list.h"
+
+namespace etmprof {
+
+struct GradedLoss {
+  LossInfo cause;  // With the severity that it has in this list.
+  uint64_t count;
+  // Set where a cause that is normally a note took so much that it is a warning. From 0 to 1.
+  std::optional<double> large_share;
+};
+
+// The list's causes of loss, in the table's order.
+std::vector<GradedLoss> GradedLosses(const BranchList& list);
+
+}  // namespace etmprof

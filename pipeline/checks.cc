@@ -1,0 +1,115 @@
+#include "pipeline/checks.h"
+
+#include <fmt/format.h>
+
+#include "io/error.h"
+#include "symbolize/misfits.h"
+#include "symbolize/missing_binary.h"
+
+namespace etmprof {
+namespace {
+
+std::string WhyMissing(const SectionLabel& label, BinaryFinder& finder) {
+  return Describe(label) + " " + ExplainMissing(label, finder);
+}
+
+}  // namespace
+
+void RequireInputs(const InputCounts& inputs) {
+  if (inputs.read > 0) return;
+  if (inputs.skipped.empty())
+    throw Error("every input is one that --skip-digests names. Give new ones");
+  throw Error("none of the {} inputs could be read. See the warnings above",
+              inputs.skipped.size() + inputs.duplicates);
+}
+
+void RequireDeclaredBuilds(const BranchList& sum, BinaryFinder& finder) {
+  for (const Section& section : sum.sections()) {
+    const Binary& binary = finder.Find(section.label.name());
+    if (section.HasTrace() && !binary.code && binary.other_build)
+      throw Error("{}", WhyMissing(section.label, finder));
+  }
+}
+
+void ReportMisfits(const BranchList& sum, BinaryFinder& finder, const Observer& observer) {
+  for (const Section& section : sum.sections()) {
+    if (section.misfits.empty() || section.label.kind != AddressKind::kFileOffset) continue;
+    const Binary& binary = finder.Find(section.label.name());
+    const std::string functions = binary.code ? MostMisfitFunctions(section, binary) : "";
+    if (!functions.empty())
+      observer.on_warning(fmt::format("in {}, the paths that do not fit start mostly in {}",
+                                      section.label.path, functions));
+  }
+}
+
+void RequireTrace(const BranchList& sum, const InputCounts& counts, const Request& request,
+                  const BinaryFilter& filter) {
+  if (sum.HasCounts()) return;
+  if (counts.emptied_by_weight)
+    throw Error(
+        "the weight is so small that every count becomes 0. Give --weighted-input a larger one");
+  if (const std::string why = filter.WhyNothingIsLeft();
+      !why.empty() && std::ranges::none_of(sum.sections(), &Section::HasTrace))
+    throw Error("{}", why);
+  std::string inputs;
+  for (const NamedInput& argument : request.Arguments())
+    inputs += (inputs.empty() ? "" : ", ") + argument.path;
+  const Losses losses = sum.TotalLosses();
+  if (losses == Losses()) {
+    throw Error(
+        "{}: the trace shows no code running. Check the recording's filters and that the program "
+        "ran",
+        inputs);
+  }
+  const LossInfo cause = losses.MainCause().first;
+  throw Error("{}: no trace is left to count ({}). {}", inputs, cause.name, cause.advice);
+}
+
+void ReportRefusals(const std::vector<std::string>& refusals, size_t accepted,
+                    const Request& request, const Observer& observer) {
+  if (accepted == 0 && refusals.size() == 1) throw Error("{}", refusals.front());
+  std::ranges::for_each(refusals, observer.on_warning);
+  if (accepted == 0)
+    throw Error("no binary is left to profile. Each warning above gives the next step");
+  if (request.demands.every_binary && !refusals.empty()) {
+    throw Error(
+        "--strict allows no binary to be left out. Follow the warnings above, or choose with "
+        "--binary");
+  }
+}
+
+void ReportMissingBinaries(const BranchList& sum, const Request& request, BinaryFilter& filter,
+                           BinaryFinder& finder, const Observer& observer) {
+  size_t missing = 0;
+  for (const Section& section : sum.sections()) {
+    if (!filter.Wants(section.label)) continue;  // It was stored earlier.
+    if (section.losses[Loss::kNeedsBinary]) {
+      observer.on_warning(
+          fmt::format("{} {}", Describe(section.label), ExplainNeededWhileDecoding(section.label)));
+    } else if (section.paths.empty() &&
+               (section.ranges.empty() || section.label.kind != AddressKind::kElfAddress)) {
+      continue;
+    } else if (request.demands.every_binary ||
+               !request.search.symdirs.empty()) {  // Otherwise nobody expects it.
+      observer.on_warning(WhyMissing(section.label, finder));
+    }
+    ++missing;
+  }
+  if (missing && request.demands.every_binary) {
+    throw Error(
+        "--strict allows no missing binary. Add those above with --symdir, or leave them out with "
+        "--binary");
+  }
+  if (std::ranges::any_of(sum.sections(), [](const Section& s) { return !s.paths.empty(); })) {
+    observer.on_note(
+        "Unresolved paths are kept, for a later command that has their binary under --symdir.");
+  }
+}
+
+void RequireEveryBinary(const BranchList& sum, BinaryFinder& finder) {
+  for (const Section& section : sum.sections()) {
+    if (section.losses[Loss::kMissingBinary]) throw Error("{}", WhyMissing(section.label, finder));
+  }
+}
+
+}  // namespace etmprof

@@ -1,0 +1,134 @@
+#include "pipeline/pipeline.h"
+
+#include <functional>
+
+#include "pipeline/checks.h"
+#include "pipeline/input_sum.h"
+#include "pipeline/read_options.h"
+#include "resolve/identify.h"
+#include "resolve/resolve.h"
+#include "resolve/wrong_code.h"
+
+namespace etmprof {
+namespace {
+
+BranchList Filter(std::vector<Section> sections, const Ledger& ledger,
+                  const SectionFilter& wanted) {
+  BranchList list;
+  list.ledger = ledger;
+  for (Section& section : sections) {
+    if (wanted(section.label)) list.Add(std::move(section));
+  }
+  return list;
+}
+
+BranchList LosePaths(BranchList list) {
+  for (Section& section : list.TakeSections()) {
+    section.losses.Add(Loss::kMissingBinary, Sum(std::exchange(section.paths, {})));
+    list.Add(std::move(section));
+  }
+  return list;
+}
+
+}  // namespace
+
+// The stages of one input. Resolving each on its way in keeps the sum small, and finds the one that
+// has wrong code. InputSum opens it before these, and weighs and adds it after them.
+BranchList Pipeline::ReadOne(Input input) {
+  const bool is_recording = !IsBranchList(input), is_filtered = IsFiltered(input);
+  ReadOptions options = read_options_;
+  if (!is_filtered) options.decode.wanted = AnySection;
+  const auto wanted = [&](const SectionLabel& label) {
+    return !is_filtered || filter_.Wants(label);
+  };
+
+  BranchList list = ReadInput(std::move(input), options);
+  std::vector<Section> identified = Identify(list.TakeSections(), finder_, observer_.on_warning);
+  list = Filter(std::move(identified), list.ledger, wanted);
+  if (is_recording) RequireRightCode(list, finder_);
+  if (output_ != Output::kSimpleperfList) list = Resolve(std::move(list), finder_);
+  return output_ == Output::kOther ? LosePaths(std::move(list)) : std::move(list);
+}
+
+BranchList Pipeline::Sum() {
+  BranchList sum =
+      InputSum(request_, destinations_, std::bind_front(&Pipeline::ReadOne, this), observer_)
+          .Run(input_counts_);
+  if (!request_.is_partial) RequireInputs(input_counts_);
+  observer_.on_sum(sum, input_counts_);
+  if (request_.demands.declared_builds) RequireDeclaredBuilds(sum, finder_);
+  ReportMisfits(sum, finder_, observer_);
+  // Such trace needed the code that was withheld, and the writer has the right words for that.
+  const bool was_withheld =
+      output_ == Output::kSimpleperfList && sum.TotalLosses()[Loss::kNeedsBinary];
+  if (!request_.is_partial && !was_withheld) RequireTrace(sum, input_counts_, request_, filter_);
+  if (output_ == Output::kBranchList)
+    ReportMissingBinaries(sum, request_, filter_, finder_, observer_);
+  return sum;
+}
+
+// A filter chooses among what is added to a stored list. Only on that list alone does it prune.
+bool Pipeline::IsFiltered(const Input& input) const {
+  if (!request_.has_filter()) return false;
+  if (!destinations_.Replaces(input.path)) return true;
+  if (request_.inputs.size() != 1 || destinations_.inputs().size() != 1) return false;
+  observer_.on_warning(
+      fmt::format("{} is the only input, so the binaries that do not match are removed from it",
+                  input.path.string()));
+  return true;
+}
+
+Pipeline::Pipeline(const Request& request, Output output, Observer observer)
+    : request_(request),
+      output_(output),
+      observer_(std::move(observer)),
+      destinations_(request, output, observer_),
+      finder_(SearchOptions(request)),
+      filter_(request, finder_),
+      read_options_(MakeReadOptions()) {
+  destinations_.NoteBinariesOf(finder_);
+}
+
+ReadOptions Pipeline::MakeReadOptions() {
+  // A module is resolved, and an APK may be split, only after decoding.
+  const auto keeps_paths = [this](const SectionLabel& label) {
+    return output_ != Output::kOther || label.role == Role::kModule ||
+           (IsWholeApk(label) && finder_.FindApk(label.path).apk);
+  };
+  const auto find_apk = [this](const std::string& path) {
+    const ApkMatch& match = finder_.FindApk(path);
+    return match.is_certain ? match.apk : nullptr;
+  };
+  ReadOptions options{.decode = {.wanted = std::bind_front(&BinaryFilter::MayWant, &filter_),
+                                 .engine = request_.engine,
+                                 .threads = request_.threads,
+                                 .keeps_paths = keeps_paths,
+                                 .on_progress = observer_.on_decoded},
+                      .processes = ProcessFilterOf(request_),
+                      .find_apk = find_apk,
+                      .on_read = std::bind_front(&Destinations::NoteRead, &destinations_),
+                      .bare = BareTraceOf(request_)};
+  if (output_ != Output::kSimpleperfList)
+    options.decode.find_code = std::bind_front(FindCode, std::ref(finder_));
+  return options;
+}
+
+void Pipeline::List(const Listing& listing) {
+  ReadOptions options = read_options_;
+  options.decode.threads = 1;
+  options.decode.piece_size = SIZE_MAX / 2;
+  options.decode.listing = &listing;
+  options.decode.on_progress = DecodeOptions().on_progress;
+  ForEachInput([&](Input input) { ReadInput(std::move(input), options); });
+}
+
+void Pipeline::ForEachInput(const std::function<void(Input)>& take) const {
+  for (const NamedInput& named : destinations_.inputs()) {
+    OpenInputs(named.path, [&](Input input) {
+      const std::string name = input.path;
+      Naming(name, [&] { take(std::move(input)); });
+    });
+  }
+}
+
+}  // namespace etmprof

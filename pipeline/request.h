@@ -1,0 +1,63 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "binary/finder.h"
+#include "branchlist/weights.h"
+#include "etm/engines/decode.h"
+#include "etm/packets/trace_unit.h"
+
+namespace etmprof {
+
+struct NamedInput {
+  std::string path;
+  Weight weight;
+};
+
+// What is an error, where it would otherwise be a warning.
+struct Demands {
+  bool every_input = false;
+  bool every_binary = false;
+  bool declared_builds = false;  // No binary may be missed while another build of it is at hand.
+};
+
+// What to read, what to keep of it, and where the result goes.
+struct Request {
+  std::vector<std::string> inputs;  // Files, folders, @LISTFILE or -.
+  std::vector<NamedInput> weighted_inputs;
+  bool normalizes = false;
+  bool keeps_duplicates = false;
+  std::string digests_to_skip;  // A file.
+  bool is_partial = false;      // One part of a larger merge, which may well be empty.
+
+  BinaryFinder::Options search;
+  std::string binary_regex;
+  std::vector<std::string> build_ids;
+  bool exclude_perf = false;
+  std::vector<std::string> excluded_names;
+  Demands demands;
+
+  Engine engine = Engine::kAuto;
+  size_t threads = 1;
+  std::string output;
+  std::string stats;
+
+  // For bare trace files.
+  std::vector<std::filesystem::path> programs;
+  bool is_framed = false;
+  Protocol protocol = Protocol::kEtmV4;
+  std::vector<std::string> registers;  // NAME=VALUE
+
+  // Both kinds of input, as they were named.
+  std::vector<NamedInput> Arguments() const {
+    std::vector<NamedInput> arguments;
+    for (const std::string& input : inputs) arguments.push_back({input});
+    arguments.insert(arguments.end(), weighted_inputs.begin(), weighted_inputs.end());
+    return arguments;
+  }
+  bool has_filter() const { return !binary_regex.empty() || !build_ids.empty(); }
+};
+
+}  // namespace etmprof

@@ -1,0 +1,100 @@
+#include "resolve/identify.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <map>
+#include <set>
+
+#include "branchlist/tables.h"
+#include "io/archive.h"
+
+namespace etmprof {
+namespace {
+
+using Warn = std::function<void(const std::string&)>;
+
+// Branch stacks give ranges without the code, so an APK's section can have some.
+void MoveInstructions(Section& apk, Section& library) {
+  for (const auto& [range, count] : library.ranges)
+    AddTo(library.instructions, Times((range.last - range.first) / 4 + 1, count));
+  library.instructions = std::min(library.instructions, apk.instructions);
+  apk.instructions -= library.instructions;
+  if (!library.ranges.empty()) library.origin = apk.origin;
+}
+
+// What is in no library stays in the APK's section.
+void SplitApk(Section whole, const Apk& apk, std::vector<Section>& sections) {
+  std::map<const PackedLibrary*, Section> parts;
+  MoveCounts(whole, [&](uint64_t offset) {
+    const PackedLibrary* library = apk.LibraryAt(offset);
+    return library ? Place{&parts[library], offset - library->offset} : Place{&whole, offset};
+  });
+  for (auto& [library, part] : parts) {
+    if (part.IsEmpty()) continue;
+    part.label = {MemberPath(whole.label.path, library->member), library->build_id};
+    part.recordings = whole.recordings;
+    MoveInstructions(whole, part);
+    sections.push_back(std::move(part));
+  }
+  if (!whole.IsEmpty()) sections.push_back(std::move(whole));
+}
+
+// Every app has a base.apk. One that is known by that name alone is taken if only one app wants it.
+std::vector<Section> SplitApks(std::vector<Section> sections, BinaryFinder& finder,
+                               const Warn& warn) {
+  std::map<const Apk*, std::set<std::string>> claimants;
+  for (const Section& section : sections) {
+    if (!IsWholeApk(section.label)) continue;
+    const ApkMatch& match = finder.FindApk(section.label.path);
+    if (match.apk && !match.is_certain) claimants[match.apk].insert(AppOf(section.label.path));
+  }
+  for (const auto& [apk, apps] : claimants) {
+    if (apps.size() == 1) continue;
+    warn(fmt::format(
+        "{} is ambiguous: it could be the APK of {}. Put it in a folder named after its package",
+        apk->path.string(), fmt::join(apps, " or ")));
+  }
+
+  std::vector<Section> split;
+  for (Section& section : sections) {
+    const ApkMatch match =
+        IsWholeApk(section.label) ? finder.FindApk(section.label.path) : ApkMatch();
+    if (match.apk && (match.is_certain || claimants[match.apk].size() == 1)) {
+      SplitApk(std::move(section), *match.apk, split);
+    } else {
+      split.push_back(std::move(section));
+    }
+  }
+  return split;
+}
+
+void AdoptBuildIds(std::vector<Section>& sections, BinaryFinder& finder, const Warn& warn) {
+  std::map<const ElfFile*, std::string> taken_for;
+  for (Section& section : sections) {
+    SectionLabel& label = section.label;
+    if (!label.build_id.empty() || label.kind == AddressKind::kRaw) continue;
+    const ElfFile* file = finder.Find(label.name()).code.get();
+    if (!file) continue;
+    label.build_id = file->build_id();
+    if (!section.HasTrace()) continue;
+    if (const std::string& first = taken_for.emplace(file, label.path).first->second;
+        first != label.path) {
+      warn(fmt::format(
+          "{} and {} have no build id, and both are taken by name for {}, which is ambiguous. "
+          "If they differ, give each its recorded folders under --symdir",
+          first, label.path, file->path()));
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Section> Identify(std::vector<Section> sections, BinaryFinder& finder,
+                              const Warn& warn) {
+  sections = SplitApks(std::move(sections), finder, warn);
+  AdoptBuildIds(sections, finder, warn);
+  return sections;
+}
+
+}  // namespace etmprof
