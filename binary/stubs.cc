@@ -2,11 +2,13 @@
 
 #include <llvm/Object/ELFObjectFile.h>
 
+#include "binary/kernel/kernel_module.h"
 #include "binary/llvm_target.h"
 
 namespace etmprof {
 
-Stubs::Stubs(const ElfFile& code, const Symbols& symbols) : symbols_(symbols) {
+Stubs::Stubs(const ElfFile& code, const Symbols& symbols)
+    : symbols_(symbols), imported_calls_(ImportedCalls(code)) {
   for (const char* name : {".plt", ".iplt"}) {
     if (const auto table = code.FindSection(name))
       tables_.emplace_back(table->address, table->bytes.size());
@@ -38,6 +40,11 @@ bool Stubs::Contains(ElfAddress address) const {
   return symbol && symbol->name.starts_with("__") &&
          (symbol->name.find("Thunk_") != std::string_view::npos ||
           symbol->name.ends_with("_veneer"));
+}
+
+std::string_view Stubs::ImportCalledAt(ElfAddress branch) const {
+  const auto found = imported_calls_.find(branch);
+  return found == imported_calls_.end() ? std::string_view() : found->second;
 }
 
 std::string_view Stubs::ImportAt(ElfAddress address) const {

@@ -17,10 +17,13 @@ class Stubs {
   // The function that the PLT entry which starts here is for. Empty for any other address.
   std::string_view ImportAt(ElfAddress address) const;
 
+  // The function of another binary that a kernel module's branch is for. Empty for any other.
+  std::string_view ImportCalledAt(ElfAddress branch) const;
+
  private:
   const Symbols& symbols_;
   std::vector<std::pair<ElfAddress, uint64_t>> tables_;  // Start and size.
-  std::map<ElfAddress, std::string_view> imports_;
+  std::map<ElfAddress, std::string_view> imports_, imported_calls_;
 };
 
 }  // namespace etmprof

@@ -18,6 +18,11 @@ ElfAddress AddressOf(const SymbolRef& symbol) {
   return {expectedToOptional(symbol.getAddress()).value_or(0)};
 }
 
+bool IsInText(const SymbolRef& symbol) {
+  const auto section = expectedToOptional(symbol.getSection());
+  return section && *section != symbol.getObject()->section_end() && (*section)->isText();
+}
+
 }  // namespace
 
 std::string_view FunctionSymbol::SourceName() const {
@@ -30,7 +35,10 @@ Symbols::Symbols(const ElfFile& file) {
   const auto& object = llvm::cast<llvm::object::ELFObjectFileBase>(file.object());
   for (const llvm::object::ELFSymbolRef symbol :
        file.has_symbols() ? object.symbols() : object.getDynamicSymbolIterators()) {
-    if (symbol.getELFType() != llvm::ELF::STT_FUNC) continue;
+    // The kernel's assembly gives code that is not called as C is a size, but no type.
+    const bool is_untyped_code =
+        symbol.getELFType() == llvm::ELF::STT_NOTYPE && symbol.getSize() > 0 && IsInText(symbol);
+    if (symbol.getELFType() != llvm::ELF::STT_FUNC && !is_untyped_code) continue;
     const uint32_t flags = expectedToOptional(symbol.getFlags()).value_or(SymbolRef::SF_Undefined);
     if (flags & SymbolRef::SF_Undefined) continue;
     functions_.push_back(

@@ -132,6 +132,7 @@ std::string SerializeBlist(const BranchList& list) {
     header.set_kind(static_cast<proto::AddressKind>(section.label.kind));
     header.set_anchors(AnchorsText(section.label.anchors));
     header.set_role(static_cast<proto::Role>(proto::USER + static_cast<int>(section.label.role)));
+    header.set_kernel_id(section.label.kernel_id);
     header.set_origin(static_cast<uint32_t>(section.origin));
     header.set_compressed_size(packed.size());
     header.set_recordings(section.recordings);
@@ -166,12 +167,17 @@ BranchList ParseBlist(Bytes file, const SectionFilter& wanted) {
   for (const proto::SectionHeader& header : index.sections()) {
     RequireIntact(proto::AddressKind_IsValid(header.kind()),
                   "a section has an unknown kind of address");
-    RequireIntact(header.build_id().size() <= 40 &&
-                      header.build_id().find_first_not_of("0123456789abcdef") == std::string::npos,
-                  "a build id is not hexadecimal");
+    for (const std::string& id : {header.build_id(), header.kernel_id()}) {
+      RequireIntact(id.size() <= 40 && id.find_first_not_of("0123456789abcdef") == id.npos,
+                    "a build id is not hexadecimal");
+    }
     const Bytes packed = reader.Take(header.compressed_size());
-    SectionLabel label{header.path(), header.build_id(), static_cast<AddressKind>(header.kind()),
-                       ParseAnchors(header.anchors()), RoleOf(header)};
+    SectionLabel label{header.path(),
+                       header.build_id(),
+                       static_cast<AddressKind>(header.kind()),
+                       ParseAnchors(header.anchors()),
+                       RoleOf(header),
+                       header.kernel_id()};
     if (!wanted(label)) continue;
     proto::Section body;
     RequireIntact(body.ParseFromString(Inflate(packed, budget)), "a message does not parse");

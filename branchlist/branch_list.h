@@ -48,7 +48,7 @@ struct Branch {
 // Where some of a module's symbols or sections were, from its base, by name.
 using Anchors = std::map<std::string, uint64_t, std::less<>>;
 
-// What a section is about. Two labels name the same section if their kinds, anchors and build ids
+// What a section is about. Two labels name the same section if their kinds, anchors and ids
 // are equal; paths count only where there is no build id.
 struct SectionLabel {
   std::string path;      // As recorded.
@@ -56,9 +56,12 @@ struct SectionLabel {
   AddressKind kind = AddressKind::kFileOffset;
   Anchors anchors;  // Only for module offsets.
   Role role = Role::kUser;
+  // Only for module offsets: the build of the kernel that the paths run on into. May be empty.
+  std::string kernel_id;
 
-  std::tuple<std::string_view, std::string_view, AddressKind, const Anchors&> Identity() const {
-    return {build_id, build_id.empty() ? path : std::string_view(), kind, anchors};
+  std::tuple<std::string_view, std::string_view, AddressKind, const Anchors&, std::string_view>
+  Identity() const {
+    return {build_id, build_id.empty() ? path : std::string_view(), kind, anchors, kernel_id};
   }
   BinaryName name() const { return {path, build_id, role}; }
 

@@ -10,14 +10,18 @@ namespace {
 double WholeOf(std::string_view unit, const BranchList& list, const Losses& losses) {
   if (unit == "bytes") return list.ledger.trace_bytes;
   double whole = 0;
-  for (const auto& [cause, count] : losses.Rows()) whole += cause.unit == unit ? count : 0;
-  for (const Section& section : list.sections()) {
-    if (unit == "instructions") whole += section.instructions;
-    if (unit == "ranges") whole += Sum(section.ranges);
-    if (unit == "paths") whole += 1.0 * section.fitting_paths + Sum(section.paths);
+  if (unit == "paths") {
+    whole = list.ledger.losses.Paths();
+    for (const Section& section : list.sections()) whole += section.AllPaths();
+    // The ledger has those of binaries that a filter left out too.
+    return std::max<double>(whole, list.ledger.paths);
   }
-  // The ledger has those of binaries that a filter left out too.
-  return unit == "paths" ? std::max<double>(whole, list.ledger.paths) : whole;
+  for (const auto& [cause, count] : losses.Rows()) whole += cause.unit == unit ? count : 0;
+  for (const Section& section : list.sections())
+    whole += unit == "instructions" ? section.instructions
+             : unit == "ranges"     ? Sum(section.ranges)
+                                    : 0;
+  return whole;
 }
 
 }  // namespace

@@ -32,6 +32,7 @@ enum class Loss {
   kUnknownReturn,
   kLeftCode,
   kMisfit,
+  kUndecidedPatch,
   kBrokenRun,
   kUntracedBranches,
   kOutdatedOpenCsd,
@@ -100,11 +101,14 @@ inline constexpr auto kLosses = std::to_array<LossInfo>({
      "The return stack implied a target, but the call was in code that is not at hand. Add every "
      "binary with --symdir, also those that --binary leaves out."},
     {"left_code", "paths", Severity::kWarning,
-     "A direct branch led out of the binary's code, as a module's call to the kernel does. The "
-     "rest of the path was not followed."},
+     "A direct branch led to code that is not at hand, and the rest of the path was not followed. "
+     "For a module, add vmlinux and the other modules with --symdir."},
     {"misfit", "paths", Severity::kWarning,
-     "The trace does not fit the code. Use the very binary that ran; for a kernel, which patches "
-     "itself, record with --kcore."},
+     "The trace does not fit the code. Use the very binary that ran; for a kernel with kprobes or "
+     "live patches, record with --kcore."},
+    {"undecided_patch", "paths", Severity::kNote,
+     "The path fits the kernel both with and without some patch, and only what is certain was "
+     "counted. Less is lost if each recording is decoded with the binaries under --symdir."},
     {"broken_run", "ranges", Severity::kNote,
      "Two neighbours in a branch stack have no straight run between them, as after an interrupt."},
     {"untraced_branches", "instructions", Severity::kWarning,
@@ -132,7 +136,8 @@ struct Losses {
   uint64_t Paths() const {
     uint64_t paths = 0;
     for (size_t i = 0; i < counts.size(); ++i) {
-      if (kLosses[i].unit == "paths" && Loss(i) != Loss::kLeftCode) AddTo(paths, counts[i]);
+      const bool is_partial = Loss(i) == Loss::kLeftCode || Loss(i) == Loss::kUndecidedPatch;
+      if (kLosses[i].unit == "paths" && !is_partial) AddTo(paths, counts[i]);
     }
     return paths;
   }

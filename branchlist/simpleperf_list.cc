@@ -4,6 +4,7 @@
 
 #include <charconv>
 #include <deque>
+#include <set>
 
 #include "branchlist/branch_stack.h"
 #include "branchlist/message_arena.h"
@@ -35,14 +36,17 @@ std::string BuildIdOf(std::string_view hex) {
   return BuildIdText(AsBytes(bytes));
 }
 
+using Starts = google::protobuf::RepeatedPtrField<sp::Start>;
+
 class ListReader {
  public:
   void Add(const sp::List& list) {
     for (const auto& traced : list.traced()) {
       Require(traced.type() <= 2);
       const Role role = std::array{Role::kUser, Role::kKernel, Role::kModule}[traced.type()];
-      AddPaths(traced.starts(),
-               NewBinary(traced, role, AddressKind::kElfAddress, traced.kernel().start()));
+      Binary binary = NewBinary(traced, role, AddressKind::kElfAddress, traced.kernel().start());
+      MeasureFromBase(traced.module(), traced.starts(), binary);
+      AddPaths(traced.starts(), binary);
     }
     // A later message's binaries go on from the earlier ones', and may come after their stacks.
     for (const auto& binary : list.stacks().binaries()) {
@@ -81,7 +85,14 @@ class ListReader {
 
   BranchList Finish(const SectionFilter& wanted) {
     CountHeld();
+    // A list that simpleperf merged can have several kernels, and does not say whose a module is.
+    std::set<std::string> kernel_ids;
+    for (const Section& section : sections_) {
+      if (section.label.role == Role::kKernel) kernel_ids.insert(section.label.build_id);
+    }
     for (Section& section : sections_) {
+      if (section.label.role == Role::kModule && kernel_ids.size() == 1)
+        section.label.kernel_id = *kernel_ids.begin();
       if (!section.IsEmpty() && wanted(section.label)) list_.Add(std::move(section));
     }
     list_.CountAsOneRecording();
@@ -110,12 +121,24 @@ class ListReader {
     return {&sections_.emplace_back(Section{label}), kernel_start};
   }
 
+  // Without the module's file, simpleperf keeps runtime addresses, and says where the module was.
+  static void MeasureFromBase(const sp::ModuleMemory& memory, const Starts& starts,
+                              Binary& binary) {
+    if (!binary.section || starts.empty() || starts[0].address() < memory.start() ||
+        starts[0].address() >= memory.end())
+      return;
+    binary.base = memory.start();
+    Anchors& anchors = binary.section->label.anchors = {};
+    if (!memory.symbol().empty())
+      anchors[memory.symbol()] = memory.symbol_address() - memory.start();
+  }
+
   Binary BinaryAt(size_t index) const {
     Require(index == 0 || index < binaries_.size());
     return index == 0 ? Binary() : binaries_[index];
   }
 
-  void AddPaths(const google::protobuf::RepeatedPtrField<sp::Start>& starts, const Binary& binary) {
+  void AddPaths(const Starts& starts, const Binary& binary) {
     for (const sp::Start& start : starts) {
       const PathSettings settings{start.address() & 1 ? InstructionSet::kT32
                                                       : InstructionSet::kUnmarked};

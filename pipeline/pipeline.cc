@@ -35,18 +35,26 @@ BranchList LosePaths(BranchList list) {
 // The stages of one input. Resolving each on its way in keeps the sum small, and finds the one that
 // has wrong code. InputSum opens it before these, and weighs and adds it after them.
 BranchList Pipeline::ReadOne(Input input) {
-  const bool is_recording = !IsBranchList(input), is_filtered = IsFiltered(input);
+  const bool is_recording = !IsBranchList(input), is_filtered = IsFiltered(input),
+             resolves = output_ != Output::kSimpleperfList;
   ReadOptions options = read_options_;
   if (!is_filtered) options.decode.wanted = AnySection;
   const auto wanted = [&](const SectionLabel& label) {
     return !is_filtered || filter_.Wants(label);
   };
 
+  CopiedText kcore;
+  options.on_copy = [&](const Code& code, CopiedText::Mapping mapping) {
+    kcore.code = code;
+    kcore.mappings.push_back(std::move(mapping));
+  };
+
   BranchList list = ReadInput(std::move(input), options);
-  std::vector<Section> identified = Identify(list.TakeSections(), finder_, observer_.on_warning);
-  list = Filter(std::move(identified), list.ledger, wanted);
+  std::vector<Section> sections = Identify(list.TakeSections(), finder_, observer_.on_warning);
+  if (resolves) sections = kernel_.Resolve(std::move(sections), kcore, wanted);
+  list = Filter(std::move(sections), list.ledger, wanted);
   if (is_recording) RequireRightCode(list, finder_);
-  if (output_ != Output::kSimpleperfList) list = Resolve(std::move(list), finder_);
+  if (resolves) list = Resolve(std::move(list), finder_);
   return output_ == Output::kOther ? LosePaths(std::move(list)) : std::move(list);
 }
 
@@ -85,14 +93,15 @@ Pipeline::Pipeline(const Request& request, Output output, Observer observer)
       destinations_(request, output, observer_),
       finder_(SearchOptions(request)),
       filter_(request, finder_),
+      kernel_(finder_, observer_.on_warning),
       read_options_(MakeReadOptions()) {
   destinations_.NoteBinariesOf(finder_);
 }
 
 ReadOptions Pipeline::MakeReadOptions() {
-  // A module is resolved, and an APK may be split, only after decoding.
+  // The kernel is resolved, and an APK may be split, only after decoding.
   const auto keeps_paths = [this](const SectionLabel& label) {
-    return output_ != Output::kOther || label.role == Role::kModule ||
+    return output_ != Output::kOther || label.role != Role::kUser ||
            (IsWholeApk(label) && finder_.FindApk(label.path).apk);
   };
   const auto find_apk = [this](const std::string& path) {

@@ -5,6 +5,7 @@
 #include "pipeline/observer.h"
 #include "pipeline/read_input.h"
 #include "pipeline/request.h"
+#include "resolve/kernel/kernel_resolver.h"
 
 namespace etmprof {
 
@@ -41,6 +42,7 @@ class Pipeline {
   Destinations destinations_;
   BinaryFinder finder_;
   BinaryFilter filter_;
+  KernelResolver kernel_;
   const ReadOptions read_options_;
   InputCounts input_counts_;
 };

@@ -8,13 +8,20 @@
 namespace etmprof {
 namespace {
 
+// The kernel and its modules are chosen among only once they have been resolved together.
+SectionFilter NeededSections(const ReadOptions& options) {
+  return [&](const SectionLabel& label) {
+    return label.role != Role::kUser || options.decode.wanted(label);
+  };
+}
+
 BranchList ReadBlist(InputFile file, const std::filesystem::path&, const ReadOptions& options) {
-  return ParseBlist(file.ReadToEnd().view, options.decode.wanted);
+  return ParseBlist(file.ReadToEnd().view, NeededSections(options));
 }
 
 BranchList ReadSimpleperfList(InputFile file, const std::filesystem::path&,
                               const ReadOptions& options) {
-  return ParseSimpleperfList(file.ReadToEnd().view, options.decode.wanted);
+  return ParseSimpleperfList(file.ReadToEnd().view, NeededSections(options));
 }
 
 BranchList DecodeRecording(const ReadOptions& options,
@@ -23,6 +30,7 @@ BranchList DecodeRecording(const ReadOptions& options,
       [&](Recording& recording) {
         if (options.find_apk) recording.find_apk = options.find_apk;
         if (options.on_read) recording.on_read = options.on_read;
+        if (options.on_copy) recording.on_copy = options.on_copy;
         read(recording);
       },
       options.decode);

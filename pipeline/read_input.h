@@ -12,9 +12,10 @@ namespace etmprof {
 struct ReadOptions {
   DecodeOptions decode;
   ProcessFilter processes;
-  // As in Recording. Either may be null.
+  // As in Recording. Each may be null.
   decltype(Recording::find_apk) find_apk;
   decltype(Recording::on_read) on_read;
+  decltype(Recording::on_copy) on_copy;
   std::optional<BareTrace> bare;  // Describes the inputs that are in no known format.
 };
 

@@ -28,30 +28,18 @@ uint64_t MissingBase(const Section& section, const ElfFile& file) {
   return !all_in_code(0) && all_in_code(mapping) ? mapping : 0;
 }
 
-using ToElfAddress = std::function<std::optional<ElfAddress>(uint64_t)>;
-
-ToElfAddress FromModuleOffsets(const Section& section, const ElfFile& module) {
-  const ModuleLayout layout(module, section.label.anchors);
-  const auto is_placed = [&](uint64_t start) { return layout.AddressAt(start).has_value(); };
-  if (!layout.is_complete() && !AllStarts(section, is_placed)) return nullptr;
-  return [layout](uint64_t offset) { return layout.AddressAt(offset); };
-}
-
-// Null if the binary does not say.
-ToElfAddress FromAddressesOf(const Section& section, const Binary& binary) {
-  if (section.label.kind == AddressKind::kModuleOffset)
-    return FromModuleOffsets(section, *binary.code);
-  const auto base = section.label.kind == AddressKind::kElfAddress
-                        ? ElfAddress{MissingBase(section, *binary.code)}
-                        : KernelBase(section.label, binary);
-  if (!base) return nullptr;
-  return [base](uint64_t offset) { return *base + offset; };
+// A linked module's addresses are its file offsets.
+Placement PlacementOf(const ModuleLayout& layout) {
+  return [layout](uint64_t offset) {
+    const auto address = layout.AddressAt(offset);
+    return address ? std::optional(address->value) : std::nullopt;
+  };
 }
 
 // With kcore, the walk goes through code that the loader made, such as a module's PLT.
-void DropGeneratedCode(Section& section, const ToElfAddress& to_address) {
+void DropGeneratedCode(Section& section, const Placement& placement) {
   for (const auto& [range, count] : std::exchange(section.ranges, {})) {
-    if (to_address(range.first)) section.ranges.Add(range, count);
+    if (placement(range.first)) section.ranges.Add(range, count);
   }
 }
 
@@ -63,18 +51,48 @@ std::optional<ElfAddress> KernelBase(const SectionLabel& label, const Binary& bi
   return base || !binary.debug ? base : FindSymbol(*binary.debug, name);
 }
 
-bool ConvertToFileOffsets(Section& section, const Binary& binary) {
-  if (section.label.kind == AddressKind::kFileOffset) return true;
-  const ToElfAddress to_address = FromAddressesOf(section, binary);
-  if (!to_address) return false;
-  if (section.origin == Origin::kTrace) DropGeneratedCode(section, to_address);
-  MoveCounts(section, [&](uint64_t original) {
-    const auto address = to_address(original);
-    const auto offset = address ? binary.code->OffsetOf(*address) : std::nullopt;
-    return offset ? Place{&section, offset->value} : Place();
+Placement ModulePlacement(const ElfFile& module, const Anchors& anchors) {
+  return PlacementOf(ModuleLayout(module, anchors));
+}
+
+Placement StatedPlacement(const Section& section, const Binary& binary) {
+  const ElfFile& file = *binary.code;
+  if (section.label.kind == AddressKind::kFileOffset) {
+    return [&file](uint64_t offset) {
+      return file.AddressOf({offset}) ? std::optional(offset) : std::nullopt;
+    };
+  }
+  if (section.label.kind == AddressKind::kModuleOffset) {
+    const ModuleLayout layout(file, section.label.anchors);
+    const auto is_placed = [&](uint64_t start) { return layout.AddressAt(start).has_value(); };
+    return layout.is_complete() || AllStarts(section, is_placed) ? PlacementOf(layout) : nullptr;
+  }
+  const auto base = section.label.kind == AddressKind::kElfAddress
+                        ? ElfAddress{MissingBase(section, file)}
+                        : KernelBase(section.label, binary);
+  if (!base) return nullptr;
+  return [&file, base](uint64_t address) {
+    const auto offset = file.OffsetOf(*base + address);
+    return offset ? std::optional(offset->value) : std::nullopt;
+  };
+}
+
+void MoveToFileOffsets(Section& section, const Placement& placement) {
+  if (section.origin == Origin::kTrace) DropGeneratedCode(section, placement);
+  MoveCounts(section, [&](uint64_t address) {
+    const auto offset = placement(address);
+    return offset ? Place{&section, *offset} : Place();
   });
   section.label.kind = AddressKind::kFileOffset;
   section.label.anchors.clear();
+  section.label.kernel_id.clear();
+}
+
+bool ConvertToFileOffsets(Section& section, const Binary& binary) {
+  if (section.label.kind == AddressKind::kFileOffset) return true;
+  const Placement placement = StatedPlacement(section, binary);
+  if (!placement) return false;
+  MoveToFileOffsets(section, placement);
   return true;
 }
 

@@ -14,11 +14,11 @@ void ResolveIfFound(Section& section, BinaryFinder& finder) {
   const Fit earlier = Fit::OfPaths(section);
   if (!ConvertToFileOffsets(section, binary)) return;
   if (section.origin == Origin::kBranchStacks)
-    RequireRightCode(section, Fit::OfBranches(section, *binary.code), finder);
+    RequireRightCode(section.label, Fit::OfBranches(section, *binary.code), finder);
   if (!had_paths) return;
   ResolvePaths(section, binary.code->CodeByOffset(), binary.code->machine());
   // What was resolved earlier, with the right file, must not hide a wrong one now.
-  RequireRightCode(section, Fit::OfPaths(section) - earlier, finder);
+  RequireRightCode(section.label, Fit::OfPaths(section) - earlier, finder);
 }
 
 bool IsResolved(const Section& section) {

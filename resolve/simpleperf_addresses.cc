@@ -19,6 +19,7 @@ void MeasureFromText(Section& section) {
     throw Error("is a module whose .text the recording does not place. Use `etmprof decode`");
   MoveBy(section, -text->second);
   section.label.anchors = kFromModuleText;
+  section.label.kernel_id.clear();
 }
 
 }  // namespace

@@ -16,8 +16,17 @@ struct Fit {
   Fit operator-(const Fit& other) const { return {fitting - other.fitting, misfit - other.misfit}; }
 };
 
+// A few paths misfit in any long trace, from damage. In another build of the code, most do. These
+// are shares of the paths as they ran, so that a recording's length makes no difference.
+inline constexpr double kMostMisfits = 0.1;
+// The kernel patches itself, and no table lists all the ways: kprobes, for one.
+inline constexpr double kMostMisfitsWithPatches = 0.25, kMostMisfitsWithoutPatches = 0.75;
+
 // Throws if so much does not fit that the code cannot be what ran.
-void RequireRightCode(const Section& section, Fit fit, BinaryFinder& finder);
+void RequireRightCode(const SectionLabel& label, Fit fit, double most_misfits,
+                      BinaryFinder& finder);
+// For code that was taken as the file has it.
+void RequireRightCode(const SectionLabel& label, Fit fit, BinaryFinder& finder);
 // The same for all that was walked while one recording was decoded.
 void RequireRightCode(const BranchList& decoded, BinaryFinder& finder);
 

@@ -16,9 +16,9 @@ std::string_view ExplainNeededWhileDecoding(const SectionLabel& label) {
 std::string ExplainMissing(const SectionLabel& label, BinaryFinder& finder) {
   const Binary& binary = finder.Find(label.name());
   if (binary.code && label.kind == AddressKind::kModuleOffset) {
-    return "cannot be placed: the loader sizes a PLT before its code, and the recording has none "
-           "of its symbols. Record with `perf record --kcore`, or with simpleperf where the .ko is "
-           "on the device";
+    return "cannot be placed: the loader sizes a PLT before its code, the recording has none of "
+           "its symbols, and its trace fits at no one place. Check that it is the build that ran, "
+           "or record with `perf record --kcore`";
   }
   if (binary.code && label.role == Role::kKernel) {
     return fmt::format(

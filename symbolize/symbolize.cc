@@ -144,16 +144,21 @@ class Symbolizer {
     return function && function->entry == address ? function->scopes[0].name : "";
   }
 
-  void CountCall(const Execution::Jump& jump) {
-    if (!jump.to) return;
-    std::string_view callee = FunctionEnteredAt(*jump.to);
+  // Returns the function that a branch to the address calls, if it is a call.
+  std::string_view CountEntry(ElfAddress target, uint64_t count) {
+    std::string_view callee = FunctionEnteredAt(target);
     if (!callee.empty() && !options_.by_probes)
-      AddTo(profile_.functions[Printable(callee)].head, jump.count);
-    if (callee.empty() && execution_.stubs().Contains(*jump.to)) {
-      const auto [address, import] = execution_.CalleeAt(*jump.to);
-      callee = address ? FunctionEnteredAt(*address) : import;
-      if (callee.empty()) callee = execution_.stubs().ImportAt(*jump.to);
-    }
+      AddTo(profile_.functions[Printable(callee)].head, count);
+    if (!callee.empty() || !execution_.stubs().Contains(target)) return callee;
+    const auto [address, import] = execution_.CalleeAt(target);
+    callee = address ? FunctionEnteredAt(*address) : import;
+    return callee.empty() ? execution_.stubs().ImportAt(target) : callee;
+  }
+
+  void CountCall(const Execution::Jump& jump) {
+    const std::string_view callee = jump.to     ? CountEntry(*jump.to, jump.count)
+                                    : jump.from ? execution_.stubs().ImportCalledAt(*jump.from)
+                                                : "";
     const DebugFunction* caller =
         jump.from && !callee.empty() ? debug_info_.FunctionAt(*jump.from) : nullptr;
     if (!caller) return;

@@ -1,5 +1,6 @@
 #include "binary/kernel/kernel_module.h"
 
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Object/ELFObjectFile.h>
 
 #include <algorithm>
@@ -69,6 +70,32 @@ void RelocateBranches(const ELFSectionRef& relocations, const ELFSectionRef& tex
   }
 }
 
+Reference ReferenceOf(const llvm::object::ELFRelocationRef& relocation) {
+  if (const auto address = TargetOf(relocation)) return {.value = *address};
+  const auto& object = *relocation.getObject();
+  const auto symbol = relocation.getSymbol();
+  const uint64_t addend = expectedToOptional(relocation.getAddend()).value_or(0);
+  if (symbol == object.symbol_end()) return {.value = addend};
+  const auto section = expectedToOptional(symbol->getSection());
+  if (!section || *section == object.section_end())
+    return {.import = expectedToOptional(symbol->getName()).value_or(""), .value = addend};
+  return {.section = (*section)->getIndex(),
+          .value = expectedToOptional(symbol->getValue()).value_or(0) + addend};
+}
+
+// Calls `visit` with each relocation of each section that `wants` takes, and that section.
+void ForEachRelocation(const ElfFile& module, const auto& wants, const auto& visit) {
+  if (!module.is_module()) return;
+  for (const ELFSectionRef relocations : module.object().sections()) {
+    const auto section = expectedToOptional(relocations.getRelocatedSection());
+    if (relocations.getType() != elf::SHT_RELA || !section ||
+        *section == module.object().section_end() || !wants(**section))
+      continue;
+    for (const llvm::object::ELFRelocationRef relocation : relocations.relocations())
+      visit(relocation, **section);
+  }
+}
+
 }  // namespace
 
 SharedBytes LinkModule(Bytes file) {
@@ -94,6 +121,58 @@ SharedBytes LinkModule(Bytes file) {
     }
   }
   return {AsBytes(*copy), copy};
+}
+
+std::map<uint64_t, Reference> ReferencesIn(const ElfFile& module, std::string_view name) {
+  std::map<uint64_t, Reference> references;
+  ForEachRelocation(
+      module,
+      [&](const ELFSectionRef& section) { return NameOf(section) == llvm::StringRef(name); },
+      [&](const auto& relocation, const auto&) {
+        references[relocation.getOffset()] = ReferenceOf(relocation);
+      });
+  return references;
+}
+
+std::map<ElfAddress, std::string_view> ImportedCalls(const ElfFile& module) {
+  std::map<ElfAddress, std::string_view> calls;
+  ForEachRelocation(module, IsText, [&](const auto& relocation, const auto& text) {
+    const std::string_view name =
+        BranchField(relocation.getType()) ? ReferenceOf(relocation).import : "";
+    if (!name.empty()) calls[{text.getAddress() + relocation.getOffset()}] = name;
+  });
+  return calls;
+}
+
+// The loader raises the section's alignment so that no other ADRP can be.
+std::vector<ElfAddress> VeneerSites(const ElfFile& module) {
+  constexpr uint64_t kEndOfPage = 0xff8;
+  std::vector<ElfAddress> sites;
+  ForEachRelocation(module, IsText, [&](const auto& relocation, const auto& text) {
+    const bool is_adrp = relocation.getType() == elf::R_AARCH64_ADR_PREL_PG_HI21 ||
+                         relocation.getType() == elf::R_AARCH64_ADR_PREL_PG_HI21_NC;
+    if (is_adrp && (relocation.getOffset() & kEndOfPage) == kEndOfPage)
+      sites.push_back({text.getAddress() + relocation.getOffset()});
+  });
+  return sites;
+}
+
+std::string_view ModuleInfo(const ElfFile& module, std::string_view key) {
+  const auto info = module.FindSection(".modinfo");
+  for (const llvm::StringRef entry : llvm::split(info ? AsText(info->bytes) : "", '\0')) {
+    if (const auto [name, value] = entry.split('='); name == llvm::StringRef(key)) return value;
+  }
+  return {};
+}
+
+TextSection LargestText(const ElfFile& module) {
+  TextSection largest;
+  for (const ELFSectionRef section : module.object().sections()) {
+    if (IsText(section) && !IsPlt(section) && !NameOf(section).starts_with(".init") &&
+        section.getSize() > largest.size)
+      largest = {NameOf(section), {section.getAddress()}, section.getSize()};
+  }
+  return largest;
 }
 
 // The loader places text sections in the order of their headers, each at its alignment. Those for

@@ -4,6 +4,8 @@
 #pragma once
 
 #include <map>
+#include <string_view>
+#include <vector>
 
 #include "binary/elf_file.h"
 
@@ -13,6 +15,35 @@ namespace etmprof {
 // and applies the relocations of their branches. A branch to another binary is made to lead outside
 // the code. The addresses also serve as file offsets, since those change when a module is stripped.
 SharedBytes LinkModule(Bytes file);
+
+// What a pointer in a table leads to.
+struct Reference {
+  // At most one is set. Then `value` is measured from it, and otherwise is an address in the file.
+  std::string_view import;
+  uint64_t section = 0;  // The number of a module's section that has no address, as data has none.
+  uint64_t value = 0;
+
+  auto operator<=>(const Reference&) const = default;
+};
+
+// These take a linked module. The names live as long as it does.
+
+// The pointers in one of its sections, by their position there.
+std::map<uint64_t, Reference> ReferencesIn(const ElfFile& module, std::string_view section);
+// Its branches to other binaries, each with the function's name. Any other file has none.
+std::map<ElfAddress, std::string_view> ImportedCalls(const ElfFile& module);
+// The ADRPs that are at the end of a page however the section is aligned.
+std::vector<ElfAddress> VeneerSites(const ElfFile& module);
+// The value of a key in its .modinfo, such as "depends".
+std::string_view ModuleInfo(const ElfFile& module, std::string_view key);
+
+struct TextSection {
+  std::string_view name;
+  ElfAddress address;
+  uint64_t size = 0;
+};
+// Of those that stay in memory.
+TextSection LargestText(const ElfFile& module);
 
 // Where the kernel put a linked module's text.
 class ModuleLayout {

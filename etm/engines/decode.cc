@@ -13,7 +13,8 @@ class Decoder {
  public:
   explicit Decoder(const DecodeOptions& options)
       : options_(options),
-        policy_{options.wanted, options.keeps_paths, options.max_path_bytes},
+        policy_{std::bind_front(&Decoder::IsNeeded, this), options.keeps_paths,
+                options.max_path_bytes},
         recording_(options.find_code, std::bind_front(&Decoder::Submit, this),
                    [this] { pool_.Finish(); }),
         workers_(options.threads),
@@ -32,7 +33,7 @@ class Decoder {
     BranchList sum;
     sum.ledger = recording_.counts.ledger;
     for (Section& section : recording_.counts.TakeSections()) {
-      if (options_.wanted(section.label)) sum.Add(std::move(section));
+      if (IsNeeded(section.label)) sum.Add(std::move(section));
     }
     for (BranchList& part : parts_) sum.Add(std::move(part));
     sum.CountAsOneRecording();
@@ -45,6 +46,12 @@ class Decoder {
     Tally tally;
     PieceCutter cutter;
   };
+
+  // The paths of the kernel and its modules run into each other, so all are kept if one is wanted.
+  bool IsNeeded(const SectionLabel& label) const {
+    return options_.wanted(label) ||
+           (label.role != Role::kUser && recording_.HasKernelCode(options_.wanted));
+  }
 
   Worker& WorkerAt(size_t index) {
     if (!workers_[index]) workers_[index] = std::make_unique<Worker>(policy_, options_.piece_size);

@@ -50,10 +50,16 @@ class OpenCsdEngine {
   Owner OwnerOf(uint64_t address) { return locator_.OwnerOf({address}, executed_offset_); }
   void Arrive(uint64_t address) { ranges_.Arrive(OwnerOf(address), {address}); }
 
+  const Code* CodeOf(const Owner& owner) const {
+    return !owner.binary ? nullptr
+           : cutter_     ? owner.binary->code_for_paths()
+                         : owner.binary->code();
+  }
+
   Bytes ReadCode(RuntimeAddress address) {
     if (packets_only_) return {};
     const Owner owner = OwnerOf(address.value);
-    const Code* code = owner.binary ? owner.binary->code() : nullptr;
+    const Code* code = CodeOf(owner);
     return code ? code->From(owner.InSection(address)) : Bytes();
   }
 
@@ -120,7 +126,7 @@ class OpenCsdEngine {
     // With a cutter, a path that starts without code is its business.
     if (const TracedBinary* left = ranges_.LeftCode()) {
       tally_.SectionOf(*left).losses.Add(Loss::kLeftCode);
-    } else if (owner.binary && owner.binary->code()) {
+    } else if (CodeOf(owner)) {
       tally_.SectionOf(*owner.binary).losses.Add(Loss::kMisfit);
     } else if (!cutter_ && owner.binary) {
       tally_.SectionOf(*owner.binary).losses.Add(Loss::kNeedsBinary);

@@ -147,7 +147,7 @@ PathSettings PathCutter::Settings() const {
 void PathCutter::Close(Owner owner, const End& end) {
   const bool ran_on = end.ending == Ending::kException && start_ && *start_ != end.address;
   if (!counting_ || (atoms_.empty() && !ran_on)) return;
-  if (scope_ == Scope::kPathsWithoutCode && owner.binary && owner.binary->code()) return;
+  if (scope_ == Scope::kPathsWithoutCode && owner.binary && owner.binary->code_for_paths()) return;
   if (job_.source.unit.uses_return_stack() ? FollowReturnStack(owner, end)
                                            : source_addresses_.empty()) {
     Count(owner, end);

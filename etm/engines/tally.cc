@@ -44,8 +44,8 @@ void Tally::AddPath(const TracedBinary& binary, const Path& path, uint64_t count
   Part& part = PartFor(binary);
   if (!part.is_wanted) {
     AddTo(unwanted_paths_, count);
-  } else if (Walkers* walkers = WalkersOf(part)) {
-    walkers->Walk(path, count);
+  } else if (binary.code_for_paths()) {
+    WalkersOf(part)->Walk(path, count);
   } else if (part.keeps_paths) {
     Store(part, path, count);
   } else {

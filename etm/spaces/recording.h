@@ -1,11 +1,13 @@
 // What a reader of any container hands to the decoder.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <filesystem>
 #include <functional>
 #include <map>
 
+#include "binary/kernel/copied_text.h"
 #include "binary/symdir_index.h"
 #include "etm/packets/trace_unit.h"
 #include "etm/spaces/address_spaces.h"
@@ -65,6 +67,9 @@ class Recording {
   std::function<const Apk*(const std::string& path)> find_apk = [](const std::string&) {
     return nullptr;
   };
+  // Is told of each mapping that kcore has a copy of.
+  std::function<void(const Code& kcore, CopiedText::Mapping)> on_copy = [](const auto&,
+                                                                           const auto&) {};
   // Is told of each file that is read besides the input itself.
   std::function<void(const std::filesystem::path&)> on_read = [](const auto&) {};
 
@@ -86,8 +91,15 @@ class Recording {
     if (!binary) {
       RequireFewBinaries(binaries_.size() + 1);
       binary = &binaries_.emplace_back(binaries_.size(), label, source ? source : code_source_);
+      if (label.role != Role::kUser) kernel_code_.push_back(binary);
     }
     return *binary;
+  }
+
+  // Safe while chunks are decoded only because new binaries wait for AwaitChunks().
+  bool HasKernelCode(const SectionFilter& wanted) const {
+    return std::ranges::any_of(kernel_code_,
+                               [&](const TracedBinary* binary) { return wanted(binary->label()); });
   }
 
  private:
@@ -96,6 +108,7 @@ class Recording {
   const std::function<void()> await_;
   bool has_submitted_ = false;
   std::deque<TracedBinary> binaries_;
+  std::vector<const TracedBinary*> kernel_code_;
   std::map<SectionLabel, const TracedBinary*> by_label_;
 };
 

@@ -27,6 +27,9 @@ class TracedBinary {
     return code_ ? &*code_ : nullptr;
   }
 
+  // The kernel's and its modules' paths wait until all are known, since they resolve together.
+  const Code* code_for_paths() const { return label_.role == Role::kUser ? code() : nullptr; }
+
  private:
   const uint32_t index_;
   const SectionLabel label_;

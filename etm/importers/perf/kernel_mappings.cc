@@ -133,7 +133,10 @@ void KernelMappings::Map(SectionLabel label, RuntimeAddress first, RuntimeAddres
                                                 : AddressKind::kKernelOffset;
     label.path = kKernelPath;
     label.role = Role::kKernel;
-    spaces.MapKernel(RegionOf(label, first, last, offset ? offset : first.value));
+    kernel_id_ = label.build_id;
+    Region image = RegionOf(label, first, last, offset ? offset : first.value);
+    image.last = {UINT64_MAX};  // KPTI's trampoline runs far above the size that perf records.
+    spaces.MapKernel(image);
   } else if (IsCompiledBpf(label)) {
     spaces.MapCode(AddressSpaces::kKernelPid, {first, last, {.loss = Loss::kNoFile}}, time);
   } else {
@@ -149,6 +152,7 @@ void KernelMappings::MapModules() {
     auto& [label, last, time] = module;
     const auto next = waiting_modules_.upper_bound(first);
     if (next != waiting_modules_.end()) last.value = std::min(last.value, next->first.value - 1);
+    label.kernel_id = kernel_id_;
     label.anchors = AnchorsOf(label.path, first, last);
     for (const auto& anchor : label.anchors) anchor_bytes_ += sizeof anchor + anchor.first.size();
     if (anchor_bytes_ > 128 << 20)
@@ -161,7 +165,9 @@ void KernelMappings::MapModules() {
 
 Region KernelMappings::RegionOf(const SectionLabel& label, RuntimeAddress first,
                                 RuntimeAddress last, uint64_t bias) {
-  return {first, last, {&recording_.BinaryFor(label, CopiedCode(first, last, bias)), bias}};
+  const CodeSource copied = CopiedCode(first, last, bias);
+  if (copied) recording_.on_copy(copy_.kcore->CodeByAddress(), {label.path, first, last, bias});
+  return {first, last, {&recording_.BinaryFor(label, copied), bias}};
 }
 
 }  // namespace etmprof

@@ -62,6 +62,7 @@ class KernelMappings {
   Recording& recording_;
   std::multimap<RuntimeAddress, Module> waiting_modules_;
   std::set<ModuleSymbol> module_symbols_;
+  std::string kernel_id_;
   size_t anchor_bytes_ = 0;
   std::map<std::string, uint64_t, std::less<>> text_offsets_;  // By module, from its base.
 };

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "binary/kernel/kernel_file.h"
+
+namespace etmprof {
+
+// Fills in `patches` from .altinstructions and __jump_table, whose layouts are the same in Linux
+// 5.10, 5.15, 6.1, 6.6 and 6.12. A table with any other layout is left out, and named in
+// `problems`.
+void ReadPatchTables(KernelFile& file);
+
+}  // namespace etmprof

@@ -1,0 +1,267 @@
+#include "resolve/kernel/kernel_resolver.h"
+
+#include <fmt/format.h>
+#include <llvm/ADT/StringExtras.h>
+
+#include <deque>
+#include <set>
+
+#include "binary/kernel/module_name.h"
+#include "resolve/kernel/copy_walker.h"
+#include "resolve/kernel/evidence.h"
+#include "resolve/kernel/placement.h"
+#include "resolve/kernel/reading_counter.h"
+#include "resolve/wrong_code.h"
+
+namespace etmprof {
+
+// One build of the kernel, and the modules that ran with it.
+class KernelResolver::Group {
+ public:
+  Group(KernelResolver& resolver, CopyWalker& copy) : resolver_(resolver), copy_(copy) {}
+
+  void Add(Section& section) {
+    if (const KernelFile* file = resolver_.FileOf(section.label.name()))
+      sources_.push_back({&section, BinaryOf(*file, section.label)});
+  }
+
+  // Returns what the files explain, at file offsets. The rest goes to the copy, or is lost.
+  std::vector<Section> Resolve(const std::string& kernel_id, const SectionFilter& wanted) {
+    AddCallees(kernel_id);
+    PatchedGraph graph(files_, kernel_);
+    Place(graph);
+    std::vector<Section*> results;
+    for (Section& result : results_) results.push_back(&result);
+    ReadingCounter counter(graph, results);
+    ReadPaths(graph, counter);
+    counter.Finish();
+    for (Source& source : sources_) Finish(source, wanted);
+    return std::move(results_);
+  }
+
+ private:
+  struct Source {
+    Section* section;
+    uint32_t binary;
+    std::vector<Placement> placements;
+    Counts<Path> for_copy;
+    Fit fit{};
+  };
+  struct Ambiguous {
+    Source* source;
+    const std::pair<Path, uint64_t>* row;
+    std::vector<Reading> readings;
+  };
+
+  uint32_t BinaryOf(const KernelFile& file, const SectionLabel& label) {
+    const uint32_t binary = std::ranges::find(files_, &file) - files_.begin();
+    if (binary < files_.size()) return binary;
+    if (label.role == Role::kKernel) kernel_ = binary;
+    files_.push_back(&file);
+    results_.push_back(
+        {.label = {.path = label.path, .build_id = label.build_id, .role = label.role}});
+    return binary;
+  }
+
+  // A binary that was only called, and in which no path starts, has no section. A module is then
+  // known only by name, so it must at least be of the same build of the kernel as its caller.
+  void AddCallees(const std::string& kernel_id) {
+    const SectionLabel kernel{
+        .path = std::string(kKernelPath), .build_id = kernel_id, .role = Role::kKernel};
+    if (const KernelFile* file =
+            kernel_ || kernel_id.empty() ? nullptr : resolver_.FileOf(kernel.name()))
+      BinaryOf(*file, kernel);
+    for (size_t caller = 0; caller < files_.size(); ++caller) {
+      const ElfFile& own = *files_[caller]->binary.code;
+      for (const llvm::StringRef name : llvm::split(ModuleInfo(own, "depends"), ',')) {
+        const std::string path = fmt::format("{}.ko", name.str());
+        const auto is_it = [&](const Section& result) {
+          return ModuleName(result.label.path) == ModuleName(path);
+        };
+        const KernelFile* file = name.empty() || std::ranges::any_of(results_, is_it)
+                                     ? nullptr
+                                     : resolver_.FileOf({path, "", Role::kModule});
+        if (file && ModuleInfo(*file->binary.code, "vermagic") == ModuleInfo(own, "vermagic"))
+          BinaryOf(
+              *file,
+              {.path = path, .build_id = file->binary.code->build_id(), .role = Role::kModule});
+      }
+    }
+  }
+
+  // The kernel goes first: whether a module's paths fit depends on where ftrace is on in it.
+  void Place(PatchedGraph& graph) {
+    std::ranges::stable_partition(sources_,
+                                  [&](const Source& source) { return source.binary == kernel_; });
+    for (Source& source : sources_) {
+      if (source.section->paths.empty()) continue;
+      source.placements = FindPlacements(*source.section, source.binary, graph);
+      for (const Placement& placement : source.placements) {
+        for (const auto& [path, count] : source.section->paths) {
+          if (const auto start = placement(path.start))
+            graph.NotePathStart({source.binary, *start});
+        }
+      }
+    }
+  }
+
+  // A path that fits in one way is taken that way. The others wait for what those show.
+  void ReadPaths(PatchedGraph& graph, ReadingCounter& counter) {
+    PathReader reader(graph);
+    Evidence evidence;
+    std::deque<Ambiguous> ambiguous;
+    std::vector<Reading> readings;
+    for (Source& source : sources_) {
+      if (source.placements.empty()) continue;
+      for (const auto& row : source.section->paths) {
+        if (!ReadOne(source, row, reader, readings)) continue;
+        evidence.Add(readings);
+        if (readings.size() > 1) {
+          ambiguous.push_back({&source, &row, std::move(readings)});
+        } else {
+          Count(source, row, readings, counter);
+        }
+      }
+    }
+    // What one round decides can decide more.
+    for (size_t before = SIZE_MAX; ambiguous.size() < before;) {
+      before = ambiguous.size();
+      for (Ambiguous& path : ambiguous) evidence.Prune(path.readings);
+      std::erase_if(ambiguous, [&](const Ambiguous& path) {
+        if (path.readings.size() > 1) return false;
+        evidence.Add(path.readings);
+        Count(*path.source, *path.row, path.readings, counter);
+        return true;
+      });
+    }
+    for (const Ambiguous& path : ambiguous) Count(*path.source, *path.row, path.readings, counter);
+  }
+
+  // False if the path has no reading, and has been dealt with.
+  bool ReadOne(Source& source, const std::pair<Path, uint64_t>& row, PathReader& reader,
+               std::vector<Reading>& readings) {
+    const auto& [path, count] = row;
+    readings.clear();
+    std::optional<uint64_t> start;
+    bool has_tried_all = true;
+    for (const Placement& placement : source.placements) {
+      const auto placed = PlacePath(path, source.binary, placement);
+      if (placed) start = placed->start.offset;
+      if (placed && !reader.Read(*placed, readings)) has_tried_all = false;
+    }
+    if (source.placements.size() > 1) KeepThoseAtLandmarks(*files_[source.binary], readings);
+    if (has_tried_all && !readings.empty()) return true;
+
+    Section& result = results_[source.binary];
+    if (copy_.Covers(*source.section)) {
+      source.for_copy.Add(path, count);
+    } else if (!has_tried_all) {
+      result.losses.Add(Loss::kUndecidedPatch, count);
+      AddTo(result.fitting_paths, count);
+    } else if (!start) {
+      result.losses.Add(Loss::kUnmapped, count);
+    } else {
+      result.losses.Add(Loss::kMisfit, count);
+      result.misfits.Add(*start, count);
+      AddTo(source.fit.misfit, count);
+    }
+    return false;
+  }
+
+  // Two boots may have placed a module a few instructions apart, and most paths then fit both.
+  static void KeepThoseAtLandmarks(const KernelFile& file, std::vector<Reading>& readings) {
+    const auto landmarks = [&](const Reading& reading) {
+      const PlacedPath& placed = reading.placed;
+      return file.IsLandmark(placed.start.offset) + (placed.next && file.IsLandmark(*placed.next));
+    };
+    int most = 0;
+    for (const Reading& reading : readings) most = std::max(most, landmarks(reading));
+    std::erase_if(readings, [&](const Reading& reading) { return landmarks(reading) < most; });
+  }
+
+  void Count(Source& source, const std::pair<Path, uint64_t>& row,
+             const std::vector<Reading>& readings, ReadingCounter& counter) {
+    // Nearly any atoms lead to one of a module's calls, so a path that leaves there proves nothing.
+    const bool has_left = readings[0].finish == Reading::Finish::kLeftCode;
+    if (copy_.Covers(*source.section) && (has_left || readings.size() > 1))
+      return source.for_copy.Add(row.first, row.second);
+    counter.Count(readings, row.second);
+    if (!has_left) AddTo(source.fit.fitting, row.second);
+  }
+
+  void Finish(Source& source, const SectionFilter& wanted) {
+    if (source.placements.empty()) return;
+    Section& section = *source.section;
+    if (wanted(section.label))
+      RequireRightCode(
+          section.label, source.fit,
+          files_[source.binary]->has_tables ? kMostMisfitsWithPatches : kMostMisfitsWithoutPatches,
+          resolver_.finder_);
+    section.paths = std::move(source.for_copy);
+    // Whatever else it has goes where its paths went.
+    if (!copy_.Covers(section)) MoveToFileOffsets(section, source.placements[0]);
+  }
+
+  KernelResolver& resolver_;
+  CopyWalker& copy_;
+  std::vector<Source> sources_;
+  std::vector<const KernelFile*> files_;
+  std::vector<Section> results_;  // For each file.
+  std::optional<uint32_t> kernel_;
+};
+
+const KernelFile* KernelResolver::FileOf(const BinaryName& name) {
+  const Binary& binary = finder_.Find(name, BinaryFinder::Need::kCode);
+  if (!binary.code || binary.code->machine() != Machine::kAarch64) return nullptr;
+  const std::scoped_lock lock(mutex_);
+  std::unique_ptr<const KernelFile>& file = files_[binary.code.get()];
+  if (file) return file.get();
+  file = std::make_unique<KernelFile>(binary);
+  for (const std::string& problem : file->problems) {
+    warn_(
+        fmt::format("{}: {}. Paths through its patches will be lost as misfits: record with `perf "
+                    "record --kcore`",
+                    binary.code->path(), problem));
+  }
+  return file.get();
+}
+
+std::vector<Section> KernelResolver::Resolve(std::vector<Section> sections, const CopiedText& copy,
+                                             const SectionFilter& wanted) {
+  std::set<std::string> kernel_ids;
+  bool has_paths = false;
+  for (const Section& section : sections) {
+    if (section.label.role == Role::kKernel) kernel_ids.insert(section.label.build_id);
+    if (section.label.role != Role::kUser && !section.paths.empty()) has_paths = true;
+  }
+  const auto is_wanted = [&](const Section& section) {
+    return section.label.role != Role::kUser && wanted(section.label);
+  };
+  if (!has_paths || std::ranges::none_of(sections, is_wanted)) return sections;
+
+  CopyWalker copy_walker(copy, sections);
+  std::map<std::string, Group> groups;
+  for (Section& section : sections) {
+    const SectionLabel& label = section.label;
+    if (label.role == Role::kUser) continue;
+    // A module that does not name its kernel is taken to have run with the only one.
+    const std::string& id = label.role == Role::kKernel ? label.build_id
+                            : label.kernel_id.empty() && kernel_ids.size() == 1
+                                ? *kernel_ids.begin()
+                                : label.kernel_id;
+    groups.try_emplace(id, *this, copy_walker).first->second.Add(section);
+  }
+  std::vector<Section> results;
+  for (auto& [id, group] : groups) {
+    for (Section& result : group.Resolve(id, wanted)) {
+      if (!result.IsEmpty()) results.push_back(std::move(result));
+    }
+  }
+  for (Section& section : sections) {
+    if (copy_walker.Covers(section)) copy_walker.Walk(section, std::exchange(section.paths, {}));
+  }
+  std::ranges::move(results, std::back_inserter(sections));
+  return sections;
+}
+
+}  // namespace etmprof

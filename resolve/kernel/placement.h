@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "branchlist/branch_list.h"
+#include "resolve/file_offsets.h"
+#include "resolve/kernel/readings.h"
+
+namespace etmprof {
+
+// None if the path starts in no code.
+std::optional<PlacedPath> PlacePath(const Path& path, uint32_t binary, const Placement& placement);
+
+// How the section's binary lay in memory: as the recording says or, failing that, as its paths fit.
+// A section that was merged from several boots can have several. None if it cannot be told.
+std::vector<Placement> FindPlacements(const Section& section, uint32_t binary, PatchedGraph& graph);
+
+}  // namespace etmprof

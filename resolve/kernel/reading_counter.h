@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "branchlist/branch_list.h"
+#include "resolve/kernel/readings.h"
+
+namespace etmprof {
+
+// Turns readings into ranges and branches.
+class ReadingCounter {
+ public:
+  // Adds to the section of each of the graph's binaries.
+  ReadingCounter(const PatchedGraph& graph, std::vector<Section*> sections)
+      : graph_(graph), sections_(std::move(sections)) {}
+
+  // Of several readings, only what they have in common is counted. There must be one.
+  void Count(const std::vector<Reading>& readings, uint64_t count);
+  // Call once, after the last path.
+  void Finish();
+
+ private:
+  void CountEdges(const std::vector<uint32_t>& edges, uint64_t count);
+  void CountEnding(const Reading& reading, uint64_t count);
+  void CountRange(KernelPlace first, uint64_t instructions, uint64_t count);
+
+  const PatchedGraph& graph_;
+  const std::vector<Section*> sections_;
+  std::vector<uint64_t> counts_;  // By edge.
+};
+
+}  // namespace etmprof
