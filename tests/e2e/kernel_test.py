@@ -11,7 +11,7 @@ from kernel_boot import Boot
 from kernel_machine import BASES, KERNEL, MODULE, PROGRAMS, Machine, Step
 from perfdata import MMAP2, PerfData
 from scenario import NOT_TAKEN, TAKEN, address
-from tools import autofdo, etmprof, fails, stats
+from tools import autofdo, etmprof, fails, run, stats
 
 ENGINES = ["fast", "opencsd"]
 SYMDIR = ("--symdir", "symdir")
@@ -19,6 +19,14 @@ SYMDIR = ("--symdir", "symdir")
 
 def losses(*arguments):
     return stats(*arguments)["lost"]
+
+
+def add_random_paths_of_the_module(boot):
+    entry = boot.bases[MODULE] + boot.machine.symbols["driver_poll"] - BASES[MODULE]
+    atoms = random.Random(1)
+    for _ in range(300):
+        boot.trace += address(entry, b"\x85") + b"\x31"
+        boot.trace += b"".join(atoms.choices([TAKEN, NOT_TAKEN], k=12))
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -29,9 +37,7 @@ def test_counts_are_exact_through_exceptions_and_context_switches(engine):
         recording = boot.write("boot.data", "_stext" if seed % 2 else "_text")
         assert set(boot.truth) == {KERNEL, MODULE, *PROGRAMS.values()}
         assert autofdo(recording, *SYMDIR, "--engine", engine) == boot.truth
-        assert losses(recording, *SYMDIR, "--engine", engine) == {
-            "left_code": boot.unfollowed_calls
-        }
+        assert losses(recording, *SYMDIR, "--engine", engine) == {}
 
 
 @pytest.mark.parametrize("symdir", [SYMDIR, ()])
@@ -56,11 +62,15 @@ def test_hidden_addresses_name_the_setting_and_spare_user_space():
     assert autofdo("out.blist", *SYMDIR) == {name: boot.truth[name] for name in PROGRAMS.values()}
 
 
-def test_a_module_after_a_plt_is_not_placed_by_guess():
+def test_a_module_after_a_plt_is_placed_by_its_fit():
     boot = Boot(Machine())
-    recording = boot.recording().write()
-    assert autofdo(recording, *SYMDIR) == {b: c for b, c in boot.truth.items() if b != MODULE}
-    assert "--kcore" in fails("profile", recording, *SYMDIR, "--binary", "driver.ko")
+    assert autofdo(boot.recording().write(), *SYMDIR) == boot.truth
+
+
+def test_a_module_that_fits_nowhere_is_not_placed_by_guess():
+    boot = Boot(Machine())
+    add_random_paths_of_the_module(boot)
+    assert "--kcore" in fails("profile", boot.recording().write(), *SYMDIR, "--binary", "driver.ko")
 
 
 def test_the_kernel_and_a_module_are_symbolised():
@@ -79,7 +89,8 @@ def test_the_kernel_and_a_module_are_symbolised():
     assert polls > 0
     assert module["driver_poll", "head"] == module["driver_rare", "head"] == polls
     assert module["driver_poll", "4"] == 6 * polls
-    assert [n for key, n in module.items() if key[2:] == ("driver_rare",)] == [polls]
+    for callee in "driver_rare", "checksum":
+        assert [n for key, n in module.items() if key[2:] == (callee,)] == [polls]
 
     arguments = ("boot.data", *SYMDIR, "--binary", "vmlinux", "-o", "vmlinux.afdo")
     messages = etmprof("profile", *arguments).stderr
@@ -100,9 +111,9 @@ def test_patched_text_without_kcore_is_dropped_counted_and_named():
     machine = Machine(is_patched=True)
     boot = Boot(machine)
     recording = boot.write("boot.data")
-    calls = boot.unfollowed_calls  # Each system call makes one, and passes the key once.
+    calls = boot.system_calls  # Each passes the patch once.
     assert f"keyed ({calls})" in etmprof("decode", recording, *SYMDIR, "-o", "out.blist").stderr
-    assert losses(recording, *SYMDIR) == {"left_code": calls, "misfit": calls}
+    assert losses(recording, *SYMDIR) == {"misfit": calls}
 
     key = machine.file_offset(Step(KERNEL, machine.symbols["keyed"] - BASES[KERNEL], 0))
     expected = boot.truth[KERNEL].instructions
@@ -141,12 +152,8 @@ def test_a_modules_size_may_reach_into_the_next(is_first):
 
 def test_a_module_that_is_not_what_ran_is_refused():
     boot = Boot(Machine())
-    entry = boot.bases[MODULE] + boot.machine.symbols["driver_poll"] - BASES[MODULE]
-    atoms = random.Random(1)
-    for _ in range(300):
-        boot.trace += address(entry, b"\x85") + b"\x31"
-        boot.trace += b"".join(atoms.choices([TAKEN, NOT_TAKEN], k=12))
-    error = fails("decode", boot.write("boot.data"), *SYMDIR)
+    add_random_paths_of_the_module(boot)
+error = fails("decode", boot.write("boot.data"), *SYMDIR)
     assert "wrong code for " + MODULE in error and "--kcore" in error
 
 
@@ -160,3 +167,29 @@ def test_profile_names_the_files_that_it_needs():
             ".*build id.* was not found.*", etmprof("profile", *arguments, status=1).stderr
         )
         assert file in advice and boot.machine.build_ids[binary].hex() in advice
+
+
+def test_without_vmlinux_a_modules_calls_into_it_are_counted_as_lost():
+    boot = Boot(Machine())
+    Path("symdir/vmlinux").unlink()
+    lost = losses(boot.write("boot.data"), *SYMDIR, "--binary", "driver.ko")
+    assert lost == {"left_code": boot.system_calls}
+
+
+@pytest.mark.parametrize("binary, pattern", [(KERNEL, "vmlinux"), (MODULE, r"\.ko")])
+def test_choosing_one_binary_does_not_change_its_counts(binary, pattern):
+    boot = Boot(Machine())
+    etmprof("decode", boot.write("boot.data"), "-o", "late.blist")
+    for source in "boot.data", "late.blist":
+        assert autofdo(source, *SYMDIR, "--binary", pattern) == {binary: boot.truth[binary]}
+
+
+@pytest.mark.parametrize("name", ["[driver]", "/lib/driver.ko.xz", "/lib/driver.ko.zst"])
+def test_a_module_is_chosen_and_found_by_any_name(name):
+    boot = Boot(Machine())
+    data = PerfData.read(boot.write("boot.data"))
+    (module,) = (r for r in data.of_type(MMAP2) if MODULE.encode() in r.body)
+    module.body = module.body.replace(MODULE.encode(), name.encode().ljust(len(MODULE), b"\0"))
+    run("xz", "symdir/driver.ko")
+    counts = autofdo(data.write(Path("boot.data")), *SYMDIR, "--binary", r"vmlinux|\.ko")
+    assert counts == {KERNEL: boot.truth[KERNEL], name: boot.truth[MODULE]}

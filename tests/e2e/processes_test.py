@@ -1,16 +1,30 @@
 """The right code for each address. Binary `a` runs two instructions a call, and `b` three."""
 
+import re
 import struct
+import subprocess
 import zipfile
 from pathlib import Path
 
 import pytest
 
 import perfdata
-from scenario import SYNC, TAKEN, Scenario, address, assemble, start, stop, timestamp
-from tools import etmprof, fails, stats
+from scenario import (
+    AT,
+    SYNC,
+    TAKEN,
+    Scenario,
+    address,
+    assemble,
+    calls,
+    running,
+    start,
+    stop,
+    timestamp,
+)
+from tools import ETMPROF, etmprof, fails, instructions, stats
 
-AT, ELSEWHERE = 0x400000, 0x7F0000000000
+ELSEWHERE = 0x7F0000000000
 
 
 @pytest.fixture(autouse=True)
@@ -26,19 +40,6 @@ def found(request):
         return {b["path"]: b["instructions"] for b in result["binaries"]} | result["lost"]
 
     return instructions_and_losses
-
-
-def calls(times, tid, at=AT):
-    return start(at, tid) + (TAKEN + address(at)) * times + stop(at)
-
-
-def running(*programs, cpus=1):
-    """Processes 1, 2 and so on, each with its program at the same address."""
-    scenario = Scenario(cpus)
-    for pid, program in enumerate(programs, 1):
-        scenario.name(pid, program)
-        scenario.map(pid, AT, f"/{program}")
-    return scenario
 
 
 def test_two_processes_at_one_address_switched_inside_a_buffer(found):
@@ -192,3 +193,34 @@ def test_a_binary_deleted_while_it_ran_keeps_its_name(found):
     scenario.map(1, AT, "/a (deleted)")
     scenario.chunk(SYNC + calls(10, 1))
     assert found(scenario) == {"/a": 20}
+
+
+def peak_memory_for(processes, change):
+    """Of a pipe in which each process runs once, and no more than 100 are alive at a time."""
+    scenario = running("a")
+    for first in range(0, processes, 100):
+        pids = [10 + number % 30000 for number in range(first, first + 100)]
+        for pid in pids:
+            change(scenario, pid)
+        scenario.chunk(SYNC + calls(1, 1))
+    command = [ETMPROF, "decode", "-", "--symdir", "symdir", "-j1", "-o", "list"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
+        process.stdin.write(scenario.as_pipe())
+        peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]
+    assert instructions("list") == {"/a": 2 * processes // 100}
+    return int(peak)
+
+
+def come_and_go(scenario, pid):
+    scenario.fork(1, pid, pid)
+    scenario.map(pid, ELSEWHERE, "/b")
+    scenario.exit(pid, pid)
+
+
+def map_again(scenario, pid):
+    scenario.map(1, ELSEWHERE, "/a" if pid % 2 else "/b")
+
+
+@pytest.mark.parametrize("change", [come_and_go, map_again])
+def test_a_pipes_history_is_kept_in_bounded_memory(change):
+    assert peak_memory_for(200_000, change) < 1.3 * peak_memory_for(50_000, change)

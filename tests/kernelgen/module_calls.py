@@ -22,12 +22,14 @@ def first_names(run: Run) -> dict[str, str]:
 
 
 def true_calls(run: Run, caller: str | None = None) -> Calls:
-    """Tail calls too. `caller` chooses one binary's."""
+    """Those made with B or BL, so tail calls too. `caller` chooses one binary's."""
     layout, name_of = layout_of(run), first_names(run)
     starts = list(layout.functions)
+    direct = {address for address, opcode, _ in run.tally("truth") if opcode >> 26 & 31 == 0b00101}
     calls: Calls = Counter()
     for source, target, count in run.tally("calls"):
-        if target in layout.functions and caller in (None, layout.binary_at(source)):
+        is_chosen = source in direct and caller in (None, layout.binary_at(source))
+        if is_chosen and target in layout.functions:
             start = starts[bisect.bisect(starts, source) - 1]
             calls[
                 name_of[layout.functions[start][0]], name_of[layout.functions[target][0]]

@@ -177,5 +177,5 @@ def test_assembly_without_a_symbol_type_has_its_name():
     run = cached_run("6.12", "v9")
     layout = layout_of(run)
     assert layout.truth[VMLINUX][layout.place(run.symbols["ret_to_user"]).offset]
-    flags = ["--binary", VMLINUX, "--format", "llvm-text", "-o", "-"]
-    assert "\nret_to_user:" in run_etmprof(ETMPROF, "profile", *inputs(run, SIMPLEPERF), *flags)
+    report = run_etmprof(ETMPROF, "report", *inputs(run, SIMPLEPERF), "--json", "--top", 100_000)
+    assert '"ret_to_user"' in report

@@ -35,12 +35,10 @@ class Boot:
         self.bases = dict.fromkeys(PROGRAMS.values(), USER_BASE)
         self.bases |= {KERNEL: LINK_ADDRESS + slide, MODULE: 0xFFFF800001000000 + slide // 2}
         self.truth: dict[str, Counts] = defaultdict(Counts)
-        self.unfollowed_calls = 0
+        self.system_calls = 0
         self.trace = bytearray(SYNC + b"\x04")
         self.context: tuple[bool, int] | None = None
         self.needs_address = True
-        self.is_followed = True  # False from a module's call into the kernel to the next address.
-
         waiting = {pid: list(steps[:-1]) for pid, steps in machine.programs.items()}
         self.pid: int = next(iter(waiting))
         while steps := waiting[self.pid]:
@@ -51,6 +49,7 @@ class Boot:
             self.run(steps[: calls[0]], steps[calls[0]])
             self.take_exception(SYSTEM_CALL, steps[calls[0]])
             self.run(machine.system_call, None, switches=True)
+            self.system_calls += 1
         self.give_address(steps[0])
 
     def runtime(self, step: Step) -> int:
@@ -65,7 +64,7 @@ class Boot:
         else:
             self.trace += address(self.runtime(step), b"\x85")
             self.trace += struct.pack("<BI", 0xB0 | context[0], self.pid)
-        self.context, self.needs_address, self.is_followed = context, False, True
+        self.context, self.needs_address = context, False
 
     def take_exception(self, packet: bytes, returns_to: Step) -> None:
         self.give_address(returns_to)
@@ -76,7 +75,7 @@ class Boot:
         self, steps: list[Step], then: Step | None, depth: int = 0, switches: bool = False
     ) -> None:
         for step, after in zip(steps, [*steps[1:], then], strict=True):
-            while depth < 2 and self.is_followed and self.random.random() < self.interrupt_rate:
+            while depth < 2 and not step.is_in_plt and self.random.random() < self.interrupt_rate:
                 self.take_exception(INTERRUPT, step)
                 self.run(self.machine.interrupt, None, depth + 1)
             self.give_address(step)
@@ -92,17 +91,14 @@ class Boot:
         if is_direct(step.opcode) or is_indirect(step.opcode) or step.opcode == ISB:
             self.trace += NOT_TAKEN if goes_on and is_direct(step.opcode) else TAKEN
         self.needs_address = is_indirect(step.opcode)
-        if not self.is_followed:
+        if step.is_in_plt:
             return
         counts, offset = self.truth[step.binary], self.machine.file_offset(step)
         counts.instructions[offset] += 1
         if after and not goes_on:
             counts.branches[offset, self.machine.file_offset(after) if stays else 0] += 1
-        if is_direct(step.opcode) and not stays:
-            self.is_followed = False
-            self.unfollowed_calls += 1
-
-    def kallsyms(self) -> str:
+        
+def kallsyms(self) -> str:
         """Names only one of the module's functions, so its other section must be worked out."""
         offset = self.machine.symbols["driver_poll"] - BASES[MODULE]
         return f"{self.bases[MODULE] + offset:x} t driver_poll\t[driver]\n"

@@ -27,7 +27,7 @@ _start:
   bl first
   bl second
   ldr x0, =driver_poll
-  ldr x1, =keyed
+  ldr x1, =HOOK
   bl el0_svc
   bl el1_irq
   mov x0, 0
@@ -62,9 +62,9 @@ def link(output: str, script: str, *arguments: str) -> None:
 def compile_all(*defines: str) -> None:
     flags = ["--target=aarch64-linux-gnu", "-O1", "-g", "-fdebug-info-for-profiling", "-c"]
     command = ["clang-22", *flags, "-fno-unroll-loops", "-fno-asynchronous-unwind-tables", *defines]
-    Path("start.s").write_text(START)
-    run(*command, *(SOURCES / name for name in ("entry.S", "kernel.c", "module.c")))
-    run("clang-22", flags[0], "-c", "start.s")
+    Path("start.S").write_text(START)
+    run(*command, *(path for path in sorted(SOURCES.iterdir()) if path.name != "user.c"))
+    run("clang-22", flags[0], *defines, "-c", "start.S")
     for name, rounds in (("first", 5), ("second", 4)):
         run(*command, f"-DMAIN={name}", f"-DROUNDS={rounds}", SOURCES / "user.c", "-o", f"{name}.o")
 
@@ -72,16 +72,19 @@ def compile_all(*defines: str) -> None:
 def link_machine(*defines: str) -> None:
     compile_all(*defines)
     contents = [
-        f". += {HEAD_SIZE}; entry.o(.text) kernel.o(.text)",
-        f"start.o(.veneer) . += {PLT_SIZE - 12}; module.o(.text) module.o(.text.unlikely)",
+        f". += {HEAD_SIZE}; entry.o(.text) kernel.o(.text) patches.o(.text)",
+        f"*(.veneer) . = {PLT_SIZE}; erratum.o(.text) module.o(.text) module.o(.text.unlikely)",
         "first.o(.text)",
         "second.o(.text)",
     ]
-    script = ".start 0x400000 : { start.o(.text) } /DISCARD/ : { *(.note*) }" + "".join(
-        f" .part{base:x} {base} : {{ {content} }}"
-        for base, content in zip(BASES.values(), contents, strict=True)
+    script = (
+        ".start 0x400000 : { start.o(.text) } /DISCARD/ : { *(.note* .altinstructions __jump_table) }"
+        + "".join(
+            f" .part{base:x} {base} : {{ {content} }}"
+            for base, content in zip(BASES.values(), contents, strict=True)
+        )
     )
-    names = ("start", "entry", "kernel", "module", "first", "second")
+    names = ("start", "entry", "kernel", "patches", "erratum", "module", "first", "second")
     link("machine", script, *(f"{name}.o" for name in names))
 
 
@@ -97,11 +100,21 @@ def sections_of(path: str) -> dict[str, tuple[int, int]]:
 
 
 class Machine:
-    """Leaves the binaries, unpatched, in ./symdir."""
+    """Leaves the binaries, unpatched, in ./symdir. Each system call runs the function `hook`."""
 
-    def __init__(self, is_patched: bool = False, calls_through_plt: bool = False) -> None:
-        self.build_binaries()
-        patches = ["-DPATCHED"] * is_patched + ["-DTHROUGH_PLT"] * calls_through_plt
+    def __init__(
+        self,
+        is_patched: bool = False,
+        calls_through_plt: bool = False,
+        hook: str = "keyed",
+        defines: tuple[str, ...] = (),
+    ) -> None:
+        self.build_binaries(*defines)
+        patches = [
+            f"-DHOOK={hook}",
+            *["-DPATCHED"] * is_patched,
+            *["-DTHROUGH_PLT"] * calls_through_plt,
+        ]
         link_machine(*patches)
         image, parts = Path("machine").read_bytes(), sections_of("machine")
         self.memory = {}
@@ -113,14 +126,14 @@ class Machine:
         first, second, self.system_call, self.interrupt = self.execute()
         self.programs = dict(zip(PROGRAMS, (first, second), strict=True))
 
-    def build_binaries(self) -> None:
+    def build_binaries(self, *defines: str) -> None:
         Path("symdir").mkdir(exist_ok=True)
-        compile_all()
+        compile_all(*defines)
         head = f".head.text {LINK_ADDRESS} : {{ _text = .; LONG(0); . = _text + {HEAD_SIZE}; }}"
-        text = ".text : { _stext = .; entry.o(.text) kernel.o(.text) } .notes : { *(.note*) }"
-        link("symdir/vmlinux", head + text, "-e", "_text", "entry.o", "kernel.o")
+        text = ".text : { _stext = .; entry.o(.text) kernel.o(.text) patches.o(.text) } .notes : { *(.note*) }"
+        link("symdir/vmlinux", head + text, "-e", "_text", "entry.o", "kernel.o", "patches.o")
         # As the kernel's own script for arm64 modules does.
-        link("symdir/driver.ko", ".plt 0 : { BYTE(0) }", "-r", "module.o")
+        link("symdir/driver.ko", ".plt 0 : { BYTE(0) }", "-r", "erratum.o", "module.o")
         for name in ("first", "second"):
             link(
                 f"symdir/{name}",

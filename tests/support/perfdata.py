@@ -16,7 +16,7 @@ def zstd(data: bytes) -> bytes:
 
 
 def padded(text: str) -> bytes:
-    return text.encode() + bytes(8 - len(text) % 8)
+    return text.encode() + bytes(8 - len(text.encode()) % 8)
 
 
 @dataclass

@@ -11,6 +11,8 @@ SYNC = bytes(11) + b"\x80\x01\x00"
 TAKEN, NOT_TAKEN = b"\xf7", b"\xf6"
 IP, TID, TIME, CALLCHAIN, CPU, BRANCH_STACK, IDENTIFIER = 1, 2, 4, 32, 128, 1 << 11, 1 << 16
 CODE_OFFSET = 0x1000
+KERNEL_PID = 2**32 - 1
+AT = 0x400000  # Where tests map a program.
 
 
 def assemble(name: str, source: str, *flags: str, target: str = "aarch64-linux-gnu") -> None:
@@ -40,6 +42,11 @@ def stop(value: int) -> bytes:
 
 def timestamp(value: int) -> bytes:
     return b"\x02" + bytes([value & 0x7F | 0x80, value >> 7 & 0x7F | 0x80, value >> 14])
+
+
+def calls(times: int, tid: int, at: int = AT) -> bytes:
+    """That many runs of the function at `at`, whose only branch is its return."""
+    return start(at, tid) + (TAKEN + address(at)) * times + stop(at)
 
 
 def attribute(kind: int, sample_type: int, branch_sample_type: int = 0) -> bytes:
@@ -80,9 +87,11 @@ class Scenario:
         offset: int = CODE_OFFSET,
         prot: int = 5,
         size: int = 0x1000,
+        build_id: bytes = b"",
     ) -> None:
-        body = struct.pack("<IIQQQ24xII", pid, pid, at, size, offset, prot, 2)
-        self.event(perfdata.MMAP2, body + padded(path), pid, 2)
+        fields = (pid, pid, at, size, offset, len(build_id), build_id, prot, 2)
+        misc = (1 if pid == KERNEL_PID else 2) | bool(build_id) << 14
+        self.event(perfdata.MMAP2, struct.pack("<IIQQQB3x20sII", *fields) + padded(path), pid, misc)
 
     def fork(self, parent: int, pid: int, tid: int) -> None:
         self.event(perfdata.FORK, struct.pack("<4IQ", pid, parent, tid, parent, self.time), parent)
@@ -99,5 +108,18 @@ class Scenario:
         self.data.records.append(Record(perfdata.FINISHED_ROUND))
         self.offsets[cpu] += len(trace)
 
-    def write(self) -> Path:
-        return self.data.write(Path("scenario.data"))
+    def write(self, name: str = "scenario.data") -> Path:
+        return self.data.write(Path(name))
+
+    def as_pipe(self) -> bytes:
+        self.data.features = {4: bytes(4), 6: bytes(4), 7: struct.pack("<II", 1, 1)}
+        return self.data.as_pipe()
+
+
+def running(*programs: str, cpus: int = 1) -> Scenario:
+    """Processes 1, 2 and so on, each with its program at the same address."""
+    scenario = Scenario(cpus)
+    for pid, program in enumerate(programs, 1):
+        scenario.name(pid, program)
+        scenario.map(pid, AT, f"/{program}")
+    return scenario

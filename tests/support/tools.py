@@ -67,6 +67,11 @@ def stats(*arguments: object, **options: Any) -> dict[str, Any]:
     return dict(json.loads(Path("stats.json").read_text()))
 
 
+def instructions(*arguments: object) -> dict[str, int]:
+    """By recorded path."""
+    return {binary["path"]: binary["instructions"] for binary in stats(*arguments)["binaries"]}
+
+
 def merged(*arguments: object, **options: Any) -> bytes:
     etmprof("merge", *arguments, "-o", "merged", "--stats", "stats.json", **options)
     return Path("merged").read_bytes()

@@ -21,7 +21,7 @@
   handler el0_svc, do_syscall
   handler el1_irq, do_irq
 
-// A static key: a `nop` in the file, and a branch once the kernel has turned it on.
+// A patch that no table lists, as a kprobe's is: a `nop` in the file, and a branch in memory.
   .globl keyed
   .type keyed, %function
 keyed:
