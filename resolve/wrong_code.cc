@@ -1,3 +1,9 @@
+#include "resolve/wrong_code.h"
+
+#include "binary/instruction.h"
+#include "io/error.h"
+
+namespace etmprof {
 
 Fit Fit::OfPaths(const Section& section) {
   // Nearly any atoms lead to one of a module's calls to the kernel, so those paths prove nothing.

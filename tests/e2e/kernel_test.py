@@ -153,7 +153,7 @@ def test_a_modules_size_may_reach_into_the_next(is_first):
 def test_a_module_that_is_not_what_ran_is_refused():
     boot = Boot(Machine())
     add_random_paths_of_the_module(boot)
-error = fails("decode", boot.write("boot.data"), *SYMDIR)
+    error = fails("decode", boot.write("boot.data"), *SYMDIR)
     assert "wrong code for " + MODULE in error and "--kcore" in error
 
 

@@ -97,8 +97,8 @@ class Boot:
         counts.instructions[offset] += 1
         if after and not goes_on:
             counts.branches[offset, self.machine.file_offset(after) if stays else 0] += 1
-        
-def kallsyms(self) -> str:
+
+    def kallsyms(self) -> str:
         """Names only one of the module's functions, so its other section must be worked out."""
         offset = self.machine.symbols["driver_poll"] - BASES[MODULE]
         return f"{self.bases[MODULE] + offset:x} t driver_poll\t[driver]\n"
