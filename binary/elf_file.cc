@@ -33,6 +33,9 @@ std::string BuildIdInNotes(Bytes notes) {
 
 std::shared_ptr<const ElfFile> ElfFile::Open(std::string path, SharedBytes bytes) {
   if (!AsText(bytes.view).starts_with(elf::ElfMagic)) return nullptr;
+  // A member of a zip file may lie anywhere in it, and LLVM reads its tables in place.
+  if (reinterpret_cast<uintptr_t>(bytes.view.data()) % 4 != 0)
+    bytes = SharedBytes::Own(std::string(AsText(bytes.view)));
   auto object = llvm::expectedToOptional(
       llvm::object::ObjectFile::createELFObjectFile({AsText(bytes.view), ""}));
   if (!object) return nullptr;

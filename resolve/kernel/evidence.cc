@@ -6,12 +6,17 @@
 namespace etmprof {
 
 void Evidence::Add(const std::vector<Reading>& readings) {
-  if (readings.empty()) return;
-  for (const Choice choice : readings[0].choices) {
-    const auto has_it = [&](const Reading& reading) {
-      return std::ranges::count(reading.choices, choice) > 0;
+  // A path can stop anywhere, but only at an interrupt or a sync point. So a reading that merely
+  // runs out of atoms does not speak against one that explains why the path ends.
+  const bool has_explained = std::ranges::any_of(readings, &Reading::explains_end);
+  const auto first = std::ranges::find(readings, has_explained, &Reading::explains_end);
+  if (first == readings.end()) return;
+  for (const Choice choice : first->choices) {
+    const auto agrees = [&](const Reading& reading) {
+      return reading.explains_end != has_explained ||
+             std::ranges::count(reading.choices, choice) > 0;
     };
-    if (!std::ranges::all_of(readings, has_it)) continue;
+    if (!std::ranges::all_of(readings, agrees)) continue;
     paths_.resize(std::max<size_t>(paths_.size(), choice.setting + 1));
     auto& by_value = paths_[choice.setting];
     by_value.resize(std::max<size_t>(by_value.size(), choice.value + 1));

@@ -4,6 +4,7 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include <deque>
+#include <functional>
 #include <set>
 
 #include "binary/kernel/module_name.h"
@@ -105,9 +106,30 @@ class KernelResolver::Group {
     }
   }
 
+  // The kernel and each module start at a page, so they agree on the low bits of an address.
+  std::optional<uint64_t> DistanceInPage(KernelPlace start, uint64_t address) const {
+    const ElfFile& file = *files_[start.binary]->binary.code;
+    if (start.binary == kernel_) {
+      const auto own = file.AddressOf({start.offset});
+      return own ? std::optional((address - own->value) % kPage) : std::nullopt;
+    }
+    std::set<uint64_t> distances;
+    for (const Source& source : sources_) {
+      if (source.binary != start.binary) continue;
+      // A module's PLTs come before its text, and are smaller.
+      for (uint64_t at = address % kPage; at < 2 * file.CodeSize() + 4 * kPage; at += kPage) {
+        for (const Placement& placement : source.placements) {
+          if (const auto offset = placement(at); offset && *offset - start.offset < kPage)
+            distances.insert(*offset - start.offset);
+        }
+      }
+    }
+    return distances.size() == 1 ? std::optional(*distances.begin()) : std::nullopt;
+  }
+
   // A path that fits in one way is taken that way. The others wait for what those show.
   void ReadPaths(PatchedGraph& graph, ReadingCounter& counter) {
-    PathReader reader(graph);
+    PathReader reader(graph, std::bind_front(&Group::DistanceInPage, this));
     Evidence evidence;
     std::deque<Ambiguous> ambiguous;
     std::vector<Reading> readings;

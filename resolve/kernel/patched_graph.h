@@ -65,8 +65,8 @@ class PatchedGraph {
   const KernelFile& file(uint32_t binary) const { return *files_[binary]; }
   const Block& block(uint32_t index) const { return blocks_[index]; }
   const Exit& exit(uint32_t index) const { return exits_[index]; }
+  size_t blocks() const { return blocks_.size(); }
   size_t exits() const { return exits_.size(); }
-  size_t settings() const { return settings_.size(); }
 
   // If ftrace's call can return to that place, it becomes a choice. Others stay NOPs, or every
   // function would have two readings. It may forget the blocks.

@@ -31,20 +31,26 @@ class Placer {
   std::vector<Placement> OfModule(const Section& section) {
     constexpr size_t kMostPlacements = 8, kPathsForEachMisfit = 200;
     const Paths all = Hottest(section);
-    std::vector<Placement> placements;
+    const auto are_many = [&](const Paths& misfits) {
+      return misfits.size() * kPathsForEachMisfit > all.size();
+    };
+    std::vector<Placement> as_stated;
     Paths left = all;
     if (const Placement stated = StatedPlacement(section, file_.binary)) {
-      placements.push_back(stated);
-      left = Misfits(left, stated);
+      as_stated = {stated};
+      left = Misfits(all, stated);
     }
-    const std::vector<Placement> as_stated = placements;
-    while (placements.size() < kMostPlacements && left.size() * kPathsForEachMisfit > all.size()) {
+    std::vector<Placement> placements = as_stated;
+    // simpleperf does not say whether it measured from the base or from .text.
+    if (const Placement other = !as_stated.empty() && are_many(left) ? Infer(all) : nullptr) {
+      if (Paths misfits = Misfits(all, other); 10 * misfits.size() < left.size()) {
+        placements = {other};
+        left = std::move(misfits);
+      }
+    }
+    while (placements.size() < kMostPlacements && are_many(left)) {
       const Placement inferred = Infer(left);
       if (!inferred) break;
-      // simpleperf does not say whether it measured from the base or from .text.
-      if (placements.size() == as_stated.size() &&
-          10 * Misfits(all, inferred).size() < left.size() && 2 * left.size() > all.size())
-        placements.clear();
       placements.push_back(inferred);
       left = Misfits(left, inferred);
     }
@@ -52,7 +58,6 @@ class Placer {
   }
 
  private:
-  static constexpr uint64_t kPage = 4096;
   static uint64_t PageOf(uint64_t address) { return address & -kPage; }
 
   bool Fits(const Path& path, const Placement& placement) {

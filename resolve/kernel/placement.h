@@ -9,6 +9,8 @@
 
 namespace etmprof {
 
+inline constexpr uint64_t kPage = 4096;  // The smallest that a kernel may have.
+
 // None if the path starts in no code.
 std::optional<PlacedPath> PlacePath(const Path& path, uint32_t binary, const Placement& placement);
 

@@ -1,6 +1,8 @@
 #include "resolve/kernel/reading_counter.h"
 
 #include <algorithm>
+#include <functional>
+#include <tuple>
 
 #include "branchlist/branch_stack.h"
 
@@ -10,16 +12,27 @@ namespace {
 using enum Instruction::Kind;
 using Way = PatchedGraph::Exit::Way;
 
-std::vector<uint32_t> CommonEdges(const std::vector<Reading>& readings) {
+// What `key` gives for the edges, as often as every reading has it.
+std::vector<uint32_t> InCommon(const std::vector<Reading>& readings, const auto& key) {
   std::vector<uint32_t> common;
   for (const Reading& reading : readings) {
-    std::vector<uint32_t> edges = reading.edges;
-    std::ranges::sort(edges);
-    const std::vector<uint32_t> before = &reading == readings.data() ? edges : std::move(common);
+    std::vector<uint32_t> own(reading.edges.size());
+    std::ranges::transform(reading.edges, own.begin(), key);
+    std::ranges::sort(own);
+    const std::vector<uint32_t> before = &reading == readings.data() ? own : std::move(common);
     common.clear();
-    std::ranges::set_intersection(before, edges, std::back_inserter(common));
+    std::ranges::set_intersection(before, own, std::back_inserter(common));
   }
   return common;
+}
+
+bool EndAlike(const std::vector<Reading>& readings) {
+  const auto ending = [](const Reading& reading) {
+    return std::tuple(reading.finish, reading.last, reading.instructions_of_last,
+                      reading.edges.empty() ? 0 : reading.edges.back(), reading.placed.next);
+  };
+  return std::ranges::all_of(
+      readings, [&](const Reading& reading) { return ending(reading) == ending(readings[0]); });
 }
 
 }  // namespace
@@ -29,16 +42,22 @@ void ReadingCounter::Count(const std::vector<Reading>& readings, uint64_t count)
   AddTo(own.fitting_paths, count);
   if (readings.size() > 1) {
     own.losses.Add(Loss::kUndecidedPatch, count);
-    return CountEdges(CommonEdges(readings), count);
+  } else if (readings[0].finish == Reading::Finish::kLeftCode) {
+    own.losses.Add(Loss::kLeftCode, count);
   }
-  if (readings[0].finish == Reading::Finish::kLeftCode) own.losses.Add(Loss::kLeftCode, count);
-  CountEdges(readings[0].edges, count);
-  CountEnding(readings[0], count);
-}
-
-void ReadingCounter::CountEdges(const std::vector<uint32_t>& edges, uint64_t count) {
-  counts_.resize(2 * graph_.exits());
-  for (const uint32_t edge : edges) AddTo(counts_[edge], count);
+  by_edge_.resize(2 * graph_.exits());
+  by_block_.resize(graph_.blocks());
+  const auto block_of = [&](uint32_t edge) { return graph_.exit(edge / 2).block; };
+  if (readings.size() > 1) {
+    for (const uint32_t edge : InCommon(readings, std::identity())) AddTo(by_edge_[edge], count);
+    for (const uint32_t block : InCommon(readings, block_of)) AddTo(by_block_[block], count);
+  } else {
+    for (const uint32_t edge : readings[0].edges) {
+      AddTo(by_edge_[edge], count);
+      AddTo(by_block_[block_of(edge)], count);
+    }
+  }
+  if (EndAlike(readings)) CountEnding(readings[0], count);
 }
 
 void ReadingCounter::CountRange(KernelPlace first, uint64_t instructions, uint64_t count) {
@@ -68,17 +87,20 @@ void ReadingCounter::CountEnding(const Reading& reading, uint64_t count) {
 }
 
 void ReadingCounter::Finish() {
-  for (uint32_t edge = 0; edge < counts_.size(); ++edge) {
-    if (!counts_[edge]) continue;
+  for (uint32_t index = 0; index < by_block_.size(); ++index) {
+    const PatchedGraph::Block& block = graph_.block(index);
+    if (by_block_[index])
+      CountRange(block.start, (block.end - block.start.offset) / 4, by_block_[index]);
+  }
+  for (uint32_t edge = 1; edge < by_edge_.size(); edge += 2) {  // Those that were taken.
     const PatchedGraph::Exit& exit = graph_.exit(edge / 2);
     const PatchedGraph::Block& block = graph_.block(exit.block);
-    CountRange(block.start, (block.end - block.start.offset) / 4, counts_[edge]);
-    if (edge % 2 == 0 || exit.instruction.kind != kDirect) continue;
+    if (!by_edge_[edge] || exit.instruction.kind != kDirect) continue;
     CountBranch({sections_[block.start.binary], block.end - 4},
                 exit.way == Way::kAsWritten
                     ? Place{sections_[exit.target.binary], exit.target.offset}
                     : Place(),
-                counts_[edge]);
+                by_edge_[edge]);
   }
 }
 

@@ -20,13 +20,12 @@ class ReadingCounter {
   void Finish();
 
  private:
-  void CountEdges(const std::vector<uint32_t>& edges, uint64_t count);
   void CountEnding(const Reading& reading, uint64_t count);
   void CountRange(KernelPlace first, uint64_t instructions, uint64_t count);
 
   const PatchedGraph& graph_;
   const std::vector<Section*> sections_;
-  std::vector<uint64_t> counts_;  // By edge.
+  std::vector<uint64_t> by_edge_, by_block_;
 };
 
 }  // namespace etmprof

@@ -26,13 +26,19 @@ bool PathReader::Read(const PlacedPath& placed, std::vector<Reading>& readings) 
   return true;
 }
 
-void PathReader::Accept(Reading::Finish finish, uint32_t last, uint64_t instructions) {
-  readings_->push_back({edges_, choices_, finish, last, instructions, placed_});
+void PathReader::Accept(Reading::Finish finish, uint32_t last,
+                        std::optional<uint64_t> instructions) {
+  readings_->push_back({edges_, choices_, finish, last, instructions.value_or(0),
+                        finish == kBranch || instructions, placed_});
 }
 
 // A path's last address is stored only as far as it is in the binary in which the path started.
-bool PathReader::CanEndOutside(uint32_t binary) const {
-  return !placed_.next && binary != placed_.start.binary;
+std::optional<uint64_t> PathReader::DistanceToEnd(KernelPlace start) const {
+  const bool is_home = start.binary == placed_.start.binary;
+  if (placed_.next) return is_home ? std::optional(*placed_.next - start.offset) : std::nullopt;
+  if (is_home || placed_.path->ending != Ending::kException || !distance_in_page_)
+    return std::nullopt;
+  return distance_in_page_(start, placed_.path->next);
 }
 
 void PathReader::Enter(uint32_t index, uint32_t atoms) {
@@ -46,14 +52,15 @@ void PathReader::Enter(uint32_t index, uint32_t atoms) {
 bool PathReader::EndsIn(uint32_t index) {
   const PatchedGraph::Block& block = graph_.block(index);
   const Ending ending = placed_.path->ending;
-  if (ending == Ending::kGap || CanEndOutside(block.start.binary)) {
-    Accept(kInBlock, index);
+  const auto ran = DistanceToEnd(block.start);
+  if (!ran) {
+    if (ending == Ending::kGap || (!placed_.next && block.start.binary != placed_.start.binary))
+      Accept(kInBlock, index);
     return true;
   }
-  if (!placed_.next || block.start.binary != placed_.start.binary) return true;
-  const uint64_t ran = *placed_.next - block.start.offset, size = block.end - block.start.offset;
-  if (ran == 0 || (ending == Ending::kException && ran < size + !block.exits)) {
-    Accept(kInBlock, index, ran / 4);
+  const uint64_t size = block.end - block.start.offset;
+  if (ran == 0 || (ending == Ending::kException && *ran < size + !block.exits)) {
+    Accept(kInBlock, index, *ran / 4);
     return true;
   }
   return ending != Ending::kException;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -29,6 +30,7 @@ struct Reading {
   Finish finish;
   uint32_t last = 0;
   uint64_t instructions_of_last = 0;  // That ran before an exception.
+  bool explains_end = false;          // By an indirect branch, or by arriving at the last address.
   PlacedPath placed;
 };
 
@@ -36,7 +38,13 @@ struct Reading {
 // keeps its value. A wrong exit puts the atoms out of step with the code, so it rarely gets far.
 class PathReader {
  public:
-  explicit PathReader(PatchedGraph& graph) : graph_(graph) {}
+  // A path that began in another binary knows only where in a page an exception came. This gives
+  // how many bytes after `start` that is, if it can tell.
+  using DistanceInPage =
+      std::function<std::optional<uint64_t>(KernelPlace start, uint64_t address)>;
+
+  explicit PathReader(PatchedGraph& graph, DistanceInPage distance = nullptr)
+      : graph_(graph), distance_in_page_(std::move(distance)) {}
 
   // Appends to `readings`. False if there were too many to try.
   bool Read(const PlacedPath& placed, std::vector<Reading>& readings);
@@ -54,10 +62,11 @@ class PathReader {
   void Take(const Fork& fork);
   void TakeDetour(uint32_t exit, uint32_t atoms);
   bool Choose(const Choices& needs);
-  bool CanEndOutside(uint32_t binary) const;
-  void Accept(Reading::Finish finish, uint32_t last = 0, uint64_t instructions = 0);
+  std::optional<uint64_t> DistanceToEnd(KernelPlace start) const;
+  void Accept(Reading::Finish finish, uint32_t last = 0, std::optional<uint64_t> instructions = {});
 
   PatchedGraph& graph_;
+  const DistanceInPage distance_in_page_;
   PlacedPath placed_{};
   std::vector<Reading>* readings_ = nullptr;
   std::vector<Fork> forks_;

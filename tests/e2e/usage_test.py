@@ -2,7 +2,7 @@
 
 import pytest
 
-from scenario import AT, SYNC, assemble, calls, running
+from scenario import SYNC, assemble, calls, running
 from tools import ETMPROF, etmprof, run
 
 
@@ -38,8 +38,7 @@ def test_threads_that_cannot_start_are_done_without():
 
 @pytest.mark.parametrize("control", ["\x1b", "\x9b", "\x85"])
 def test_control_characters_in_a_path_are_escaped(control):
-    scenario = running("a")
-    scenario.map(1, AT, f"/a{control}31m")
+    scenario = running(f"a{control}31m")
     scenario.chunk(SYNC + calls(1, 1))
     result = etmprof("dump", scenario.write(), encoding="utf-8")
     assert "31m" in result.stdout and control not in result.stdout + result.stderr

@@ -73,12 +73,12 @@ def link_machine(*defines: str) -> None:
     compile_all(*defines)
     contents = [
         f". += {HEAD_SIZE}; entry.o(.text) kernel.o(.text) patches.o(.text)",
-        f"*(.veneer) . = {PLT_SIZE}; erratum.o(.text) module.o(.text) module.o(.text.unlikely)",
+        f"*(.veneer) . = {BASES[MODULE] + PLT_SIZE}; erratum.o(.text) module.o(.text) module.o(.text.unlikely)",
         "first.o(.text)",
         "second.o(.text)",
     ]
     script = (
-        ".start 0x400000 : { start.o(.text) } /DISCARD/ : { *(.note* .altinstructions __jump_table) }"
+        ".start 0x400000 : { start.o(.text) } /DISCARD/ : { *(.note* .modinfo .altinstructions __jump_table) }"
         + "".join(
             f" .part{base:x} {base} : {{ {content} }}"
             for base, content in zip(BASES.values(), contents, strict=True)

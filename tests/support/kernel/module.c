@@ -17,3 +17,5 @@ int driver_poll(int n) {
   }
   return sum + checksum(3);
 }
+
+__attribute__((section(".modinfo"), used)) static const char info[] = "name=driver";

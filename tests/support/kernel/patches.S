@@ -110,7 +110,9 @@ ftrace_call:
 function ftrace_stub
   ret
 function function_trace_call
+  cbz xzr, 1f
   nop
+1:
   ret
 
 // KPTI runs it at a second address.
@@ -125,3 +127,4 @@ function trampoline
   ret
   .balign 4096
 __entry_tramp_text_end:
+  nop
