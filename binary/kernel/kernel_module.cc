@@ -210,8 +210,10 @@ ModuleLayout::ModuleLayout(const ElfFile& module,
       is_complete_ = is_complete_ && section.getSize() == 0;
       continue;
     }
-    sections_.insert(anchor ? sections_.begin() : sections_.end(),
-                     {*next, section.getSize(), {section.getAddress()}});
+    // A kernel that cannot unload modules frees their exit code too, and may have the PLT there.
+    if (anchor || !NameOf(section).starts_with(".exit"))
+      sections_.insert(anchor ? sections_.begin() : sections_.end(),
+                       {*next, section.getSize(), {section.getAddress()}});
     *next += section.getSize();
   }
 }

@@ -181,7 +181,8 @@ class KernelResolver::Group {
       result.losses.Add(Loss::kUndecidedPatch, count);
       AddTo(result.fitting_paths, count);
     } else if (!start) {
-      result.losses.Add(Loss::kUnmapped, count);
+      // The PLT is the loader's code, and is never counted.
+      if (source.binary == kernel_ || !MayBeInPlt(path)) result.losses.Add(Loss::kUnmapped, count);
     } else {
       result.losses.Add(Loss::kMisfit, count);
       result.misfits.Add(*start, count);

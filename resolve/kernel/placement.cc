@@ -48,7 +48,10 @@ class Placer {
         left = std::move(misfits);
       }
     }
-    while (placements.size() < kMostPlacements && are_many(left)) {
+    while (placements.size() < kMostPlacements) {
+      if (!placements.empty())
+        std::erase_if(left, [](const Path* path) { return MayBeInPlt(*path); });
+      if (!are_many(left)) break;
       const Placement inferred = Infer(left);
       if (!inferred) break;
       placements.push_back(inferred);
@@ -191,6 +194,11 @@ class Placer {
 };
 
 }  // namespace
+
+bool MayBeInPlt(const Path& path) {
+  return path.atoms.empty() ||
+         (path.atoms.size() == 1 && path.atoms[0] && path.ending != Ending::kException);
+}
 
 std::optional<PlacedPath> PlacePath(const Path& path, uint32_t binary, const Placement& placement) {
   const auto start = placement(path.start);

@@ -11,6 +11,9 @@ namespace etmprof {
 
 inline constexpr uint64_t kPage = 4096;  // The smallest that a kernel may have.
 
+// Whether it is like what is left of a PLT entry after an interrupt or a sync point.
+bool MayBeInPlt(const Path& path);
+
 // None if the path starts in no code.
 std::optional<PlacedPath> PlacePath(const Path& path, uint32_t binary, const Placement& placement);
 
