@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import decoding
+import histories
 import merging
 import profiling
 from inputs import ROOT, Inputs
@@ -17,7 +18,7 @@ SHARED = Path(os.environ.get("ETMPROF_SHARED", ROOT.parent / "shared"))
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument(
-        "--only", choices=["juno", "decode", "profile", "merge"], help="measure one part"
+        "--only", choices=["juno", "decode", "profile", "merge", "history"], help="measure one part"
     )
     parser.add_argument(
         "--simpleperf", type=Path, help="a simpleperf program that runs on this machine"
@@ -45,6 +46,8 @@ def main() -> int:
         profiling.measure(inputs, options.simpleperf, board)
     if options.only in (None, "merge"):
         merging.measure(inputs, options.simpleperf, board)
+    if options.only in (None, "history"):
+        histories.measure(inputs, board)
     return int(board.missed)
 
 

@@ -4,8 +4,8 @@
 
 namespace etmprof {
 
-// Fills in `patches` from .altinstructions and __jump_table, whose layouts are the same in Linux
-// 5.10, 5.15, 6.1, 6.6 and 6.12. A table with any other layout is left out, and named in
+// Fills in `patches` from .altinstructions and __jump_table, whose layouts are the same from Linux
+// 5.10 to 6.12. A table with any other layout is left out, and named in
 // `problems`.
 void ReadPatchTables(KernelFile& file);
 
