@@ -23,6 +23,8 @@ class Counts {
  public:
   using Row = std::pair<Key, uint64_t>;
 
+  using value_type = Row;
+
   Counts() = default;
   Counts(std::initializer_list<Row> rows) : rows_(rows) {}
 

@@ -41,8 +41,7 @@ void RunDump(const Request& read, DumpFlags flags) {
   }
   const BranchList sum = pipeline.Sum();
   session.AddStats(sum);
-  pipeline.destinations().Commit();
-  WriteOutput("-", Dump(sum));
+  session.PrintAndCommit(Dump(sum));
 }
 
 }  // namespace etmprof

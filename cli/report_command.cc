@@ -82,16 +82,16 @@ void RunReport(const Request& read, const ReportFlags& flags) {
 
   if (!flags.html.empty()) destinations.Add(flags.html, OverviewHtml(overview, list));
   session.AddStats(list);
-  destinations.Commit();
-  if (!flags.html.empty()) PrintLine(fmt::format("Wrote {}.", flags.html));
+  std::string text;
   if (flags.json) {
-    WriteOutput("-", OverviewJson(overview, list));
+    text = OverviewJson(overview, list);
   } else if (flags.html.empty()) {
     const Colours colours = ColoursFor(stdout);
-    WriteOutput("-", flags.annotated.empty()
-                         ? OverviewText(overview, list, flags.rows, colours)
-                         : AnnotationsText(overview, flags.shows_source, colours));
+    text = flags.annotated.empty() ? OverviewText(overview, list, flags.rows, colours)
+                                   : AnnotationsText(overview, flags.shows_source, colours);
   }
+  session.PrintAndCommit(text);
+  if (!flags.html.empty()) PrintLine(fmt::format("Wrote {}.", flags.html));
 }
 
 }  // namespace etmprof

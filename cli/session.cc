@@ -2,6 +2,8 @@
 
 #include <functional>
 
+#include "io/error.h"
+#include "io/output_file.h"
 #include "report/stats.h"
 #include "report/summary.h"
 
@@ -16,6 +18,16 @@ Session::Session(const Request& request, Output output, Voice voice)
                  .on_sum = [voice](const BranchList& sum, const InputCounts& inputs) {
                    PrintBlock(voice == Voice::kSummary ? Summary(sum, inputs) : "");
                  }}) {}
+
+void Session::PrintAndCommit(std::string_view text) {
+  try {
+    WriteOutput("-", text);
+  } catch (const ClosedPipe&) {  // Its reader has seen enough, which is no failure.
+    pipeline_.destinations().Commit();
+    throw;
+  }
+  pipeline_.destinations().Commit();
+}
 
 void Session::AddStats(const BranchList& sum) {
   if (const std::string& path = pipeline_.request().stats; !path.empty())

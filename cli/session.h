@@ -15,6 +15,8 @@ class Session {
 
   // If they were asked for. They are written with the other outputs.
   void AddStats(const BranchList& sum);
+  // Standard output cannot be taken back, so it goes before any file changes.
+  void PrintAndCommit(std::string_view text);
 
   Pipeline& pipeline() { return pipeline_; }
 

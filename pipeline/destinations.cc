@@ -60,10 +60,19 @@ Destinations::Destinations(const Request& request, Output kind, const Observer& 
                ? IsSameFile(input.path, request.output)
                : Replaces(input.path);
   };
+  const auto will_hold_output = [&](const NamedInput& argument) {
+    std::error_code error;
+    return fs::is_directory(argument.path, error) &&
+           RealPath(request.output)
+               .native()
+               .starts_with((fs::canonical(argument.path, error) / "").native());
+  };
+  const bool is_input = std::ranges::any_of(inputs_, is_output);
   if (folder_.empty() && kind != Output::kOther && !IsStream(request.output) &&
-      std::ranges::any_of(inputs_, is_output)) {
+      (is_input || std::ranges::any_of(request.Arguments(), will_hold_output))) {
     const fs::path list = RealPath(request.output);
     Lock(list.parent_path(), list.filename(), lock_);
+    if (!is_input) FindInputs();  // It may have been made meanwhile.
   }
   for (const NamedInput& input : inputs_) {
     if (const auto id = FileId::Of(input.path)) input_files_.insert(*id);
@@ -209,6 +218,8 @@ void Destinations::NoteBinariesOf(BinaryFinder& finder) {
 
 void Destinations::Add(const fs::path& path, std::string content) {
   RequireUnread(path);
+  if (!IsStream(path) && !outputs_.insert(RealPath(path)).second)
+    throw Error("{} would be written twice. Give each output its own file", path.string());
   files_.Add(path, std::move(content));
 }
 

@@ -54,6 +54,7 @@ class Destinations {
   std::optional<StoreLock> lock_;
   std::vector<NamedInput> inputs_;
   std::set<FileId> input_files_, named_files_, other_files_;
+  std::set<std::filesystem::path> outputs_;
   std::mutex mutex_;
   BinaryFinder* finder_ = nullptr;
   OutputSet files_;

@@ -1,11 +1,12 @@
 #include "pipeline/pipeline.h"
 
+#include <fmt/ranges.h>
+
 #include <functional>
 
 #include "pipeline/checks.h"
 #include "pipeline/input_sum.h"
 #include "pipeline/read_options.h"
-#include "resolve/identify.h"
 #include "resolve/resolve.h"
 #include "resolve/wrong_code.h"
 
@@ -20,6 +21,27 @@ BranchList Filter(std::vector<Section> sections, const Ledger& ledger,
     if (wanted(section.label)) list.Add(std::move(section));
   }
   return list;
+}
+
+// A module's paths run on into the kernel, which lacks that much if they are dropped unresolved.
+void CountDroppedModules(const std::vector<Section>& sections, const SectionFilter& wanted,
+                         Ledger& ledger, const Observer& observer) {
+  if (std::ranges::none_of(sections, [&](const Section& section) {
+        return section.label.role == Role::kKernel && wanted(section.label);
+      }))
+    return;
+  std::vector<std::string> names;
+  for (const Section& section : sections) {
+    if (section.label.role != Role::kModule || section.paths.empty() || wanted(section.label))
+      continue;
+    ledger.losses.Add(Loss::kLeftCode, Sum(section.paths));
+    names.push_back(section.label.path);
+  }
+  if (!names.empty())
+    observer.on_warning(
+        fmt::format("what {} called in the kernel is not counted. Add them with --symdir, or keep "
+                    "their paths with --binary 'vmlinux|\\.ko'",
+                    fmt::join(names, ", ")));
 }
 
 BranchList LosePaths(BranchList list) {
@@ -50,9 +72,11 @@ BranchList Pipeline::ReadOne(Input input) {
   };
 
   BranchList list = ReadInput(std::move(input), options);
-  std::vector<Section> sections = Identify(list.TakeSections(), finder_, observer_.on_warning);
+  std::vector<Section> sections = identifier_.Identify(list.TakeSections());
   if (resolves) sections = kernel_.Resolve(std::move(sections), kcore, wanted);
+  if (resolves) CountDroppedModules(sections, wanted, list.ledger, observer_);
   list = Filter(std::move(sections), list.ledger, wanted);
+  if (is_filtered && list.HasCounts()) has_filter_matched_ = true;
   if (is_recording) RequireRightCode(list, finder_);
   if (resolves) list = Resolve(std::move(list), finder_);
   return output_ == Output::kOther ? LosePaths(std::move(list)) : std::move(list);
@@ -70,6 +94,10 @@ BranchList Pipeline::Sum() {
   const bool was_withheld =
       output_ == Output::kSimpleperfList && sum.TotalLosses()[Loss::kNeedsBinary];
   if (!request_.is_partial && !was_withheld) RequireTrace(sum, input_counts_, request_, filter_);
+  // A stored list's own counts would hide that nothing was added to it.
+  if (const std::string why = filter_.WhyNothingIsLeft();
+      !why.empty() && !has_filter_matched_ && !request_.is_partial && !was_withheld)
+    observer_.on_warning("nothing was added: " + why);
   if (output_ == Output::kBranchList)
     ReportMissingBinaries(sum, request_, filter_, finder_, observer_);
   return sum;
@@ -79,7 +107,8 @@ BranchList Pipeline::Sum() {
 bool Pipeline::IsFiltered(const Input& input) const {
   if (!request_.has_filter()) return false;
   if (!destinations_.Replaces(input.path)) return true;
-  if (request_.inputs.size() != 1 || destinations_.inputs().size() != 1) return false;
+  if (request_.Arguments().size() != 1 || !destinations_.Replaces(request_.Arguments()[0].path))
+    return false;
   observer_.on_warning(
       fmt::format("{} is the only input, so the binaries that do not match are removed from it",
                   input.path.string()));
@@ -93,6 +122,7 @@ Pipeline::Pipeline(const Request& request, Output output, Observer observer)
       destinations_(request, output, observer_),
       finder_(SearchOptions(request)),
       filter_(request, finder_),
+      identifier_(finder_, observer_.on_warning),
       kernel_(finder_, observer_.on_warning),
       read_options_(MakeReadOptions()) {
   destinations_.NoteBinariesOf(finder_);

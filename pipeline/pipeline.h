@@ -1,10 +1,13 @@
 #pragma once
 
+#include <atomic>
+
 #include "pipeline/binary_filter.h"
 #include "pipeline/destinations.h"
 #include "pipeline/observer.h"
 #include "pipeline/read_input.h"
 #include "pipeline/request.h"
+#include "resolve/identify.h"
 #include "resolve/kernel/kernel_resolver.h"
 
 namespace etmprof {
@@ -42,9 +45,11 @@ class Pipeline {
   Destinations destinations_;
   BinaryFinder finder_;
   BinaryFilter filter_;
+  Identifier identifier_;
   KernelResolver kernel_;
   const ReadOptions read_options_;
   InputCounts input_counts_;
+  std::atomic<bool> has_filter_matched_ = false;
 };
 
 }  // namespace etmprof

@@ -12,8 +12,6 @@
 namespace etmprof {
 namespace {
 
-using Warn = std::function<void(const std::string&)>;
-
 // Branch stacks give ranges without the code, so an APK's section can have some.
 void MoveInstructions(Section& apk, Section& library) {
   for (const auto& [range, count] : library.ranges)
@@ -40,18 +38,32 @@ void SplitApk(Section whole, const Apk& apk, std::vector<Section>& sections) {
   if (!whole.IsEmpty()) sections.push_back(std::move(whole));
 }
 
+}  // namespace
+
+std::optional<std::string> Identifier::RivalFor(const std::string& file, const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  std::set<std::string>& names = taken_for_[file];
+  const auto rival = names.empty() ? std::nullopt : std::optional(*names.begin());
+  return names.insert(name).second ? rival : std::nullopt;
+}
+
 // Every app has a base.apk. One that is known by that name alone is taken if only one app wants it.
-std::vector<Section> SplitApks(std::vector<Section> sections, BinaryFinder& finder,
-                               const Warn& warn) {
+std::vector<Section> Identifier::SplitApks(std::vector<Section> sections) {
   std::map<const Apk*, std::set<std::string>> claimants;
   for (const Section& section : sections) {
     if (!IsWholeApk(section.label)) continue;
-    const ApkMatch& match = finder.FindApk(section.label.path);
+    const ApkMatch& match = finder_.FindApk(section.label.path);
     if (match.apk && !match.is_certain) claimants[match.apk].insert(AppOf(section.label.path));
   }
   for (const auto& [apk, apps] : claimants) {
+    if (const auto rival = apps.size() == 1 ? RivalFor(apk->path, *apps.begin()) : std::nullopt) {
+      warn_(
+          fmt::format("{} is ambiguous: it was taken for the APK of both {} and {}. Put it in a "
+                      "folder named after its package",
+                      apk->path.string(), *rival, *apps.begin()));
+    }
     if (apps.size() == 1) continue;
-    warn(fmt::format(
+    warn_(fmt::format(
         "{} is ambiguous: it could be the APK of {}. Put it in a folder named after its package",
         apk->path.string(), fmt::join(apps, " or ")));
   }
@@ -59,7 +71,7 @@ std::vector<Section> SplitApks(std::vector<Section> sections, BinaryFinder& find
   std::vector<Section> split;
   for (Section& section : sections) {
     const ApkMatch match =
-        IsWholeApk(section.label) ? finder.FindApk(section.label.path) : ApkMatch();
+        IsWholeApk(section.label) ? finder_.FindApk(section.label.path) : ApkMatch();
     if (match.apk && (match.is_certain || claimants[match.apk].size() == 1)) {
       SplitApk(std::move(section), *match.apk, split);
     } else {
@@ -69,31 +81,26 @@ std::vector<Section> SplitApks(std::vector<Section> sections, BinaryFinder& find
   return split;
 }
 
-void AdoptBuildIds(std::vector<Section>& sections, BinaryFinder& finder, const Warn& warn) {
-  std::map<const ElfFile*, std::string> taken_for;
+void Identifier::AdoptBuildIds(std::vector<Section>& sections) {
   for (Section& section : sections) {
     SectionLabel& label = section.label;
     if (!label.build_id.empty() || label.kind == AddressKind::kRaw) continue;
-    const ElfFile* file = finder.Find(label.name()).code.get();
+    const ElfFile* file = finder_.Find(label.name()).code.get();
     if (!file) continue;
     label.build_id = file->build_id();
     if (!section.HasTrace()) continue;
-    if (const std::string& first = taken_for.emplace(file, label.path).first->second;
-        first != label.path) {
-      warn(fmt::format(
+    if (const auto rival = RivalFor(file->path(), label.path)) {
+      warn_(fmt::format(
           "{} and {} have no build id, and both are taken by name for {}, which is ambiguous. "
           "If they differ, give each its recorded folders under --symdir",
-          first, label.path, file->path()));
+          *rival, label.path, file->path()));
     }
   }
 }
 
-}  // namespace
-
-std::vector<Section> Identify(std::vector<Section> sections, BinaryFinder& finder,
-                              const Warn& warn) {
-  sections = SplitApks(std::move(sections), finder, warn);
-  AdoptBuildIds(sections, finder, warn);
+std::vector<Section> Identifier::Identify(std::vector<Section> sections) {
+  sections = SplitApks(std::move(sections));
+  AdoptBuildIds(sections);
   return sections;
 }
 

@@ -51,8 +51,8 @@ class Resolving : public ScratchTest {
  protected:
   std::vector<std::string> warnings;
   std::vector<Section> Identified(std::vector<Section> sections, BinaryFinder& finder) {
-    return Identify(std::move(sections), finder,
-                    [&](const std::string& text) { warnings.push_back(text); });
+    return Identifier(finder, [&](const std::string& text) { warnings.push_back(text); })
+        .Identify(std::move(sections));
   }
 };
 

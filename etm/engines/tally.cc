@@ -64,6 +64,12 @@ void Tally::Store(Part& part, const Path& path, uint64_t count) {
   part.measured_paths = section.paths.size();
   part.unmeasured_paths = 0;
   if (policy_.path_bytes > policy_.max_path_bytes) {
+    if (section.label.role != Role::kUser) {
+      throw Error(
+          "the kernel's distinct paths pass the limit of {} MiB. Make shorter recordings, or leave "
+          "it out with --binary",
+          policy_.max_path_bytes >> 20);
+    }
     throw Error(
         "the paths of {} and other binaries that were not found pass the limit of {} MiB. Add "
         "them with --symdir, or leave them out with --binary",

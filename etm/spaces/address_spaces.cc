@@ -104,13 +104,17 @@ void AddressSpaces::Unmap(ProcessCode& process, RuntimeAddress first, RuntimeAdd
 void AddressSpaces::MapCode(uint32_t pid, const Region& region, Time time) {
   const std::scoped_lock lock(mutex_);
   const std::shared_ptr<ProcessCode> process = ProcessOf(pid, time);
+  const Region* old = process->LastOverlapping(region.first, region.last);
+  if (old && old->first == region.first && old->last == region.last && old->owner == region.owner)
+    return;
   Unmap(*process, region.first, region.last, time);
   process->Map(region, time);
 }
 
 void AddressSpaces::MapData(uint32_t pid, RuntimeAddress first, RuntimeAddress last, Time time) {
   const std::scoped_lock lock(mutex_);
-  Unmap(*ProcessOf(pid, time), first, last, time);
+  const std::shared_ptr<ProcessCode> process = ProcessOf(pid, time);
+  if (process->LastOverlapping(first, last)) Unmap(*process, first, last, time);
 }
 
 void AddressSpaces::MapKernel(const Region& image) {
@@ -122,12 +126,20 @@ void AddressSpaces::AddProcessesOf(uint32_t tid, TimeWindow window,
                                    Layout::Processes& processes) const {
   if (tid == kForgottenThread) return processes.push_back(ForgottenProcess());
   const auto found = threads_.find(tid);
-  if (found == threads_.end()) return;
+  if (found == threads_.end()) {
+    if (!forgotten_until_.empty() && window.since < forgotten_until_[tid % forgotten_until_.size()])
+      processes.push_back(ForgottenProcess());
+    return;
+  }
   const std::vector<Membership>& history = found->second;
   auto membership = std::ranges::upper_bound(history, window.since, {},
                                              [](const Membership& m) { return m.life.until; });
-  for (; membership != history.end() && membership->life.since < window.until; ++membership)
-    processes.push_back(membership->process);
+  const auto end = std::partition_point(
+      membership, history.end(), [&](const Membership& m) { return m.life.since < window.until; });
+  // Each lookup asks them all. With so many, only timestamps could tell which one ran.
+  constexpr ptrdiff_t kMostPrograms = 256;
+  if (end - membership > kMostPrograms) return processes.push_back(ForgottenProcess());
+  for (; membership != end; ++membership) processes.push_back(membership->process);
 }
 
 Layout AddressSpaces::LayoutOf(const std::vector<uint32_t>& tids, TimeWindow window) const {

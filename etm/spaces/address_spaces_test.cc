@@ -66,7 +66,7 @@ TEST(AddressSpaces, RandomMappingsAgreeWithAModel) {
   }
 }
 
-TEST(AddressSpaces, WhatIsForgottenIsAmbiguousAndNeverAnotherProcesss) {
+TEST(AddressSpaces, WhatIsForgottenIsAmbiguousAndNeverAnotherProcess) {
   constexpr uint64_t kRounds = 40'000;
   AddressSpaces spaces;
   spaces.MapCode(1, CodeOf(7, 0x1000, 0x1fff), {});

@@ -20,6 +20,13 @@ std::shared_ptr<ProcessCode> ProcessCode::Fork(uint32_t child_pid) const {
   return child;
 }
 
+const Region* ProcessCode::LastOverlapping(RuntimeAddress first, RuntimeAddress last) const {
+  const auto after = live_->upper_bound(last);
+  if (after == live_->begin()) return nullptr;
+  const Region& region = std::prev(after)->second.region;
+  return region.last >= first ? &region : nullptr;
+}
+
 size_t ProcessCode::Unmap(RuntimeAddress first, RuntimeAddress last, Time time) {
   if (live_.use_count() > 1) {
     copied_mappings_ += live_->size();
@@ -97,6 +104,7 @@ void ProcessCode::LookAmongDead(TimeWindow window, Sighting& sighting) const {
          entry != dead_.end() && entry->first.first == roundest && entry->second.life.Meets(window);
          ++entry) {
       if (entry->second.region.Contains(sighting.address)) sighting.See(OwnerOf(entry->second));
+      if (sighting.owner && sighting.owner->loss == Loss::kAmbiguous) return;
     }
   };
   look_under(0);

@@ -40,6 +40,8 @@ class ProcessCode {
   size_t shared_mappings() const { return live_.use_count() > 1 ? live_->size() : 0; }
   size_t copied_mappings() const { return copied_mappings_; }
 
+  // Of the mappings that are there now. Null if there is none.
+  const Region* LastOverlapping(RuntimeAddress first, RuntimeAddress last) const;
   // Returns how many mappings it ended.
   size_t Unmap(RuntimeAddress first, RuntimeAddress last, Time time);
   // Nothing may be there.

@@ -22,12 +22,15 @@ class KernelResolver::Group {
   Group(KernelResolver& resolver, CopyWalker& copy) : resolver_(resolver), copy_(copy) {}
 
   void Add(Section& section) {
+    if (section.label.role == Role::kModule) named_modules_.insert(ModuleName(section.label.path));
+    has_kernel_section_ |= section.label.role == Role::kKernel;
     if (const KernelFile* file = resolver_.FileOf(section.label.name()))
       sources_.push_back({&section, BinaryOf(*file, section.label)});
   }
 
   // Returns what the files explain, at file offsets. The rest goes to the copy, or is lost.
   std::vector<Section> Resolve(const std::string& kernel_id, const SectionFilter& wanted) {
+    const size_t with_sections = results_.size();
     AddCallees(kernel_id);
     PatchedGraph graph(files_, kernel_);
     Place(graph);
@@ -37,6 +40,8 @@ class KernelResolver::Group {
     ReadPaths(graph, counter);
     counter.Finish();
     for (Source& source : sources_) Finish(source, wanted);
+    // Then a filter has dropped the kernel's own paths, and the rest would pass for the whole.
+    if (!has_kernel_section_) results_.resize(with_sections);
     return std::move(results_);
   }
 
@@ -47,6 +52,8 @@ class KernelResolver::Group {
     std::vector<Placement> placements;
     Counts<Path> for_copy;
     Fit fit{};
+    // Each path once. With the copy a hot patch costs nothing, so only another build matters.
+    Fit distinct_fit{};
   };
   struct Ambiguous {
     Source* source;
@@ -76,10 +83,7 @@ class KernelResolver::Group {
       const ElfFile& own = *files_[caller]->binary.code;
       for (const llvm::StringRef name : llvm::split(ModuleInfo(own, "depends"), ',')) {
         const std::string path = fmt::format("{}.ko", name.str());
-        const auto is_it = [&](const Section& result) {
-          return ModuleName(result.label.path) == ModuleName(path);
-        };
-        const KernelFile* file = name.empty() || std::ranges::any_of(results_, is_it)
+        const KernelFile* file = name.empty() || !named_modules_.insert(ModuleName(path)).second
                                      ? nullptr
                                      : resolver_.FileOf({path, "", Role::kModule});
         if (file && ModuleInfo(*file->binary.code, "vermagic") == ModuleInfo(own, "vermagic"))
@@ -172,11 +176,15 @@ class KernelResolver::Group {
       if (placed && !reader.Read(*placed, readings)) has_tried_all = false;
     }
     if (source.placements.size() > 1) KeepThoseAtLandmarks(*files_[source.binary], readings);
-    if (has_tried_all && !readings.empty()) return true;
+    if (has_tried_all && !readings.empty()) {
+      ++source.distinct_fit.fitting;
+      return true;
+    }
 
     Section& result = results_[source.binary];
     if (copy_.Covers(*source.section)) {
       source.for_copy.Add(path, count);
+      source.distinct_fit.misfit += has_tried_all && start;
     } else if (!has_tried_all) {
       result.losses.Add(Loss::kUndecidedPatch, count);
       AddTo(result.fitting_paths, count);
@@ -217,12 +225,26 @@ class KernelResolver::Group {
     Section& section = *source.section;
     if (wanted(section.label))
       RequireRightCode(
-          section.label, source.fit,
+          section.label, copy_.Covers(section) ? source.distinct_fit : source.fit,
           files_[source.binary]->has_tables ? kMostMisfitsWithPatches : kMostMisfitsWithoutPatches,
           resolver_.finder_);
     section.paths = std::move(source.for_copy);
     // Whatever else it has goes where its paths went.
-    if (!copy_.Covers(section)) MoveToFileOffsets(section, source.placements[0]);
+    if (!copy_.Covers(section))
+      MoveToFileOffsets(section, std::bind_front(&Group::PlaceEntry, this, std::cref(source)));
+  }
+
+  // Of several boots' places for a module, an entry into it belongs to the one with a landmark
+  // there.
+  std::optional<uint64_t> PlaceEntry(const Source& source, uint64_t address) const {
+    if (source.placements.size() == 1) return source.placements[0](address);
+    std::set<uint64_t> offsets;
+    for (const Placement& placement : source.placements) {
+      if (const auto offset = placement(address);
+          offset && files_[source.binary]->IsLandmark(*offset))
+        offsets.insert(*offset);
+    }
+    return offsets.size() == 1 ? std::optional(*offsets.begin()) : std::nullopt;
   }
 
   KernelResolver& resolver_;
@@ -231,6 +253,8 @@ class KernelResolver::Group {
   std::vector<const KernelFile*> files_;
   std::vector<Section> results_;  // For each file.
   std::optional<uint32_t> kernel_;
+  std::set<std::string> named_modules_;
+  bool has_kernel_section_ = false;
 };
 
 const KernelFile* KernelResolver::FileOf(const BinaryName& name) {

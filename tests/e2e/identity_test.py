@@ -123,3 +123,12 @@ def test_a_module_whose_name_starts_with_bpf_is_a_module():
     scenario.chunk(SYNC + calls(10, 1, base))
     result = stats(scenario.write())
     assert (result["unresolved_paths"], result["lost"]) == (10, {})
+
+
+def test_one_file_that_is_taken_by_name_for_two_paths_of_two_inputs_is_reported():
+    for folder in "system", "vendor":
+        scenario = running(f"{folder}/a")
+        scenario.chunk(SYNC + calls(10, 1))
+        scenario.write(folder)
+    result = etmprof("merge", "system", "vendor", "--symdir", "symdir", "-o", "out.blist")
+    assert "/system/a and /vendor/a have no build id" in result.stderr

@@ -193,3 +193,16 @@ def test_a_module_is_chosen_and_found_by_any_name(name):
     run("xz", "symdir/driver.ko")
     counts = autofdo(data.write(Path("boot.data")), *SYMDIR, "--binary", r"vmlinux|\.ko")
     assert counts == {KERNEL: boot.truth[KERNEL], name: boot.truth[MODULE]}
+
+
+def test_dropping_a_module_that_is_not_at_hand_is_counted_against_the_kernel():
+    boot = Boot(Machine())
+    waiting = stats(boot.write("boot.data"), "--binary", "driver")["unresolved_paths"]
+    Path("symdir/driver.ko").unlink()
+    assert losses("boot.data", *SYMDIR, "--binary", "vmlinux") == {"left_code": waiting}
+
+
+def test_a_list_of_one_module_does_not_grow_a_fragment_of_the_kernel():
+    boot = Boot(Machine())
+    etmprof("decode", boot.write("boot.data"), "--binary", "driver", "-o", "module.blist")
+    assert autofdo("module.blist", *SYMDIR) == {MODULE: boot.truth[MODULE]}

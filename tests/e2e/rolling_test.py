@@ -119,3 +119,38 @@ def test_a_folder_is_a_whole_set_after_a_kill_at_any_step(call):
         if status == 0:
             break
     assert step > 1 and instructions("by-build/") == after(11)
+
+
+def test_a_filter_erases_nothing_on_a_day_without_uploads():
+    Path("fleet").mkdir()
+    etmprof("merge", upload(1), *SYMDIR, "-o", "fleet/all.blist")
+    etmprof("merge", "fleet", "--binary", "^/a", "-o", "fleet/all.blist")
+    assert instructions("fleet/all.blist") == after(1)
+
+
+def test_a_filter_that_matches_no_upload_is_reported():
+    etmprof("merge", upload(1), *SYMDIR, "-o", "all.blist")
+    result = etmprof(*adding("all.blist", upload(10)), "--binary", "typo")
+    assert "warning: nothing was added: --binary 'typo'" in result.stderr
+
+
+def test_merges_at_once_into_a_new_list_in_an_input_folder():
+    Path("fleet").mkdir()
+    flags = [*SYMDIR, "-o", "fleet/all.blist"]
+    commands = [[ETMPROF, "merge", "fleet", upload(1 << bit), *flags] for bit in range(8)]
+    processes = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for command in commands]
+    assert [process.wait() for process in processes] == [0] * 8
+    assert instructions("fleet/all.blist") == after(255)
+
+
+@pytest.mark.parametrize("command", ["dump", "report"])
+def test_a_full_standard_output_leaves_no_stats(command):
+    with open("/dev/full", "w") as full:
+        words = [ETMPROF, command, upload(1), *SYMDIR, "--stats", "new.json"]
+        assert subprocess.run(words, stdout=full).returncode == 1
+    assert not Path("new.json").exists()
+
+
+def test_one_output_does_not_replace_another():
+    flags = ["--format", "autofdo", "-o", "symdir/", "--stats", "symdir/b.txt"]
+    assert "written twice" in etmprof("profile", upload(1), *SYMDIR, *flags, status=1).stderr

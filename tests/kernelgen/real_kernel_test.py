@@ -8,6 +8,7 @@ from pathlib import Path
 import kernel_run
 import pytest
 from cached_runs import cached_run
+from counts import read_llvm_text
 from kernel_run import PERF, PERF_KCORE, SIMPLEPERF, SIMPLEPERF_LISTS
 from module_calls import profiled_calls, true_calls
 from run_cache import RUNS
@@ -179,3 +180,37 @@ def test_assembly_without_a_symbol_type_has_its_name():
     assert layout.truth[VMLINUX][layout.place(run.symbols["ret_to_user"]).offset]
     report = run_etmprof(ETMPROF, "report", *inputs(run, SIMPLEPERF), "--json", "--top", 100_000)
     assert '"ret_to_user"' in report
+
+
+def test_kcore_needs_no_file_while_decoding(tmp_path):
+    run = cached_run("6.12", "v9")
+    stored = merged_without_binaries(ETMPROF, [run.folder / PERF_KCORE], tmp_path)
+    hold(score(ETMPROF, [stored, "--symdir", run.kernel.symdir], [run]), 99.9, modules=99.9)
+
+
+def test_kcore_does_not_hide_another_build():
+    run, symdir = cached_run("6.12", "v9"), cached_run("6.12-gcc", "v9").kernel.symdir
+    flags = ["--symdir", symdir, "--allow-mismatched-build-id", "--binary", VMLINUX]
+    with pytest.raises(Refused, match="error: .*wrong code"):
+        counted(ETMPROF, [run.folder / PERF_KCORE, *flags], run)
+
+
+def test_a_callee_of_another_build_is_not_taken_by_name(tmp_path):
+    run, other = cached_run("6.12", "v9"), cached_run("6.12-gcc", "v9").kernel.symdir
+    for file in run.kernel.symdir.iterdir():
+        (tmp_path / file.name).symlink_to(other / file.name if "zsmalloc" in file.name else file)
+    counts = counted(ETMPROF, [run.folder / PERF, "--symdir", tmp_path], run)
+    assert counts.keys() == {VMLINUX, "zram.ko", "lz4_compress.ko"}
+
+
+def test_entries_survive_a_merge_of_boots_that_placed_a_module_apart(tmp_path):
+    runs = [cached_run("6.12", name) for name in ("v9", "a53")]
+    merged = merged_without_binaries(ETMPROF, [run.folder / PERF for run in runs], tmp_path)
+    flags = ["--symdir", runs[0].kernel.symdir, "--binary", "zram.ko", "--format", "llvm-text"]
+    profile = read_llvm_text(run_etmprof(ETMPROF, "profile", merged, *flags, "-o", "-"))
+    ran = 0
+    for run in runs:
+        layout = layout_of(run)
+        (entry,) = (at for at, names in layout.functions.items() if "zram_submit_bio" in names)
+        ran += layout.truth["zram.ko"][layout.place(entry).offset]
+    assert profile["zram_submit_bio", "head"] == ran > 0
