@@ -52,11 +52,16 @@ SharedBytes MapFile(const std::filesystem::path& path) {
 
 void ReleasePages(const SharedBytes& bytes) {
   if (!bytes.is_mapped || bytes.view.empty()) return;
-  // Touching one page can map a whole stretch around it, including pages that were released before.
-  constexpr size_t kMostMappedAtOnce = 2 << 20;
-  const size_t lead =
-      (bytes.view.data() - static_cast<const uint8_t*>(bytes.storage.get())) % kMostMappedAtOnce;
-  madvise(const_cast<uint8_t*>(bytes.view.data()) - lead, bytes.view.size() + lead, MADV_DONTNEED);
+  // Touching one page can map a whole stretch around it, and the call is slow. So it is made only
+  // as reading enters a new stretch, for those behind, in which another thread may have been since.
+  constexpr size_t kStretch = 2 << 20, kBetweenChunks = 4096;
+  auto* const file = static_cast<uint8_t*>(const_cast<void*>(bytes.storage.get()));
+  const size_t offset = bytes.view.data() - file;
+  const size_t first = (offset - std::min(offset, kBetweenChunks)) / kStretch,
+               end = (offset + bytes.view.size()) / kStretch;
+  if (first == end) return;
+  const size_t from = first - std::min<size_t>(first, 2);
+  madvise(file + from * kStretch, (end - from) * kStretch, MADV_DONTNEED);
 }
 
 InputFile InputFile::Open(const std::filesystem::path& path) {

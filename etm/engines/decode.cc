@@ -44,6 +44,7 @@ class Decoder {
   struct Worker {
     Worker(const TallyPolicy& policy, size_t piece_size) : tally(policy), cutter(piece_size) {}
     Tally tally;
+    FastEngine fast{tally};
     PieceCutter cutter;
   };
 
@@ -78,12 +79,11 @@ class Decoder {
     const auto on_piece = [&](size_t id, const Piece& piece) {
       const TraceSource& source = sources.at(id);
       if (piece.bytes.size() < options_.piece_size || !pool_.WantsWork()) {
-        return DecodePiece({recording_.spaces, *chunk, source, piece}, worker.tally);
+        return DecodePiece({recording_.spaces, *chunk, source, piece}, worker);
       }
       pool_.Share([this, chunk, &source, from = piece.counted_from,
                    copy = std::string(AsText(piece.bytes))](size_t other) {
-        DecodePiece({recording_.spaces, *chunk, source, {AsBytes(copy), from}},
-                    WorkerAt(other).tally);
+        DecodePiece({recording_.spaces, *chunk, source, {AsBytes(copy), from}}, WorkerAt(other));
       });
     };
     if (!chunk->is_framed) {
@@ -99,12 +99,13 @@ class Decoder {
     worker.tally.losses.Add(Loss::kUnsynced, left.unlabelled_bytes);
   }
 
-  void DecodePiece(const Job& job, Tally& tally) const {
+  void DecodePiece(const Job& job, Worker& worker) const {
+    Tally& tally = worker.tally;
     if (options_.listing) {
       ListPiece(job, *options_.listing);
     } else if (options_.engine == Engine::kOpenCsd) {
       DecodeWithOpenCsd(job, tally);
-    } else if (const auto declined = DecodeFast(job, tally)) {
+    } else if (const auto declined = worker.fast.Decode(job)) {
       if (options_.engine == Engine::kFast) {
         throw Error("the fast engine does not decode trace with {}. Use --engine auto",
                     declined->feature);

@@ -9,7 +9,9 @@
 // That is exact because the walk of a path depends on nothing but the path and the code. Keys hold
 // code ids, so processes that load a binary at different addresses share their entries.
 //
-// At any other packet, PathCutter takes over, one packet at a time, until a path starts again.
+// Trace with many timestamps or cycle counts, or with a return stack, goes through BatchCounter to
+// the same table. At any other packet, PathCutter takes over, one packet at a time, until a path
+// starts again.
 #include "etm/engines/fast_engine.h"
 
 #include "etm/engines/path_cutter.h"
@@ -25,11 +27,12 @@ const char* WhyDeclined(const Packet& packet) {
   return nullptr;
 }
 
-class FastEngine {
+class PieceDecoder {
  public:
-  FastEngine(const Job& job, Tally& tally)
+  PieceDecoder(const Job& job, Tally& tally, std::unique_ptr<BatchCounter>& batches)
       : job_(job),
         tally_(tally),
+        batches_(batches),
         locator_(job),
         reader_(job.source.unit, job.piece.bytes),
         cutter_(job, PathCutter::Scope::kAllPaths, locator_, tally),
@@ -37,8 +40,9 @@ class FastEngine {
 
   std::optional<Declined> Run() {
     while (!reader_.done()) {
-      const auto start = cutter_.BetweenPaths();
-      if (start && !job_.source.unit.uses_return_stack()) {
+      if (job_.source.unit.uses_return_stack() || has_many_asides_) {
+        if (cutter_.is_synced()) CountBatches();
+      } else if (const auto start = cutter_.BetweenPaths()) {
         if (cutter_.AwaitsReturn()) {
           CountPathsFrom<true>(*start);
         } else {
@@ -54,12 +58,41 @@ class FastEngine {
       const char* feature = cutter_.is_synced() ? WhyDeclined(packet) : nullptr;
       if (feature) return Declined{feature, cutter_.Remainder()};
       cutter_.Consume(packet);
+      if (packet.type == Packet::Type::kTimestamp || packet.type == Packet::Type::kOther)
+        NoteAside(packet.offset);
     }
     cutter_.Finish();
     return std::nullopt;
   }
 
  private:
+  // Below about one in so many bytes, it is quicker to leave the paths that have one to the cutter.
+  static constexpr size_t kBytesAnAside = 96;
+
+  void NoteAside(size_t offset) {
+    const size_t earlier = std::exchange(asides_[++asides_seen_ % asides_.size()], offset);
+    has_many_asides_ |=
+        asides_seen_ > asides_.size() && offset - earlier < kBytesAnAside * asides_.size();
+  }
+
+  void CountBatches() {
+    if (!batches_) batches_ = std::make_unique<BatchCounter>(tally_);
+    const TraceUnit& unit = job_.source.unit;
+    PacketReader::Cursor& cursor = reader_.cursor();
+    for (size_t size = PathBatch::kMostBytes; size >= PathBatch::kMostBytes;) {
+      const size_t first_offset = cursor.offset;
+      batches_->batch.Scan(unit, job_.piece.bytes, cursor);
+      size = cursor.offset - first_offset;
+      if (size == 0) return;
+      ids_.Use(locator_.layout());
+      batches_->Count(cutter_, ids_, unit.uses_return_stack());
+      if (size > PathBatch::kMostBytes / 2 && 2 * kBytesAnAside * batches_->batch.asides() < size) {
+        has_many_asides_ = false;
+        if (!unit.uses_return_stack()) return;
+      }
+    }
+  }
+
   // Goes on for as long as the trace has the common pattern and stays in binaries. Kept out of line
   // so that it has the registers to itself. Only ETE trace of a kernel module ever awaits a return.
   template <bool kAwaitsReturn>
@@ -90,17 +123,22 @@ class FastEngine {
 
   const Job& job_;
   Tally& tally_;
+  std::unique_ptr<BatchCounter>& batches_;
   Locator locator_;
   PacketReader reader_;
   PathCutter cutter_;
   CodeIdCache ids_;
+  // Timestamps and cycle counts.
+  std::array<size_t, 4> asides_{};  // Where the last few were.
+  size_t asides_seen_ = 0;
+  bool has_many_asides_ = false;
 };
 
 }  // namespace
 
-std::optional<Declined> DecodeFast(const Job& job, Tally& tally) {
+std::optional<Declined> FastEngine::Decode(const Job& job) {
   if (const char* feature = job.source.unit.WhyNoPaths()) return Declined{feature, job.piece};
-  return FastEngine(job, tally).Run();
+  return PieceDecoder(job, tally_, batches_).Run();
 }
 
 }  // namespace etmprof

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <memory>
+
+#include "etm/engines/batch_counter.h"
 #include "etm/engines/locator.h"
 #include "etm/engines/tally.h"
 
@@ -11,6 +14,16 @@ struct Declined {
   Piece rest;
 };
 
-std::optional<Declined> DecodeFast(const Job& job, Tally& tally);
+// One worker's.
+class FastEngine {
+ public:
+  explicit FastEngine(Tally& tally) : tally_(tally) {}
+
+  std::optional<Declined> Decode(const Job& job);
+
+ private:
+  Tally& tally_;
+  std::unique_ptr<BatchCounter> batches_;  // Null until some trace needs it.
+};
 
 }  // namespace etmprof

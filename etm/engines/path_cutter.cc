@@ -5,7 +5,13 @@ namespace etmprof {
 using enum Packet::Type;
 
 PathCutter::PathCutter(const Job& job, Scope scope, Locator& locator, Tally& tally)
-    : job_(job), scope_(scope), locator_(locator), tally_(tally) {}
+    : job_(job),
+      scope_(scope),
+      locator_(locator),
+      tally_(tally),
+      return_stack_(tally.return_stack) {
+  return_stack_.clear();
+}
 
 void PathCutter::Consume(const Packet& packet) {
   counting_ = packet.offset >= job_.piece.counted_from;
@@ -48,12 +54,24 @@ void PathCutter::Consume(const Packet& packet) {
   }
 }
 
-void PathCutter::ConsumeAtoms(Bytes atom_packets, size_t offset) {
-  if (atom_packets.empty()) return;
+void PathCutter::NoteAtoms(size_t offset) {
   counting_ = offset >= job_.piece.counted_from;
-  AppendAtoms(atom_packets, atoms_);
   executed_offset_ = offset;
   returned_from_exception_ = false;
+}
+
+void PathCutter::ConsumeAtoms(Bytes atom_packets, size_t offset) {
+  if (atom_packets.empty()) return;
+  AppendAtoms(atom_packets, atoms_);
+  NoteAtoms(offset);
+}
+
+void PathCutter::ConsumeAtoms(const Atoms& atoms, size_t offset) {
+  if (atoms.empty()) return;
+  RequireRoom(atoms_, atoms.size());
+  for (uint32_t at = 0; at < atoms.size(); at += 64)
+    atoms_.Append(atoms.words()[at / 64], std::min(atoms.size() - at, 64U));
+  NoteAtoms(offset);
 }
 
 void PathCutter::AwaitSync(const Packet& packet) {
@@ -76,6 +94,7 @@ void PathCutter::SetContext(const Context& context) {
   if (!context_ && !atoms_.empty()) Interrupt();
   context_ = context;
   locator_.SetContext(context);
+  return_stack_.ForgetNodes();
 }
 
 void PathCutter::OnAddress(const Packet& packet) {
@@ -186,11 +205,7 @@ void PathCutter::Count(const Owner& owner, const End& end) {
   std::swap(path.atoms, atoms_);
 }
 
-// The trace unit pushes at each call, and leaves out the address of an indirect branch that goes
-// to the top of its stack. It also empties the stack at times, which we need not copy: entries
-// below those that it has are never asked for.
 bool PathCutter::FollowReturnStack(Owner& owner, const End& end) {
-  constexpr size_t kDeeperThanHardware = 256;
   const Atoms atoms = std::exchange(atoms_, {});
   uint64_t at = start_ ? owner.InSection(*start_) |
                              (scratch_.settings.instruction_set == InstructionSet::kT32)
@@ -223,9 +238,8 @@ bool PathCutter::FollowReturnStack(Owner& owner, const End& end) {
         owner = {.loss = Loss::kUnknownReturn};
         return false;
       }
-      const RuntimeAddress marked = return_stack_.back();  // Bit 0 is set for Thumb code.
+      const RuntimeAddress marked = return_stack_.Pop().address;
       const RuntimeAddress target{marked.value & ~1ULL};
-      return_stack_.pop_back();
       const End predicted{Ending::kAddress, target, locator_.OwnerOf(target, executed_offset_)};
       Count(owner, predicted);
       atoms_.clear();
@@ -236,12 +250,7 @@ bool PathCutter::FollowReturnStack(Owner& owner, const End& end) {
         scratch_.settings.instruction_set = at & 1 ? InstructionSet::kT32 : InstructionSet::kA32;
       }
     }
-    if (taken && block.exit.is_call) {
-      if (return_stack_.size() == kDeeperThanHardware) {
-        return_stack_.erase(return_stack_.begin(), return_stack_.begin() + kDeeperThanHardware / 2);
-      }
-      return_stack_.push_back(after);
-    }
+    return_stack_.PushIf(taken && block.exit.is_call, {after});
   }
   return !owner.binary || owner.binary->code() ||
          (!atoms.empty() && end.ending != Ending::kException);

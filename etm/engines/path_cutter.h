@@ -1,6 +1,7 @@
 #pragma once
 
 #include "etm/engines/locator.h"
+#include "etm/engines/return_stack.h"
 #include "etm/engines/tally.h"
 
 namespace etmprof {
@@ -19,6 +20,7 @@ class PathCutter {
   void Consume(const Packet& packet);
   // The same for a run of atom packets, once synchronised.
   void ConsumeAtoms(Bytes atom_packets, size_t offset);
+  void ConsumeAtoms(const Atoms& atoms, size_t offset);
   // Call after the last packet.
   void Finish() { Interrupt(); }
 
@@ -31,6 +33,9 @@ class PathCutter {
   }
   void SkipTo(RuntimeAddress address, size_t offset) { Open(address, offset); }
 
+  // The same for paths that end in predicted returns, and so at no packet.
+  void MoveTo(RuntimeAddress address) { start_ = address; }
+  ReturnStack& return_stack() { return return_stack_; }
   // Whether an exception that has not returned yet stopped a module: anywhere, or there.
   bool AwaitsReturn() const { return !interrupted_.empty(); }
   bool AwaitsReturnTo(RuntimeAddress address) const {
@@ -44,6 +49,7 @@ class PathCutter {
   enum class Sync { kNone, kAwaitingInfo, kSynced };
   struct End;
 
+  void NoteAtoms(size_t offset);
   void AwaitSync(const Packet& packet);
   void SetContext(const Context& context);
   void OnAddress(const Packet& packet);
@@ -74,7 +80,7 @@ class PathCutter {
   bool counting_ = false;
   std::optional<Context> context_;
   std::optional<bool> stopped_at_target_;  // Set between an exception and its address.
-  std::vector<RuntimeAddress> return_stack_;
+  ReturnStack& return_stack_;  // The tally's, which is too large to make for each piece.
   // ETE does not mark a return from an exception. From the kernel to a module, with no change of
   // context, only the address tells it from a branch.
   std::vector<RuntimeAddress> interrupted_;

@@ -4,12 +4,6 @@
 #include <utility>
 
 namespace etmprof {
-namespace {
-
-// Atom packets have their top bit set, so a word whose first byte is 1 holds a number instead.
-constexpr uint64_t kLongRunMark = 1;
-
-}  // namespace
 
 uint64_t PathTable::WordFor(Bytes atom_packets) {
   const absl::string_view text(reinterpret_cast<const char*>(atom_packets.data()),
@@ -82,7 +76,8 @@ void PathTable::Drain() {
   std::vector<Bytes> long_runs(long_runs_.size());
   for (const auto& [packets, word] : long_runs_) long_runs[word >> 8] = AsBytes(packets);
   const auto hand_over = [&](const Key& key, uint64_t count) {
-    const Bytes in_key(reinterpret_cast<const uint8_t*>(&key.atoms), std::bit_width(key.atoms) / 8);
+    const Bytes in_key(reinterpret_cast<const uint8_t*>(&key.atoms),
+                       IsPacked(key.atoms) ? 0 : std::bit_width(key.atoms) / 8);
     sink_(key, (key.atoms & 0xff) == kLongRunMark ? long_runs[key.atoms >> 8] : in_key, count);
   };
   for (const Slot& slot : TakeSlots()) {

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <string>
+#include <utility>
 
 #include "etm/engines/code_ids.h"
 #include "io/bytes.h"
@@ -33,6 +34,16 @@ class PathTable {
   [[gnu::cold, clang::preserve_most]] uint64_t WordFor(Bytes atom_packets);
   static uint64_t WordFor(uint64_t atom_packets) { return atom_packets; }
 
+  // What stands for the low `count` bits as atoms. The sink gets no packets for such a key.
+  static constexpr uint32_t kMostPackedAtoms = 40;
+  static uint64_t PackedWord(uint64_t bits, uint32_t count) {
+    return (bits & ((uint64_t{1} << count) - 1)) << 8 | kPackedMark | count;
+  }
+  // The bits and their count, which is 0 for any other kind of word.
+  static std::pair<uint64_t, uint32_t> Unpacked(uint64_t word) {
+    return {word >> 8, IsPacked(word) ? word % kPackedMark : 0};
+  }
+
   static constexpr size_t kMostKeysAtOnce = 1024;
   void Count(std::span<const Key> keys);
 
@@ -40,6 +51,10 @@ class PathTable {
   void Drain();
 
  private:
+  // A word's first byte tells its kind: an atom packet has both top bits set.
+  static constexpr uint64_t kLongRunMark = 1, kPackedMark = 0x40;
+  static bool IsPacked(uint64_t word) { return (word & 0xc0) == kPackedMark; }
+
   // A key, with a short count in the bits that its atoms leave. Four slots fill a cache line.
   struct Slot {
     static constexpr uint64_t kOne = uint64_t{1} << 48;

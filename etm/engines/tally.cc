@@ -5,10 +5,14 @@
 
 namespace etmprof {
 
-void AppendAtoms(Bytes atom_packets, Atoms& atoms) {
+void RequireRoom(const Atoms& atoms, size_t more) {
   // Trace units send an address with each sync point, every few kilobytes.
-  if (atoms.size() + 24 * atom_packets.size() > Atoms::kMost)
+  if (atoms.size() + more > Atoms::kMost)
     throw Error("a path passes the limit of 2 billion atoms. Record with periodic sync points");
+}
+
+void AppendAtoms(Bytes atom_packets, Atoms& atoms) {
+  RequireRoom(atoms, 24 * atom_packets.size());
   uint64_t bits = 0;
   uint32_t count = 0;
   for (const uint8_t header : atom_packets) {
@@ -78,17 +82,27 @@ void Tally::Store(Part& part, const Path& path, uint64_t count) {
 }
 
 void Tally::AddCounted(const PathTable::Key& key, Bytes atom_packets, uint64_t count) {
-  if (atom_packets.empty()) return;
-  const CodeIds::Stretch &from = ids_.StretchOf(key.start), &to = ids_.StretchOf(key.next);
+  scratch_.atoms.clear();
+  if (const auto [bits, size] = PathTable::Unpacked(key.atoms); size)
+    scratch_.atoms.Append(bits, size);
+  AppendAtoms(atom_packets, scratch_.atoms);
+  if (!scratch_.atoms.empty()) AddScratch(key.start, key.next, count);
+}
+
+void Tally::AddPathBetween(CodeId start, const Atoms& atoms, CodeId next) {
+  scratch_.atoms = atoms;
+  AddScratch(start, next, 1);
+}
+
+void Tally::AddScratch(CodeId start, CodeId next, uint64_t count) {
+  const CodeIds::Stretch &from = ids_.StretchOf(start), &to = ids_.StretchOf(next);
   const bool stays = from.binary == to.binary;
-  scratch_.start = from.InSection(key.start);
+  scratch_.start = from.InSection(start);
   scratch_.settings = from.settings;
   scratch_.ending = stays ? Ending::kAddress : Ending::kOutside;
-  scratch_.next = stays ? to.InSection(key.next) : 0;
-  scratch_.atoms.clear();
-  AppendAtoms(atom_packets, scratch_.atoms);
+  scratch_.next = stays ? to.InSection(next) : 0;
   AddPath(*from.binary, scratch_, count);
-  if (!stays && scratch_.atoms.EndsTaken()) AddEntry(*to.binary, to.InSection(key.next), count);
+  if (!stays && scratch_.atoms.EndsTaken()) AddEntry(*to.binary, to.InSection(next), count);
 }
 
 BranchList Tally::Finish() {

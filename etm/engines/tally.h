@@ -6,6 +6,7 @@
 #include "branchlist/branch_list.h"
 #include "etm/engines/code_ids.h"
 #include "etm/engines/path_table.h"
+#include "etm/engines/return_stack.h"
 #include "etm/spaces/traced_binary.h"
 #include "resolve/walker.h"
 
@@ -25,10 +26,12 @@ class Tally {
   explicit Tally(const TallyPolicy& policy);
 
   Losses losses;  // Those of no binary.
+  ReturnStack return_stack;
 
   // Walks the path now, or stores it.
   void AddPath(const TracedBinary& binary, const Path& path, uint64_t count = 1);
 
+  void AddPathBetween(CodeId start, const Atoms& atoms, CodeId next);
   // Paths in the table are counted first and walked later.
   PathTable& table() { return table_; }
   CodeIds& code_ids() { return ids_; }
@@ -60,6 +63,7 @@ class Tally {
   Part& AddPart(const TracedBinary& binary);
   static Walkers* WalkersOf(Part& part);
   void AddCounted(const PathTable::Key& key, Bytes atom_packets, uint64_t count);
+  void AddScratch(CodeId start, CodeId next, uint64_t count);
   void Store(Part& part, const Path& path, uint64_t count);
 
   const TallyPolicy& policy_;
@@ -70,6 +74,7 @@ class Tally {
   uint64_t unwanted_paths_ = 0;
 };
 
+void RequireRoom(const Atoms& atoms, size_t more);
 void AppendAtoms(Bytes atom_packets, Atoms& atoms);
 
 }  // namespace etmprof

@@ -71,7 +71,7 @@ class AddressCode {
   constexpr AddressCode(size_t form, size_t size) : bits_(form << 5 | size) {}
 
   const AddressForm& form() const { return kAddressForms[bits_ >> 5]; }
-  size_t size() const { return bits_ & 31; }  // With the header. 0 for any other packet.
+  constexpr size_t size() const { return bits_ & 31; }  // With the header. 0 for any other packet.
 
  private:
   uint8_t bits_ = 0;

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "etm/packets/packet_reader.h"
+#include "io/address.h"
+#include "io/bytes.h"
+
+namespace etmprof {
+
+// A stretch of trace as one string of atoms, and the addresses that cut it. Timestamps and cycle
+// counts split a path's atoms into other packets each time that it runs, and this steps over them.
+class PathBatch {
+ public:
+  static constexpr size_t kMostBytes = 2048;
+
+  // Reads from the cursor up to any other kind of packet, or for about kMostBytes.
+  void Scan(const TraceUnit& unit, Bytes bytes, PacketReader::Cursor& cursor);
+
+  size_t addresses() const { return count_; }
+  RuntimeAddress address(size_t i) const { return {addresses_[kHistory + i]}; }
+  // These two also take addresses(), for what follows the last one.
+  uint32_t AtomsBefore(size_t i) const { return cuts_[i].atoms; }
+  size_t LastAtomOffset(size_t i) const { return first_offset_ + cuts_[i].last_atom; }
+  // The address as PacketReader would have given it.
+  Packet PacketOf(size_t i) const;
+
+  // At least 57 atoms from that one on. Those past the end are arbitrary.
+  uint64_t AtomsFrom(uint32_t first) const {
+    return LoadUnaligned<uint64_t>(&atoms_[first / 8]) >> first % 8;
+  }
+  // How many timestamps and cycle counts it stepped over.
+  size_t asides() const { return asides_; }
+
+ private:
+  static constexpr size_t kHistory = std::tuple_size_v<AddressHistory>;
+
+  struct Cut {
+    uint32_t atoms;
+    uint16_t offset, last_atom;
+  };
+
+  size_t FindCuts(const TraceUnit& unit, Bytes bytes);
+
+  const uint8_t* first_ = nullptr;
+  size_t first_offset_ = 0, count_ = 0, asides_ = 0;
+  std::array<Cut, kMostBytes + 1> cuts_{};
+  std::array<uint64_t, kHistory + kMostBytes> addresses_{};
+  std::array<uint8_t, 3 * kMostBytes + sizeof(uint64_t)> atoms_{};  // A packet has up to 24.
+};
+
+}  // namespace etmprof
