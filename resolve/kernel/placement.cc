@@ -29,7 +29,7 @@ class Placer {
   }
 
   std::vector<Placement> OfModule(const Section& section) {
-    constexpr size_t kMostPlacements = 8, kPathsForEachMisfit = 200;
+    constexpr size_t kPathsForEachMisfit = 200;
     const Paths all = Hottest(section);
     const auto are_many = [&](const Paths& misfits) {
       return misfits.size() * kPathsForEachMisfit > all.size();
@@ -57,10 +57,13 @@ class Placer {
       placements.push_back(inferred);
       left = Misfits(left, inferred);
     }
-    return 4 * left.size() <= all.size() ? placements : as_stated;
+    if (4 * left.size() > all.size()) return as_stated;
+    if (!placements.empty()) AddCloseOnes(section, placements);
+    return placements;
   }
 
  private:
+  static constexpr size_t kMostPlacements = 8;
   static uint64_t PageOf(uint64_t address) { return address & -kPage; }
 
   bool Fits(const Path& path, const Placement& placement) {
@@ -74,10 +77,35 @@ class Placer {
     return paths;
   }
 
-  static Paths Hottest(const Section& section) {
+  bool FitsFromLandmark(const Path& path, const Placement& placement) {
+    const auto start = placement(path.start);
+    return start && file_.IsLandmark(*start) && Fits(path, placement);
+  }
+
+  // Another boot's paths mostly still fit if it placed the module a few instructions away. But then
+  // they start off the landmarks, which a path that keeps coming back hardly ever does.
+  void AddCloseOnes(const Section& section, std::vector<Placement>& placements) {
+    constexpr uint64_t kOften = 8;
+    Paths strays = Hottest(section, kOften);
+    const auto drop_those_of = [&](const Placement& placement) {
+      return std::erase_if(strays,
+                           [&](const Path* path) { return FitsFromLandmark(*path, placement); });
+    };
+    std::ranges::for_each(placements, drop_those_of);
+    while (!strays.empty() && placements.size() < kMostPlacements) {
+      const Placement other = Infer(strays);
+      if (!other) return;
+      if (const size_t explained = drop_those_of(other); explained < strays.size()) return;
+      placements.push_back(other);
+    }
+  }
+
+  static Paths Hottest(const Section& section, uint64_t least_count = 1) {
     constexpr size_t kEnough = 2000;
     std::vector<std::pair<uint64_t, const Path*>> rows;
-    for (const auto& [path, count] : section.paths) rows.emplace_back(count, &path);
+    for (const auto& [path, count] : section.paths) {
+      if (count >= least_count) rows.emplace_back(count, &path);
+    }
     std::ranges::sort(rows, [](const auto& a, const auto& b) {
       return std::tie(b.first, a.second) < std::tie(a.first, b.second);
     });
@@ -147,10 +175,11 @@ class Placer {
     const auto& [landmarks, best] = finalists[0];
     if (landmarks < kFewestLandmarks) return nullptr;
     Paths explained = paths;
-    std::erase_if(explained, [&](const Path* path) { return !Fits(*path, best); });
-    const bool has_rival = std::any_of(
-        finalists.begin() + 1, finalists.end(),
-        [&](const auto& rival) { return Landmarks(explained, rival.second) >= landmarks; });
+    std::erase_if(explained, [&](const Path* path) { return !FitsFromLandmark(*path, best); });
+    const size_t own = Landmarks(explained, best);
+    const bool has_rival =
+        std::any_of(finalists.begin() + 1, finalists.end(),
+                    [&](const auto& rival) { return Landmarks(explained, rival.second) >= own; });
     return has_rival ? nullptr : best;
   }
 
