@@ -36,6 +36,7 @@ class ElfFile {
   bool has_code() const { return has_code_; }
   bool has_symbols() const { return has_symbols_; }
   bool has_debug_info() const { return has_debug_info_; }
+  const SharedBytes& bytes() const { return bytes_; }
   const llvm::object::ObjectFile& object() const { return *object_; }
 
   struct NamedSection {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -28,8 +29,8 @@ class Counts {
   Counts() = default;
   Counts(std::initializer_list<Row> rows) : rows_(rows) {}
 
-  void Add(const Key& key, uint64_t count = 1) {
-    rows_.emplace_back(key, count);
+  void Add(Key key, uint64_t count = 1) {
+    rows_.emplace_back(std::move(key), count);
     SettleIfLong();
   }
   // In a fleet's sum nearly every key is there already, so those are added in place. The rest are
@@ -54,6 +55,8 @@ class Counts {
 
   // At least size(), and quick.
   size_t rows_held() const { return rows_.size(); }
+  // In no order, and a key may come more than once. It spares the sorting.
+  std::span<const Row> Unsettled() const { return rows_; }
   bool empty() const { return rows_.empty(); }
   size_t size() const { return Settled().size(); }
   auto begin() const { return Settled().begin(); }
@@ -80,7 +83,7 @@ class Counts {
     if (settled_ == rows_.size()) return rows_;
     const auto by_key = [](const Row& a, const Row& b) { return a.first < b.first; };
     const auto added = rows_.begin() + settled_;
-    if (!std::is_sorted(added, rows_.end(), by_key)) std::sort(added, rows_.end(), by_key);
+    if (!std::is_sorted(added, rows_.end(), by_key)) std::stable_sort(added, rows_.end(), by_key);
     if (settled_) std::inplace_merge(rows_.begin(), added, rows_.end(), by_key);
     size_t last = 0;
     for (size_t i = 1; i < rows_.size(); ++i) {
@@ -101,7 +104,7 @@ class Counts {
 template <class Key>
 uint64_t Sum(const Counts<Key>& counts) {
   uint64_t sum = 0;
-  for (const auto& row : counts) AddTo(sum, row.second);
+  for (const auto& row : counts.Unsettled()) AddTo(sum, row.second);
   return sum;
 }
 

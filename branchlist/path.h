@@ -17,9 +17,11 @@ class Atoms {
   Atoms() = default;
   // The first `count` bits of `bytes`, which must have that many.
   Atoms(Bytes bytes, uint32_t count) {
-    for (uint32_t at = 0; at < count; at += 8) {
-      const uint32_t width = std::min(8U, count - at);
-      Append(bytes[at / 8] & ((1U << width) - 1), width);
+    for (uint32_t at = 0; at < count; at += 64) {
+      const uint32_t width = std::min(64U, count - at);
+      uint64_t word = 0;
+      for (uint32_t bit = 0; bit < width; bit += 8) word |= uint64_t{bytes[(at + bit) / 8]} << bit;
+      Append(word & UINT64_MAX >> (64 - width), width);
     }
   }
 

@@ -139,6 +139,11 @@ class ListReader {
   }
 
   void AddPaths(const Starts& starts, const Binary& binary) {
+    if (binary.section && binary.section->paths.empty()) {
+      size_t rows = 0;
+      for (const sp::Start& start : starts) rows += start.paths_size();
+      binary.section->paths.reserve(rows);
+    }
     for (const sp::Start& start : starts) {
       const PathSettings settings{start.address() & 1 ? InstructionSet::kT32
                                                       : InstructionSet::kUnmarked};

@@ -149,7 +149,8 @@ struct Table<Path> {
   }
 
   static bool Move(const Path& original, uint64_t count, const PlaceOf& place_of) {
-    const Place start = place_of(original.start), next = place_of(original.next);
+    const Place start = place_of(original.start),
+                next = original.ending == Ending::kGap ? Place() : place_of(original.next);
     if (!start.section) return false;
     Path path = original;
     path.start = start.address;
@@ -162,7 +163,7 @@ struct Table<Path> {
     } else if (path.ending == Ending::kException) {  // Perhaps just behind the last instruction.
       path.next += path.start - original.start;
     }
-    start.section->paths.Add(path, count);
+    start.section->paths.Add(std::move(path), count);
     return true;
   }
 };
@@ -232,7 +233,9 @@ void MoveCounts(Section& from, const PlaceOf& place_of) {
   Section old;
   Section::ForEachTable([&](auto member) { std::swap(old.*member, from.*member); });
   ForEachTable([&](auto member, auto table) {
-    for (const auto& [key, count] : std::exchange(old.*member, {})) {
+    const auto rows = std::exchange(old.*member, {});
+    (from.*member).reserve(rows.rows_held());
+    for (const auto& [key, count] : rows.Unsettled()) {
       if (!table.Move(key, count, place_of)) from.losses.Add(Loss::kMisfit, count);
     }
   });

@@ -3,11 +3,15 @@
 #include <fmt/format.h>
 #include <llvm/Support/ConvertUTF.h>
 
+#include <algorithm>
+
 #include "io/bytes.h"
 
 namespace etmprof {
 
 std::string Printable(std::string_view text) {
+  const auto is_plain = [](char c) { return c >= 0x20 && c < 0x7f; };
+  if (std::ranges::count_if(text, is_plain) == std::ssize(text)) return std::string(text);
   std::string out;
   out.reserve(text.size());
   for (Bytes rest = AsBytes(text); !rest.empty();) {

@@ -2,7 +2,7 @@
 
 #include "branchlist/input_counts.h"
 #include "branchlist/shared_sum.h"
-#include "etm/engines/worker_pool.h"
+#include "io/worker_pool.h"
 #include "pipeline/destinations.h"
 #include "pipeline/input_list.h"
 #include "pipeline/observer.h"

@@ -7,7 +7,6 @@
 #include "pipeline/checks.h"
 #include "pipeline/input_sum.h"
 #include "pipeline/read_options.h"
-#include "resolve/resolve.h"
 #include "resolve/wrong_code.h"
 
 namespace etmprof {
@@ -78,7 +77,7 @@ BranchList Pipeline::ReadOne(Input input) {
   list = Filter(std::move(sections), list.ledger, wanted);
   if (is_filtered && list.HasCounts()) has_filter_matched_ = true;
   if (is_recording) RequireRightCode(list, finder_);
-  if (resolves) list = Resolve(std::move(list), finder_);
+  if (resolves) list = resolver_.Resolve(std::move(list));
   return output_ == Output::kOther ? LosePaths(std::move(list)) : std::move(list);
 }
 
@@ -124,6 +123,7 @@ Pipeline::Pipeline(const Request& request, Output output, Observer observer)
       filter_(request, finder_),
       identifier_(finder_, observer_.on_warning),
       kernel_(finder_, observer_.on_warning),
+      resolver_(finder_),
       read_options_(MakeReadOptions()) {
   destinations_.NoteBinariesOf(finder_);
 }

@@ -9,6 +9,7 @@
 #include "pipeline/request.h"
 #include "resolve/identify.h"
 #include "resolve/kernel/kernel_resolver.h"
+#include "resolve/resolve.h"
 
 namespace etmprof {
 
@@ -47,6 +48,7 @@ class Pipeline {
   BinaryFilter filter_;
   Identifier identifier_;
   KernelResolver kernel_;
+  Resolver resolver_;
   const ReadOptions read_options_;
   InputCounts input_counts_;
   std::atomic<bool> has_filter_matched_ = false;

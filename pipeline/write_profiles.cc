@@ -64,7 +64,9 @@ std::string WrittenProfile::order_path() const {
 
 std::vector<WrittenProfile> WriteProfiles(const BranchList& sum, const ProfileRequest& request,
                                           Pipeline& pipeline) {
-  Selection selection = SelectSubjects(sum, *request.format, request.options, pipeline.finder());
+  ProfileOptions options = request.options;
+  options.threads = pipeline.request().threads;
+  Selection selection = SelectSubjects(sum, *request.format, options, pipeline.finder());
   std::ranges::for_each(selection.warnings, pipeline.observer().on_warning);
   ReportRefusals(selection.refusals, selection.subjects.size(), pipeline.request(),
                  pipeline.observer());

@@ -94,7 +94,7 @@ Subject Prepare(const Section& section, const Format& format, const ProfileOptio
   if (format.check) format.check(*subject.execution);
   if (format.is_by_function()) {
     const bool by_probes = format.needs == kLinesOrProbes && PrefersProbes(subject, warnings);
-    subject.source = SourceOf(subject, {by_probes, options.symbol_list}, warnings);
+    subject.source = SourceOf(subject, {by_probes, options.symbol_list, options.threads}, warnings);
   }
   return subject;
 }

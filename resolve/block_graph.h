@@ -1,6 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "binary/code.h"
@@ -68,6 +71,9 @@ class BlockGraph {
     const uint32_t known = ends_[EdgeOf(block.index, taken)];
     return BlockOf(IsBlock(known) ? known : IndexOf(start));
   }
+  // The blocks by address. Asking again costs little, unless there are many new ones.
+  std::span<const uint32_t> InOrder();
+
   // Stops early, with a plain exit, on reaching `limit`.
   Block Decode(uint64_t start, uint64_t limit) const;
 
@@ -99,6 +105,28 @@ class BlockGraph {
   const PathSettings settings_;
   DenseTable<Node> nodes_;
   std::vector<uint32_t> ends_;  // By edge.
+  std::vector<uint32_t> order_;
+};
+
+// A graph for each kind of path that one binary turns out to have.
+class BlockGraphs {
+ public:
+  explicit BlockGraphs(Code code) : code_(std::move(code)) {}
+  BlockGraphs(const BlockGraphs&) = delete;
+
+  BlockGraph& For(PathSettings settings) {
+    std::optional<BlockGraph>& graph = graphs_[BlockGraph::Slot(settings)];
+    return graph ? *graph : graph.emplace(code_, settings);
+  }
+  size_t blocks() const {
+    size_t blocks = 0;
+    for (const std::optional<BlockGraph>& graph : graphs_) blocks += graph ? graph->size() : 0;
+    return blocks;
+  }
+
+ private:
+  const Code code_;
+  std::array<std::optional<BlockGraph>, BlockGraph::kSlots> graphs_;
 };
 
 }  // namespace etmprof

@@ -9,7 +9,7 @@ namespace etmprof {
 namespace {
 
 bool AllStarts(const Section& section, const std::function<bool(uint64_t)>& holds) {
-  return std::ranges::all_of(section.paths,
+  return std::ranges::all_of(section.paths.Unsettled(),
                              [&](const auto& row) { return holds(row.first.start); }) &&
          std::ranges::all_of(section.ranges,
                              [&](const auto& row) { return holds(row.first.first); });

@@ -7,19 +7,21 @@
 namespace etmprof {
 namespace {
 
-void ResolveIfFound(Section& section, BinaryFinder& finder) {
-  const Binary& binary = finder.Find(section.label.name());
-  if (!binary.code) return;
-  const bool had_paths = !section.paths.empty();
-  const Fit earlier = Fit::OfPaths(section);
-  if (!ConvertToFileOffsets(section, binary)) return;
-  if (section.origin == Origin::kBranchStacks)
-    RequireRightCode(section.label, Fit::OfBranches(section, *binary.code), finder);
-  if (!had_paths) return;
-  ResolvePaths(section, binary.code->CodeByOffset(), binary.code->machine());
-  // What was resolved earlier, with the right file, must not hide a wrong one now.
-  RequireRightCode(section.label, Fit::OfPaths(section) - earlier, finder);
+void Walk(Section& section, BlockGraphs& graphs, Machine machine) {
+  Walkers walkers(graphs, section);
+  const Counts<Path> paths = std::exchange(section.paths, {});
+  for (const auto& [path, count] : paths.Unsettled()) {
+    PathSettings settings = path.settings;
+    if (settings.instruction_set == InstructionSet::kUnmarked)
+      settings.instruction_set =
+          machine == Machine::kArm ? InstructionSet::kA32 : InstructionSet::kA64;
+    walkers.Walk(path, settings, count);
+  }
+  walkers.Finish(Walker::Order::kByAddress);
 }
+
+// Even an empty graph has its tables.
+size_t WeightOf(const BlockGraphs& graphs) { return graphs.blocks() + 100; }
 
 bool IsResolved(const Section& section) {
   return section.label.kind == AddressKind::kRaw ||
@@ -39,23 +41,49 @@ std::optional<Code> FindCode(BinaryFinder& finder, const SectionLabel& label) {
   return base ? std::optional(binary.code->CodeByAddress(*base)) : std::nullopt;
 }
 
-void ResolvePaths(Section& section, const Code& code, Machine machine) {
-  Walkers walkers(code, section);
-  Path path;
-  for (const auto& [stored, count] : std::exchange(section.paths, {})) {
-    path = stored;
-    if (path.settings.instruction_set == InstructionSet::kUnmarked) {
-      path.settings.instruction_set =
-          machine == Machine::kArm ? InstructionSet::kA32 : InstructionSet::kA64;
-    }
-    walkers.Walk(path, count);
-  }
-  walkers.Finish();
+void ResolvePaths(Section& section, const Code& code) {
+  BlockGraphs graphs(code);
+  Walk(section, graphs, Machine::kAarch64);
 }
 
-BranchList Resolve(BranchList list, BinaryFinder& finder) {
+std::unique_ptr<BlockGraphs> Resolver::Borrow(const ElfFile& file) {
+  const std::scoped_lock lock(mutex_);
+  auto idle = idle_.extract(&file);
+  if (!idle) return std::make_unique<BlockGraphs>(file.CodeByOffset());
+  idle_blocks_ -= WeightOf(*idle.mapped());
+  return std::move(idle.mapped());
+}
+
+void Resolver::GiveBack(const ElfFile& file, std::unique_ptr<BlockGraphs> graphs) {
+  constexpr size_t kMostBlocks = 2 << 20;  // About 150 MB.
+  const std::scoped_lock lock(mutex_);
+  if (idle_blocks_ > kMostBlocks) {
+    idle_.clear();
+    idle_blocks_ = 0;
+  }
+  idle_blocks_ += WeightOf(*graphs);
+  idle_.emplace(&file, std::move(graphs));
+}
+
+void Resolver::ResolveIfFound(Section& section) {
+  const Binary& binary = finder_.Find(section.label.name());
+  if (!binary.code) return;
+  const bool had_paths = !section.paths.empty();
+  const Fit earlier = Fit::OfPaths(section);
+  if (!ConvertToFileOffsets(section, binary)) return;
+  if (section.origin == Origin::kBranchStacks)
+    RequireRightCode(section.label, Fit::OfBranches(section, *binary.code), finder_);
+  if (!had_paths) return;
+  std::unique_ptr<BlockGraphs> graphs = Borrow(*binary.code);
+  Walk(section, *graphs, binary.code->machine());
+  GiveBack(*binary.code, std::move(graphs));
+  // What was resolved earlier, with the right file, must not hide a wrong one now.
+  RequireRightCode(section.label, Fit::OfPaths(section) - earlier, finder_);
+}
+
+BranchList Resolver::Resolve(BranchList list) {
   for (Section& section : list.TakeSections()) {
-    if (!IsResolved(section)) ResolveIfFound(section, finder);
+    if (!IsResolved(section)) ResolveIfFound(section);
     list.Add(std::move(section));
   }
   return list;

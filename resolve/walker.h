@@ -24,8 +24,10 @@ class Walker {
   Walker(BlockGraph& graph, Section& section) : graph_(graph), section_(section) {}
 
   void Walk(const Path& path, uint64_t count);
-  // Moves the edges' counts to the section. Call once, after the last path.
-  void Finish();
+  // Moves the edges' counts to the section. Call once, after the last path. Rows that come
+  // in order need no sorting, which pays where the graph is used again.
+  enum class Order { kAny, kByAddress };
+  void Finish(Order order);
 
  private:
   // An indirect branch, to one of its targets.
@@ -69,42 +71,39 @@ class Walker {
   bool CountEnding(const Path& path, const Position& at, uint64_t count);
   void CountTrail(uint64_t count);
   void UnfoldStrides();
+  void AddBlock(uint32_t index);
 
   BlockGraph& graph_;
   Section& section_;
-  std::vector<uint64_t> counts_;  // By edge.
-  DenseTable<Jump> jumps_;
+  std::vector<uint64_t> counts_;      // By edge.
+  DenseTable<Jump> jumps_;            // Those whose target is known.
+  std::vector<uint64_t> lost_jumps_;  // The others, by block.
   std::vector<Stride> strides_;
   // By block: its first stride if that is not negative, else a countdown to being given strides.
   std::vector<int32_t> first_stride_;
   Trail edge_trail_, stride_trail_;
 };
 
-// A graph and a walker for each kind of path that one binary turns out to have.
+// A walker for each of one binary's graphs.
 class Walkers {
  public:
-  Walkers(const Code& code, Section& section) : code_(code), section_(section) {}
+  Walkers(BlockGraphs& graphs, Section& section) : graphs_(graphs), section_(section) {}
 
-  BlockGraph& GraphFor(PathSettings settings) {
-    std::optional<BlockGraph>& graph = graphs_[BlockGraph::Slot(settings)];
-    return graph ? *graph : graph.emplace(code_, settings);
+  // `settings` stand for the path's own, which may leave the instruction set open.
+  void Walk(const Path& path, PathSettings settings, uint64_t count) {
+    std::optional<Walker>& walker = walkers_[BlockGraph::Slot(settings)];
+    (walker ? *walker : walker.emplace(graphs_.For(settings), section_)).Walk(path, count);
   }
 
-  void Walk(const Path& path, uint64_t count) {
-    std::optional<Walker>& walker = walkers_[BlockGraph::Slot(path.settings)];
-    (walker ? *walker : walker.emplace(GraphFor(path.settings), section_)).Walk(path, count);
-  }
-
-  void Finish() {
+  void Finish(Walker::Order order = Walker::Order::kAny) {
     for (std::optional<Walker>& walker : walkers_) {
-      if (walker) walker->Finish();
+      if (walker) walker->Finish(order);
     }
   }
 
  private:
-  const Code& code_;
+  BlockGraphs& graphs_;
   Section& section_;
-  std::array<std::optional<BlockGraph>, BlockGraph::kSlots> graphs_;
   std::array<std::optional<Walker>, BlockGraph::kSlots> walkers_;
 };
 

@@ -11,6 +11,8 @@
 #include <algorithm>
 #include <map>
 
+#include "io/input_file.h"
+
 namespace etmprof {
 namespace {
 
@@ -30,6 +32,8 @@ class AddressIndex {
 
   void Add(uint64_t first, uint64_t end, T value) { entries_.push_back({first, end, value}); }
   void Sort() { std::ranges::stable_sort(entries_, {}, &Entry::first); }
+
+  std::span<const Entry> entries() const { return entries_; }
 
   // In the order they were added.
   std::span<const Entry> At(uint64_t address) const {
@@ -87,7 +91,40 @@ class DebugInfo::Reader {
     unit_index_.Sort();
   }
 
+  std::vector<std::vector<Interval>> Units() const {
+    std::vector<std::vector<Interval>> units;
+    llvm::DenseMap<const llvm::DWARFUnit*, size_t> numbers;
+    for (auto rest = unit_index_.entries(); !rest.empty();) {
+      const auto same = unit_index_.At(rest[0].first);
+      rest = rest.subspan(same.size());
+      const size_t number = numbers.try_emplace(same[0].value, units.size()).first->second;
+      if (number == units.size()) units.emplace_back();
+      units[number].push_back(
+          {{same[0].first},
+           {std::min(same.back().end, rest.empty() ? UINT64_MAX : rest[0].first)}});
+    }
+    return units;
+  }
+
+  void Forget() {
+    constexpr uint64_t kBytesBetweenReleases = 16 << 20;
+    for (const auto& [unit, content] : units_) {
+      context_->clearLineTableForUnit(unit);
+      unreleased_bytes_ += unit->getLength();
+      // A split unit's names lie in its own file, which would be closed.
+      if (!content.is_split) unit->clear();
+    }
+    units_.clear();
+    functions_.clear();
+    declarations_.clear();
+    last_ = {};
+    if (unreleased_bytes_ < kBytesBetweenReleases) return;
+    unreleased_bytes_ = 0;
+    ReleasePages(file_.bytes());
+  }
+
   const DebugFunction* FunctionAt(ElfAddress address) {
+    if (address.value >= last_.first && address.value < last_.end) return last_.value;
     for (const auto& entry : unit_index_.At(address.value)) {
       const auto [unit, is_new_unit] = units_.try_emplace(entry.value);
       if (is_new_unit) ReadUnit(*entry.value, unit->second);
@@ -95,7 +132,9 @@ class DebugInfo::Reader {
       if (found.empty()) continue;
       const auto [function, is_new] = functions_.try_emplace(found[0].value.getDebugInfoEntry());
       if (is_new) function->second = ReadFunction(found[0].value, unit->second);
-      return function->second.scopes[0].name.empty() ? nullptr : &function->second;
+      last_ = {found[0].first, std::min(found[0].end, found.back().end),
+               function->second.scopes[0].name.empty() ? nullptr : &function->second};
+      return last_.value;
     }
     return nullptr;
   }
@@ -124,6 +163,7 @@ class DebugInfo::Reader {
     AddressIndex<const Sequence*> sequences;
     const LineTable* lines = nullptr;
     Compiler compiler;
+    bool is_split = false;
   };
 
   void Note(llvm::Error error) {
@@ -167,6 +207,7 @@ class DebugInfo::Reader {
   void ReadUnit(llvm::DWARFUnit& skeleton, Unit& unit) {
     const DWARFDie root = FullUnit(skeleton);
     if (!root) return;
+    unit.is_split = root.getDwarfUnit() != &skeleton;
     unit.compiler = CompilerOf(dwarf::toStringRef(root.find(dwarf::DW_AT_producer)));
 
     // Profiles count lines from a function's declaration, which bare line tables leave out.
@@ -291,12 +332,18 @@ class DebugInfo::Reader {
   std::map<const llvm::DWARFDebugInfoEntry*, DebugFunction> functions_;
   llvm::DenseMap<const llvm::DWARFDebugInfoEntry*, std::pair<std::string_view, uint32_t>>
       declarations_;
+  AddressIndex<const DebugFunction*>::Entry last_{};  // The next address is mostly in it too.
+  uint64_t unreleased_bytes_ = 0;
 };
 
 DebugInfo::DebugInfo(const ElfFile& file, const Symbols& symbols)
     : reader_(std::make_unique<Reader>(file, symbols, problems_)) {}
 
 DebugInfo::~DebugInfo() = default;
+
+std::vector<std::vector<DebugInfo::Interval>> DebugInfo::Units() const { return reader_->Units(); }
+
+void DebugInfo::Forget() { reader_->Forget(); }
 
 std::string DebugInfo::FileOf(const DebugFunction& function) { return reader_->FileOf(function); }
 

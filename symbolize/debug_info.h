@@ -48,11 +48,19 @@ class DebugInfo {
   DebugInfo(const ElfFile& file, const Symbols& symbols);
   ~DebugInfo();
 
-  // Null if no function that has source lines is there. The answer lives as long as this object.
+  // Null if no function that has source lines is there. The answer lives until Forget().
   const DebugFunction* FunctionAt(ElfAddress address);
 
   // The source file that declares it.
   std::string FileOf(const DebugFunction& function);
+
+  // The addresses of each compilation unit, in order. No two units have one in common.
+  struct Interval {
+    ElfAddress first, end;
+  };
+  std::vector<std::vector<Interval>> Units() const;
+  // Frees the units and functions that it has read. Names stay valid.
+  void Forget();
 
   // What stood in the way so far, such as a missing .dwo file.
   const std::set<std::string>& problems() const { return problems_; }

@@ -10,6 +10,7 @@ namespace etmprof {
 struct SymbolizeOptions {
   bool by_probes = false;  // In place of lines. Debug info then adds only the calls' targets.
   bool lists_functions = false;
+  size_t threads = 1;
 };
 
 struct Symbolized {

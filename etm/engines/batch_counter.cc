@@ -70,7 +70,7 @@ void BatchCounter::CountInOrder(PathCutter& cutter, CodeIdCache& ids, Position& 
   PathTable::Key* key = keys_.data();
   const bool awaits_return = cutter.AwaitsReturn();
   auto [index, first, at] = position;
-  for (StepGraph::Node node = NodeOf(from); index < batch.addresses();) {
+  for (StepGraph::Node node = NodeOf(from);;) {
     const uint32_t end = batch.AtomsBefore(index);
     const uint64_t bias = at.value - steps_.StartOf(node);
     const size_t top_at_start = stack.top;
@@ -87,9 +87,10 @@ void BatchCounter::CountInOrder(PathCutter& cutter, CodeIdCache& ids, Position& 
     const bool is_predicted = atom < end;
     const ReturnStack::Entry next =
         is_predicted ? stack.Top() : ReturnStack::Entry{batch.address(index)};
-    const bool is_usual = step.is_indirect && atom <= end &&
-                          !(is_predicted && (stack.empty() || step.calls_indirectly)) &&
-                          !(awaits_return && cutter.AwaitsReturnTo(next.address));
+    const bool is_usual =
+        step.is_indirect && atom <= end &&
+        (is_predicted ? !stack.empty() && !step.calls_indirectly : index < batch.addresses()) &&
+        !(awaits_return && cutter.AwaitsReturnTo(next.address));
     const std::optional<CodeId> to = is_usual ? ids.At(next.address) : std::nullopt;
     if (!to) [[unlikely]] {
       stack.Rewind(top_at_start);

@@ -24,13 +24,18 @@ const CodeIds::Stretch& CodeIds::StretchOf(CodeId id) const {
 bool CodeIdCache::Fill(Line& line, RuntimeAddress address) {
   // A region can be as large as the address space, so it is numbered a part at a time.
   constexpr uint64_t kPart = 8 << 20;
+  for (const Line& recent : recent_) {
+    if (address - recent.first >= recent.size) continue;
+    line = recent;
+    return true;
+  }
   const auto [first, last, owner] = layout_->At(address);
   if (!owner.binary) return false;
   const uint64_t at = owner.InSection(address);
   const uint64_t before = std::min(at % kPart, address - first);
   const uint32_t size = before + std::min(kPart - 1 - at % kPart, last - address) + 1;
   const auto base = ids_.Number({owner.binary, settings_, at - before, size});
-  if (base) line = {{address.value - before}, size, *base};
+  if (base) recent_[fills_++ % recent_.size()] = line = {{address.value - before}, size, *base};
   return base.has_value();
 }
 

@@ -44,7 +44,10 @@ class CodeIdCache {
 
   // A layout must outlive the cache.
   void Use(const Layout& layout) {
-    if (std::exchange(layout_, &layout) != &layout) lines_ = {};
+    const Layout* const earlier = std::exchange(layout_, &layout);
+    if (!earlier || earlier == &layout) return;
+    lines_ = {};
+    recent_ = {};
   }
 
   // None if no binary is known to be there.
@@ -66,6 +69,8 @@ class CodeIdCache {
   [[gnu::cold, clang::preserve_most]] bool Fill(Line& line, RuntimeAddress address);
 
   std::array<Line, 256> lines_{};
+  std::array<Line, 6> recent_{};  // One stretch fills many lines.
+  size_t fills_ = 0;
   CodeIds& ids_;
   const PathSettings settings_;
   const Layout* layout_ = nullptr;

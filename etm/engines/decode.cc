@@ -2,8 +2,8 @@
 
 #include "etm/engines/fast_engine.h"
 #include "etm/engines/opencsd_engine.h"
-#include "etm/engines/worker_pool.h"
 #include "io/error.h"
+#include "io/worker_pool.h"
 
 namespace etmprof {
 namespace {

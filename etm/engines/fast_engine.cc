@@ -79,10 +79,10 @@ class PieceDecoder {
     if (!batches_) batches_ = std::make_unique<BatchCounter>(tally_);
     const TraceUnit& unit = job_.source.unit;
     PacketReader::Cursor& cursor = reader_.cursor();
-    for (size_t size = PathBatch::kMostBytes; size >= PathBatch::kMostBytes;) {
+    for (bool has_more = true; has_more;) {
       const size_t first_offset = cursor.offset;
-      batches_->batch.Scan(unit, job_.piece.bytes, cursor);
-      size = cursor.offset - first_offset;
+      has_more = batches_->batch.Scan(unit, job_.piece.bytes, cursor);
+      const size_t size = cursor.offset - first_offset;
       if (size == 0) return;
       ids_.Use(locator_.layout());
       batches_->Count(cutter_, ids_, unit.uses_return_stack());

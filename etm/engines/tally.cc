@@ -35,13 +35,14 @@ Tally::Part& Tally::AddPart(const TracedBinary& binary) {
 }
 
 Walkers* Tally::WalkersOf(Part& part) {
-  if (!part.walkers && part.binary.code()) part.walkers.emplace(*part.binary.code(), part.section);
+  if (!part.walkers && part.binary.code())
+    part.walkers.emplace(part.graphs.emplace(*part.binary.code()), part.section);
   return part.walkers ? &*part.walkers : nullptr;
 }
 
 BlockGraph* Tally::GraphOf(const TracedBinary& binary, PathSettings settings) {
-  Walkers* walkers = WalkersOf(PartFor(binary));
-  return walkers ? &walkers->GraphFor(settings) : nullptr;
+  Part& part = PartFor(binary);
+  return WalkersOf(part) ? &part.graphs->For(settings) : nullptr;
 }
 
 void Tally::AddPath(const TracedBinary& binary, const Path& path, uint64_t count) {
@@ -49,7 +50,7 @@ void Tally::AddPath(const TracedBinary& binary, const Path& path, uint64_t count
   if (!part.is_wanted) {
     AddTo(unwanted_paths_, count);
   } else if (binary.code_for_paths()) {
-    WalkersOf(part)->Walk(path, count);
+    WalkersOf(part)->Walk(path, path.settings, count);
   } else if (part.keeps_paths) {
     Store(part, path, count);
   } else {

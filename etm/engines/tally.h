@@ -52,6 +52,7 @@ class Tally {
     const TracedBinary& binary;
     const bool is_wanted, keeps_paths;
     Section section;
+    std::optional<BlockGraphs> graphs;
     std::optional<Walkers> walkers;
     size_t path_bytes = 0, measured_paths = 0, unmeasured_paths = 0;
   };

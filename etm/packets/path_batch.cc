@@ -95,10 +95,17 @@ size_t PathBatch::FindCuts(const TraceUnit& unit, Bytes bytes) {
   return at;
 }
 
-void PathBatch::Scan(const TraceUnit& unit, Bytes bytes, PacketReader::Cursor& cursor) {
+bool PathBatch::Scan(const TraceUnit& unit, Bytes bytes, PacketReader::Cursor& cursor) {
   first_offset_ = cursor.offset;
   first_ = bytes.data() + first_offset_;
-  cursor.offset += FindCuts(unit, bytes.subspan(first_offset_));
+  size_t size = FindCuts(unit, bytes.subspan(first_offset_));
+  const bool is_full = size >= kMostBytes;
+  // A path that two batches share takes the slow way, so the last one waits if it is short.
+  if (is_full && count_ && cuts_[count_ - 1].offset > kMostBytes / 2) {
+    cuts_[count_] = cuts_[count_ - 1];
+    size = cuts_[count_].offset + PacketOf(count_ - 1).size;
+  }
+  cursor.offset += size;
 
   uint64_t* newest = std::ranges::reverse_copy(cursor.history, addresses_.data()).out - 1;
   for (const Cut& cut : std::span(cuts_).first(count_)) {
@@ -108,6 +115,7 @@ void PathBatch::Scan(const TraceUnit& unit, Bytes bytes, PacketReader::Cursor& c
     ++newest;
   }
   cursor.history = {newest[0], newest[-1], newest[-2]};
+  return is_full;
 }
 
 Packet PathBatch::PacketOf(size_t i) const {

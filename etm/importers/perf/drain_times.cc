@@ -1,17 +1,16 @@
 #include "etm/importers/perf/drain_times.h"
 
-#include <bitset>
+#include <array>
 
 namespace etmprof {
 namespace {
 
-std::bitset<128> IdsNearStart(Bytes frames) {
+// By the byte that announces each.
+std::array<bool, 256> IdsNearStart(Bytes frames) {
   constexpr size_t kLookahead = 4096;
-  std::bitset<128> ids;
-  for (size_t at = 0; at < std::min(frames.size(), kLookahead); at += 2) {
-    if (frames[at] & 1) ids.set(frames[at] >> 1);
-  }
-  return ids;
+  std::array<bool, 256> seen{};
+  for (size_t at = 0; at < std::min(frames.size(), kLookahead); at += 2) seen[frames[at]] = true;
+  return seen;
 }
 
 }  // namespace
@@ -26,11 +25,12 @@ uint32_t DrainTimes::SinkOf(uint32_t drainer) {
 TimeWindow DrainTimes::Drain(uint32_t drainer, const Chunk& chunk, Time time) {
   const uint32_t sink = SinkOf(drainer);
   Time& last = last_drained_[sink];
-  if (chunk.is_framed && !chunk.is_per_thread) {
-    const std::bitset<128> ids = IdsNearStart(chunk.bytes.view);
+  const auto is_apart = [&](const auto& entry) { return SinkOf(entry.second.cpu) != sink; };
+  if (chunk.is_framed && !chunk.is_per_thread && std::ranges::any_of(*chunk.sources, is_apart)) {
+    const std::array<bool, 256> ids = IdsNearStart(chunk.bytes.view);
     for (const auto& [id, source] : *chunk.sources) {
       const uint32_t other = SinkOf(source.cpu);
-      if (!ids[id] || other == sink) continue;
+      if (!ids[(2 * id + 1) % ids.size()] || other == sink) continue;
       shares_with_[other] = sink;
       last = std::max(last, last_drained_[other]);
     }

@@ -1,4 +1,4 @@
-#include "etm/engines/worker_pool.h"
+#include "io/worker_pool.h"
 
 #include <system_error>
 
