@@ -9,6 +9,7 @@ import decoding
 import histories
 import merging
 import profiling
+import real_trace
 from inputs import ROOT, Inputs
 from measure import Scoreboard
 
@@ -18,7 +19,9 @@ SHARED = Path(os.environ.get("ETMPROF_SHARED", ROOT.parent / "shared"))
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument(
-        "--only", choices=["juno", "decode", "profile", "merge", "history"], help="measure one part"
+        "--only",
+        choices=["juno", "decode", "real", "profile", "merge", "history"],
+        help="measure one part",
     )
     parser.add_argument(
         "--simpleperf", type=Path, help="a simpleperf program that runs on this machine"
@@ -30,10 +33,13 @@ def main() -> int:
         help="OpenCSD's bugfix-exact-match snapshot",
     )
     parser.add_argument(
-        "--recording", type=Path, help="use this simulated recording, with symdir/ beside it"
+        "--recording",
+        type=Path,
+        help="use this simulated recording, with its .truth and symdir/ beside it",
     )
     parser.add_argument("--bazel-bin", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--work", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--kernels", type=Path, required=True, help=argparse.SUPPRESS)
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
     inputs, board = Inputs(options.bazel_bin, options.work), Scoreboard()
@@ -42,6 +48,8 @@ def main() -> int:
         decoding.juno(inputs, options.juno, board)
     if options.only in (None, "decode"):
         decoding.measure(inputs, options.recording, options.simpleperf, board)
+    if options.only in (None, "real"):
+        real_trace.measure(inputs, options.kernels, board)
     if options.only in (None, "profile"):
         profiling.measure(inputs, options.simpleperf, board)
     if options.only in (None, "merge"):

@@ -1,18 +1,29 @@
 """Decoding recordings."""
 
-import json
 import subprocess
 import sys
 from pathlib import Path
 from statistics import median
 
-from inputs import Inputs
-from measure import Command, Scoreboard, middle_round, race, run
+from inputs import PERF_DEFAULT, Inputs
+from measure import Command, Scoreboard, first_threads_share, middle_round, race
+from truth import instructions_of, require_exact
+
+
+def text_of(inputs: Inputs, recording: Path, threads: int = 1) -> Path:
+    return inputs.work / f"{recording.stem}-j{threads}.txt"
 
 
 def to_autofdo(inputs: Inputs, recording: Path, threads: int = 1) -> list[Command]:
     flags = ["--symdir", recording.parent / "symdir", "-j", threads, "--format", "autofdo"]
-    return [[inputs.etmprof, "profile", recording, *flags, "-o", inputs.work / "ours.txt"]]
+    return [
+        [inputs.etmprof, "profile", recording, *flags, "-o", text_of(inputs, recording, threads)]
+    ]
+
+
+def check(inputs: Inputs, recording: Path, threads: int = 1) -> None:
+    """What the last run of to_autofdo() wrote."""
+    require_exact(text_of(inputs, recording, threads), recording)
 
 
 def title(recording: Path) -> str:
@@ -35,7 +46,7 @@ def juno(inputs: Inputs, snapshot: Path, board: Scoreboard) -> None:
 
 
 def against_simpleperf(
-    inputs: Inputs, recording: Path, simpleperf: Path | None, board: Scoreboard
+    inputs: Inputs, recording: Path, simpleperf: Path | None, board: Scoreboard, target: int
 ) -> None:
     work = f"{title(recording)} to AutoFDO text"
     if not simpleperf:
@@ -46,50 +57,50 @@ def against_simpleperf(
         [*inject, "-i", recording, "--output", "branch-list", "-o", stored],
         [*inject, "-i", stored, "-o", inputs.work / "peer.txt"],
     ]
-    board.ratio(
-        work, "simpleperf's fastest route", race(to_autofdo(inputs, recording), peer, rounds=3), 25
-    )
+    times = race(to_autofdo(inputs, recording), peer, rounds=3)
+    check(inputs, recording)
+    board.ratio(work, "simpleperf's fastest route", times, target)
 
 
 def against_perf(inputs: Inputs, board: Scoreboard) -> None:
     """perf makes one sample in 100,000 instructions, so nearly all its time goes to decoding."""
-    period, stats = 100_000, inputs.work / "stats.json"
-    dialect = ["--dialect", "perf", "--timestamps", 1000]
-    recording = inputs.recording("linux-perf", *dialect, inputs.long_flows()[0])
+    period = 100_000
+    recording = inputs.recording("perf-default", *PERF_DEFAULT, inputs.long_flows()[0])
     peer: Command = [
         *("perf", "script", "-i", recording, "--symfs", inputs.symdir),
         *(f"--itrace=i{period}i", "--fields=ip", "--hide-call-graph"),
     ]
-    run([*to_autofdo(inputs, recording)[0], "--stats", stats])
     samples = subprocess.check_output(list(map(str, peer)), stderr=subprocess.DEVNULL).split()
-    if not 0.95 < len(samples) * period / json.loads(stats.read_text())["instructions"] < 1.05:
+    if not 0.95 < len(samples) * period / instructions_of(recording) < 1.05:
         sys.exit(f"perf did not decode all of {recording}")
     times = race(to_autofdo(inputs, recording), [peer], rounds=3)
+    check(inputs, recording)
     board.ratio(f"{title(recording)} to AutoFDO text", "Linux perf's decoding", times)
 
 
 def measure(inputs: Inputs, given: Path | None, simpleperf: Path | None, board: Scoreboard) -> None:
     flows = inputs.long_flows()
     large = inputs.recording("large", *flows)
-    for recording in (given or large, inputs.loops()):
-        against_simpleperf(inputs, recording, simpleperf, board)
+    against_simpleperf(inputs, given or large, simpleperf, board, 35)
+    against_simpleperf(inputs, inputs.loops(), simpleperf, board, 25)
     against_perf(inputs, board)
 
     one_stream = inputs.recording(
         "one-stream", "--raw", "--cpus", 1, "--chunk-bytes", 1 << 30, *flows
     )
     longer = inputs.recording("ten-times", *flows * 10)
-    for recording, rounds in ((large, 11), (one_stream, 11), (longer, 3)):
+    for recording, rounds in ((given or large, 11), (one_stream, 11), (longer, 3)):
         times = race(to_autofdo(inputs, recording, 2), to_autofdo(inputs, recording), rounds=rounds)
+        check(inputs, recording)
+        check(inputs, recording, 2)
         board.ratio(f"{title(recording)} on two threads", "one thread", times, 1.7)
-    for recording in (
-        large,
-        one_stream,
-        inputs.recording("return-stack", "--return-stack", 16, *flows),
-    ):
-        read = [["dd", f"if={recording}", "of=/dev/null", "bs=1M"]]
-        times = race(read, to_autofdo(inputs, recording))
-        board.ratio(f"A plain read of {title(recording)}", "AutoFDO text", times)
+    share = first_threads_share(to_autofdo(inputs, longer, 2)[0])
+    check(inputs, longer, 2)
+    detail = f"{share:.1%} of the CPU time, so no number of threads passes {1 / share:.0f}x"
+    board.row(f"The serial share of {title(longer)}", detail, "under 5%", share < 0.05)
+    read = [["dd", f"if={large}", "of=/dev/null", "bs=1M"]]
+    times = race(read, to_autofdo(inputs, large))
+    board.ratio(f"A plain read of {title(large)}", "AutoFDO text", times)
     board.growth(
         f"From {title(large)} to {title(longer)}",
         to_autofdo(inputs, large),

@@ -12,6 +12,8 @@ CLANG = (
     "-pie -fuse-ld=lld -Wl,--build-id=sha1,--emit-relocs"
 ).split()
 WORKLOAD = ["-DRULES=768", ROOT / "tests/tracegen/workload.cc"]
+# Linux perf turns timestamps on, and they are over half of the bytes in Arm's Neoverse recordings.
+PERF_DEFAULT = ["--dialect", "perf", "--timestamps", "3"]
 
 
 def made(path: Path, command: Callable[[Path], Command]) -> Path:

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Sequence
 
 Command = Sequence[object]
@@ -32,6 +33,17 @@ def run(*commands: Command) -> Cost:
         cost.seconds += time.perf_counter() - start
         cost.megabytes = max(cost.megabytes, usage.ru_maxrss * 1024 / 1e6)
     return cost
+
+
+def first_threads_share(command: Command) -> float:
+    """Of the CPU time. With -j2 or more, that thread does all that the workers do not share."""
+    with subprocess.Popen([str(word) for word in command], stderr=subprocess.DEVNULL) as process:
+        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+        nanoseconds = int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0])
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command} failed")
+    return nanoseconds / 1e9 / (usage.ru_utime + usage.ru_stime)
 
 
 def middle_round(rounds: list[list[float]]) -> list[float]:

@@ -3,20 +3,27 @@
 from pathlib import Path
 
 from inputs import Inputs, each, made
-from measure import Command, Scoreboard, race
+from measure import Command, Scoreboard, race, run
+from truth import (
+    instructions_in,
+    instructions_of,
+    require,
+    require_all_but_exceptions,
+    require_exact,
+)
 
-DEVICES = 100
+DEVICES, UPLOADS = 100, 200
 
 
 def measure(inputs: Inputs, simpleperf: Path | None, board: Scoreboard) -> None:
-    recordings, work = inputs.devices(DEVICES), inputs.work
+    recordings, work = inputs.devices(UPLOADS), inputs.work
     symdir = ["--symdir", inputs.symdir]
 
-    def lists(kind: str, *command: object) -> list[Path]:
+    def lists(kind: str, *command: object, count: int = DEVICES) -> list[Path]:
         def make(n: int) -> Path:
             return made(work / kind / str(n), lambda to: [*command, recordings[n], "-o", to])
 
-        return each(make, range(DEVICES))
+        return each(make, range(count))
 
     def named(name: str, paths: list[Path]) -> str:
         (work / name).write_text("\n".join(map(str, paths)))
@@ -26,20 +33,41 @@ def measure(inputs: Inputs, simpleperf: Path | None, board: Scoreboard) -> None:
         names = named(f"{paths[0].parent.name}{len(paths)}.txt", paths)
         return [[inputs.etmprof, "merge", names, *flags, "-j", threads, "-o", work / "sum.blist"]]
 
+    def sum_as_text() -> Path:
+        run([inputs.etmprof, "profile", work / "sum.blist", *symdir, *as_text])
+        return text
+
+    text = work / "sum.txt"
+    as_text = ["--format", "autofdo", "-o", text]
     resolved = lists("resolved", inputs.etmprof, "decode", *symdir)
     unresolved = lists("unresolved", inputs.etmprof, "decode")
     if simpleperf:
         inject = [simpleperf, "inject", *symdir, "--output", "branch-list", "-i"]
-        theirs = lists("simpleperf", *inject)
-        peer = [[*inject, named("simpleperf.txt", theirs), "-o", work / "sum.list"]]
+        theirs = lists("simpleperf", *inject, count=UPLOADS)
+        peer = [[*inject, named("simpleperf.txt", theirs[:DEVICES]), "-o", work / "sum.list"]]
         for kind, ours, target in (
             ("resolved lists", merge(resolved, 1), 10),
             ("unresolved lists, kept so", merge(unresolved, 1), 0),
-            ("of simpleperf's lists, resolved on the way", merge(theirs, 1, *symdir), 0),
         ):
-            board.ratio(
-                f"Merging {DEVICES} {kind}", "simpleperf", race(ours, peer, rounds=3), target
-            )
+            times = race(ours, peer, rounds=3)
+            require_exact(sum_as_text(), *recordings[:DEVICES])
+            board.ratio(f"Merging {DEVICES} {kind}", "simpleperf", times, target)
+        uploads = named("uploads.txt", theirs)
+        times = race(
+            [[inputs.etmprof, "profile", uploads, *symdir, "-j1", *as_text]],
+            [
+                [*inject, uploads, "-o", work / "sum.list"],
+                [simpleperf, "inject", *symdir, "-i", work / "sum.list", "-o", work / "peer.txt"],
+            ],
+            rounds=3,
+        )
+        require_all_but_exceptions(text, recordings)
+        board.ratio(
+            f"{UPLOADS} of simpleperf's lists to AutoFDO text",
+            "simpleperf's fastest route",
+            times,
+            8,
+        )
     else:
         board.skip("Merging against simpleperf", "pass --simpleperf PATH")
 
@@ -50,7 +78,12 @@ def measure(inputs: Inputs, simpleperf: Path | None, board: Scoreboard) -> None:
 
     fleet = each(mixture, range(DEVICES**2))
     tenth = fleet[::11] + fleet[1:1000:11][:90]
-    times = race(merge(tenth, 2), merge(tenth, 1))
+    times = race(merge(tenth, 1), merge(tenth, 2))[::-1]
+    ran = [instructions_of(recording) for recording in recordings[:DEVICES]]
+    expected = sum(
+        ran[int(path.name) % DEVICES] + 2 * ran[int(path.name) // DEVICES] for path in tenth
+    )
+    require(instructions_in(sum_as_text()) == expected, text)
     board.ratio(f"Merging {len(tenth):,} lists on two threads", "one thread", times, 1.7)
     size = sum(path.stat().st_size for path in fleet) / len(fleet) / 1000
 

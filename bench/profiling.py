@@ -6,19 +6,37 @@ from pathlib import Path
 
 from inputs import Inputs, made
 from measure import Command, Scoreboard, race, run
+from truth import require_every_instruction
 
 
 def large_binaries(inputs: Inputs, board: Scoreboard) -> None:
     """Ten times the code, all of it with DWARF and all of it run."""
 
-    def job(command: str, program: Path, symdir: Path) -> list[Command]:
-        recording = inputs.recording(program.name, inputs.flow(program, 1, 30))
-        flags = ["--symdir", symdir, "--binary", program.name, "-j1", "-o", inputs.work / "ours"]
-        return [[inputs.etmprof, command, recording, *flags]]
+    def recording_of(program: Path) -> Path:
+        return inputs.recording(program.name, inputs.flow(program, 1, 30))
+
+    def output(command: str, program: Path, threads: int = 1) -> Path:
+        return inputs.work / f"{program.name}-{command}-j{threads}"
+
+    def job(command: str, program: Path, symdir: Path, threads: int = 1) -> list[Command]:
+        flags = ["--symdir", symdir, "--binary", program.name, "-j", threads]
+        written = output(command, program, threads)
+        return [[inputs.etmprof, command, recording_of(program), *flags, "-o", written]]
 
     small, large = inputs.copies(6), inputs.copies(60)
+    on_two = job("profile", large, inputs.symdir, 2)
+    times = race(on_two, job("profile", large, inputs.symdir), rounds=3)
+    megabytes, dwarf = run(*on_two).megabytes, dwarf_megabytes(large)
+    for threads in 1, 2:
+        require_every_instruction(
+            output("profile", large, threads), recording_of(large), large.name
+        )
+    board.ratio(
+        f"To an LLVM profile with {dwarf:.0f} MB of DWARF, on two threads", "one thread", times, 1.7
+    )
+    board.row("Its memory", f"{megabytes:.0f} MB", "twice the DWARF", megabytes < 2 * dwarf)
     board.growth(
-        f"To an LLVM profile, from {dwarf_size(small)} of DWARF to {dwarf_size(large)} (simulated)",
+        f"To an LLVM profile, from {dwarf_megabytes(small):.0f} MB of DWARF to {dwarf:.0f} MB",
         job("profile", small, inputs.symdir),
         job("profile", large, inputs.symdir),
         factor=10,
@@ -35,10 +53,10 @@ def large_binaries(inputs: Inputs, board: Scoreboard) -> None:
     )
 
 
-def dwarf_size(program: Path) -> str:
+def dwarf_megabytes(program: Path) -> float:
     sections = subprocess.check_output(["llvm-size-22", "-A", program], text=True)
     sizes = re.findall(r"^\.debug_\w+ +(\d+)", sections, re.M)
-    return f"{sum(map(int, sizes)) / 1e6:.0f} MB"
+    return sum(map(int, sizes)) / 1e6
 
 
 def measure(inputs: Inputs, simpleperf: Path | None, board: Scoreboard) -> None:
@@ -56,7 +74,8 @@ def measure(inputs: Inputs, simpleperf: Path | None, board: Scoreboard) -> None:
         "--use-offset=0",
     ]
     times = race([[*profile, "-o", work / "ours.afdo"]], [[*peer, "-o", work / "peer.afdo"]])
-    board.ratio("Branch list to LLVM profile", "llvm-profgen", times, 4)
+    require_every_instruction(work / "ours.afdo", large, "workload")
+    board.ratio("Branch list to LLVM profile", "llvm-profgen", times, 8)
     large_binaries(inputs, board)
 
     size = "Size of the large recording's resolved list"

@@ -85,6 +85,7 @@ BranchList Pipeline::Sum() {
   BranchList sum =
       InputSum(request_, destinations_, std::bind_front(&Pipeline::ReadOne, this), observer_)
           .Run(input_counts_);
+  sum.Add(resolver_.TakeBacklog());
   if (!request_.is_partial) RequireInputs(input_counts_);
   observer_.on_sum(sum, input_counts_);
   if (request_.demands.declared_builds) RequireDeclaredBuilds(sum, finder_);
@@ -123,7 +124,7 @@ Pipeline::Pipeline(const Request& request, Output output, Observer observer)
       filter_(request, finder_),
       identifier_(finder_, observer_.on_warning),
       kernel_(finder_, observer_.on_warning),
-      resolver_(finder_),
+      resolver_(finder_, request.weighted_inputs.empty() && !request.normalizes),
       read_options_(MakeReadOptions()) {
   destinations_.NoteBinariesOf(finder_);
 }

@@ -1,8 +1,5 @@
 #include "resolve/block_graph.h"
 
-#include <algorithm>
-#include <numeric>
-
 #include "io/bytes.h"
 
 namespace etmprof {
@@ -56,16 +53,6 @@ uint32_t BlockGraph::IndexOf(uint64_t start) {
                 exit.kind,    exit.is_conditional,
                 exit.is_call, exit.size};
   });
-}
-
-std::span<const uint32_t> BlockGraph::InOrder() {
-  const auto start_of = [this](uint32_t index) { return nodes_.entries()[index].key.address; };
-  const size_t known = order_.size();
-  order_.resize(size());
-  std::iota(order_.begin() + known, order_.end(), known);
-  std::ranges::stable_sort(order_.begin() + known, order_.end(), {}, start_of);
-  std::ranges::inplace_merge(order_, order_.begin() + known, {}, start_of);
-  return order_;
 }
 
 uint32_t BlockGraph::FindEnd(uint32_t edge) {

@@ -3,7 +3,6 @@
 #include <array>
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "binary/code.h"
@@ -71,9 +70,6 @@ class BlockGraph {
     const uint32_t known = ends_[EdgeOf(block.index, taken)];
     return BlockOf(IsBlock(known) ? known : IndexOf(start));
   }
-  // The blocks by address. Asking again costs little, unless there are many new ones.
-  std::span<const uint32_t> InOrder();
-
   // Stops early, with a plain exit, on reaching `limit`.
   Block Decode(uint64_t start, uint64_t limit) const;
 
@@ -105,7 +101,6 @@ class BlockGraph {
   const PathSettings settings_;
   DenseTable<Node> nodes_;
   std::vector<uint32_t> ends_;  // By edge.
-  std::vector<uint32_t> order_;
 };
 
 // A graph for each kind of path that one binary turns out to have.

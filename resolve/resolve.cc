@@ -1,27 +1,12 @@
 #include "resolve/resolve.h"
 
+#include "io/error.h"
 #include "resolve/file_offsets.h"
 #include "resolve/walker.h"
 #include "resolve/wrong_code.h"
 
 namespace etmprof {
 namespace {
-
-void Walk(Section& section, BlockGraphs& graphs, Machine machine) {
-  Walkers walkers(graphs, section);
-  const Counts<Path> paths = std::exchange(section.paths, {});
-  for (const auto& [path, count] : paths.Unsettled()) {
-    PathSettings settings = path.settings;
-    if (settings.instruction_set == InstructionSet::kUnmarked)
-      settings.instruction_set =
-          machine == Machine::kArm ? InstructionSet::kA32 : InstructionSet::kA64;
-    walkers.Walk(path, settings, count);
-  }
-  walkers.Finish(Walker::Order::kByAddress);
-}
-
-// Even an empty graph has its tables.
-size_t WeightOf(const BlockGraphs& graphs) { return graphs.blocks() + 100; }
 
 bool IsResolved(const Section& section) {
   return section.label.kind == AddressKind::kRaw ||
@@ -41,31 +26,53 @@ std::optional<Code> FindCode(BinaryFinder& finder, const SectionLabel& label) {
   return base ? std::optional(binary.code->CodeByAddress(*base)) : std::nullopt;
 }
 
-void ResolvePaths(Section& section, const Code& code) {
+void ResolvePaths(Section& section, const Code& code, Machine machine) {
   BlockGraphs graphs(code);
-  Walk(section, graphs, Machine::kAarch64);
+  Walkers walkers(graphs, section);
+  const Counts<Path> paths = std::exchange(section.paths, {});
+  for (const auto& [path, count] : paths.Unsettled())
+    walkers.Walk(path, SettingsOn(machine, path), count);
+  walkers.Finish();
 }
 
-std::unique_ptr<BlockGraphs> Resolver::Borrow(const ElfFile& file) {
+std::unique_ptr<PathBacklog> Resolver::Borrow(const SectionLabel& label, const ElfFile& file) {
+  if (!may_keep_back_ || label.role != Role::kUser) return nullptr;
   const std::scoped_lock lock(mutex_);
-  auto idle = idle_.extract(&file);
-  if (!idle) return std::make_unique<BlockGraphs>(file.CodeByOffset());
-  idle_blocks_ -= WeightOf(*idle.mapped());
-  return std::move(idle.mapped());
+  const auto [entry, is_new] = idle_.try_emplace(label);
+  if (is_new) return nullptr;
+  if (entry->second.empty()) return std::make_unique<PathBacklog>(file);
+  std::unique_ptr<PathBacklog> backlog = std::move(entry->second.back());
+  entry->second.pop_back();
+  idle_weight_ -= backlog->weight();
+  return backlog;
 }
 
-void Resolver::GiveBack(const ElfFile& file, std::unique_ptr<BlockGraphs> graphs) {
-  constexpr size_t kMostBlocks = 2 << 20;  // About 150 MB.
+void Resolver::GiveBack(Borrowed borrowed) {
+  constexpr size_t kMostWeight = 64 << 20;
   const std::scoped_lock lock(mutex_);
-  if (idle_blocks_ > kMostBlocks) {
-    idle_.clear();
-    idle_blocks_ = 0;
+  for (auto& [label, backlog] : borrowed) {
+    idle_weight_ += backlog->weight();
+    idle_[label].push_back(std::move(backlog));
   }
-  idle_blocks_ += WeightOf(*graphs);
-  idle_.emplace(&file, std::move(graphs));
+  if (idle_weight_ > kMostWeight) FinishIdle();
 }
 
-void Resolver::ResolveIfFound(Section& section) {
+void Resolver::FinishIdle() {
+  for (const auto& [label, backlogs] : std::exchange(idle_, {})) {
+    for (const auto& backlog : backlogs) {
+      if (Section section = backlog->Finish(); !section.IsEmpty())
+        finished_.Add(std::move(section));
+    }
+  }
+  idle_weight_ = 0;
+}
+
+BranchList Resolver::TakeBacklog() {
+  FinishIdle();
+  return std::move(finished_);
+}
+
+void Resolver::ResolveIfFound(Section& section, Borrowed& borrowed) {
   const Binary& binary = finder_.Find(section.label.name());
   if (!binary.code) return;
   const bool had_paths = !section.paths.empty();
@@ -74,18 +81,29 @@ void Resolver::ResolveIfFound(Section& section) {
   if (section.origin == Origin::kBranchStacks)
     RequireRightCode(section.label, Fit::OfBranches(section, *binary.code), finder_);
   if (!had_paths) return;
-  std::unique_ptr<BlockGraphs> graphs = Borrow(*binary.code);
-  Walk(section, *graphs, binary.code->machine());
-  GiveBack(*binary.code, std::move(graphs));
+  if (auto backlog = Borrow(section.label, *binary.code)) {
+    const Fit fit = backlog->Offer(std::exchange(section.paths, {}));
+    borrowed.emplace_back(section.label, std::move(backlog));
+    return RequireRightCode(section.label, fit, finder_);
+  }
+  ResolvePaths(section, binary.code->CodeByOffset(), binary.code->machine());
   // What was resolved earlier, with the right file, must not hide a wrong one now.
   RequireRightCode(section.label, Fit::OfPaths(section) - earlier, finder_);
 }
 
 BranchList Resolver::Resolve(BranchList list) {
-  for (Section& section : list.TakeSections()) {
-    if (!IsResolved(section)) ResolveIfFound(section);
-    list.Add(std::move(section));
+  Borrowed borrowed;
+  try {
+    for (Section& section : list.TakeSections()) {
+      if (!IsResolved(section)) ResolveIfFound(section, borrowed);
+      list.Add(std::move(section));
+    }
+  } catch (const Error&) {
+    GiveBack(std::move(borrowed));  // They hold other inputs' counts.
+    throw;
   }
+  for (const auto& [label, backlog] : borrowed) backlog->Accept(label);
+  GiveBack(std::move(borrowed));
   return list;
 }
 

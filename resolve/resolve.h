@@ -3,10 +3,12 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <utility>
+#include <vector>
 
 #include "binary/finder.h"
 #include "branchlist/branch_list.h"
-#include "resolve/block_graph.h"
+#include "resolve/path_backlog.h"
 
 namespace etmprof {
 
@@ -14,28 +16,43 @@ namespace etmprof {
 std::optional<Code> FindCode(BinaryFinder& finder, const SectionLabel& label);
 
 // Turns the section's paths into ranges and branches, exactly as decoding with the code does.
-void ResolvePaths(Section& section, const Code& code);
+void ResolvePaths(Section& section, const Code& code, Machine machine = Machine::kAarch64);
 
-// Resolves one input after another. A fleet's lists run through the same code, so it keeps the
-// blocks that it has decoded. Safe to use from several threads.
+// Resolves one input after another. Safe to use from several threads.
 class Resolver {
  public:
-  explicit Resolver(BinaryFinder& finder) : finder_(finder) {}
+  // If the inputs will only be summed, it may keep some counts back, for TakeBacklog().
+  Resolver(BinaryFinder& finder, bool may_keep_back)
+      : finder_(finder), may_keep_back_(may_keep_back) {}
 
   // Turns the paths of each binary that is found into ranges and branches, at its file offsets.
-  // Throws if a binary is not the code that ran.
+  // Throws if a binary is not the code that ran, and then keeps nothing.
   BranchList Resolve(BranchList list);
+  // After the last input.
+  BranchList TakeBacklog();
 
  private:
-  void ResolveIfFound(Section& section);
-  // A graph grows as it is walked, so a thread has one to itself until it gives it back.
-  std::unique_ptr<BlockGraphs> Borrow(const ElfFile& file);
-  void GiveBack(const ElfFile& file, std::unique_ptr<BlockGraphs> graphs);
+  using Borrowed = std::vector<std::pair<SectionLabel, std::unique_ptr<PathBacklog>>>;
+
+  void ResolveIfFound(Section& section, Borrowed& borrowed);
+  // A thread has a backlog to itself until it gives it back. Null the first time that a binary is
+  // seen, since it may never come again.
+  std::unique_ptr<PathBacklog> Borrow(const SectionLabel& label, const ElfFile& file);
+  void GiveBack(Borrowed borrowed);
+  void FinishIdle();
+
+  struct ByIdentity {
+    bool operator()(const SectionLabel& a, const SectionLabel& b) const {
+      return a.Identity() < b.Identity();
+    }
+  };
 
   BinaryFinder& finder_;
+  const bool may_keep_back_;
   std::mutex mutex_;
-  std::multimap<const ElfFile*, std::unique_ptr<BlockGraphs>> idle_;
-  size_t idle_blocks_ = 0;
+  std::map<SectionLabel, std::vector<std::unique_ptr<PathBacklog>>, ByIdentity> idle_;
+  size_t idle_weight_ = 0;
+  BranchList finished_;
 };
 
 }  // namespace etmprof

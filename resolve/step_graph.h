@@ -10,13 +10,13 @@
 
 namespace etmprof {
 
-// For walking in order, which a return stack needs: what the next four atoms do from some place in
+// For walking in order, which a return stack needs: what the next five atoms do from some place in
 // any binary. A step is worked out from the blocks once, and after that costs one load.
 class StepGraph {
  public:
   using Node = uint32_t;
   static constexpr Node kNowhere = 0;  // No step leads on from it.
-  static constexpr uint32_t kAtoms = 4;
+  static constexpr uint32_t kAtoms = 5;
 
   // It ends early with an indirect branch, or before a second call.
   struct Step {

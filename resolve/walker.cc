@@ -6,8 +6,9 @@ namespace etmprof {
 
 using enum Instruction::Kind;
 
-void Walker::Walk(const Path& path, uint64_t count) {
-  if (CountEnding(path, Follow(path), count)) {
+bool Walker::Walk(const Path& path, uint64_t count) {
+  const bool fits = CountEnding(path, Follow(path), count);
+  if (fits) {
     CountTrail(count);
     AddTo(section_.fitting_paths, count);
   } else {
@@ -15,6 +16,7 @@ void Walker::Walk(const Path& path, uint64_t count) {
     section_.losses.Add(Loss::kMisfit, count);
     section_.misfits.Add(path.start, count);
   }
+  return fits;
 }
 
 // Follows the low `size` bits of `atoms`, or as many as lead to a block.
@@ -87,13 +89,10 @@ bool Walker::CountEnding(const Path& path, const Position& at, uint64_t count) {
       return true;
     case BlockGraph::kIndirectTarget: {
       if (has_more) return false;
-      const uint32_t block = edge_trail_.room[edge_trail_.size - 1] / 2;
-      if (path.ending == Ending::kGap) {
-        if (block >= lost_jumps_.size()) lost_jumps_.resize(graph_.size() + 256);
-        AddTo(lost_jumps_[block], count);
-        return true;
-      }
-      const Jump jump{{block, path.ending == Ending::kAddress ? path.next : Branch::kOutside}};
+      const uint64_t to = path.ending == Ending::kAddress   ? path.next
+                          : path.ending == Ending::kOutside ? Branch::kOutside
+                                                            : Branch::kUnknown;
+      const Jump jump{{edge_trail_.room[edge_trail_.size - 1] / 2, to}};
       const uint32_t index = jumps_.Find(jump.key, [&] { return jump; });
       AddTo(jumps_.entries()[index].count, count);
       return true;
@@ -137,40 +136,28 @@ void Walker::UnfoldStrides() {
   }
 }
 
-inline void Walker::AddBlock(uint32_t index) {
-  const uint32_t jump = BlockGraph::EdgeOf(index, true);
-  uint64_t runs = counts_[BlockGraph::EdgeOf(index, false)];
-  AddTo(runs, counts_[jump]);
-  if (!runs) return;
-  const Block block = graph_.BlockOf(index);
-  const uint64_t taken = block.IsTakenEitherWay() ? runs : counts_[jump];
-  section_.ranges.Add({block.first(), block.last}, runs);
-  AddTo(section_.instructions, Times(block.instructions, runs));
-  if (taken && block.exit.kind == kDirect) {
-    const bool leaves = graph_.EndOf(jump) == BlockGraph::kOutsideCode;
-    section_.branches.Add({block.last, leaves ? Branch::kOutside : block.exit.target & ~1ULL},
-                          taken);
-  } else if (index < lost_jumps_.size() && lost_jumps_[index]) {
-    section_.branches.Add({block.last, Branch::kUnknown}, lost_jumps_[index]);
-  }
-}
-
-void Walker::Finish(Order order) {
+void Walker::Finish() {
   UnfoldStrides();
-  const size_t blocks = graph_.size();
-  counts_.resize(2 * blocks);
-  section_.ranges.Settle();
-  section_.branches.Settle();
+  const size_t blocks = counts_.size() / 2;
   section_.ranges.reserve(section_.ranges.rows_held() + blocks);
   section_.branches.reserve(section_.branches.rows_held() + blocks + jumps_.entries().size());
-  if (order == Order::kByAddress) {
-    for (const uint32_t index : graph_.InOrder()) AddBlock(index);
-    section_.branches.Settle();
-  } else {
-    for (uint32_t index = 0; index < blocks; ++index) AddBlock(index);
-  }
   for (const auto& [jump, count] : jumps_.entries())
     section_.branches.Add({graph_.BlockOf(jump.block).last, jump.to}, count);
+  for (uint32_t i = 0; i < blocks; ++i) {
+    const uint32_t jump = BlockGraph::EdgeOf(i, true);
+    uint64_t runs = counts_[BlockGraph::EdgeOf(i, false)];
+    AddTo(runs, counts_[jump]);
+    if (!runs) continue;
+    const Block block = graph_.BlockOf(i);
+    const uint64_t taken = block.IsTakenEitherWay() ? runs : counts_[jump];
+    section_.ranges.Add({block.first(), block.last}, runs);
+    AddTo(section_.instructions, Times(block.instructions, runs));
+    if (taken && block.exit.kind == kDirect) {
+      const bool leaves = graph_.EndOf(jump) == BlockGraph::kOutsideCode;
+      section_.branches.Add({block.last, leaves ? Branch::kOutside : block.exit.target & ~1ULL},
+                            taken);
+    }
+  }
   if (section_.fitting_paths && !section_.ranges.empty()) section_.origin |= Origin::kTrace;
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "binary/elf_file.h"
 #include "branchlist/branch_list.h"
 #include "resolve/block_graph.h"
 #include "resolve/dense_table.h"
@@ -23,11 +24,10 @@ class Walker {
   // Adds to `section`.
   Walker(BlockGraph& graph, Section& section) : graph_(graph), section_(section) {}
 
-  void Walk(const Path& path, uint64_t count);
-  // Moves the edges' counts to the section. Call once, after the last path. Rows that come
-  // in order need no sorting, which pays where the graph is used again.
-  enum class Order { kAny, kByAddress };
-  void Finish(Order order);
+  // False if it does not fit.
+  bool Walk(const Path& path, uint64_t count);
+  // Moves the edges' counts to the section. Call once, after the last path.
+  void Finish();
 
  private:
   // An indirect branch, to one of its targets.
@@ -71,18 +71,25 @@ class Walker {
   bool CountEnding(const Path& path, const Position& at, uint64_t count);
   void CountTrail(uint64_t count);
   void UnfoldStrides();
-  void AddBlock(uint32_t index);
 
   BlockGraph& graph_;
   Section& section_;
-  std::vector<uint64_t> counts_;      // By edge.
-  DenseTable<Jump> jumps_;            // Those whose target is known.
-  std::vector<uint64_t> lost_jumps_;  // The others, by block.
+  std::vector<uint64_t> counts_;  // By edge.
+  DenseTable<Jump> jumps_;
   std::vector<Stride> strides_;
   // By block: its first stride if that is not negative, else a countdown to being given strides.
   std::vector<int32_t> first_stride_;
   Trail edge_trail_, stride_trail_;
 };
+
+// simpleperf's lists leave it to the binary whether code is A64 or A32.
+inline PathSettings SettingsOn(Machine machine, const Path& path) {
+  PathSettings settings = path.settings;
+  if (settings.instruction_set == InstructionSet::kUnmarked)
+    settings.instruction_set =
+        machine == Machine::kArm ? InstructionSet::kA32 : InstructionSet::kA64;
+  return settings;
+}
 
 // A walker for each of one binary's graphs.
 class Walkers {
@@ -90,14 +97,14 @@ class Walkers {
   Walkers(BlockGraphs& graphs, Section& section) : graphs_(graphs), section_(section) {}
 
   // `settings` stand for the path's own, which may leave the instruction set open.
-  void Walk(const Path& path, PathSettings settings, uint64_t count) {
+  bool Walk(const Path& path, PathSettings settings, uint64_t count) {
     std::optional<Walker>& walker = walkers_[BlockGraph::Slot(settings)];
-    (walker ? *walker : walker.emplace(graphs_.For(settings), section_)).Walk(path, count);
+    return (walker ? *walker : walker.emplace(graphs_.For(settings), section_)).Walk(path, count);
   }
 
-  void Finish(Walker::Order order = Walker::Order::kAny) {
+  void Finish() {
     for (std::optional<Walker>& walker : walkers_) {
-      if (walker) walker->Finish(order);
+      if (walker) walker->Finish();
     }
   }
 

@@ -86,7 +86,7 @@ class PieceDecoder {
       if (size == 0) return;
       ids_.Use(locator_.layout());
       batches_->Count(cutter_, ids_, unit.uses_return_stack());
-      if (size > PathBatch::kMostBytes / 2 && 2 * kBytesAnAside * batches_->batch.asides() < size) {
+      if (size > 10 * kBytesAnAside && 2 * kBytesAnAside * batches_->batch.asides() < size) {
         has_many_asides_ = false;
         if (!unit.uses_return_stack()) return;
       }

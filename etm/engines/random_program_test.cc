@@ -94,7 +94,7 @@ tracegen::MachineOptions RandomOptions(Random& random) {
                     .branch_broadcast = random() % 5 == 0,
                     .cycle_counts = random() % 5 == 0,
                     .return_stack = sometimes(1 + random() % 15),
-                    .timestamp_every = sometimes(1 + random() % 200),
+                    .timestamp_every = sometimes(1 + random() % (random() % 2 ? 4 : 200)),
                     .sync_every = 128U << random() % 5},
           .dialect = static_cast<tracegen::PerfWriter::Dialect>(random() % 2),
           .raw = random() % 2 == 0,

@@ -34,7 +34,7 @@ inline void Deframer::Append(const uint8_t* bytes, size_t count) {
 }
 
 size_t Deframer::Feed(Bytes frames) {
-  std::array<uint8_t, kBatchFrames * kFramePayload + kCopyStep> bytes{};
+  std::array<uint8_t, kBatchFrames * kFramePayload + kCopyStep> bytes;
   std::array<uint16_t, kBatchFrames + 4> id_masks{};
   size_t read = 0;
   for (size_t count = kBatchFrames; count == kBatchFrames; read += count * kFrameSize) {

@@ -14,7 +14,7 @@ namespace etmprof {
 // counts split a path's atoms into other packets each time that it runs, and this steps over them.
 class PathBatch {
  public:
-  static constexpr size_t kMostBytes = 2048;
+  static constexpr size_t kMostBytes = 8192;
 
   // Reads from the cursor up to any other kind of packet. True if it stopped only for being full.
   bool Scan(const TraceUnit& unit, Bytes bytes, PacketReader::Cursor& cursor);

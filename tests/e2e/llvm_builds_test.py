@@ -194,3 +194,23 @@ def test_a_little_code_with_probes_does_not_hide_the_rest():
     recording, _ = trace(*CLANG, "-O0", "-g", "helpers", source=source)
     assert "Build all or none with -fpseudo-probe-for-profiling" in write("llvm")
     assert llvm_numbers(recording)["main", "2", "_Z5Outeri"] == 100
+
+
+@pytest.mark.parametrize("flags", [PROFILING, PROBES, [*PROFILING, "-gz"]])
+def test_units_that_threads_share_out_give_one_profile(flags):
+    """Each unit has its own copy of Twice(), and calls into the next."""
+    for number in range(8):
+        Path(f"unit{number}.cc").write_text(
+            "[[gnu::noinline]] static int Twice(volatile int n) { return 2 * n; }\n"
+            f"int Step{number + 1}(int);\n"
+            f"int Step{number}(int n) {{ return Twice(n) + Step{number + 1}(n); }}\n"
+        )
+    main = "int Step0(int); int Step8(int n) { return n; }\n"
+    main += "int main() { for (int i = 0; i < 50; ++i) Step0(i); }\n"
+    build("app", main, *CLANG, *flags, *map(str, Path().glob("unit?.cc")))
+    recording, _ = encode("app", capture("app"))
+    arguments = [recording, "--symdir", "symdir", "--binary", "/app$", "--format", "llvm-text"]
+    one, four = (etmprof("profile", *arguments, "-j", n, "-o", "-").stdout for n in (1, 4))
+    assert one == four
+    assert all(f" _Z5Step{number}i:50" in one for number in range(1, 9))
+    assert one.count(" _ZL5Twicei:50") == 8

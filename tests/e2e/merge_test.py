@@ -215,9 +215,9 @@ def test_trimming_keeps_the_share_and_reports_the_rest(truths):
 def test_a_kill_at_any_moment_leaves_a_whole_file(truths):
     Path("many").write_text("b\n" * 100)
     before = Path("a").read_bytes()
-    start = time.monotonic()
+    began = time.monotonic()
     after = merged("a", "@many", "--keep-duplicates")
-    duration = time.monotonic() - start
+    duration = time.monotonic() - began
     for step in range(30):
         Path("a").write_bytes(before)
         command = [ETMPROF, "merge", "a", "@many", "--keep-duplicates", "-o", "a"]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from scenario import SYNC, assemble, calls, running
+from scenario import AT, NOT_TAKEN, SYNC, TAKEN, address, assemble, calls, running, start
 from tools import ETMPROF, etmprof, instructions
 
 SYMDIR = ("--symdir", "symdir")
@@ -154,3 +154,15 @@ def test_a_full_standard_output_leaves_no_stats(command):
 def test_one_output_does_not_replace_another():
     flags = ["--format", "autofdo", "-o", "symdir/", "--stats", "symdir/b.txt"]
     assert "written twice" in etmprof("profile", upload(1), *SYMDIR, *flags, status=1).stderr
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_paths_that_many_lists_share_add_up_and_a_wrong_list_adds_none(threads):
+    for times in range(1, 9):
+        scenario = running("a", "b")
+        misfits = (NOT_TAKEN + TAKEN + address(AT)) * (50 if times == 6 else 0)
+        scenario.chunk(
+            SYNC + calls(times, 1) + calls(times, 2) + start(AT, 1 + threads // 2) + misfits
+        )
+        etmprof("decode", scenario.write(), "-o", f"list{times}")
+    assert instructions(*sorted(Path().glob("list?")), *SYMDIR, "-j", threads) == after(36 - 6)

@@ -32,7 +32,8 @@ void Require(bool holds, const char* otherwise) {
 void Merge(const fs::path& path, std::optional<InputFile> file, ReadOptions options = {}) {
   static BinaryFinder finder({.symdirs = {Program()->path()}, .only_symdirs = true});
   options.decode.find_code = std::bind_front(FindCode, std::ref(finder));
-  const BranchList list = Resolver(finder).Resolve(ReadInput({path, std::move(file)}, options));
+  const BranchList list =
+      Resolver(finder, false).Resolve(ReadInput({path, std::move(file)}, options));
   try {
     const std::string stored = SerializeBlist(list);
     Require(SerializeBlist(ParseBlist(AsBytes(stored), options.decode.wanted)) == stored,

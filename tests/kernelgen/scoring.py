@@ -48,6 +48,11 @@ def run_etmprof(etmprof: Path, *arguments: object) -> str:
 def counted(etmprof: Path, arguments: Sequence[object], run: Run) -> InstructionCounts:
     """What one `etmprof profile ARGUMENTS` counts in the binaries of the run's kernel."""
     text = run_etmprof(etmprof, "profile", *arguments, "--format", "autofdo", "-o", "-")
+    return counts_in(text, run)
+
+
+def counts_in(text: str, run: Run) -> InstructionCounts:
+    """From AutoFDO text."""
     binaries = {file.build_id.hex(): name for name, file in layout_of(run).files.items()}
     counts: InstructionCounts = defaultdict(Counter)
     parts = re.split(r"^// build_id: 0x(\w*)$", text, flags=re.M)
