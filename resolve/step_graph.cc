@@ -9,7 +9,7 @@ void StepGraph::Add(Place place) {
 }
 
 StepGraph::Node StepGraph::NodeAt(BlockGraph& blocks, uint64_t start) {
-  constexpr size_t kMostNodes = 1 << 20;  // Further code is walked an atom at a time.
+  constexpr size_t kMostNodes = 1 << 22;  // Further code is walked an atom at a time.
   const Place place(&blocks, start);
   if (const auto known = nodes_.find(place); known != nodes_.end()) return known->second;
   if (starts_.size() == kMostNodes) return kNowhere;

@@ -10,13 +10,13 @@
 
 namespace etmprof {
 
-// For walking in order, which a return stack needs: what the next five atoms do from some place in
+// For walking in order, which a return stack needs: what the next three atoms do from some place in
 // any binary. A step is worked out from the blocks once, and after that costs one load.
 class StepGraph {
  public:
   using Node = uint32_t;
-  static constexpr Node kNowhere = 0;  // No step leads on from it.
-  static constexpr uint32_t kAtoms = 5;
+  static constexpr Node kNowhere = 0;    // No step leads on from it.
+  static constexpr uint32_t kAtoms = 3;  // So that a node's steps fill one cache line.
 
   // It ends early with an indirect branch, or before a second call.
   struct Step {
@@ -33,6 +33,7 @@ class StepGraph {
   Node NodeAt(BlockGraph& blocks, uint64_t start);
   uint64_t StartOf(Node node) const { return starts_[node]; }
 
+  void Prefetch(Node node) const { __builtin_prefetch(&steps_[node << kAtoms]); }
   Step StepFrom(Node node, uint64_t atoms) {
     const size_t index = node << kAtoms | atoms % (1 << kAtoms);
     return steps_[index].atoms ? steps_[index] : Learn(index);

@@ -63,6 +63,14 @@ inline StepGraph::Node BatchCounter::NodeOf(CodeId id) {
   return known.node;
 }
 
+// Done ahead, so that the walk does not wait for memory.
+void BatchCounter::FindNodes(CodeIdCache& ids) {
+  for (size_t index = 0; index < batch.addresses(); ++index) {
+    const std::optional<CodeId> id = ids.At(batch.address(index));
+    nodes_[index] = id ? NodeOf(*id) : StepGraph::kNowhere;
+  }
+}
+
 void BatchCounter::CountInOrder(PathCutter& cutter, CodeIdCache& ids, Position& position) {
   CodeId from = ids.At(position.at).value_or(0);
   if (!from) return;
@@ -79,6 +87,7 @@ void BatchCounter::CountInOrder(PathCutter& cutter, CodeIdCache& ids, Position& 
     do {
       step = steps_.StepFrom(node, batch.AtomsFrom(atom));
       stack.PushIf(step.pushed, {{bias + steps_.StartOf(step.pushed)}, step.pushed});
+      steps_.Prefetch(step.pushed);
       atom += step.atoms;
       node = step.next;
     } while (node != StepGraph::kNowhere && step.atoms && atom < end);
@@ -86,7 +95,7 @@ void BatchCounter::CountInOrder(PathCutter& cutter, CodeIdCache& ids, Position& 
     // If more atoms follow an indirect branch, the stack predicted it.
     const bool is_predicted = atom < end;
     const ReturnStack::Entry next =
-        is_predicted ? stack.Top() : ReturnStack::Entry{batch.address(index)};
+        is_predicted ? stack.Top() : ReturnStack::Entry{batch.address(index), nodes_[index]};
     const bool is_usual =
         step.is_indirect && atom <= end &&
         (is_predicted ? !stack.empty() && !step.calls_indirectly : index < batch.addresses()) &&
@@ -98,6 +107,7 @@ void BatchCounter::CountInOrder(PathCutter& cutter, CodeIdCache& ids, Position& 
     }
     stack.top -= is_predicted;
     index += !is_predicted;
+    steps_.Prefetch(nodes_[index + 1]);
     key = Add(key, std::exchange(from, *to), std::exchange(first, atom), atom, *to);
     at = next.address;
     node = next.node ? next.node : NodeOf(*to);
@@ -107,6 +117,7 @@ void BatchCounter::CountInOrder(PathCutter& cutter, CodeIdCache& ids, Position& 
 }
 
 void BatchCounter::Count(PathCutter& cutter, CodeIdCache& ids, bool has_return_stack) {
+  if (has_return_stack) FindNodes(ids);
   for (Position position;; ++position.address) {
     const size_t first_address = position.address;
     const uint32_t first_atom = position.atom;

@@ -36,6 +36,7 @@ class BatchCounter {
   void CountInOrder(PathCutter& cutter, CodeIdCache& ids, Position& position);
 
   StepGraph::Node NodeOf(CodeId id);
+  void FindNodes(CodeIdCache& ids);
   PathTable::Key* Add(PathTable::Key* key, CodeId from, uint32_t first, uint32_t end, CodeId to);
   PathTable::Key* Flush(PathTable::Key* end);
   const Atoms& AtomsOf(uint32_t first, uint32_t end);
@@ -48,6 +49,7 @@ class BatchCounter {
   Tally& tally_;
   StepGraph steps_;
   std::array<KnownNode, 1 << 15> known_nodes_{};
+  std::array<StepGraph::Node, PathBatch::kMostBytes + 2> nodes_{};  // Of the addresses.
   std::array<PathTable::Key, PathTable::kMostKeysAtOnce> keys_{};
   Atoms scratch_;
 };
