@@ -107,3 +107,4 @@ def measure(inputs: Inputs, given: Path | None, simpleperf: Path | None, board: 
         to_autofdo(inputs, longer),
         10,
     )
+    check(inputs, longer)

@@ -80,13 +80,17 @@ def measure(inputs: Inputs, simpleperf: Path | None, board: Scoreboard) -> None:
     tenth = fleet[::11] + fleet[1:1000:11][:90]
     times = race(merge(tenth, 1), merge(tenth, 2))[::-1]
     ran = [instructions_of(recording) for recording in recordings[:DEVICES]]
-    expected = sum(
-        ran[int(path.name) % DEVICES] + 2 * ran[int(path.name) // DEVICES] for path in tenth
-    )
-    require(instructions_in(sum_as_text()) == expected, text)
+
+    def check_sum_of(paths: list[Path]) -> None:
+        pairs = (divmod(int(path.name), DEVICES) for path in paths)
+        expected = sum(2 * ran[twice] + ran[once] for twice, once in pairs)
+        require(instructions_in(sum_as_text()) == expected, text)
+
+    check_sum_of(tenth)
     board.ratio(f"Merging {len(tenth):,} lists on two threads", "one thread", times, 1.7)
     size = sum(path.stat().st_size for path in fleet) / len(fleet) / 1000
 
     board.growth(
         f"From 1,000 to 10,000 lists of {size:.0f} kB", merge(tenth, 1), merge(fleet, 1), 10
     )
+    check_sum_of(fleet)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from inputs import Inputs, made
 from measure import Command, Scoreboard, race, run
-from truth import require_every_instruction
+from truth import require, require_every_instruction
 
 
 def large_binaries(inputs: Inputs, board: Scoreboard) -> None:
@@ -31,6 +31,8 @@ def large_binaries(inputs: Inputs, board: Scoreboard) -> None:
         require_every_instruction(
             output("profile", large, threads), recording_of(large), large.name
         )
+    one, two = (output("profile", large, threads) for threads in (1, 2))
+    require(one.read_bytes() == two.read_bytes(), two)
     board.ratio(
         f"To an LLVM profile with {dwarf:.0f} MB of DWARF, on two threads", "one thread", times, 1.7
     )

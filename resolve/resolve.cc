@@ -82,7 +82,8 @@ void Resolver::ResolveIfFound(Section& section, Borrowed& borrowed) {
     RequireRightCode(section.label, Fit::OfBranches(section, *binary.code), finder_);
   if (!had_paths) return;
   if (auto backlog = Borrow(section.label, *binary.code)) {
-    const Fit fit = backlog->Offer(std::exchange(section.paths, {}));
+    Fit fit = backlog->Offer(std::exchange(section.paths, {}));
+    AddTo(fit.misfit, (Fit::OfPaths(section) - earlier).misfit);  // They start in no code.
     borrowed.emplace_back(section.label, std::move(backlog));
     return RequireRightCode(section.label, fit, finder_);
   }

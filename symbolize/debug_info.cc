@@ -71,6 +71,11 @@ void Paint(ScopeMap& map, uint64_t first, uint64_t end, uint32_t scope) {
 
 }  // namespace
 
+void KeepFirstProblems(std::set<std::string>& problems) {
+  constexpr size_t kMostProblems = 5;
+  while (problems.size() > kMostProblems) problems.erase(std::prev(problems.end()));
+}
+
 const DebugFunction::Span& DebugFunction::SpanAt(ElfAddress address) const {
   return std::ranges::upper_bound(spans, address, {}, &Span::first)[-1];
 }
@@ -167,9 +172,8 @@ class DebugInfo::Reader {
   };
 
   void Note(llvm::Error error) {
-    constexpr size_t kMostProblems = 5;
-    const std::string text = llvm::toString(std::move(error));
-    if (problems_.size() < kMostProblems) problems_.insert("its debug info is damaged: " + text);
+    problems_.insert("its debug info is damaged: " + llvm::toString(std::move(error)));
+    KeepFirstProblems(problems_);
   }
 
   static bool IsLive(uint64_t first, uint64_t end) { return first > 1 && first < end; }

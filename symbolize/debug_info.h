@@ -42,6 +42,9 @@ struct DebugFunction {
   const Span& SpanAt(ElfAddress address) const;
 };
 
+// A few are enough to read, and which they are does not depend on the order in which they came.
+void KeepFirstProblems(std::set<std::string>& problems);
+
 // Reads DWARF through LLVM, one unit and one function at a time, as they are asked for.
 class DebugInfo {
  public:

@@ -99,7 +99,13 @@ void LineCounter::NoteCall(const Execution::Jump& jump) {
   const bool stays = jump.to && jump.to != caller->entry &&
                      *jump.to >= caller->spans.front().first &&
                      *jump.to < caller->SpanAt(*jump.to).end;
-  if (stays) return;
+  // A branch stack's oldest branch has no range, and a mere return must not make its function cold.
+  const auto may_call = [&] {
+    const Stubs& stubs = execution_.stubs();
+    return jump.to ? !execution_.symbols().At(*jump.to).empty() || stubs.Contains(*jump.to)
+                   : !stubs.ImportCalledAt(*jump.from).empty();
+  };
+  if (stays || (!options_.by_probes && !entered_.contains(caller) && !may_call())) return;
   const DebugFunction::Span& span = caller->SpanAt(*jump.from);
   if (!options_.by_probes || IsProbe(span.discriminator))
     calls_.emplace_back(&LineOf(*caller, Enter(*caller), span), &jump);

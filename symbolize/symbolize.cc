@@ -162,6 +162,7 @@ Symbolized Symbolize(const Execution& execution, const SymbolizeOptions& options
   for (const auto& counter : counters)
     problems.insert(counter->debug_info().problems().begin(),
                     counter->debug_info().problems().end());
+  KeepFirstProblems(problems);
   return {std::move(profile),
           options.by_probes ? 0 : UncoveredShare(execution, counters),
           {problems.begin(), problems.end()}};

@@ -71,6 +71,7 @@ void BatchCounter::FindNodes(CodeIdCache& ids) {
   }
 }
 
+// It leaves the atoms after the last address, which OpenCSD may yet have to read again.
 void BatchCounter::CountInOrder(PathCutter& cutter, CodeIdCache& ids, Position& position) {
   CodeId from = ids.At(position.at).value_or(0);
   if (!from) return;
@@ -78,15 +79,15 @@ void BatchCounter::CountInOrder(PathCutter& cutter, CodeIdCache& ids, Position& 
   PathTable::Key* key = keys_.data();
   const bool awaits_return = cutter.AwaitsReturn();
   auto [index, first, at] = position;
-  for (StepGraph::Node node = NodeOf(from);;) {
+  for (StepGraph::Node node = NodeOf(from); index < batch.addresses();) {
     const uint32_t end = batch.AtomsBefore(index);
-    const uint64_t bias = at.value - steps_.StartOf(node);
+    const RuntimeAddress base{at.value - steps_.StartOf(node)};  // Of its section.
     const size_t top_at_start = stack.top;
     uint32_t atom = first;
     StepGraph::Step step;
     do {
       step = steps_.StepFrom(node, batch.AtomsFrom(atom));
-      stack.PushIf(step.pushed, {{bias + steps_.StartOf(step.pushed)}, step.pushed});
+      stack.PushIf(step.pushed, {base + steps_.StartOf(step.pushed), step.pushed});
       steps_.Prefetch(step.pushed);
       atom += step.atoms;
       node = step.next;
@@ -96,10 +97,9 @@ void BatchCounter::CountInOrder(PathCutter& cutter, CodeIdCache& ids, Position& 
     const bool is_predicted = atom < end;
     const ReturnStack::Entry next =
         is_predicted ? stack.Top() : ReturnStack::Entry{batch.address(index), nodes_[index]};
-    const bool is_usual =
-        step.is_indirect && atom <= end &&
-        (is_predicted ? !stack.empty() && !step.calls_indirectly : index < batch.addresses()) &&
-        !(awaits_return && cutter.AwaitsReturnTo(next.address));
+    const bool is_usual = step.is_indirect && atom <= end &&
+                          !(is_predicted && (stack.empty() || step.calls_indirectly)) &&
+                          !(awaits_return && cutter.AwaitsReturnTo(next.address));
     const std::optional<CodeId> to = is_usual ? ids.At(next.address) : std::nullopt;
     if (!to) [[unlikely]] {
       stack.Rewind(top_at_start);

@@ -241,7 +241,10 @@ bool PathCutter::FollowReturnStack(Owner& owner, const End& end) {
       const RuntimeAddress marked = return_stack_.Pop().address;
       const RuntimeAddress target{marked.value & ~1ULL};
       const End predicted{Ending::kAddress, target, locator_.OwnerOf(target, executed_offset_)};
+      // An exception's return is the last of the atoms, and this one is an ordinary branch.
+      const bool ends_in_eret = std::exchange(returned_from_exception_, false);
       Count(owner, predicted);
+      returned_from_exception_ = ends_in_eret;
       atoms_.clear();
       owner = predicted.owner;
       start_ = target;

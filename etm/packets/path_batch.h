@@ -20,8 +20,8 @@ class PathBatch {
   bool Scan(const TraceUnit& unit, Bytes bytes, PacketReader::Cursor& cursor);
 
   size_t addresses() const { return count_; }
-  // These three also take addresses(), for what follows the last one. That has no real address.
   RuntimeAddress address(size_t i) const { return {addresses_[kHistory + i]}; }
+  // These two also take addresses(), for what follows the last one.
   uint32_t AtomsBefore(size_t i) const { return cuts_[i].atoms; }
   size_t LastAtomOffset(size_t i) const { return first_offset_ + cuts_[i].last_atom; }
   // The address as PacketReader would have given it.
@@ -47,7 +47,7 @@ class PathBatch {
   const uint8_t* first_ = nullptr;
   size_t first_offset_ = 0, count_ = 0, asides_ = 0;
   std::array<Cut, kMostBytes + 1> cuts_{};
-  std::array<uint64_t, kHistory + kMostBytes + 1> addresses_{};
+  std::array<uint64_t, kHistory + kMostBytes> addresses_{};
   std::array<uint8_t, 3 * kMostBytes + sizeof(uint64_t)> atoms_{};  // A packet has up to 24.
 };
 

@@ -213,4 +213,4 @@ def test_units_that_threads_share_out_give_one_profile(flags):
     one, four = (etmprof("profile", *arguments, "-j", n, "-o", "-").stdout for n in (1, 4))
     assert one == four
     assert all(f" _Z5Step{number}i:50" in one for number in range(1, 9))
-    assert one.count(" _ZL5Twicei:50") == 8
+    assert len(re.findall(r" _ZL5Twicei\S*:50", one)) == 8

@@ -224,3 +224,15 @@ def map_again(scenario, pid):
 @pytest.mark.parametrize("change", [come_and_go, map_again])
 def test_a_pipes_history_is_kept_in_bounded_memory(change):
     assert peak_memory_for(200_000, change) < 1.3 * peak_memory_for(50_000, change)
+
+
+def test_predicted_returns_count_once_when_opencsd_takes_over():
+    """ETE's start of a transaction is for OpenCSD alone."""
+    assemble("c", "0: bl 1f; cbnz x0, 0b; ret; 1: ret")
+    scenario = running("c")
+    scenario.data.of_type(perfdata.AUXTRACE_INFO)[0].put(48, "Q", 0x1840)  # The return stack.
+    turn, transaction = TAKEN * 3, b"\x0a\x0b"
+    scenario.chunk(SYNC + start(AT, 1) + turn * 20 + transaction + turn * 20 + address(AT))
+    for engine in "auto", "opencsd":
+        flags = ["--symdir", "symdir", "--engine", engine]
+        assert instructions(scenario.write(), *flags) == {"/c": 40 * 3}
