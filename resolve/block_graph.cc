@@ -13,6 +13,14 @@ Block BlockGraph::Decode(uint64_t start, uint64_t limit) const {
   uint64_t address = block.last;
   for (Bytes bytes; address != limit;) {
     if (bytes.empty()) bytes = code_.From(address);
+    if (is_a64 && limit == UINT64_MAX) {  // Most instructions need no more than this look.
+      size_t plain = 0;
+      while (plain + 8 <= bytes.size() && !MayMakeAtom(LoadUnaligned<uint32_t>(&bytes[plain])))
+        plain += 4;
+      block.instructions += plain / 4;
+      address += plain;
+      bytes = bytes.subspan(plain);
+    }
     uint32_t opcode = 0;
     if (bytes.size() >= 4) {
       opcode = LoadUnaligned<uint32_t>(bytes.data());

@@ -67,7 +67,7 @@ void Walker::TakeStrides(Bytes atoms, Position& at) {
   stride_trail_.size = trail - stride_trail_.room.data();
 }
 
-Walker::Position Walker::Follow(const Path& path) {
+inline Walker::Position Walker::Follow(const Path& path) {
   const size_t atoms = path.atoms.size();
   Position at{graph_.IndexOf(path.start | (path.settings.instruction_set == InstructionSet::kT32))};
   if (atoms > 64) {
@@ -79,7 +79,7 @@ Walker::Position Walker::Follow(const Path& path) {
   return at;
 }
 
-bool Walker::CountEnding(const Path& path, const Position& at, uint64_t count) {
+inline bool Walker::CountEnding(const Path& path, const Position& at, uint64_t count) {
   const bool has_more = at.atoms < path.atoms.size() || path.ending == Ending::kException;
   switch (at.reached) {
     case BlockGraph::kImpossible: return false;
@@ -115,7 +115,7 @@ bool Walker::CountEnding(const Path& path, const Position& at, uint64_t count) {
   return true;
 }
 
-void Walker::CountTrail(uint64_t count) {
+inline void Walker::CountTrail(uint64_t count) {
   if (counts_.size() < 2 * graph_.size()) counts_.resize(2 * graph_.size() + 256);
   for (const uint32_t edge : std::span(edge_trail_.room).first(std::exchange(edge_trail_.size, 0)))
     AddTo(counts_[edge], count);

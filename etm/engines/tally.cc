@@ -16,9 +16,10 @@ void AppendAtoms(Bytes atom_packets, Atoms& atoms) {
   uint64_t bits = 0;
   uint32_t count = 0;
   for (const uint8_t header : atom_packets) {
-    if (count > 64 - 24) atoms.Append(std::exchange(bits, 0), std::exchange(count, 0));
-    bits |= uint64_t{kAtomPatterns[header].bits} << count;
-    count += kAtomPatterns[header].count;
+    const AtomPattern pattern = kAtomPatterns[header];
+    if (count + pattern.count > 64) atoms.Append(std::exchange(bits, 0), std::exchange(count, 0));
+    bits |= uint64_t{pattern.bits} << count;
+    count += pattern.count;
   }
   if (count) atoms.Append(bits, count);
 }

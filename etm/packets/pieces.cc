@@ -1,6 +1,7 @@
 #include "etm/packets/pieces.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -85,7 +86,7 @@ PieceCutter::Leftovers PieceCutter::CutFrames(const SharedBytes& frames, const U
   // Small enough that a slice is still in the cache when its pieces are decoded.
   constexpr size_t kSliceSize = 128 << 10;
   Leftovers leftovers{.unlabelled_bytes = frames.view.size() % kFrameSize};
-  std::array<Progress, Deframer::kStreams> progress;
+  std::map<size_t, Progress> progress;
   deframer_.Reset();
 
   for (Bytes rest = frames.view.first(frames.view.size() / kFrameSize * kFrameSize);
@@ -112,7 +113,7 @@ PieceCutter::Leftovers PieceCutter::CutFrames(const SharedBytes& frames, const U
       }
       if (done && !streams_end) deframer_.DropFront(id, done);
     }
-    if (streams_end) deframer_.Reset();
+    if (at_barrier) deframer_.Reset();
     leftovers.barriers += at_barrier;
   }
   return leftovers;

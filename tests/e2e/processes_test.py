@@ -230,7 +230,7 @@ def test_predicted_returns_count_once_when_opencsd_takes_over():
     """ETE's start of a transaction is for OpenCSD alone."""
     assemble("c", "0: bl 1f; cbnz x0, 0b; ret; 1: ret")
     scenario = running("c")
-    scenario.data.of_type(perfdata.AUXTRACE_INFO)[0].put(48, "Q", 0x1840)  # The return stack.
+    scenario.data.of_type(perfdata.AUXTRACE_INFO)[0].put(56, "Q", 0x1840)  # The return stack.
     turn, transaction = TAKEN * 3, b"\x0a\x0b"
     scenario.chunk(SYNC + start(AT, 1) + turn * 20 + transaction + turn * 20 + address(AT))
     for engine in "auto", "opencsd":

@@ -32,7 +32,8 @@ SharedBytes PerfAuxBuffers::BytesOf(const Buffer& buffer) {
     inflated_.clear();
     inflated_bytes_ = 0;
   }
-  std::string bytes;
+  std::string& bytes = scratch_;
+  bytes.clear();
   auto own_budget = InflationBudget::ForBuffer(trace.bytes.view.size());
   bool is_damaged = false;
   try {
@@ -45,9 +46,8 @@ SharedBytes PerfAuxBuffers::BytesOf(const Buffer& buffer) {
   budget_.Spend(bytes.size());
   if (is_damaged) bytes.clear();  // That costs only this buffer, whose stretches count as missing.
   ReleasePages(trace.bytes);
-  bytes.shrink_to_fit();
   inflated_bytes_ += bytes.size();
-  return (inflated_[WriterOf(trace)] = {&buffer, SharedBytes::Own(std::move(bytes))}).second;
+  return (inflated_[WriterOf(trace)] = {&buffer, SharedBytes::Own(bytes)}).second;
 }
 
 void PerfAuxBuffers::ForgetInflated(const Trace& trace) {

@@ -42,6 +42,7 @@ class PerfAuxBuffers {
   // For each CPU or thread the buffer that was inflated last, which its next stretch is likely in.
   std::map<std::pair<bool, uint32_t>, std::pair<const Buffer*, SharedBytes>> inflated_;
   size_t inflated_bytes_ = 0;
+  std::string scratch_;  // A buffer does not say how large it is, and growing a new one is slow.
   InflationBudget budget_ = InflationBudget::ForRecording();
 };
 
