@@ -22,16 +22,13 @@ def run(*commands: Command) -> Cost:
     cost = Cost(0, 0)
     for command in commands:
         start = time.perf_counter()
-        with subprocess.Popen(
-            [str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-        ) as process:
-            assert process.stderr
-            errors = process.stderr.read()
-            _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit(f"{command} failed: {errors.decode()}")
+        # A child of this process would start with this one's peak memory as its own.
+        words = ["/usr/bin/time", "--format=%M", *map(str, command)]
+        result = subprocess.run(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        if result.returncode:
+            sys.exit(f"{command} failed: {result.stderr.decode()}")
         cost.seconds += time.perf_counter() - start
-        cost.megabytes = max(cost.megabytes, usage.ru_maxrss * 1024 / 1e6)
+        cost.megabytes = max(cost.megabytes, int(result.stderr.split()[-1]) * 1024 / 1e6)
     return cost
 
 

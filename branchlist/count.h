@@ -30,7 +30,10 @@ class Counts {
   Counts(std::initializer_list<Row> rows) : rows_(rows) {}
 
   void Add(Key key, uint64_t count = 1) {
-    rows_.emplace_back(std::move(key), count);
+    // In two steps, or the key would go through memory on its way.
+    Row& row = rows_.emplace_back();
+    row.first = std::move(key);
+    row.second = count;
     SettleIfLong();
   }
   // In a fleet's sum nearly every key is there already, so those are added in place. The rest are
