@@ -40,7 +40,7 @@ def first_threads_share(command: Command) -> float:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{command} failed")
-    return nanoseconds / 1e9 / (usage.ru_utime + usage.ru_stime)
+    return nanoseconds / 1e9 / float(usage.ru_utime + usage.ru_stime)
 
 
 def middle_round(rounds: list[list[float]]) -> list[float]:

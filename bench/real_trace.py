@@ -1,4 +1,4 @@
-"""Trace as real recorders and programs make it, against the plain trace that is easiest to decode."""
+"""Trace as real recorders and programs make it, against plain trace."""
 
 import sys
 from pathlib import Path

@@ -38,7 +38,7 @@ def require_exact(output: Path, *recordings: Path) -> None:
 
 
 def require_all_but_exceptions(output: Path, recordings: Sequence[Path]) -> None:
-    """simpleperf's lists lack what ran just before an exception, and where indirect branches led."""
+    """simpleperf's lists lack what ran just before an exception."""
     found = read_autofdo(output.read_text())
     for binary, truth in truth_of(*recordings).items():
         counted = found.get(binary, Counts()).instructions

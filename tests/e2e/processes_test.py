@@ -19,7 +19,6 @@ from scenario import (
     calls,
     running,
     start,
-    stop,
     timestamp,
 )
 from tools import ETMPROF, etmprof, fails, instructions, stats

@@ -73,12 +73,14 @@ def link_machine(*defines: str) -> None:
     compile_all(*defines)
     contents = [
         f". += {HEAD_SIZE}; entry.o(.text) kernel.o(.text) patches.o(.text)",
-        f"*(.veneer) . = {BASES[MODULE] + PLT_SIZE}; erratum.o(.text) module.o(.text) module.o(.text.unlikely)",
+        f"*(.veneer) . = {BASES[MODULE] + PLT_SIZE}; "
+        "erratum.o(.text) module.o(.text) module.o(.text.unlikely)",
         "first.o(.text)",
         "second.o(.text)",
     ]
     script = (
-        ".start 0x400000 : { start.o(.text) } /DISCARD/ : { *(.note* .modinfo .altinstructions __jump_table) }"
+        ".start 0x400000 : { start.o(.text) } "
+        "/DISCARD/ : { *(.note* .modinfo .altinstructions __jump_table) }"
         + "".join(
             f" .part{base:x} {base} : {{ {content} }}"
             for base, content in zip(BASES.values(), contents, strict=True)
@@ -130,7 +132,8 @@ class Machine:
         Path("symdir").mkdir(exist_ok=True)
         compile_all(*defines)
         head = f".head.text {LINK_ADDRESS} : {{ _text = .; LONG(0); . = _text + {HEAD_SIZE}; }}"
-        text = ".text : { _stext = .; entry.o(.text) kernel.o(.text) patches.o(.text) } .notes : { *(.note*) }"
+        text = ".text : { _stext = .; entry.o(.text) kernel.o(.text) patches.o(.text) }"
+        text += " .notes : { *(.note*) }"
         link("symdir/vmlinux", head + text, "-e", "_text", "entry.o", "kernel.o", "patches.o")
         # As the kernel's own script for arm64 modules does.
         link("symdir/driver.ko", ".plt 0 : { BYTE(0) }", "-r", "erratum.o", "module.o")
