@@ -53,6 +53,7 @@ struct Request {
   // Both kinds of input, as they were named.
   std::vector<NamedInput> Arguments() const {
     std::vector<NamedInput> arguments;
+    arguments.reserve(inputs.size() + weighted_inputs.size());
     for (const std::string& input : inputs) arguments.push_back({input});
     arguments.insert(arguments.end(), weighted_inputs.begin(), weighted_inputs.end());
     return arguments;

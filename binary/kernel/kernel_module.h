@@ -29,7 +29,7 @@ struct Reference {
 // These take a linked module. The names live as long as it does.
 
 // The pointers in one of its sections, by their position there.
-std::map<uint64_t, Reference> ReferencesIn(const ElfFile& module, std::string_view section);
+std::map<uint64_t, Reference> ReferencesIn(const ElfFile& module, std::string_view name);
 // Its branches to other binaries, each with the function's name. Any other file has none.
 std::map<ElfAddress, std::string_view> ImportedCalls(const ElfFile& module);
 // The ADRPs that are at the end of a page however the section is aligned.

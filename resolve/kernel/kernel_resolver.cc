@@ -35,6 +35,7 @@ class KernelResolver::Group {
     PatchedGraph graph(files_, kernel_);
     Place(graph);
     std::vector<Section*> results;
+    results.reserve(results_.size());
     for (Section& result : results_) results.push_back(&result);
     ReadingCounter counter(graph, results);
     ReadPaths(graph, counter);
@@ -79,8 +80,8 @@ class KernelResolver::Group {
     if (const KernelFile* file =
             kernel_ || kernel_id.empty() ? nullptr : resolver_.FileOf(kernel.name()))
       BinaryOf(*file, kernel);
-    for (size_t caller = 0; caller < files_.size(); ++caller) {
-      const ElfFile& own = *files_[caller]->binary.code;
+    for (size_t caller = 0; caller < files_.size();) {  // They grow meanwhile.
+      const ElfFile& own = *files_[caller++]->binary.code;
       for (const llvm::StringRef name : llvm::split(ModuleInfo(own, "depends"), ',')) {
         const std::string path = fmt::format("{}.ko", name.str());
         const KernelFile* file = name.empty() || !named_modules_.insert(ModuleName(path)).second

@@ -72,16 +72,16 @@ class PatchedGraph {
   // function would have two readings. It may forget the blocks.
   void NotePathStart(KernelPlace start);
 
-  // These two may move the blocks and exits.
+  // These two may move the blocks and exits. `index` is an exit's.
   uint32_t BlockAt(KernelPlace start);
-  uint32_t EndOf(uint32_t exit, bool taken);
+  uint32_t EndOf(uint32_t index, bool taken);
 
  private:
   enum class Kind : uint8_t { kSwitch, kPlt, kSite };
 
   uint32_t SettingOf(Kind kind, uint32_t number, uint32_t binary, const Reference& subject);
   uint32_t SettingOf(uint32_t binary, const Switch& when);
-  std::optional<KernelPlace> FindImport(uint32_t binary, std::string_view name) const;
+  std::optional<KernelPlace> FindImport(uint32_t importer, std::string_view name) const;
   std::vector<Operation> RuntimeOperations(KernelPlace place) const;
   void AddExits(KernelPlace place);
   void AddExit(KernelPlace place, const Operation& operation, Choices needs);

@@ -109,8 +109,8 @@ class Placer {
     std::ranges::sort(rows, [](const auto& a, const auto& b) {
       return std::tie(b.first, a.second) < std::tie(a.first, b.second);
     });
-    Paths paths;
-    for (size_t i = 0; i < std::min(rows.size(), kEnough); ++i) paths.push_back(rows[i].second);
+    Paths paths(std::min(rows.size(), kEnough));
+    for (size_t i = 0; i < paths.size(); ++i) paths[i] = rows[i].second;
     return paths;
   }
 
@@ -155,8 +155,8 @@ class Placer {
         --votes[(address - *landmark) / 4].first;
     }
     std::ranges::sort(votes);
-    std::vector<uint64_t> offsets;
-    for (size_t i = 0; i < kFinalists; ++i) offsets.push_back(votes[i].second);
+    std::vector<uint64_t> offsets(kFinalists);
+    for (size_t i = 0; i < kFinalists; ++i) offsets[i] = votes[i].second;
     return offsets;
   }
 

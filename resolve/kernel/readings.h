@@ -57,10 +57,10 @@ class PathReader {
     size_t edges, choices;
   };
 
-  void Enter(uint32_t block, uint32_t atoms);
-  bool EndsIn(uint32_t block);
+  void Enter(uint32_t index, uint32_t atoms);
+  bool EndsIn(uint32_t index);
   void Take(const Fork& fork);
-  void TakeDetour(uint32_t exit, uint32_t atoms);
+  void TakeDetour(uint32_t index, uint32_t atoms);
   bool Choose(const Choices& needs);
   std::optional<uint64_t> DistanceToEnd(KernelPlace start) const;
   void Accept(Reading::Finish finish, uint32_t last = 0, std::optional<uint64_t> instructions = {});
