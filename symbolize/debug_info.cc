@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <llvm/DebugInfo/DWARF/DWARFCompileUnit.h>
 #include <llvm/DebugInfo/DWARF/DWARFContext.h>
+#include <llvm/DebugInfo/DWARF/DWARFDebugAbbrev.h>
 #include <llvm/DebugInfo/DWARF/DWARFDebugLine.h>
 #include <llvm/Support/Path.h>
 
@@ -109,6 +110,18 @@ class DebugInfo::Reader {
            {std::min(same.back().end, rest.empty() ? UINT64_MAX : rest[0].first)}});
     }
     return units;
+  }
+
+  bool UnitsReferToEachOther() const {
+    for (const auto& unit : context_->compile_units()) {
+      if (!unit->getAbbreviations()) continue;
+      for (const auto& abbreviation : *unit->getAbbreviations()) {
+        for (const auto& attribute : abbreviation.attributes()) {
+          if (attribute.Form == dwarf::DW_FORM_ref_addr) return true;
+        }
+      }
+    }
+    return false;
   }
 
   void Forget() {
@@ -346,6 +359,8 @@ DebugInfo::DebugInfo(const ElfFile& file, const Symbols& symbols)
 DebugInfo::~DebugInfo() = default;
 
 std::vector<std::vector<DebugInfo::Interval>> DebugInfo::Units() const { return reader_->Units(); }
+
+bool DebugInfo::UnitsReferToEachOther() const { return reader_->UnitsReferToEachOther(); }
 
 void DebugInfo::Forget() { reader_->Forget(); }
 

@@ -62,6 +62,8 @@ class DebugInfo {
     ElfAddress first, end;
   };
   std::vector<std::vector<Interval>> Units() const;
+  // As after link-time optimisation. Then reading one unit reads others, and those stay.
+  bool UnitsReferToEachOther() const;
   // Frees the units and functions that it has read. Names stay valid.
   void Forget();
 

@@ -38,12 +38,12 @@ bool IsVariantOf(std::string_view name, std::string_view other) {
            std::strchr("CDI", at[-1]) && std::equal(at + 1, name.end(), in_other + 1)));
 }
 
-// Each thread has its own index of the units, and its own copy of any compressed section.
-size_t UsefulThreads(const Binary& binary, size_t threads) {
+// Each thread has its own copy of the index, of compressed sections, and of units that others need.
+size_t UsefulThreads(const Binary& binary, const DebugInfo& debug_info) {
   const bool is_compressed =
       binary.debug && llvm::any_of(binary.debug->object().sections(),
                                    [](const auto& section) { return section.isCompressed(); });
-  return std::min<size_t>(threads, is_compressed ? 2 : 16);
+  return is_compressed ? 1 : debug_info.UnitsReferToEachOther() ? 2 : 16;
 }
 
 std::vector<std::pair<ElfAddress, uint64_t>> ArrivalsOf(const Execution& execution) {
@@ -57,7 +57,7 @@ std::vector<std::pair<ElfAddress, uint64_t>> ArrivalsOf(const Execution& executi
 
 Counters CountUnits(const Execution& execution, const SymbolizeOptions& options,
                     const SourceProfile& blank) {
-  Counters counters(UsefulThreads(execution.binary(), options.threads));
+  Counters counters(std::max<size_t>(options.threads, 1));
   const auto counter_of = [&](size_t worker) -> LineCounter& {
     if (!counters[worker])
       counters[worker] = std::make_unique<LineCounter>(execution, options, blank);
@@ -65,7 +65,8 @@ Counters CountUnits(const Execution& execution, const SymbolizeOptions& options,
   };
   const auto arrivals = ArrivalsOf(execution);
   const auto units = counter_of(0).debug_info().Units();
-  WorkerPool pool(units.size() > 1 ? counters.size() : 1);
+  const size_t useful = UsefulThreads(execution.binary(), counters[0]->debug_info());
+  WorkerPool pool(units.size() > 1 ? std::min(counters.size(), useful) : 1);
   for (const auto& unit : units)
     pool.Submit([&](size_t worker) { counter_of(worker).CountUnit(unit, arrivals); });
   pool.Finish();
