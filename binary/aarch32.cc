@@ -1,3 +1,5 @@
+#include <bit>
+
 #include "binary/instruction.h"
 
 namespace etmprof {
@@ -23,7 +25,18 @@ Instruction DecodeNarrow(uint32_t op, uint64_t pc) {
   return {.kind = (op & 0xffef) == 0xbf20 ? kWait : kPlain, .size = 2};
 }
 
+// Armv8.1-M's low-overhead loops: LE and LETP go back, and WLS and WLSTP go forward.
+bool IsLoopEnd(uint32_t op) { return (op & 0xffcff001) == 0xf00fc001; }
+bool IsLoopStart(uint32_t op) {
+  return (op & 0xfff0f001) == 0xf040c001 || (op & 0xffc0f001) == 0xf000c001;
+}
+bool IsBxaut(uint32_t op) { return (op & 0xfff00ff0) == 0xfb500f10; }
+
 Instruction DecodeWide(uint32_t op, uint64_t pc) {
+  if (IsLoopEnd(op) || IsLoopStart(op)) {
+    const uint64_t distance = (op & 0x7fe) << 1 | (op >> 10 & 2);
+    return Direct(4, IsLoopEnd(op) ? pc - distance : pc + distance);
+  }
   const uint32_t s = op >> 26 & 1, j1 = op >> 13 & 1, j2 = op >> 11 & 1, low = (op & 0x7ff) << 1;
   const uint64_t far = Signed(
       s << 24 | (j1 ^ s ^ 1) << 23 | (j2 ^ s ^ 1) << 22 | (op >> 16 & 0x3ff) << 12 | low, 25);
@@ -40,7 +53,8 @@ Instruction DecodeWide(uint32_t op, uint64_t pc) {
   if ((op & 0xfff0ffe0) == 0xe8d0f000 ||  // TBB, TBH
       (op & 0xff70f000) == 0xf850f000 ||  // LDR PC
       (op & 0xfe508000) == 0xe8108000 ||  // LDM with PC
-      (op & 0xfff0d000) == 0xf3c08000) {  // BXJ
+      (op & 0xfff0d000) == 0xf3c08000 ||  // BXJ
+      IsBxaut(op)) {
     return Indirect(4);
   }
   if ((op & 0xfffffff0) == 0xf3bf8f60 || (op & 0xffff0fff) == 0xee070f95) return {kFence};
@@ -75,6 +89,15 @@ Instruction DecodeT32(uint32_t halfwords, uint64_t address) {
   const uint32_t first = halfwords & 0xffff;
   const uint64_t pc = (address + 4) | 1;
   return first < 0xe800 ? DecodeNarrow(first, pc) : DecodeWide(first << 16 | halfwords >> 16, pc);
+}
+
+uint32_t AsArmV7Branch(uint32_t halfwords) {
+  const uint32_t op = std::rotl(halfwords, 16);
+  if (IsBxaut(op)) return std::rotl(0xf8d0f000U, 16);  // LDR PC, [R0]
+  if (!IsLoopEnd(op) && !IsLoopStart(op)) return halfwords;
+  const auto distance = static_cast<uint32_t>(DecodeWide(op, 0).target);
+  const uint32_t high_bits = distance >> 31 ? 0x043f2800 : 0;
+  return std::rotl(0xf0008000 | high_bits | (distance >> 1 & 0x7ff), 16);  // BEQ.W
 }
 
 }  // namespace etmprof

@@ -1,33 +1,21 @@
 #include "binary/disassembler.h"
 
-#include <llvm/MC/MCAsmInfo.h>
-#include <llvm/MC/MCContext.h>
-#include <llvm/MC/MCDisassembler/MCDisassembler.h>
 #include <llvm/MC/MCInst.h>
 #include <llvm/MC/MCInstPrinter.h>
-#include <llvm/MC/MCInstrInfo.h>
-#include <llvm/MC/MCRegisterInfo.h>
-#include <llvm/MC/MCTargetOptions.h>
 
 #include "binary/llvm_target.h"
 
 namespace etmprof {
 
-struct Disassembler::Parts : LlvmTarget {
-  using LlvmTarget::LlvmTarget;
+struct Disassembler::Parts : LlvmDecoder {
+  using LlvmDecoder::LlvmDecoder;
 
-  llvm::MCTargetOptions options;
-  std::unique_ptr<llvm::MCRegisterInfo> registers{target->createMCRegInfo(name())};
-  std::unique_ptr<llvm::MCAsmInfo> syntax{target->createMCAsmInfo(*registers, name(), options)};
-  std::unique_ptr<llvm::MCInstrInfo> instructions{target->createMCInstrInfo()};
-  llvm::MCContext context{triple, syntax.get(), registers.get(), subtarget.get()};
-  std::unique_ptr<llvm::MCDisassembler> decoder{target->createMCDisassembler(*subtarget, context)};
   std::unique_ptr<llvm::MCInstPrinter> printer{
       target->createMCInstPrinter(triple, 0, *syntax, *instructions, *registers)};
 };
 
-Disassembler::Disassembler(Machine machine, bool is_thumb)
-    : parts_(std::make_unique<Parts>(machine, is_thumb)) {
+Disassembler::Disassembler(const ElfFile& file, bool is_thumb)
+    : parts_(std::make_unique<Parts>(LlvmTarget::SetOf(file, is_thumb))) {
   parts_->printer->setPrintBranchImmAsAddress(true);
 }
 

@@ -10,7 +10,7 @@ namespace etmprof {
 // Gives Arm instructions as text, through LLVM.
 class Disassembler {
  public:
-  Disassembler(Machine machine, bool is_thumb);
+  Disassembler(const ElfFile& file, bool is_thumb);
   ~Disassembler();
 
   // Of the instruction that `bytes` start with.

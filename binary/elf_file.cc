@@ -1,6 +1,8 @@
 #include "binary/elf_file.h"
 
 #include <llvm/Object/ELFObjectFile.h>
+#include <llvm/Support/ARMAttributeParser.h>
+#include <llvm/Support/ARMBuildAttributes.h>
 #include <llvm/Support/CRC.h>
 
 #include "binary/kernel/kernel_module.h"
@@ -27,6 +29,20 @@ std::string BuildIdInNotes(Bytes notes) {
     return "";
   }
   return "";
+}
+
+// DWARF 5's form of the link. The supplement has it too, and is known by the checksum in it.
+std::optional<ElfFile::Supplement> ReadDebugSup(const ElfFile& file, bool of_supplement) {
+  const auto section = file.FindSection(".debug_sup");
+  if (!section) return std::nullopt;
+  try {
+    ByteReader reader(section->bytes, "a link");
+    if ((reader.Skip(sizeof(uint16_t)).U8() != 0) != of_supplement) return std::nullopt;
+    return ElfFile::Supplement{std::string(reader.CString()),
+                               BuildIdText(reader.Take(reader.U8()))};
+  } catch (const CutShort&) {
+    return ElfFile::Supplement();
+  }
 }
 
 }  // namespace
@@ -59,10 +75,14 @@ void ElfFile::ReadSegments(const ElfObject& elf) {
   const auto machine = elf.getHeader().e_machine;
   if (machine == elf::EM_AARCH64) machine_ = Machine::kAarch64;
   if (machine == elf::EM_ARM) machine_ = Machine::kArm;
+  is_position_independent_ = elf.getHeader().e_type == elf::ET_DYN;
 
   const auto headers = llvm::expectedToOptional(elf.program_headers());
   if (!headers) return;
   for (const auto& header : *headers) {
+    constexpr uint64_t kPageSize = 4096;
+    if (header.p_type == elf::PT_LOAD && !first_page_)
+      first_page_ = {header.p_vaddr / kPageSize * kPageSize};
     const auto content = llvm::expectedToOptional(elf.getSegmentContents(header));
     if (!content || content->empty()) continue;
     if (header.p_type == elf::PT_LOAD && (header.p_flags & elf::PF_X)) {
@@ -94,13 +114,26 @@ void ElfFile::ReadSections() {
           {{section.getAddress()}, {section.getAddress()}, section.getSize(), section.getOffset()});
     }
     if (section.getType() == elf::SHT_SYMTAB) has_symbols_ = true;
-    if (has_bytes && name == ".debug_info") has_debug_info_ = true;
+    if (has_bytes && (name == ".debug_info" || name == ".zdebug_info")) has_debug_info_ = true;
     if (section.getType() == elf::SHT_NOTE && build_id_.empty()) {
       build_id_ =
           BuildIdInNotes(AsBytes(llvm::expectedToOptional(section.getContents()).value_or("")));
     }
   }
   has_code_ = !segments_.empty() && !lacks_text;
+  if (!build_id_.empty() || has_code_) return;
+  if (const auto own = ReadDebugSup(*this, true)) build_id_ = own->build_id;
+}
+
+bool ElfFile::IsMProfile() const {
+  namespace attributes = llvm::ARMBuildAttrs;
+  const auto section = machine_ == Machine::kArm ? FindSection(".ARM.attributes") : std::nullopt;
+  llvm::ARMAttributeParser parser;
+  return section &&
+         !llvm::errorToBool(parser.parse({section->bytes.data(), section->bytes.size()},
+                                         llvm::endianness::little)) &&
+         parser.getAttributeValue(attributes::CPU_arch_profile) ==
+             attributes::MicroControllerProfile;
 }
 
 std::optional<ElfFile::NamedSection> ElfFile::FindSection(std::string_view name) const {
@@ -117,6 +150,13 @@ std::optional<ElfFile::Link> ElfFile::DebugLink() const {
   if (!link || link->bytes.size() <= sizeof(uint32_t)) return std::nullopt;
   return Link{std::string(ByteReader(link->bytes, "a link").CString()),
               LoadUnaligned<uint32_t>(link->bytes.last<4>().data())};
+}
+
+std::optional<ElfFile::Supplement> ElfFile::SupplementLink() const {
+  const auto link = FindSection(".gnu_debugaltlink");
+  if (!link) return ReadDebugSup(*this, false);
+  ByteReader reader(link->bytes, "a link");
+  return Supplement{std::string(reader.CString()), BuildIdText(reader.rest())};
 }
 
 uint32_t ElfFile::Checksum() const { return llvm::crc32({bytes_.view.data(), bytes_.view.size()}); }
@@ -151,7 +191,8 @@ uint64_t ElfFile::CodeSize() const {
 
 Code ElfFile::CodeByOffset() const {
   Code code;
-  for (const Segment& segment : segments_) code.Add(segment.offset.value, BytesOf(segment));
+  for (const Segment& segment : segments_)
+    code.Add(segment.offset.value, BytesOf(segment), segment.address.value);
   return code;
 }
 

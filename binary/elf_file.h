@@ -32,7 +32,9 @@ class ElfFile {
   const std::string& path() const { return path_; }
   const std::string& build_id() const { return build_id_; }
   Machine machine() const { return machine_; }
+  bool IsMProfile() const;  // For a microcontroller.
   bool is_module() const { return is_module_; }
+  bool is_position_independent() const { return is_position_independent_; }
   bool has_code() const { return has_code_; }
   bool has_symbols() const { return has_symbols_; }
   bool has_debug_info() const { return has_debug_info_; }
@@ -52,6 +54,16 @@ class ElfFile {
   };
   std::optional<Link> DebugLink() const;
   uint32_t Checksum() const;
+  // Names the file that `dwz -m` moved the shared part of this one's debug info to.
+  struct Supplement {
+    std::string path;
+    std::string build_id;
+  };
+  std::optional<Supplement> SupplementLink() const;
+  bool IsRewrittenByBolt() const { return FindSection(".note.bolt_info").has_value(); }
+
+  // Of its lowest segment, whatever that holds.
+  ElfAddress first_page() const { return first_page_.value_or(ElfAddress()); }
 
   // These see the executable segments only. A debug-only file has other offsets, or none.
   const std::vector<Segment>& segments() const { return segments_; }
@@ -77,6 +89,8 @@ class ElfFile {
   std::string build_id_;
   Machine machine_ = Machine::kOther;
   bool is_module_ = false;
+  bool is_position_independent_ = false;
+  std::optional<ElfAddress> first_page_;
   bool has_code_ = false;
   bool has_symbols_ = false;
   bool has_debug_info_ = false;

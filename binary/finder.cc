@@ -134,7 +134,9 @@ std::shared_ptr<const ElfFile> BinaryFinder::FollowDebugLink(const ElfFile& code
   const auto open = [&](const File& found) {
     auto file = Open(found);
     // The checksum reads the whole file, and other builds have files of the same name.
+    // BOLT keeps the link, which then leads to where the code was before.
     const bool may_match = file && file->has_debug_info() &&
+                           file->IsRewrittenByBolt() == code.IsRewrittenByBolt() &&
                            (file->build_id().empty() || code.build_id().empty() ||
                             file->build_id() == code.build_id());
     return may_match && file->Checksum() == link->checksum ? file : nullptr;
@@ -149,6 +151,32 @@ std::shared_ptr<const ElfFile> BinaryFinder::FollowDebugLink(const ElfFile& code
     if (auto file = open(*found)) return file;
   }
   return nullptr;
+}
+
+std::shared_ptr<const ElfFile> BinaryFinder::FollowSupplementLink(const ElfFile& debug) {
+  const auto link = debug.SupplementLink();
+  if (!link || link->build_id.empty()) return nullptr;
+  const auto open = [&](const File& found) {
+    auto file = Open(found);
+    return file && file->build_id() == link->build_id ? file : nullptr;
+  };
+  for (const File* found : index_.WithBuildId(link->build_id)) {
+    if (auto file = open(*found)) return file;
+  }
+  if (options_.only_symdirs) return nullptr;
+  std::error_code error;
+  std::vector<fs::path> paths = CachePaths(link->build_id);
+  paths.push_back(fs::weakly_canonical(debug.path(), error).parent_path() / link->path);
+  for (const fs::path& path : paths) {
+    if (auto file = open({path})) return file;
+  }
+  const auto fetched = FetchFromDebuginfod(link->build_id, ServedFile::kDebugInfo);
+  return fetched ? open({*fetched}) : nullptr;
+}
+
+std::shared_ptr<const ElfFile> BinaryFinder::FindSupplement(const ElfFile& debug) {
+  const std::scoped_lock lock(mutex_);
+  return FollowSupplementLink(debug);
 }
 
 Binary BinaryFinder::Search(const BinaryName& name, Need need) {
@@ -166,6 +194,8 @@ Binary BinaryFinder::Search(const BinaryName& name, Need need) {
   }
   if (binary.code && !binary.debug && need == Need::kDebugInfo)
     binary.debug = FollowDebugLink(*binary.code);
+  if (binary.debug && need == Need::kDebugInfo)
+    binary.supplement = FollowSupplementLink(*binary.debug);
   return binary;
 }
 

@@ -11,6 +11,8 @@ namespace etmprof {
 struct Binary {
   std::shared_ptr<const ElfFile> code;   // Null if it was not found.
   std::shared_ptr<const ElfFile> debug;  // Null if no copy has debug info. May be `code`.
+  // What `debug` shares with other binaries after `dwz -m`, if it does, and that was found.
+  std::shared_ptr<const ElfFile> supplement;
   // A file with the recorded name but another build id, for the message that explains a miss.
   std::shared_ptr<const ElfFile> other_build;
 
@@ -36,6 +38,7 @@ class BinaryFinder {
 
   // The answers live as long as the finder.
   const Binary& Find(const BinaryName& name, Need need = Need::kCode);
+  std::shared_ptr<const ElfFile> FindSupplement(const ElfFile& debug);
   const ApkMatch& FindApk(const std::string& recorded_path);
 
   // Whether the file is among those that it searches, or has opened.
@@ -55,6 +58,7 @@ class BinaryFinder {
   Binary ChooseAmong(SymdirIndex::Files files, const std::string& recorded_apk);
   SymdirIndex::Files NamesakesOf(const BinaryName& name) const;
   std::shared_ptr<const ElfFile> FollowDebugLink(const ElfFile& code);
+  std::shared_ptr<const ElfFile> FollowSupplementLink(const ElfFile& debug);
 
   const Options options_;
   const SymdirIndex index_;

@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "io/archive.h"
+#include "io/error.h"
+
 namespace etmprof {
 namespace {
 
@@ -23,15 +26,47 @@ bool IsInText(const SymbolRef& symbol) {
   return section && *section != symbol.getObject()->section_end() && (*section)->isText();
 }
 
-}  // namespace
-
-std::string_view FunctionSymbol::SourceName() const {
-  constexpr std::string_view kUnique = ".__uniq.";
-  const size_t unique = name.find(kUnique);
-  return name.substr(0, name.find('.', unique == name.npos ? 1 : unique + kUnique.size()));
+// Fedora and Android keep the other functions' symbols in a small ELF file inside a stripped one.
+std::shared_ptr<const ElfFile> EmbeddedIn(const ElfFile& file) {
+  const auto section = file.has_symbols() ? std::nullopt : file.FindSection(".gnu_debugdata");
+  try {
+    return section ? ElfFile::Open(file.path(), Decompress(file.bytes().Share(section->bytes)))
+                   : nullptr;
+  } catch (const Error&) {
+    return nullptr;  // It is then as any stripped file.
+  }
 }
 
-Symbols::Symbols(const ElfFile& file) {
+// Rust's older mangling has dots inside names, and ends with a hash. 0 for any other symbol.
+size_t EndOfRustName(std::string_view symbol) {
+  constexpr size_t kHashSize = 19;
+  for (size_t at = 0;
+       symbol.starts_with("_ZN") && (at = symbol.find("17h", at + 1)) != symbol.npos;) {
+    if (symbol.find_first_not_of("0123456789abcdef", at + 3) == at + kHashSize &&
+        symbol[at + kHashSize] == 'E')
+      return at + kHashSize;
+  }
+  return 0;
+}
+
+}  // namespace
+
+std::string_view SourceNameOf(std::string_view symbol) {
+  constexpr std::string_view kUnique = ".__uniq.";
+  const size_t unique = symbol.find(kUnique);
+  const size_t kept = unique == symbol.npos ? EndOfRustName(symbol) + 1 : unique + kUnique.size();
+  return symbol.substr(0, symbol.find('.', kept));
+}
+
+Symbols::Symbols(const ElfFile& file)
+    : embedded_(EmbeddedIn(file)), is_complete_(file.has_symbols() || embedded_) {
+  Add(file);
+  if (embedded_) Add(*embedded_);
+  std::ranges::sort(functions_, {},
+                    [](const FunctionSymbol& f) { return std::pair(f.address, f.name); });
+}
+
+void Symbols::Add(const ElfFile& file) {
   const auto& object = llvm::cast<llvm::object::ELFObjectFileBase>(file.object());
   for (const llvm::object::ELFSymbolRef symbol :
        file.has_symbols() ? object.symbols() : object.getDynamicSymbolIterators()) {
@@ -41,11 +76,10 @@ Symbols::Symbols(const ElfFile& file) {
     if (symbol.getELFType() != llvm::ELF::STT_FUNC && !is_untyped_code) continue;
     const uint32_t flags = expectedToOptional(symbol.getFlags()).value_or(SymbolRef::SF_Undefined);
     if (flags & SymbolRef::SF_Undefined) continue;
-    functions_.push_back(
-        {AddressOf(symbol), symbol.getSize(), NameOf(symbol), (flags & SymbolRef::SF_Thumb) != 0});
+    functions_.push_back({AddressOf(symbol), symbol.getSize(), NameOf(symbol),
+                          (flags & SymbolRef::SF_Thumb) != 0,
+                          static_cast<uint32_t>(functions_.size())});
   }
-  std::ranges::sort(functions_, {},
-                    [](const FunctionSymbol& f) { return std::pair(f.address, f.name); });
 }
 
 std::span<const FunctionSymbol> Symbols::At(ElfAddress address) const {
@@ -57,6 +91,12 @@ std::span<const FunctionSymbol> Symbols::At(ElfAddress address) const {
 const FunctionSymbol* Symbols::AtOrBefore(ElfAddress address) const {
   const auto after = std::ranges::upper_bound(functions_, address, {}, &FunctionSymbol::address);
   return after == functions_.begin() ? nullptr : &after[-1];
+}
+
+ElfAddress Symbols::EndOf(const FunctionSymbol& function) const {
+  const auto next =
+      std::ranges::upper_bound(functions_, function.address, {}, &FunctionSymbol::address);
+  return function.size || next == functions_.end() ? function.end() : next->address;
 }
 
 std::optional<ElfAddress> FindSymbol(const ElfFile& file, std::string_view name) {

@@ -7,18 +7,23 @@
 
 namespace etmprof {
 
+// A symbol without what link-time optimisation, splitting and cloning add after a dot.
+std::string_view SourceNameOf(std::string_view symbol);
+
 struct FunctionSymbol {
   ElfAddress address;
   uint64_t size;
   std::string_view name;  // Lives as long as the ELF file.
   bool is_thumb;
+  uint32_t number;  // Rises with its place in the symbol table.
 
   ElfAddress end() const { return address + size; }
-  // Without what link-time optimisation, splitting and GCC's cloning add.
-  std::string_view SourceName() const;
+  std::string_view SourceName() const { return SourceNameOf(name); }
+  std::string_view Suffix() const { return name.substr(SourceName().size()); }
 };
 
-// The functions in an ELF file's symbol table or, if it is stripped, those that it exports.
+// The functions in an ELF file's symbol table or, if it is stripped, those that it exports and
+// those of its compressed table, .gnu_debugdata.
 class Symbols {
  public:
   explicit Symbols(const ElfFile& file);
@@ -26,12 +31,21 @@ class Symbols {
   // By address, then name.
   const std::vector<FunctionSymbol>& functions() const { return functions_; }
 
+  // False if only exported functions are known.
+  bool is_complete() const { return is_complete_; }
+
   // A function and its aliases.
   std::span<const FunctionSymbol> At(ElfAddress address) const;
   // The last function that starts at or before the address, if any.
   const FunctionSymbol* AtOrBefore(ElfAddress address) const;
+  // Assembly may give no size, and then the next function ends it.
+  ElfAddress EndOf(const FunctionSymbol& function) const;
 
  private:
+  void Add(const ElfFile& file);
+
+  std::shared_ptr<const ElfFile> embedded_;
+  bool is_complete_;
   std::vector<FunctionSymbol> functions_;
 };
 

@@ -82,7 +82,7 @@ inline constexpr auto kLosses = std::to_array<LossInfo>({
      "The trace is damaged, and was skipped up to the next sync point. Record again."},
     {"unmapped", "paths", Severity::kWarning,
      "Code ran where the recording has no mapping. Start the program under the recorder; in a "
-     "snapshot, add a memory image."},
+     "snapshot, add a memory image; for bare trace, give --elf FILE@ADDRESS."},
     {"hidden_kernel", "paths", Severity::kWarning,
      "The kernel's addresses were hidden from the recorder. Run `sysctl kernel.kptr_restrict=0` "
      "and record again as root."},

@@ -22,8 +22,8 @@ NamedInput WeightedInput(const std::string& argument) {
 }
 
 void AddBareTraceFlags(CLI::App& command, Request& flags) {
-  CLI::Option* elf = AddRepeatable(command, "--elf", "FILE", flags.programs,
-                                   "For bare trace: the program that ran; repeatable")
+  CLI::Option* elf = AddRepeatable(command, "--elf", "FILE[@ADDRESS]", flags.programs,
+                                   "For bare trace: code that ran, and where; repeatable")
                          ->group(kMore);
   for (CLI::Option* option :
        {command.add_flag("--framed", flags.is_framed, "The bare trace is in CoreSight frames"),

@@ -32,6 +32,7 @@ class InflationBudget {
   static constexpr size_t kListRatio = 100;
   static InflationBudget ForList(size_t size) { return {32, kListRatio, size, kCopyAgain}; }
   static InflationBudget ForMessages(size_t size) { return {256, 1000, size, kCopyAgain}; }
+  static InflationBudget ForDebugInfo(size_t size) { return {256, 1000, size, kCopyAgain}; }
   static InflationBudget ForArchive(size_t size) { return {256, 100, size, "Unpack it"}; }
   static InflationBudget ForBuffer(size_t size) { return {256, 100, size, kRecordAgain}; }
   // For compressed parts that come one by one.

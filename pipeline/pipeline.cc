@@ -64,6 +64,7 @@ BranchList Pipeline::ReadOne(Input input) {
     return !is_filtered || filter_.Wants(label);
   };
 
+  options.on_bad_part = std::bind_front(&Pipeline::ReportBadPart, this, input.path.string());
   CopiedText kcore;
   options.on_copy = [&](const Code& code, CopiedText::Mapping mapping) {
     kcore.code = code;
@@ -101,6 +102,11 @@ BranchList Pipeline::Sum() {
   if (output_ == Output::kBranchList)
     ReportMissingBinaries(sum, request_, filter_, finder_, observer_);
   return sum;
+}
+
+void Pipeline::ReportBadPart(const std::string& input, const std::string& problem) const {
+  if (request_.demands.every_input) throw Error("{}", problem);
+  observer_.on_warning(fmt::format("{}: {}. The rest of it is read", input, problem));
 }
 
 // A filter chooses among what is added to a stored list. Only on that list alone does it prune.
@@ -159,7 +165,10 @@ void Pipeline::List(const Listing& listing) {
   options.decode.piece_size = SIZE_MAX / 2;
   options.decode.listing = &listing;
   options.decode.on_progress = DecodeOptions().on_progress;
-  ForEachInput([&](Input input) { ReadInput(std::move(input), options); });
+  ForEachInput([&](Input input) {
+    options.on_bad_part = std::bind_front(&Pipeline::ReportBadPart, this, input.path.string());
+    ReadInput(std::move(input), options);
+  });
 }
 
 void Pipeline::ForEachInput(const std::function<void(Input)>& take) const {

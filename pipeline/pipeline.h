@@ -38,6 +38,7 @@ class Pipeline {
  private:
   BranchList ReadOne(Input input);
   ReadOptions MakeReadOptions();
+  void ReportBadPart(const std::string& input, const std::string& problem) const;
   bool IsFiltered(const Input& input) const;
 
   const Request& request_;

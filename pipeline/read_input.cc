@@ -31,6 +31,7 @@ BranchList DecodeRecording(const ReadOptions& options,
         if (options.find_apk) recording.find_apk = options.find_apk;
         if (options.on_read) recording.on_read = options.on_read;
         if (options.on_copy) recording.on_copy = options.on_copy;
+        if (options.on_bad_part) recording.on_bad_part = options.on_bad_part;
         read(recording);
       },
       options.decode);

@@ -16,6 +16,7 @@ struct ReadOptions {
   decltype(Recording::find_apk) find_apk;
   decltype(Recording::on_read) on_read;
   decltype(Recording::on_copy) on_copy;
+  decltype(Recording::on_bad_part) on_bad_part;
   std::optional<BareTrace> bare;  // Describes the inputs that are in no known format.
 };
 

@@ -19,13 +19,9 @@ BinaryFinder::Options SearchOptions(const Request& request) {
       throw Error("--symdir {}: no such folder. Check the path", symdir.string());
     }
   }
-  for (const std::filesystem::path& program : request.programs) {
-    const auto file = TryOpenElf(program);
-    if (!file || !file->has_code()) {
-      throw Error("--elf {}: not an ELF file with code. Give the linked program", program.string());
-    }
+  for (const LoadedProgram& program : LoadPrograms(request.programs)) {
     options.symdirs.insert(options.symdirs.begin(),
-                           std::filesystem::absolute(program).lexically_normal());
+                           std::filesystem::absolute(program.file->path()).lexically_normal());
   }
   return options;
 }
@@ -42,9 +38,7 @@ ProcessFilter ProcessFilterOf(const Request& request) {
 
 std::optional<BareTrace> BareTraceOf(const Request& request) {
   if (request.programs.empty()) return std::nullopt;
-  BareTrace bare{.is_framed = request.is_framed, .unit = TypicalUnit(request.protocol)};
-  for (const std::filesystem::path& program : request.programs)
-    bare.programs.push_back(TryOpenElf(program));
+  BareTrace bare{LoadPrograms(request.programs), request.is_framed, TypicalUnit(request.protocol)};
   for (const std::string& setting : request.registers) {
     std::string name;
     uint32_t value = 0;

@@ -45,7 +45,7 @@ struct Request {
   std::string stats;
 
   // For bare trace files.
-  std::vector<std::filesystem::path> programs;
+  std::vector<std::string> programs;  // FILE or FILE@ADDRESS
   bool is_framed = false;
   Protocol protocol = Protocol::kEtmV4;
   std::vector<std::string> registers;  // NAME=VALUE

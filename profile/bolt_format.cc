@@ -7,6 +7,7 @@
 // not balance, and the instructions' own counts decide how many stretches are open.
 #include <fmt/format.h>
 
+#include "binary/bolt_table.h"
 #include "binary/instruction.h"
 #include "io/error.h"
 #include "profile/format.h"
@@ -152,6 +153,15 @@ std::string SeparateRecords(const Execution& execution) {
 void CheckForBolt(const Execution& execution) {
   if (execution.binary().code->machine() != Machine::kAarch64)
     throw Error("is not AArch64 code. For x86, use `etmprof inject --output bolt`");
+  const ElfFile& code = *execution.binary().code;
+  if (code.IsRewrittenByBolt() && !HasBoltTable(code)) {
+    throw Error(
+        "was rewritten by BOLT, which cannot rewrite it again, and {} has no address translation "
+        "table to give a profile of the original. Run llvm-bolt again with --enable-bat, and "
+        "record "
+        "that binary",
+        code.path());
+  }
 }
 
 ProfileFile WriteBolt(std::span<Subject> subjects, const ProfileOptions& options) {
@@ -159,23 +169,30 @@ ProfileFile WriteBolt(std::span<Subject> subjects, const ProfileOptions& options
   ProfileFile file{options.bolt_version == 19 ? SeparateRecords(execution)
                                               : PairedRecords(execution)};
   const ElfFile& code = *execution.binary().code;
-  const bool has_relocations = code.FindSection(".rela.text").has_value();
+  const Binary* before = subjects[0].before_bolt;
+  // perf2bolt reads the traced file, and through its table writes a profile of the original.
+  const ElfFile* input = before ? before->code.get() : code.IsRewrittenByBolt() ? nullptr : &code;
+  const bool has_relocations = !input || input->FindSection(".rela.text").has_value();
+  if (code.IsRewrittenByBolt()) {
+    file.notes.push_back(
+        fmt::format("BOLT has rewritten {} already, so llvm-bolt needs {}the file from before.",
+                    code.path(), input ? "" : "as ORIGINAL "));
+  }
   if (!code.has_symbols()) {
     file.notes.push_back(
-        fmt::format("{} is stripped, and BOLT refuses that: give it the unstripped binary, linked "
-                    "with -Wl,--emit-relocs.",
-                    code.path()));
+        fmt::format("{} is stripped, and BOLT refuses that: give it the unstripped binary{}.",
+                    code.path(), input == &code ? ", linked with -Wl,--emit-relocs" : ""));
   } else if (!has_relocations) {
     file.notes.push_back(fmt::format(
         "{} has no relocations, so BOLT cannot reorder functions. Link with -Wl,--emit-relocs, and "
         "do not strip it.",
-        code.path()));
+        input->path()));
   }
   file.usage = {
       fmt::format("perf2bolt {} --pa -p {} -o app.fdata", ShellWord(code.path()), options.file),
       fmt::format(
-          "llvm-bolt {} -data app.fdata -o app.bolt -reorder-blocks=ext-tsp{}",
-          ShellWord(code.path()),
+          "llvm-bolt {} -data app.fdata -o app.bolt -reorder-blocks=ext-tsp{} --enable-bat",
+          input ? ShellWord(input->path()) : "ORIGINAL",
           has_relocations ? " -reorder-functions=cdsort -split-functions -split-all-cold" : "")};
   return file;
 }

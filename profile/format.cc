@@ -11,7 +11,7 @@ std::span<const Format> Formats() {
       {"llvm-text", ".prof", kLinesOrProbes, true, WriteLlvmText},
       {"autofdo", ".txt", kAddresses, true, WriteAutoFdo},
       {"profgen", ".ranges", kCode, false, WriteProfgen},
-      {"bolt", ".preagg", kCode, false, WriteBolt, CheckForBolt},
+      {"bolt", ".preagg", kTracedCode, false, WriteBolt, CheckForBolt},
       {"gcov", ".gcov", kLines, true, WriteGcov},
       {"propeller", ".clusters", kSymbols, false, WritePropeller, CheckForPropeller},
       {"symbol-order", ".order", kSymbols, false, WriteSymbolOrder, CheckForSymbolOrder},
@@ -27,7 +27,8 @@ const Format& FormatNamed(std::string_view name) {
 }
 
 const Format& SimpleperfBoltFormat() {
-  static constexpr Format kFormat{"bolt", ".txt", Format::Needs::kCode, true, WriteSimpleperfBolt};
+  static constexpr Format kFormat{"bolt", ".txt", Format::Needs::kTracedCode, true,
+                                  WriteSimpleperfBolt};
   return kFormat;
 }
 

@@ -17,6 +17,10 @@ struct Subject {
   const Section* section;
   std::unique_ptr<const Execution> execution;  // Null if the format needs only addresses.
   SourceProfile source;                        // Empty unless it needs lines.
+  // For a binary that BOLT rewrote: the original, if it was found, and the section if it is that
+  // one's.
+  const Binary* before_bolt = nullptr;
+  std::unique_ptr<const Section> translated;
 };
 
 struct ProfileOptions {
@@ -38,7 +42,8 @@ struct ProfileFile {
 inline constexpr std::string_view kOrderSuffix = ".order";
 
 struct Format {
-  enum class Needs { kAddresses, kCode, kSymbols, kLines, kLinesOrProbes };
+  // From kCode on, a binary that BOLT rewrote stands for its original.
+  enum class Needs { kAddresses, kTracedCode, kCode, kSymbols, kLines, kLinesOrProbes };
   using Writer = ProfileFile(std::span<Subject> subjects, const ProfileOptions& options);
 
   std::string_view name;

@@ -64,6 +64,9 @@ std::string Usage(const Subject& subject, const SourceProfile& profile, bool is_
 ProfileFile Write(std::span<Subject> subjects, const ProfileOptions& options,
                   sample::SampleProfileFormat format) {
   ProfileFile file;
+  for (Subject& subject : subjects) {
+    for (auto& entry : subject.source.functions) entry.second.RaiseLinesToCalls();
+  }
   SourceProfile profile = SumSources(subjects, file.notes);
   Scale(profile, file.notes);
   file.usage = {Usage(subjects[0], profile, format == sample::SPF_Text, options.file)};

@@ -94,6 +94,11 @@ void CheckForPropeller(const Execution& execution) {
   const ElfFile& file = execution.binary().fullest();
   if (file.machine() != Machine::kAarch64)
     throw Error("is not AArch64 code. Use --format symbol-order");
+  if (file.IsRewrittenByBolt()) {
+    throw Error(
+        "was rewritten by BOLT, and its address map is that of the original. Run llvm-bolt with "
+        "--enable-bat, and add the file from before BOLT with --symdir");
+  }
   const auto has_run = [&](const BBAddrMap& map) {
     return execution.CountAt({map.getFunctionAddress()}) > 0;
   };

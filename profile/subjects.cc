@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "io/error.h"
+#include "symbolize/before_bolt.h"
 #include "symbolize/missing_binary.h"
 #include "symbolize/probes.h"
 #include "symbolize/symbolize.h"
@@ -26,7 +27,7 @@ void RequireCounts(const Section& section, BinaryFinder& finder) {
 }
 
 SourceProfile SourceOf(const Subject& subject, const SymbolizeOptions& options,
-                       std::vector<std::string>& warnings) {
+                       const BinaryFinder& finder, std::vector<std::string>& warnings) {
   const Section& section = *subject.section;
   const Binary& binary = subject.execution->binary();
   if (binary.code->machine() == Machine::kOther) {
@@ -39,7 +40,8 @@ SourceProfile SourceOf(const Subject& subject, const SymbolizeOptions& options,
         "unstripped file with --symdir, or use --format autofdo",
         binary.code->path());
   }
-  Symbolized symbolized = Symbolize(*subject.execution, options);
+  Symbolized symbolized =
+      Symbolize(*subject.execution, DebugFiles::Of(binary, finder, options.threads), options);
   if (symbolized.profile.functions.empty()) {
     if (symbolized.problems.empty())
       symbolized.problems.emplace_back("Build it with -g -fdebug-info-for-profiling");
@@ -72,6 +74,33 @@ bool PrefersProbes(const Subject& subject, std::vector<std::string>& warnings) {
   return by_probes;
 }
 
+void UndoBolt(Subject& subject, Format::Needs needs, BinaryFinder& finder,
+              std::vector<std::string>& warnings) {
+  using enum Format::Needs;
+  const Binary& rewritten = subject.execution->binary();
+  try {
+    subject.before_bolt = &FindBinaryBeforeBolt(rewritten, finder);
+  } catch (const Error&) {
+    // BOLT keeps symbols and probes true, and debug info too if it keeps that at all.
+    if (needs == kTracedCode || needs == kSymbols || rewritten.debug ||
+        (needs == kLinesOrProbes && rewritten.code->FindSection(".pseudo_probe")))
+      return;
+    throw;
+  }
+  if (needs == kTracedCode) return;
+  auto [section, untranslated] = CountsBeforeBolt(*subject.execution, *subject.before_bolt);
+  section.label = subject.section->label;
+  if (constexpr double kUsualUntranslated = 0.01; untranslated > kUsualUntranslated) {
+    warnings.push_back(
+        fmt::format("{}: {:.0f}% of what ran is in functions that {} has no symbol for, and is not "
+                    "in the profile",
+                    section.label.path, 100 * untranslated, subject.before_bolt->code->path()));
+  }
+  subject.translated = std::make_unique<Section>(std::move(section));
+  subject.section = subject.translated.get();
+  subject.execution = std::make_unique<Execution>(*subject.section, *subject.before_bolt);
+}
+
 Subject Prepare(const Section& section, const Format& format, const ProfileOptions& options,
                 BinaryFinder& finder, std::vector<std::string>& warnings) {
   using enum Format::Needs;
@@ -91,10 +120,16 @@ Subject Prepare(const Section& section, const Format& format, const ProfileOptio
     throw Error("ran nothing that lies in the code of {}. Add the build that ran with --symdir",
                 binary.code->path());
   }
+  if (binary.code->IsRewrittenByBolt()) UndoBolt(subject, format.needs, finder, warnings);
   if (format.check) format.check(*subject.execution);
   if (format.is_by_function()) {
     const bool by_probes = format.needs == kLinesOrProbes && PrefersProbes(subject, warnings);
-    subject.source = SourceOf(subject, {by_probes, options.symbol_list, options.threads}, warnings);
+    // GCC takes every target on a line for one of that line's indirect call.
+    const SymbolizeOptions symbolize{.by_probes = by_probes,
+                                     .lists_functions = options.symbol_list,
+                                     .only_indirect_calls = format.needs == kLines,
+                                     .threads = options.threads};
+    subject.source = SourceOf(subject, symbolize, finder, warnings);
   }
   return subject;
 }

@@ -14,9 +14,9 @@ namespace {
 
 std::vector<Annotation::Row> Disassemble(const Execution& execution,
                                          const FunctionSymbol& function) {
-  const Machine machine = execution.binary().code->machine();
-  if (machine == Machine::kOther) return {};
-  const Disassembler disassembler(machine, function.is_thumb);
+  const ElfFile& file = *execution.binary().code;
+  if (file.machine() == Machine::kOther) return {};
+  const Disassembler disassembler(file, function.is_thumb);
   std::vector<Annotation::Row> rows;
   for (ElfAddress at = function.address; at < function.end() && !execution.CodeFrom(at).empty();
        at = at + execution.InstructionSize(at)) {

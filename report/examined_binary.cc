@@ -1,5 +1,6 @@
 #include "report/examined_binary.h"
 
+#include "io/error.h"
 #include "symbolize/missing_binary.h"
 
 namespace etmprof {
@@ -15,7 +16,7 @@ std::vector<std::unique_ptr<ExaminedBinary>> ExaminedBinary::AllIn(const BranchL
 }
 
 ExaminedBinary::ExaminedBinary(const Section& section, BinaryFinder& finder)
-    : section(section), instructions(section.instructions) {
+    : section(section), instructions(section.instructions), finder_(finder) {
   const SectionLabel& label = section.label;
   if (label.kind == AddressKind::kRaw) {
     problem = "is a memory image, which has no symbols";
@@ -28,9 +29,10 @@ ExaminedBinary::ExaminedBinary(const Section& section, BinaryFinder& finder)
   }
   graph.emplace(execution.emplace(section, binary));
   instructions = InstructionsIn({0}, {UINT64_MAX});
+  stubs_ = CallGraph::StubsOf(*execution);
   if (binary.code->machine() == Machine::kOther) {
     problem = "is not Arm code, so its bytes are counted as instructions";
-  } else if (!binary.fullest().has_symbols()) {
+  } else if (!execution->symbols().is_complete()) {
     problem = "is stripped, so only the functions that it exports have names";
   }
 }
@@ -51,19 +53,26 @@ uint64_t ExaminedBinary::InstructionsIn(ElfAddress first, ElfAddress end) const 
 void ExaminedBinary::ForEachFunction(
     const std::function<void(const CallGraph::Function*, uint64_t)>& take) const {
   uint64_t rest = instructions;
-  for (const CallGraph::Function& function :
-       graph ? std::span(graph->functions) : std::span<const CallGraph::Function>()) {
+  const auto count = [&](const CallGraph::Function& function) {
     const uint64_t own = InstructionsIn(function.symbol->address, function.symbol->end());
     rest -= std::min(rest, own);
     take(&function, own);
-  }
+  };
+  if (graph) std::ranges::for_each(graph->functions, count);
+  std::ranges::for_each(stubs_, count);
   if (rest) take(nullptr, rest);
 }
 
 DebugInfo* ExaminedBinary::debug_info() {
   if (!execution || !execution->binary().debug) return nullptr;
-  return debug_info_ ? &*debug_info_
-                     : &debug_info_.emplace(*execution->binary().debug, execution->symbols());
+  if (!std::exchange(has_tried_debug_info_, true)) {
+    try {
+      debug_info_.emplace(DebugFiles::Of(execution->binary(), finder_), execution->symbols());
+    } catch (const Error& error) {
+      problem = error.what();
+    }
+  }
+  return debug_info_ ? &*debug_info_ : nullptr;
 }
 
 }  // namespace etmprof

@@ -16,7 +16,7 @@ class ExaminedBinary {
 
   // Calls `take(function, instructions)` for each one that ran, and with null for any other code.
   void ForEachFunction(const std::function<void(const CallGraph::Function*, uint64_t)>& take) const;
-  // Null where there is no debug info.
+  // Null where there is none, or where it cannot be read, which then is the `problem`.
   DebugInfo* debug_info();
 
   const Section& section;
@@ -29,6 +29,9 @@ class ExaminedBinary {
   // Executed, from `first` up to `end`. Where their length is not known (x86), each byte is one.
   uint64_t InstructionsIn(ElfAddress first, ElfAddress end) const;
 
+  const BinaryFinder& finder_;
+  std::vector<CallGraph::Function> stubs_;
+  bool has_tried_debug_info_ = false;
   std::optional<DebugInfo> debug_info_;
 };
 

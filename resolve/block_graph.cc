@@ -39,6 +39,8 @@ Block BlockGraph::Decode(uint64_t start, uint64_t limit) const {
     ++block.instructions;
     if (instruction.kind != kPlain && (instruction.kind != kWait || settings_.waits_make_atoms)) {
       block.exit = instruction;
+      if (instruction.kind == kDirect)
+        block.exit.target = code_.After(address, instruction.target - address);
       break;
     }
     address += instruction.size;

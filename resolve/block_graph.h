@@ -51,6 +51,7 @@ class BlockGraph {
     return (settings.instruction_set != InstructionSet::kA64) + 2 * settings.waits_make_atoms;
   }
 
+  const Code& code() const { return code_; }
   size_t size() const { return nodes_.entries().size(); }
   uint32_t IndexOf(uint64_t start);
   uint32_t EndOf(uint32_t edge) { return ends_[edge] == kNotLinked ? Link(edge) : ends_[edge]; }

@@ -3,8 +3,8 @@
 namespace etmprof {
 
 void StepGraph::Add(Place place) {
-  graphs_.push_back(place.first);
-  starts_.push_back(place.second);
+  places_.push_back(place);
+  addresses_.push_back(place.first ? place.first->code().Linked(place.second) : 0);
   steps_.resize(steps_.size() + (1 << kAtoms));
 }
 
@@ -12,16 +12,16 @@ StepGraph::Node StepGraph::NodeAt(BlockGraph& blocks, uint64_t start) {
   constexpr size_t kMostNodes = 1 << 22;  // Further code is walked an atom at a time.
   const Place place(&blocks, start);
   if (const auto known = nodes_.find(place); known != nodes_.end()) return known->second;
-  if (starts_.size() == kMostNodes) return kNowhere;
+  if (places_.size() == kMostNodes) return kNowhere;
   Add(place);
-  return nodes_[place] = starts_.size() - 1;
+  return nodes_[place] = places_.size() - 1;
 }
 
 StepGraph::Step StepGraph::Learn(size_t index) {
-  BlockGraph* const blocks = graphs_[index >> kAtoms];
+  const auto [blocks, start] = places_[index >> kAtoms];
   if (!blocks || steps_[index].is_known) return steps_[index];
   Step step{.is_known = true};
-  uint32_t at = blocks->IndexOf(starts_[index >> kAtoms]);
+  uint32_t at = blocks->IndexOf(start);
   while (step.atoms < kAtoms && !step.is_indirect) {
     const bool atom = index >> step.atoms & 1;
     const Block block = blocks->BlockOf(at);

@@ -31,7 +31,8 @@ class StepGraph {
   StepGraph() { Add({}); }
 
   Node NodeAt(BlockGraph& blocks, uint64_t start);
-  uint64_t StartOf(Node node) const { return starts_[node]; }
+  // Differs from its runtime address by the same amount throughout a binary.
+  uint64_t AddressOf(Node node) const { return addresses_[node]; }
 
   void Prefetch(Node node) const { __builtin_prefetch(&steps_[node << kAtoms]); }
   Step StepFrom(Node node, uint64_t atoms) {
@@ -46,8 +47,8 @@ class StepGraph {
   [[gnu::cold]] Step Learn(size_t index);
 
   absl::flat_hash_map<Place, Node> nodes_;
-  std::vector<BlockGraph*> graphs_;
-  std::vector<uint64_t> starts_;
+  std::vector<Place> places_;
+  std::vector<uint64_t> addresses_;
   std::vector<Step> steps_;
 };
 

@@ -8,17 +8,34 @@
 
 namespace etmprof {
 
+namespace {
+
+void AddIfItRan(const FunctionSymbol& symbol, const Execution& execution,
+                std::vector<CallGraph::Function>& functions) {
+  CallGraph::Function function{&symbol};
+  for (const Execution::Run& run : execution.RunsIn(symbol.address, symbol.end())) {
+    const uint64_t bytes = std::min(run.end, symbol.end()) - std::max(run.first, symbol.address);
+    function.bytes_covered += bytes;
+    AddTo(function.bytes_executed, Times(bytes, run.count));
+  }
+  if (function.bytes_covered) functions.push_back(function);
+}
+
+}  // namespace
+
+std::vector<CallGraph::Function> CallGraph::StubsOf(const Execution& execution) {
+  std::vector<Function> stubs;
+  for (const FunctionSymbol& symbol : execution.stubs().named())
+    AddIfItRan(symbol, execution, stubs);
+  for (Function& stub : stubs) stub.entries = execution.CountAt(stub.symbol->address);
+  return stubs;
+}
+
 CallGraph::CallGraph(const Execution& execution) {
   for (const FunctionSymbol& symbol : execution.symbols().functions()) {
     const bool is_alias = !functions.empty() && functions.back().symbol->address == symbol.address;
-    if (is_alias || execution.stubs().Contains(symbol.address)) continue;
-    Function function{&symbol};
-    for (const Execution::Run& run : execution.RunsIn(symbol.address, symbol.end())) {
-      const uint64_t bytes = std::min(run.end, symbol.end()) - std::max(run.first, symbol.address);
-      function.bytes_covered += bytes;
-      AddTo(function.bytes_executed, Times(bytes, run.count));
-    }
-    if (function.bytes_covered) functions.push_back(function);
+    if (!is_alias && !execution.stubs().Contains(symbol.address))
+      AddIfItRan(symbol, execution, functions);
   }
 
   const auto entered_at = [&](std::optional<ElfAddress> address) {
@@ -27,7 +44,8 @@ CallGraph::CallGraph(const Execution& execution) {
   };
   for (const auto& [from, to, count] : execution.jumps()) {
     if (!to) continue;
-    if (const auto entered = entered_at(to)) AddTo(functions[*entered].entries, count);
+    if (const auto entered = entered_at(execution.stubs().PastLandingPad(*to)))
+      AddTo(functions[*entered].entries, count);
     const auto callee = entered_at(execution.CalleeAt(*to).address);
     if (const auto caller = from && callee ? IndexAt(*from) : std::nullopt)
       calls.push_back({*caller, *callee, *from - functions[*caller].symbol->address, count});

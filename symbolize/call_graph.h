@@ -24,6 +24,9 @@ struct CallGraph {
 
   explicit CallGraph(const Execution& execution);
 
+  // The named stubs that ran, which are no part of the graph.
+  static std::vector<Function> StubsOf(const Execution& execution);
+
   // Of the function that the address is in, if it ran.
   std::optional<size_t> IndexAt(ElfAddress address) const;
 

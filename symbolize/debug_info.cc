@@ -1,18 +1,17 @@
-// LLVM's own lookups by address take the first match, which may be code that the linker dropped
-// (and left at address 0) or folded into its twin. So this keeps small indexes of its own.
+// LLVM's own lookups by address take the first match, which may be code that the linker dropped or
+// folded into its twin. So this keeps small indexes of its own.
 #include "symbolize/debug_info.h"
 
-#include <fmt/core.h>
-#include <llvm/DebugInfo/DWARF/DWARFCompileUnit.h>
-#include <llvm/DebugInfo/DWARF/DWARFContext.h>
+#include <llvm/ADT/SetVector.h>
 #include <llvm/DebugInfo/DWARF/DWARFDebugAbbrev.h>
 #include <llvm/DebugInfo/DWARF/DWARFDebugLine.h>
-#include <llvm/Support/Path.h>
 
 #include <algorithm>
 #include <map>
 
 #include "io/input_file.h"
+#include "symbolize/address_index.h"
+#include "symbolize/dwarf_units.h"
 
 namespace etmprof {
 namespace {
@@ -22,34 +21,20 @@ using llvm::DWARFDie;
 using LineTable = llvm::DWARFDebugLine::LineTable;
 using Sequence = llvm::DWARFDebugLine::Sequence;
 
-// Things by the addresses that they cover. Two things cover the same addresses or none in common.
-template <class T>
-class AddressIndex {
- public:
-  struct Entry {
-    uint64_t first, end;
-    T value;
+// clang splits these off a coroutine only after it has applied the profile.
+constexpr std::array kCoroutineParts = {".resume", ".destroy", ".cleanup", ".noalloc"};
+
+bool IsSplitPart(const FunctionSymbol& symbol) {
+  const auto has = [&](const char* mark) {
+    return llvm::StringRef(symbol.Suffix()).contains(mark);
   };
+  return std::ranges::any_of(std::array{".cold", ".part.", ".__part.", ".eh"}, has) ||
+         std::ranges::any_of(kCoroutineParts, has);
+}
 
-  void Add(uint64_t first, uint64_t end, T value) { entries_.push_back({first, end, value}); }
-  void Sort() { std::ranges::stable_sort(entries_, {}, &Entry::first); }
-
-  std::span<const Entry> entries() const { return entries_; }
-
-  // In the order they were added.
-  std::span<const Entry> At(uint64_t address) const {
-    const auto after = std::ranges::upper_bound(entries_, address, {}, &Entry::first);
-    if (after == entries_.begin() || address >= after[-1].end) return {};
-    return {std::ranges::lower_bound(entries_, after[-1].first, {}, &Entry::first), after};
-  }
-
- private:
-  std::vector<Entry> entries_;
-};
-
-bool IsSplitPart(std::string_view symbol) {
-  return std::ranges::any_of(std::array{".cold", ".part.", ".__part.", ".eh"},
-                             [&](const char* mark) { return symbol.find(mark) != symbol.npos; });
+std::string_view WithoutCoroutinePart(llvm::StringRef name) {
+  for (const char* part : kCoroutineParts) name.consume_back(part);
+  return name;
 }
 
 // GCC writes "GNU C++17 12.2.0 -O2".
@@ -83,18 +68,17 @@ const DebugFunction::Span& DebugFunction::SpanAt(ElfAddress address) const {
 
 class DebugInfo::Reader {
  public:
-  Reader(const ElfFile& file, const Symbols& symbols, std::set<std::string>& problems)
-      : file_(file), symbols_(symbols), problems_(problems) {
-    const auto note = [this](llvm::Error error) { Note(std::move(error)); };
-    context_ = llvm::DWARFContext::create(file.object(),
-                                          llvm::DWARFContext::ProcessDebugRelocations::Process,
-                                          nullptr, file.path() + ".dwp", note, llvm::consumeError);
-    for (const auto& unit : context_->compile_units()) {
+  Reader(DebugFiles files, const Symbols& symbols, std::set<std::string>& problems)
+      : symbols_(symbols),
+        problems_(problems),
+        dwarf_(std::move(files), std::bind_front(&Reader::Note, this)) {
+    for (const auto& unit : dwarf_.context().compile_units()) {
       for (const auto& range : RangesOf(unit->getUnitDIE())) {
         unit_index_.Add(range.LowPC, range.HighPC, unit.get());
       }
     }
     unit_index_.Sort();
+    SettleClashes();
   }
 
   std::vector<std::vector<Interval>> Units() const {
@@ -112,8 +96,8 @@ class DebugInfo::Reader {
     return units;
   }
 
-  bool UnitsReferToEachOther() const {
-    for (const auto& unit : context_->compile_units()) {
+  bool UnitsReferToEachOther() {
+    for (const auto& unit : dwarf_.context().compile_units()) {
       if (!unit->getAbbreviations()) continue;
       for (const auto& abbreviation : *unit->getAbbreviations()) {
         for (const auto& attribute : abbreviation.attributes()) {
@@ -127,18 +111,18 @@ class DebugInfo::Reader {
   void Forget() {
     constexpr uint64_t kBytesBetweenReleases = 16 << 20;
     for (const auto& [unit, content] : units_) {
-      context_->clearLineTableForUnit(unit);
+      dwarf_.context().clearLineTableForUnit(unit);
       unreleased_bytes_ += unit->getLength();
-      // A split unit's names lie in its own file, which would be closed.
-      if (!content.is_split) unit->clear();
+      unit->clear();
     }
+    dwarf_.CloseSplitUnits();
     units_.clear();
     functions_.clear();
     declarations_.clear();
     last_ = {};
     if (unreleased_bytes_ < kBytesBetweenReleases) return;
     unreleased_bytes_ = 0;
-    ReleasePages(file_.bytes());
+    ReleasePages(dwarf_.file().bytes());
   }
 
   const DebugFunction* FunctionAt(ElfAddress address) {
@@ -160,17 +144,8 @@ class DebugInfo::Reader {
   std::string FileOf(const DebugFunction& function) {
     const ElfAddress address = function.spans[0].first;
     for (const auto& entry : unit_index_.At(address.value)) {
-      for (const auto& found : units_[entry.value].functions.At(address.value)) {
-        // Split DWARF has its table of files with the skeleton.
-        const LineTable* lines = units_[entry.value].lines;
-        const auto kind = llvm::DILineInfoSpecifier::FileLineInfoKind::AbsoluteFilePath;
-        std::string path = found.value.getDeclFile(kind);
-        if (lines && found.value.getDwarfUnit() != entry.value)
-          lines->getFileNameByIndex(
-              dwarf::toUnsigned(found.value.findRecursively(dwarf::DW_AT_decl_file), 0),
-              entry.value->getCompilationDir(), kind, path);
-        return path;
-      }
+      for (const auto& found : units_[entry.value].functions.At(address.value))
+        return dwarf_.FileOf(found.value, *entry.value);
     }
     return "";
   }
@@ -181,24 +156,42 @@ class DebugInfo::Reader {
     AddressIndex<const Sequence*> sequences;
     const LineTable* lines = nullptr;
     Compiler compiler;
-    bool is_split = false;
+    uint64_t dropped_end = 0;  // Of the longest section that the linker dropped from it.
   };
 
-  void Note(llvm::Error error) {
-    problems_.insert("its debug info is damaged: " + llvm::toString(std::move(error)));
+  void Note(const std::string& problem) {
+    problems_.insert(problem);
     KeepFirstProblems(problems_);
+  }
+
+  // Where units claim each other's addresses, each keeps only those of its real functions.
+  void SettleClashes() {
+    const auto clashing = unit_index_.Clashing();
+    const llvm::SetVector<llvm::DWARFUnit*> doubtful(clashing.begin(), clashing.end());
+    if (doubtful.empty()) return;
+    const auto claims = std::exchange(unit_index_, {});
+    for (const auto& [first, end, unit] : claims.entries()) {
+      if (!doubtful.contains(unit)) unit_index_.Add(first, end, unit);
+    }
+    for (llvm::DWARFUnit* unit : doubtful) {
+      ReadUnit(*unit, units_[unit]);
+      for (const auto& function : units_[unit].functions.entries())
+        unit_index_.Add(function.first, function.end, unit);
+      Forget();
+    }
+    unit_index_.Sort();
   }
 
   static bool IsLive(uint64_t first, uint64_t end) { return first > 1 && first < end; }
 
   llvm::DWARFAddressRangesVector RangesOf(const DWARFDie& die) {
     if (!die) {
-      problems_.insert("its debug info is damaged: a unit has no entries");
+      Note("its debug info is damaged: a unit has no entries");
       return {};
     }
     auto ranges = die.getAddressRanges();
     if (!ranges) {
-      Note(ranges.takeError());
+      dwarf_.NoteDamage(ranges.takeError());
       return {};
     }
     // Thumb code may have its mark in bit 0.
@@ -207,25 +200,36 @@ class DebugInfo::Reader {
     return *ranges;
   }
 
-  // The unit that has the entries: with split DWARF, one in another file.
-  DWARFDie FullUnit(llvm::DWARFUnit& unit) {
-    const char* dwo = dwarf::toString(
-        unit.getUnitDIE().find({dwarf::DW_AT_dwo_name, dwarf::DW_AT_GNU_dwo_name}), nullptr);
-    if (!dwo) return unit.getUnitDIE(false);
-    llvm::SmallString<256> beside(llvm::sys::path::parent_path(file_.path()));
-    llvm::sys::path::append(beside, llvm::sys::path::filename(dwo));
-    const DWARFDie die = unit.getNonSkeletonUnitDIE(false, beside);
-    if (die.getDwarfUnit() != &unit) return die;
-    problems_.insert(
-        fmt::format("{} is missing. Put it, or a .dwp file, beside {}", dwo, file_.path()));
-    return {};
+  // A linker may leave a dropped section's functions at their offsets from 0, where other code
+  // lies. There, only the symbol table tells which function is real.
+  bool IsReal(const DWARFDie& die, const llvm::DWARFAddressRange& range, const Unit& unit) const {
+    if (range.LowPC >= unit.dropped_end || !symbols_.is_complete()) return true;
+    const DwarfUnits::Declaration declaration = dwarf_.DeclarationOf(die);
+    return std::ranges::any_of(symbols_.At({range.LowPC}), [&](const FunctionSymbol& symbol) {
+      return declaration.linkage_name.empty() && symbol.name.starts_with("_Z")
+                 ? symbol.size == range.HighPC - range.LowPC
+                 : symbol.SourceName() == SourceNameOf(declaration.name());
+    });
+  }
+
+  void ReadLines(llvm::DWARFUnit& skeleton, Unit& unit) {
+    unit.lines = dwarf_.context().getLineTableForUnit(&skeleton);
+    if (!unit.lines) return;
+    for (const Sequence& sequence : unit.lines->Sequences) {
+      if (IsLive(sequence.LowPC, sequence.HighPC)) {
+        unit.sequences.Add(sequence.LowPC & ~1ULL, sequence.HighPC, &sequence);
+      } else {
+        unit.dropped_end = std::max(unit.dropped_end, sequence.HighPC);
+      }
+    }
+    unit.sequences.Sort();
   }
 
   void ReadUnit(llvm::DWARFUnit& skeleton, Unit& unit) {
-    const DWARFDie root = FullUnit(skeleton);
+    const DWARFDie root = dwarf_.FullUnit(skeleton);
     if (!root) return;
-    unit.is_split = root.getDwarfUnit() != &skeleton;
-    unit.compiler = CompilerOf(dwarf::toStringRef(root.find(dwarf::DW_AT_producer)));
+    unit.compiler = CompilerOf(dwarf_.Text(root.find(dwarf::DW_AT_producer)));
+    ReadLines(skeleton, unit);
 
     // Profiles count lines from a function's declaration, which bare line tables leave out.
     bool has_declarations = false;
@@ -233,28 +237,29 @@ class DebugInfo::Reader {
       if (entry.getTag() != dwarf::DW_TAG_subprogram) continue;
       const DWARFDie die(root.getDwarfUnit(), &entry);
       for (const auto& range : RangesOf(die)) {
-        unit.functions.Add(range.LowPC, range.HighPC, die);
-        has_declarations = has_declarations || die.getDeclLine() != 0;
+        if (IsReal(die, range, unit)) unit.functions.Add(range.LowPC, range.HighPC, die);
+        has_declarations = has_declarations || dwarf_.DeclarationOf(die).line != 0;
       }
     }
-    if (!has_declarations) {
-      unit.functions = {};
-      const bool is_assembly =
-          dwarf::toUnsigned(root.find(dwarf::DW_AT_language), 0) == dwarf::DW_LANG_Mips_Assembler;
-      if (unit.compiler.is_clang && !is_assembly)
-        problems_.insert(
-            "some of it has line tables only. Add -fdebug-info-for-profiling, or use -g");
-      return;
-    }
     unit.functions.Sort();
+    if (has_declarations) return;
+    unit.functions = {};
+    const bool is_assembly =
+        dwarf::toUnsigned(root.find(dwarf::DW_AT_language), 0) == dwarf::DW_LANG_Mips_Assembler;
+    if (unit.compiler.is_clang && !is_assembly)
+      Note("some of it has line tables only. Add -fdebug-info-for-profiling, or use -g");
+  }
 
-    unit.lines = context_->getLineTableForUnit(&skeleton);
-    if (!unit.lines) return;
-    for (const Sequence& sequence : unit.lines->Sequences) {
-      if (IsLive(sequence.LowPC, sequence.HighPC))
-        unit.sequences.Add(sequence.LowPC & ~1ULL, sequence.HighPC, &sequence);
+  // GCC's debug info has no linkage name for a C++ function that is local to its file, and many of
+  // those share a plain name. Compilers look a function up by its symbol.
+  std::string_view SymbolOf(std::string_view name, ElfAddress address) const {
+    std::string_view best;
+    for (const FunctionSymbol& symbol : symbols_.At(address)) {
+      if (symbol.SourceName() == name) return name;
+      if (symbol.name.starts_with("_Z") && (best.empty() || symbol.name.find(name) != name.npos))
+        best = symbol.SourceName();
     }
-    unit.sequences.Sort();
+    return best.empty() ? name : best;
   }
 
   DebugFunction ReadFunction(const DWARFDie& die, const Unit& unit) {
@@ -264,10 +269,11 @@ class DebugInfo::Reader {
     auto ranges = RangesOf(die);
     for (const auto& range : ranges) {
       const FunctionSymbol* symbol = symbols_.AtOrBefore({range.LowPC});
-      const bool is_part =
-          symbol && symbol->address.value == range.LowPC && IsSplitPart(symbol->name);
+      const bool is_part = symbol && symbol->address.value == range.LowPC && IsSplitPart(*symbol);
       if (!function.entry && !is_part) function.entry = {range.LowPC};
     }
+    if (std::string_view& name = function.scopes[0].name; !name.empty() && !name.starts_with("_Z"))
+      name = SymbolOf(name, {ranges[0].LowPC});
     std::ranges::sort(ranges, {}, &llvm::DWARFAddressRange::LowPC);
     for (const auto& range : ranges) AddSpans(range, unit, scopes, function);
     return function;
@@ -276,13 +282,13 @@ class DebugInfo::Reader {
   DebugFunction::Scope ScopeOf(const DWARFDie& die, uint32_t parent) {
     DebugFunction::Scope scope{.parent = parent};
     // Many inlined copies share one origin, whose name takes several lookups to reach.
-    const DWARFDie origin = die.getAttributeValueAsReferencedDie(dwarf::DW_AT_abstract_origin);
+    const DWARFDie origin = dwarf_.Referenced(die, dwarf::DW_AT_abstract_origin);
     const DWARFDie& named =
         origin && die.getTag() == dwarf::DW_TAG_inlined_subroutine ? origin : die;
     const auto [known, is_new] = declarations_.try_emplace(named.getDebugInfoEntry());
     if (is_new) {
-      const char* name = named.getName(llvm::DINameKind::LinkageName);
-      known->second = {name ? name : "", named.getDeclLine()};
+      const DwarfUnits::Declaration declaration = dwarf_.DeclarationOf(named);
+      known->second = {WithoutCoroutinePart(declaration.name()), declaration.line};
     }
     std::tie(scope.name, scope.declaration_line) = known->second;
     uint32_t unused = 0;
@@ -340,10 +346,9 @@ class DebugInfo::Reader {
     }
   }
 
-  const ElfFile& file_;
   const Symbols& symbols_;
   std::set<std::string>& problems_;
-  std::unique_ptr<llvm::DWARFContext> context_;
+  DwarfUnits dwarf_;
   AddressIndex<llvm::DWARFUnit*> unit_index_;
   std::map<llvm::DWARFUnit*, Unit> units_;
   std::map<const llvm::DWARFDebugInfoEntry*, DebugFunction> functions_;
@@ -353,8 +358,8 @@ class DebugInfo::Reader {
   uint64_t unreleased_bytes_ = 0;
 };
 
-DebugInfo::DebugInfo(const ElfFile& file, const Symbols& symbols)
-    : reader_(std::make_unique<Reader>(file, symbols, problems_)) {}
+DebugInfo::DebugInfo(DebugFiles files, const Symbols& symbols)
+    : reader_(std::make_unique<Reader>(std::move(files), symbols, problems_)) {}
 
 DebugInfo::~DebugInfo() = default;
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "binary/symbols.h"
+#include "symbolize/debug_files.h"
 
 namespace etmprof {
 
@@ -19,7 +20,7 @@ struct Compiler {
 struct DebugFunction {
   // The function itself (the first), or a copy of another that was inlined into it.
   struct Scope {
-    std::string_view name;  // The linkage name if there is one.
+    std::string_view name;  // As the compiler looks it up in a profile.
     uint32_t declaration_line = 0;
     uint32_t parent = 0;
     uint32_t call_line = 0;
@@ -48,7 +49,7 @@ void KeepFirstProblems(std::set<std::string>& problems);
 // Reads DWARF through LLVM, one unit and one function at a time, as they are asked for.
 class DebugInfo {
  public:
-  DebugInfo(const ElfFile& file, const Symbols& symbols);
+  DebugInfo(DebugFiles files, const Symbols& symbols);
   ~DebugInfo();
 
   // Null if no function that has source lines is there. The answer lives until Forget().

@@ -1,7 +1,5 @@
 #include "symbolize/execution.h"
 
-#include "binary/instruction.h"
-
 namespace etmprof {
 
 Execution::Execution(const Section& section, const Binary& binary)
@@ -84,18 +82,38 @@ uint32_t Execution::OpcodeAt(ElfAddress address) const {
   return bytes.size() >= 4 ? LoadUnaligned<uint32_t>(bytes.data()) : 0;
 }
 
+Instruction Execution::InstructionAt(ElfAddress address) const {
+  const uint32_t opcode = OpcodeAt(address);
+  if (binary_.code->machine() == Machine::kOther) return {};
+  if (binary_.code->machine() == Machine::kAarch64) return DecodeA64(opcode, address.value);
+  const FunctionSymbol* function = symbols_.AtOrBefore(address);
+  return (function && function->is_thumb ? DecodeT32 : DecodeA32)(opcode, address.value);
+}
+
 // The trace shows where a stub led, also for an ifunc, which has no name in the PLT.
-Execution::Callee Execution::CalleeAt(ElfAddress target) const {
+std::optional<ElfAddress> Execution::ExitOfStub(ElfAddress stub) const {
   constexpr uint64_t kLongestStub = 32;
-  for (int hops = 0; stubs_.Contains(target); ++hops) {
-    const auto jumps = JumpsFrom(target, target + kLongestStub);
-    const auto onward = std::ranges::find_if(jumps, [&](const Jump& jump) {
-      // Lazy binding leads from one entry of the PLT to its first.
-      return jump.from == jumps[0].from && jump.to &&
-             !(stubs_.IsInPlt(target) && stubs_.IsInPlt(*jump.to));
-    });
-    if (onward == jumps.end() || hops > 2) return {.import = stubs_.ImportAt(target)};
-    target = *onward->to;
+  ElfAddress last = stub;
+  // In AArch32 code, a stub's instruction set may be unknown.
+  while (last < stub + kLongestStub && (binary_.code->machine() != Machine::kAarch64 ||
+                                        InstructionAt(last).kind == Instruction::Kind::kPlain))
+    last = last + 4;
+  const auto jumps = JumpsFrom(stub, last + 1);
+  for (const Jump& jump : jumps) {
+    // Lazy binding leads from one entry of the PLT to its first.
+    if (jump.from == jumps[0].from && jump.to &&
+        !(stubs_.IsInPlt(stub) && stubs_.IsInPlt(*jump.to)))
+      return jump.to;
+  }
+  return std::nullopt;
+}
+
+Execution::Callee Execution::CalleeAt(ElfAddress target) const {
+  constexpr int kMostHops = 256;  // A linker may chain thunks, each of which spans 128 MiB.
+  for (int hops = 0; stubs_.Contains(target = stubs_.PastLandingPad(target)); ++hops) {
+    const auto onward = ExitOfStub(target);
+    if (!onward || hops == kMostHops) return {.import = stubs_.ImportAt(target)};
+    target = *onward;
   }
   return {target};
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "binary/finder.h"
+#include "binary/instruction.h"
 #include "binary/stubs.h"
 #include "branchlist/branch_list.h"
 
@@ -50,10 +51,13 @@ class Execution {
 
   // Looks through the linker's stubs.
   Callee CalleeAt(ElfAddress target) const;
+  // Where the first branch from there on led, within this binary.
+  std::optional<ElfAddress> ExitOfStub(ElfAddress stub) const;
 
   Bytes CodeFrom(ElfAddress address) const { return code_.From(address.value); }
   // The four bytes at the address, or 0 where there is no code.
   uint32_t OpcodeAt(ElfAddress address) const;
+  Instruction InstructionAt(ElfAddress address) const;
   uint64_t InstructionSize(ElfAddress address) const;
   // In AArch32 code, only if the trace shows it going both ways.
   bool IsConditionalBranch(ElfAddress address) const;

@@ -9,12 +9,11 @@
 
 namespace etmprof {
 
-LineCounter::LineCounter(const Execution& execution, const SymbolizeOptions& options,
-                         SourceProfile blank)
+LineCounter::LineCounter(const Execution& execution, const DebugFiles& files,
+                         const SymbolizeOptions& options, SourceProfile blank)
     : execution_(execution),
       options_(options),
-      debug_info_(execution.binary().debug ? *execution.binary().debug : *execution.binary().code,
-                  execution.symbols()),
+      debug_info_(files, execution.symbols()),
       profile_(std::move(blank)) {}
 
 void LineCounter::CountUnit(std::span<const DebugInfo::Interval> unit, Arrivals arrivals) {
@@ -63,7 +62,6 @@ LineCounter::Places& LineCounter::Enter(const DebugFunction& function) {
   const auto [entry, is_new] = entered_.try_emplace(&function, function.scopes.size());
   Places& places = entry->second;
   if (!is_new || options_.by_probes) return places;
-  // GCC's debug info gives a static function its plain name, which is no twin of its symbol.
   if (function.entry && execution_.symbols().At(*function.entry).size() > 1)
     aliased_.emplace_back(*function.entry, function.scopes[0].name);
   profile_.gcc_version = std::max(profile_.gcc_version, function.compiler.gcc_version);
@@ -105,6 +103,9 @@ void LineCounter::NoteCall(const Execution::Jump& jump) {
     return jump.to ? !execution_.symbols().At(*jump.to).empty() || stubs.Contains(*jump.to)
                    : !stubs.ImportCalledAt(*jump.from).empty();
   };
+  if (options_.only_indirect_calls &&
+      execution_.InstructionAt(*jump.from).kind != Instruction::Kind::kIndirect)
+    return;
   if (stays || (!options_.by_probes && !entered_.contains(caller) && !may_call())) return;
   const DebugFunction::Span& span = caller->SpanAt(*jump.from);
   if (!options_.by_probes || IsProbe(span.discriminator))

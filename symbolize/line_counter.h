@@ -26,7 +26,8 @@ class LineCounter {
   using Arrivals = std::span<const std::pair<ElfAddress, uint64_t>>;
 
   // `blank` says what kind of profile it is.
-  LineCounter(const Execution& execution, const SymbolizeOptions& options, SourceProfile blank);
+  LineCounter(const Execution& execution, const DebugFiles& files, const SymbolizeOptions& options,
+              SourceProfile blank);
 
   const DebugInfo& debug_info() const { return debug_info_; }
 

@@ -15,12 +15,12 @@ namespace {
 namespace sample = llvm::sampleprof;
 
 // Names are compared by their MD5 hashes, since a profile may have only those.
-std::set<uint64_t> FunctionsOf(std::span<const std::shared_ptr<const ElfFile>> binaries) {
+std::set<uint64_t> FunctionsOf(std::span<const Build> builds) {
   std::set<uint64_t> hashes;
-  for (const auto& binary : binaries) {
+  for (const auto& [binary, files] : builds) {
     for (const uint64_t hash : FunctionsWithProbes(*binary)) hashes.insert(hash);
     const Symbols symbols(*binary);
-    DebugInfo debug_info(*binary, symbols);
+    DebugInfo debug_info(files, symbols);
     for (const FunctionSymbol& symbol : symbols.functions()) {
       hashes.insert(llvm::MD5Hash(symbol.SourceName()));
       const DebugFunction* function = debug_info.FunctionAt(symbol.address);
@@ -47,8 +47,7 @@ struct Silence : llvm::DiagnosticHandler {
 
 }  // namespace
 
-Staleness MeasureStaleness(Bytes profile,
-                           std::span<const std::shared_ptr<const ElfFile>> binaries) {
+Staleness MeasureStaleness(Bytes profile, std::span<const Build> builds) {
   llvm::LLVMContext context;
   context.setDiagnosticHandler(std::make_unique<Silence>());
   auto buffer = llvm::MemoryBuffer::getMemBufferCopy(AsText(profile));
@@ -65,7 +64,7 @@ Staleness MeasureStaleness(Bytes profile,
   for (const auto& entry : weights) total += entry.second;
   if (total == 0) throw Error("has no counts. Write it again with `etmprof profile`");
 
-  const std::set<uint64_t> present = FunctionsOf(binaries);
+  const std::set<uint64_t> present = FunctionsOf(builds);
   Staleness staleness;
   for (const auto& [function, weight] : weights) {
     if (present.contains(function.getHashCode())) {

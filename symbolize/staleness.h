@@ -3,9 +3,14 @@
 #include <string>
 #include <vector>
 
-#include "binary/elf_file.h"
+#include "symbolize/debug_files.h"
 
 namespace etmprof {
+
+struct Build {
+  std::shared_ptr<const ElfFile> binary;
+  DebugFiles debug_files;
+};
 
 // How much of a profile is still about code that exists.
 struct Staleness {
@@ -16,6 +21,6 @@ struct Staleness {
 // `profile` is an LLVM sample profile. A function's weight is the sum of its lines' counts,
 // wherever it was inlined, and it matches if some binary has a function of that name, inlined or
 // not.
-Staleness MeasureStaleness(Bytes profile, std::span<const std::shared_ptr<const ElfFile>> binaries);
+Staleness MeasureStaleness(Bytes profile, std::span<const Build> builds);
 
 }  // namespace etmprof

@@ -1,8 +1,5 @@
 #include "symbolize/symbolize.h"
 
-#include <llvm/ADT/STLExtras.h>
-#include <llvm/Object/ObjectFile.h>
-
 #include <algorithm>
 #include <cctype>
 #include <cstring>
@@ -38,34 +35,27 @@ bool IsVariantOf(std::string_view name, std::string_view other) {
            std::strchr("CDI", at[-1]) && std::equal(at + 1, name.end(), in_other + 1)));
 }
 
-// Each thread has its own copy of the index, of compressed sections, and of units that others need.
-size_t UsefulThreads(const Binary& binary, const DebugInfo& debug_info) {
-  const bool is_compressed =
-      binary.debug && llvm::any_of(binary.debug->object().sections(),
-                                   [](const auto& section) { return section.isCompressed(); });
-  return is_compressed ? 1 : debug_info.UnitsReferToEachOther() ? 2 : 16;
-}
-
 std::vector<std::pair<ElfAddress, uint64_t>> ArrivalsOf(const Execution& execution) {
   std::vector<std::pair<ElfAddress, uint64_t>> arrivals;
   for (const Execution::Jump& jump : execution.jumps()) {
-    if (jump.to) arrivals.emplace_back(*jump.to, jump.count);
+    if (jump.to) arrivals.emplace_back(execution.stubs().PastLandingPad(*jump.to), jump.count);
   }
   std::ranges::stable_sort(arrivals, {}, [](const auto& arrival) { return arrival.first.value; });
   return arrivals;
 }
 
-Counters CountUnits(const Execution& execution, const SymbolizeOptions& options,
-                    const SourceProfile& blank) {
+Counters CountUnits(const Execution& execution, const DebugFiles& files,
+                    const SymbolizeOptions& options, const SourceProfile& blank) {
   Counters counters(std::max<size_t>(options.threads, 1));
   const auto counter_of = [&](size_t worker) -> LineCounter& {
     if (!counters[worker])
-      counters[worker] = std::make_unique<LineCounter>(execution, options, blank);
+      counters[worker] = std::make_unique<LineCounter>(execution, files, options, blank);
     return *counters[worker];
   };
   const auto arrivals = ArrivalsOf(execution);
   const auto units = counter_of(0).debug_info().Units();
-  const size_t useful = UsefulThreads(execution.binary(), counters[0]->debug_info());
+  // Each thread has its own copy of the index, and of units that others need.
+  const size_t useful = counters[0]->debug_info().UnitsReferToEachOther() ? 2 : 16;
   WorkerPool pool(units.size() > 1 ? std::min(counters.size(), useful) : 1);
   for (const auto& unit : units)
     pool.Submit([&](size_t worker) { counter_of(worker).CountUnit(unit, arrivals); });
@@ -139,12 +129,13 @@ double UncoveredShare(const Execution& execution, const Counters& counters) {
 
 }  // namespace
 
-Symbolized Symbolize(const Execution& execution, const SymbolizeOptions& options) {
+Symbolized Symbolize(const Execution& execution, const DebugFiles& files,
+                     const SymbolizeOptions& options) {
   SourceProfile profile{
       .has_flow_sensitive_discriminators =
           FindSymbol(execution.binary().fullest(), "__llvm_fs_discriminator__").has_value(),
       .is_probe_based = options.by_probes};
-  const Counters counters = CountUnits(execution, options, profile);
+  const Counters counters = CountUnits(execution, files, options, profile);
   JoinProfiles(counters, profile);
   if (options.by_probes) {
     for (auto entry = profile.functions.begin(); entry != profile.functions.end();)
@@ -153,10 +144,7 @@ Symbolized Symbolize(const Execution& execution, const SymbolizeOptions& options
     CountProbes(execution, profile);
   }
   std::erase_if(profile.functions, [](const auto& entry) { return IsAmbiguous(entry.first); });
-  for (auto& [name, function] : profile.functions) {
-    DropAmbiguous(function);
-    function.RaiseLinesToCalls();
-  }
+  for (auto& [name, function] : profile.functions) DropAmbiguous(function);
   ShareWithFoldedFunctions(counters, execution.symbols(), profile);
 
   std::set<std::string> problems;

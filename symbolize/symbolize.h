@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "symbolize/debug_files.h"
 #include "symbolize/execution.h"
 #include "symbolize/source_profile.h"
 
@@ -10,6 +11,7 @@ namespace etmprof {
 struct SymbolizeOptions {
   bool by_probes = false;  // In place of lines. Debug info then adds only the calls' targets.
   bool lists_functions = false;
+  bool only_indirect_calls = false;
   size_t threads = 1;
 };
 
@@ -21,6 +23,7 @@ struct Symbolized {
 };
 
 // docs/llvm-profiles.md gives the rules.
-Symbolized Symbolize(const Execution& execution, const SymbolizeOptions& options);
+Symbolized Symbolize(const Execution& execution, const DebugFiles& files,
+                     const SymbolizeOptions& options);
 
 }  // namespace etmprof

@@ -29,7 +29,8 @@ TEST(Symbolizing, CountsGoToLinesInlinedCopiesAndCallTargets) {
     }
   }
 
-  const Symbolized symbolized = Symbolize(Execution(section, binary), {});
+  const Symbolized symbolized =
+      Symbolize(Execution(section, binary), DebugFiles::Of(binary, finder), {});
   const auto& functions = symbolized.profile.functions;
   ASSERT_THAT(functions, ElementsAre(Key("Leaf"), Key("Start")));
   EXPECT_EQ(functions.at("Leaf").head, 5U);

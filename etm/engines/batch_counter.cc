@@ -81,13 +81,13 @@ void BatchCounter::CountInOrder(PathCutter& cutter, CodeIdCache& ids, Position& 
   auto [index, first, at] = position;
   for (StepGraph::Node node = NodeOf(from); index < batch.addresses();) {
     const uint32_t end = batch.AtomsBefore(index);
-    const RuntimeAddress base{at.value - steps_.StartOf(node)};  // Of its section.
+    const RuntimeAddress base{at.value - steps_.AddressOf(node)};  // Of its binary.
     const size_t top_at_start = stack.top;
     uint32_t atom = first;
     StepGraph::Step step;
     do {
       step = steps_.StepFrom(node, batch.AtomsFrom(atom));
-      stack.PushIf(step.pushed, {base + steps_.StartOf(step.pushed), step.pushed});
+      stack.PushIf(step.pushed, {base + steps_.AddressOf(step.pushed), step.pushed});
       steps_.Prefetch(step.pushed);
       atom += step.atoms;
       node = step.next;

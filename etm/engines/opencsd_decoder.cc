@@ -1,8 +1,10 @@
 #include "etm/engines/opencsd_decoder.h"
 
 #include <algorithm>
+#include <cstring>
 #include <mutex>
 
+#include "binary/instruction.h"
 #include "etm/engines/opencsd_guard.h"
 #include "io/error.h"
 
@@ -119,6 +121,12 @@ struct Session {
       if (size == 2 && wanted >= 4) {
         out[2] = out[3] = 0;
         size = 4;
+      }
+      // OpenCSD 1.3.3 would run past Armv8.1-M's branches. Given one instruction at a time, it
+      // cannot cache any, so each read starts at one.
+      if (static_cast<const Session*>(context)->unit.m_profile && size >= 4) {
+        const uint32_t halfwords = AsArmV7Branch(LoadUnaligned<uint32_t>(out));
+        std::memcpy(out, &halfwords, size = sizeof halfwords);
       }
     });
     return size;

@@ -194,7 +194,7 @@ void PathCutter::Count(const Owner& owner, const End& end) {
   path.ending = end.ending;
   path.next = 0;
   if (end.ending == Ending::kException) {
-    path.next = owner.InSection(end.address);
+    path.next = (stays ? end.owner : owner).InSection(end.address);
   } else if (end.ending == Ending::kAddress && stays) {
     path.next = end.owner.InSection(end.address);
   } else if (end.ending == Ending::kAddress) {
@@ -213,6 +213,9 @@ bool PathCutter::FollowReturnStack(Owner& owner, const End& end) {
   auto source = source_addresses_.begin();
   BlockGraph* graph = nullptr;
   Block block{};
+  const auto in_memory = [&](uint64_t address) {
+    return *start_ + graph->code().Distance(owner.InSection(*start_), address);
+  };
   for (uint32_t i = 0; i < atoms.size(); ++i) {
     if (atoms_.empty()) {
       graph = owner.binary ? tally_.GraphOf(*owner.binary, scratch_.settings) : nullptr;
@@ -221,14 +224,14 @@ bool PathCutter::FollowReturnStack(Owner& owner, const End& end) {
     block = atoms_.empty() ? graph->BlockAt(at) : graph->BlockAfter(block, atoms_.EndsTaken(), at);
     if (source != source_addresses_.end() && source->first == i) {
       // It names the branch that this atom is for. Those before it were not taken.
-      const uint64_t named = owner.InSection((source++)->second);
-      for (; block.instructions && block.last < named; block = graph->BlockAt(block.after())) {
+      const RuntimeAddress named = (source++)->second;
+      for (; block.instructions && in_memory(block.last) < named;
+           block = graph->BlockAt(block.after()))
         atoms_.Append(0, 1);
-      }
     }
     const bool taken = atoms[i] || block.IsTakenEitherWay();
     atoms_.Append(taken, 1);
-    const RuntimeAddress after{block.after() + owner.bias};
+    const RuntimeAddress after = in_memory(block.last) + (block.after() - block.last);
     at = taken && block.exit.kind == Instruction::Kind::kDirect ? block.exit.target : block.after();
 
     const bool target_is_implied = i + 1 < atoms.size() || end.ending == Ending::kException;

@@ -20,9 +20,7 @@ using Random = std::mt19937_64;
 GuestBinary RandomBinary(const std::string& path, Random& random) {
   const uint64_t size = 20 + random() % 3000;
   const uint64_t indirect_share = 1 + random() % 12;
-  GuestBinary binary{
-      .recorded_path = path, .build_id = path, .address = 0x10000 + random() % 1024 * 4};
-  binary.offset = binary.address - 0x10000;
+  GuestBinary binary{.recorded_path = path, .build_id = path};
   for (uint64_t i = 0; i + 1 < size; ++i) {
     const uint64_t distance = (random() % 2 ? random() % size : i - std::min(i, random() % 8)) - i;
     const uint64_t pick = random() % 100;
@@ -38,6 +36,13 @@ GuestBinary RandomBinary(const std::string& path, Random& random) {
                                             : 0xd503201f);
   }
   AppendValues<uint32_t>(binary.code, 0xd4000001, 0xd65f03c0);  // svc, where a run ends, and ret.
+
+  // Two segments that meet in memory, and mostly not in the file. The first ends with a return.
+  const uint64_t cut = 4 * (1 + random() % (size - 2));
+  binary.code.replace(cut - 4, 4, binary.code, binary.code.size() - 4);
+  binary.segments = {
+      {0x20000 - cut, 0x20000 - cut, cut},
+      {0x20000, random() % 2 ? 0x20000U << random() % 2 : 0, binary.code.size() - cut}};
   return binary;
 }
 
@@ -76,8 +81,8 @@ class RandomRun {
   Block Anywhere() {
     const GuestBinary& binary = (*binaries_)[random_() % binaries_->size()];
     const uint64_t last_svc = binary.code.size() / 4 - 2;
-    return binary.BlockAt(binary.address +
-                          4 * (blocks_left_ <= 0 ? last_svc : random_() % last_svc));
+    return binary.BlockAt(
+        binary.AddressAt(4 * (blocks_left_ <= 0 ? last_svc : random_() % last_svc)));
   }
 
   const std::vector<GuestBinary>* binaries_;
@@ -118,7 +123,7 @@ struct Counted {
 
 Counted Expected(const tracegen::Truth& truth) {
   const auto offset = [](const GuestBinary* binary, uint64_t address) {
-    return address - binary->address + binary->offset;
+    return binary->OffsetOf(address);
   };
   Counted counted;
   for (const GuestBinary* binary : truth.binaries()) {
@@ -181,7 +186,9 @@ struct Trial {
     const GuestBinary& binary =
         *std::ranges::find(binaries, label.path, &GuestBinary::recorded_path);
     Code code;
-    code.Add(binary.offset, SharedBytes::Own(binary.code));
+    for (const auto& [address, offset, size] : binary.segments)
+      code.Add(offset, SharedBytes::Own(binary.code.substr(binary.PositionOf(address), size)),
+               address);
     return code;
   }
 

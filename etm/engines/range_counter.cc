@@ -57,7 +57,7 @@ void RangeCounter::Check(const Owner& owner, const ocsd_generic_trace_elem& rang
     if (is_branch && !block.exit.is_conditional && !fault_) fault_ = Loss::kMisfit;
   } else if (block.exit.kind == Instruction::Kind::kDirect) {
     const uint64_t target = block.exit.target & ~1ULL;
-    expected_ = {target + owner.bias};
+    expected_ = {range.st_addr + owner.binary->code()->Distance(step.range.first, target)};
     step.target = owner.binary->code()->From(target).empty() ? Branch::kOutside : target;
   }
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "etm/spaces/copied_code.h"
 #include "io/error.h"
 
 namespace etmprof {
@@ -109,6 +110,23 @@ void AddressSpaces::MapCode(uint32_t pid, const Region& region, Time time) {
     return;
   Unmap(*process, region.first, region.last, time);
   process->Map(region, time);
+  // The recorder lists mappings in the order of their addresses.
+  const RuntimeAddress before{region.first.value - 1};
+  if (const Region* neighbour = process->LastOverlapping(before, before)) {
+    if (const auto owner = OwnerOfCopy(region, *neighbour)) {
+      process->CorrectOwner(region.first, *owner);
+    } else if (const auto other = OwnerOfCopy(*neighbour, region)) {
+      process->CorrectOwner(neighbour->first, *other);
+    }
+  }
+}
+
+void AddressSpaces::MapAnonymous(uint32_t pid, RuntimeAddress first, RuntimeAddress last,
+                                 bool is_code, Time time) {
+  if (const std::scoped_lock lock(mutex_); ReplacesWithCopy(*ProcessOf(pid, time), first, last))
+    return;
+  if (is_code) return MapCode(pid, {first, last, {.loss = Loss::kNoFile}}, time);
+  MapData(pid, first, last, time);
 }
 
 void AddressSpaces::MapData(uint32_t pid, RuntimeAddress first, RuntimeAddress last, Time time) {

@@ -35,6 +35,9 @@ class AddressSpaces {
   // Each replaces the code that was there. No record announces munmap, so this is how code goes.
   void MapCode(uint32_t pid, const Region& region, Time time);
   void MapData(uint32_t pid, RuntimeAddress first, RuntimeAddress last, Time time);
+  // Memory with no file. Where it is a copy of a binary's code, it counts as that code.
+  void MapAnonymous(uint32_t pid, RuntimeAddress first, RuntimeAddress last, bool is_code,
+                    Time time);
 
   // The image's recorded size may take in its modules, which are kKernelPid's code.
   void MapKernel(const Region& image);

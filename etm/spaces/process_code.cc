@@ -17,6 +17,7 @@ std::shared_ptr<ProcessCode> ProcessCode::Fork(uint32_t child_pid) const {
   auto child = std::make_shared<ProcessCode>(child_pid);
   child->is_excluded = is_excluded;
   child->live_ = live_;
+  child->program_ = program_;
   return child;
 }
 
@@ -27,12 +28,20 @@ const Region* ProcessCode::LastOverlapping(RuntimeAddress first, RuntimeAddress 
   return region.last >= first ? &region : nullptr;
 }
 
-size_t ProcessCode::Unmap(RuntimeAddress first, RuntimeAddress last, Time time) {
+ProcessCode::Live& ProcessCode::OwnMappings() {
   if (live_.use_count() > 1) {
     copied_mappings_ += live_->size();
     live_ = std::make_shared<Live>(*live_);
   }
-  Live& live = *live_;
+  return *live_;
+}
+
+void ProcessCode::CorrectOwner(RuntimeAddress first, const Owner& owner) {
+  OwnMappings().at(first).region.owner = owner;
+}
+
+size_t ProcessCode::Unmap(RuntimeAddress first, RuntimeAddress last, Time time) {
+  Live& live = OwnMappings();
   auto next = live.upper_bound(first);
   if (next != live.begin() && std::prev(next)->second.region.last >= first) --next;
   size_t ended = 0;
@@ -47,6 +56,7 @@ size_t ProcessCode::Unmap(RuntimeAddress first, RuntimeAddress last, Time time) 
 }
 
 void ProcessCode::Map(const Region& region, Time time) {
+  if (!program_) program_ = region.owner.binary;
   // Until some code has gone, an address has had one owner at most, so its date does not matter.
   // That also places trace whose mapping comes later in a file without times.
   (*live_)[region.first] = {region, {.since = has_lost_code_ ? time : Time()}};

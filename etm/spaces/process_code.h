@@ -40,12 +40,17 @@ class ProcessCode {
   size_t shared_mappings() const { return live_.use_count() > 1 ? live_->size() : 0; }
   size_t copied_mappings() const { return copied_mappings_; }
 
+  // The first binary that it mapped.
+  const TracedBinary* program() const { return program_; }
+
   // Of the mappings that are there now. Null if there is none.
   const Region* LastOverlapping(RuntimeAddress first, RuntimeAddress last) const;
   // Returns how many mappings it ended.
   size_t Unmap(RuntimeAddress first, RuntimeAddress last, Time time);
   // Nothing may be there.
   void Map(const Region& region, Time time);
+  // The mapping that starts there has been this owner's all along.
+  void CorrectOwner(RuntimeAddress first, const Owner& owner);
 
   // Drops the mappings that ended by then. A window that they could have been in is ambiguous.
   void ForgetUntil(Time time);
@@ -61,6 +66,7 @@ class ProcessCode {
   // By the roundest address in each, and then by when it ended.
   using Dead = std::multimap<std::pair<uint64_t, Time>, Mapping>;
 
+  Live& OwnMappings();
   void Bury(const Mapping& mapping);
   void LookAmongDead(TimeWindow window, Sighting& sighting) const;
   Owner OwnerOf(const Mapping& mapping) const {
@@ -68,6 +74,7 @@ class ProcessCode {
   }
 
   std::shared_ptr<Live> live_ = std::make_shared<Live>();
+  const TracedBinary* program_ = nullptr;
   size_t copied_mappings_ = 0;
   Dead dead_;
   std::multimap<Time, Dead::iterator> deaths_;

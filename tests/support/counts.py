@@ -22,17 +22,24 @@ def read_truth(*paths: Path) -> dict[str, Counts]:
     """The sum of some truth files, by recorded path."""
     binaries: dict[str, Counts] = defaultdict(Counts)
     for path in paths:
-        names, shifts = {}, {}
+        names, segments = {}, defaultdict(list)
+
+        def offset(own: str, word: str) -> int:
+            address = int(word, 16)
+            start, position = max(segment for segment in segments[own] if segment[0] <= address)
+            return int(address - start + position)
+
         for tag, own, *rest in map(str.split, path.read_text().splitlines()):
             if tag == "binary":
-                names[own], shifts[own] = rest[0], int(rest[2], 16) - int(rest[3], 16)
+                names[own] = rest[0]
+            if tag in ("binary", "segment"):
+                segments[own].append((int(rest[-2], 16), int(rest[-1], 16)))
             elif tag == "range":
-                first, last = (int(word, 16) - shifts[own] for word in rest[:2])
+                first, last = (offset(own, word) for word in rest[:2])
                 binaries[names[own]].add_range(first, last, int(rest[2]))
             elif tag == "branch":
-                source = int(rest[0], 16) - shifts[own]
-                target = int(rest[2], 16) - shifts[own] if rest[1] == own else 0
-                binaries[names[own]].branches[source, target] += int(rest[3])
+                target = offset(own, rest[2]) if rest[1] == own else 0
+                binaries[names[own]].branches[offset(own, rest[0]), target] += int(rest[3])
     return dict(binaries)
 
 

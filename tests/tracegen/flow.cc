@@ -42,7 +42,7 @@ class Replay {
   void DefineBlock() {
     const auto [file, offset, instructions] = words_.Read<std::array<uint32_t, 3>>();
     const GuestBinary& binary = *files_.at(file);
-    const Block block = binary.BlockAt(offset - binary.offset + binary.address, instructions);
+    const Block block = binary.BlockAt(binary.AddressOf(offset), instructions);
     if (block.end - block.start != 4 * instructions) {
       throw etmprof::Error("{} has changed since it was captured", binary.source.string());
     }

@@ -11,7 +11,8 @@ namespace tracegen {
 namespace {
 
 GuestBinary ByFileOffset(const std::filesystem::path& path) {
-  return {.source = path, .code = std::string(etmprof::AsText(etmprof::MapFile(path).view))};
+  std::string bytes(etmprof::AsText(etmprof::MapFile(path).view));
+  return {.source = path, .segments = {{0, 0, bytes.size()}}, .code = std::move(bytes)};
 }
 
 }  // namespace

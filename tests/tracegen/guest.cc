@@ -56,18 +56,45 @@ GuestBinary GuestBinary::Load(const std::filesystem::path& elf_file) {
     if (segment.p_type == PT_NOTE && segment.p_align == 4 && binary.build_id.empty()) {
       binary.build_id = BuildIdIn({content, name});
     } else if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X)) {
-      if (!binary.code.empty()) throw Error("{} has several executable segments", name);
-      binary.code = AsText(content);
-      binary.address = segment.p_vaddr;
-      binary.offset = segment.p_offset;
+      binary.segments.push_back({segment.p_vaddr, segment.p_offset, segment.p_filesz / 4 * 4});
+      binary.code += AsText(content).substr(0, binary.segments.back().size);
     }
   }
   return binary;
 }
 
+uint64_t GuestBinary::OffsetOf(uint64_t address) const {
+  for (const Segment& segment : segments) {
+    if (address - segment.address < segment.size) return address - segment.address + segment.offset;
+  }
+  throw Error("{} has no code at {:#x}", recorded_path, address);
+}
+
+uint64_t GuestBinary::AddressOf(uint64_t offset) const {
+  for (const Segment& segment : segments) {
+    if (offset - segment.offset < segment.size) return offset - segment.offset + segment.address;
+  }
+  throw Error("{} has no code at offset {:#x}", recorded_path, offset);
+}
+
+uint64_t GuestBinary::PositionOf(uint64_t address) const {
+  uint64_t position = 0;
+  for (const Segment& segment : segments) {
+    if (address - segment.address < segment.size) return position + address - segment.address;
+    position += segment.size;
+  }
+  throw Error("{} has no code at {:#x}", recorded_path, address);
+}
+
+uint64_t GuestBinary::AddressAt(uint64_t position) const {
+  auto segment = segments.begin();
+  for (; position >= segment->size; ++segment) position -= segment->size;
+  return segment->address + position;
+}
+
 Block GuestBinary::BlockAt(uint64_t start, uint64_t most) const {
   ByteReader words(etmprof::AsBytes(code), recorded_path);
-  words.Skip(start - address);
+  words.Skip(PositionOf(start));
   Block block{.binary = this, .start = start, .end = start};
   for (; most > 0 && block.kind == Kind::kPlain; --most, block.end += 4) {
     const auto [kind, distance] = Classify(words.U32());

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <functional>
 #include <string>
+#include <vector>
 
 namespace tracegen {
 
@@ -29,12 +30,20 @@ struct GuestBinary {
   std::string recorded_path;
   std::string build_id;  // Bytes.
   bool is_movable = true;
-  // Its one executable segment.
-  std::string code;
-  uint64_t address = 0;
-  uint64_t offset = 0;
+  struct Segment {
+    uint64_t address, offset, size;
+  };
+  std::vector<Segment> segments;  // The executable ones, by address.
+  std::string code;               // Of each in turn.
 
   static GuestBinary Load(const std::filesystem::path& elf_file);
+
+  uint64_t end() const { return segments.back().address + segments.back().size; }
+  uint64_t OffsetOf(uint64_t address) const;
+  uint64_t AddressOf(uint64_t offset) const;
+  // Between an address and its place in `code`.
+  uint64_t PositionOf(uint64_t address) const;
+  uint64_t AddressAt(uint64_t position) const;
 
   // Up to and including the first instruction that is not plain, or `most` instructions.
   Block BlockAt(uint64_t start, uint64_t most = UINT32_MAX) const;

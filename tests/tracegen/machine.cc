@@ -89,8 +89,7 @@ class Machine {
     if (!binary || process.biases.contains(binary)) return;
     uint64_t& bias = process.biases[binary];
     if (binary->recorded_path.find(".so") != std::string::npos) {
-      bias = process.library_floor -=
-          (binary->address + binary->code.size() + 0x40000) & ~0xffffULL;
+      bias = process.library_floor -= (binary->end() + 0x40000) & ~0xffffULL;
     } else if (binary->is_movable) {
       bias = RandomBase(0xaaaab0000000);
     }

@@ -114,16 +114,17 @@ void PerfWriter::TraceStart(uint32_t pid, uint32_t cpu) {
 }
 
 void PerfWriter::Map(uint32_t pid, const GuestBinary& binary, uint64_t bias, uint64_t page_size) {
-  const uint64_t start = binary.address / page_size * page_size;
-  const uint64_t end =
-      (binary.address + binary.code.size() + page_size - 1) / page_size * page_size;
   const uint64_t inode = std::ranges::find(mapped_, &binary) - mapped_.begin();
   if (inode == mapped_.size()) mapped_.push_back(&binary);
-  WriteEvent(PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER,
-             Pack(pid, pid, bias + start, end - start, binary.offset / page_size * page_size, 253U,
-                  1U, 100 + inode, uint64_t{0}, PROT_READ | PROT_EXEC, MAP_PRIVATE) +
-                 Padded(binary.recorded_path, 8),
-             pid);
+  for (const auto& [address, offset, size] : binary.segments) {
+    const uint64_t start = address / page_size * page_size;
+    const uint64_t end = (address + size + page_size - 1) / page_size * page_size;
+    WriteEvent(PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER,
+               Pack(pid, pid, bias + start, end - start, offset / page_size * page_size, 253U, 1U,
+                    100 + inode, uint64_t{0}, PROT_READ | PROT_EXEC, MAP_PRIVATE) +
+                   Padded(binary.recorded_path, 8),
+               pid);
+  }
 }
 
 void PerfWriter::Exit(uint32_t pid) {

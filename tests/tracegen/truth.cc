@@ -29,14 +29,15 @@ size_t Truth::NumberOf(const GuestBinary& binary) {
 
 void Truth::Ran(const GuestBinary& binary, uint64_t start, uint64_t end) {
   std::vector<int64_t>& steps = steps_[NumberOf(binary)];
-  ++steps[(start - binary.address) / 4];
-  --steps[(end - binary.address) / 4];
+  const uint64_t position = binary.PositionOf(start);
+  ++steps[position / 4];
+  --steps[(position + end - start) / 4];
 }
 
 void Truth::Branched(Place from, Place to) {
   const auto pack = [this](Place place) {
     return NumberOf(*place.binary) << kInstructionBits |
-           (place.address - place.binary->address) / 4;
+           place.binary->PositionOf(place.address) / 4;
   };
   ++edges_[pack(from) << 32 | pack(to)];
 }
@@ -48,7 +49,7 @@ std::map<uint64_t, uint64_t> Truth::CountsIn(const GuestBinary& binary) const {
   uint64_t count = 0;
   for (size_t i = 0; i < steps_[number].size(); ++i) {
     count += steps_[number][i];
-    if (count) counts[binary.address + 4 * i] = count;
+    if (count) counts[binary.AddressAt(4 * i)] = count;
   }
   return counts;
 }
@@ -56,7 +57,7 @@ std::map<uint64_t, uint64_t> Truth::CountsIn(const GuestBinary& binary) const {
 std::vector<Truth::Edge> Truth::Edges() const {
   const auto unpack = [this](uint32_t packed) {
     const GuestBinary* binary = binaries_[packed >> kInstructionBits];
-    return Place{binary, binary->address + 4 * (packed & ((1 << kInstructionBits) - 1))};
+    return Place{binary, binary->AddressAt(uint64_t{4} * (packed & ((1 << kInstructionBits) - 1)))};
   };
   std::vector<Edge> edges;
   for (const auto& [key, count] : std::map(edges_.begin(), edges_.end())) {
@@ -74,7 +75,11 @@ std::string Truth::Text() const {
   for (const GuestBinary* binary : binaries_) {
     text += fmt::format("binary {} {} {:02x}{} {:x} {:x}\n", number(binary), binary->recorded_path,
                         fmt::join(etmprof::AsBytes(binary->build_id), ""),
-                        binary->build_id.empty() ? "-" : "", binary->address, binary->offset);
+                        binary->build_id.empty() ? "-" : "", binary->segments[0].address,
+                        binary->segments[0].offset);
+    for (const GuestBinary::Segment& segment : std::span(binary->segments).subspan(1))
+      text +=
+          fmt::format("segment {} {:x} {:x}\n", number(binary), segment.address, segment.offset);
   }
   for (const GuestBinary* binary : binaries_) {
     const auto counts = CountsIn(*binary);

@@ -30,6 +30,7 @@ class Truth {
 
   // After the line "etm-truth 1", in hexadecimal but for numbers of binaries and counts:
   //   binary NUMBER PATH BUILD_ID ADDRESS OFFSET    of its code
+  //   segment NUMBER ADDRESS OFFSET                 of each further segment of code
   //   range NUMBER FIRST LAST COUNT
   //   branch NUMBER FROM NUMBER TO COUNT KIND
   std::string Text() const;

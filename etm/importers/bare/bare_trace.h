@@ -1,13 +1,13 @@
 #pragma once
 
-#include "binary/elf_file.h"
+#include "etm/importers/bare/loaded_program.h"
 #include "etm/spaces/recording.h"
 
 namespace etmprof {
 
 // What a container would have said about a file that holds nothing but trace.
 struct BareTrace {
-  std::vector<std::shared_ptr<const ElfFile>> programs;  // Loaded at their own addresses.
+  std::vector<LoadedProgram> programs;
   bool is_framed = false;
   TraceUnit unit;  // Of every trace ID.
 };

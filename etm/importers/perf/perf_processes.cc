@@ -14,11 +14,12 @@ namespace {
 // Anonymous and shared memory have names too.
 bool IsFile(std::string_view name) {
   constexpr std::array kNotFiles = {"//anon", "/anon_hugepage", "/memfd:", "/dev/", "/SYSV"};
+  constexpr std::array kScratchFiles = {"_jit_app_cache", "_jit_zygote_cache",
+                                        "/libhugetlbfs.tmp."};
   if (name.starts_with('[')) return name.starts_with("[vdso");
-  return !name.empty() && name.find("_jit_app_cache") == std::string_view::npos &&
-         name.find("_jit_zygote_cache") == std::string_view::npos &&
-         std::ranges::none_of(kNotFiles,
-                              [&](const char* start) { return name.starts_with(start); });
+  return !name.empty() && std::ranges::none_of(kScratchFiles, [&](const char* part) {
+    return name.find(part) != name.npos;
+  }) && std::ranges::none_of(kNotFiles, [&](const char* start) { return name.starts_with(start); });
 }
 
 // simpleperf notes its own pid among pairs of keys and values.
@@ -159,7 +160,9 @@ void PerfProcesses::ApplyMapping(const PerfRecord& record, Time time) {
     return kernel_.Map(std::move(label), first, last, offset, time);
   }
   recording_.spaces.NoteThread(thread, time);
-  if (is_code) {
+  if (label.build_id.empty() && !IsFile(label.path)) {
+    recording_.spaces.MapAnonymous(thread.pid, first, last, is_code, time);
+  } else if (is_code) {
     recording_.spaces.MapCode(thread.pid, {first, last, OwnerOf(std::move(label), first, offset)},
                               time);
   } else {
@@ -168,7 +171,6 @@ void PerfProcesses::ApplyMapping(const PerfRecord& record, Time time) {
 }
 
 Owner PerfProcesses::OwnerOf(SectionLabel label, RuntimeAddress start, uint64_t offset) {
-  if (label.build_id.empty() && !IsFile(label.path)) return {.loss = Loss::kNoFile};
   // Identify() would do this later. Done now, it lets the library's trace be walked as it comes.
   const Apk* apk = IsWholeApk(label) ? recording_.find_apk(label.path) : nullptr;
   if (const PackedLibrary* library = apk ? apk->LibraryAt(offset) : nullptr) {

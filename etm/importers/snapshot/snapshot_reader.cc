@@ -52,6 +52,20 @@ std::optional<TraceUnit> UnitOf(const IniFile& device) {
   return std::nullopt;
 }
 
+bool IsFramed(const IniSection& buffer) {
+  const std::string format = Lower(buffer.Text("format"));
+  if (format == "coresight" || format == "source_data") return format == "coresight";
+  throw Error("{}: [{}] has the format '{}'. Export the trace as coresight or source_data",
+              buffer.file, buffer.name, format);
+}
+
+// A core's type is its name, as Cortex-M55, or its architecture, as ARMv8.1-M.
+bool IsMProfile(const IniFile& core) {
+  const std::string type = Lower(core["device"].Find("type").value_or(""));
+  return type.starts_with("cortex-m") ||
+         (type.starts_with("armv") && type.find("-m") != std::string::npos);
+}
+
 class SnapshotReader {
  public:
   SnapshotReader(const fs::path& folder, Recording& recording)
@@ -63,8 +77,10 @@ class SnapshotReader {
   void Read() {
     for (const auto& entry : main_["device_list"].entries) {
       if (!IsFirstUse(entry.second)) continue;
-      const IniFile device(folder_, PathIn(entry.second));
-      devices_.emplace(Lower(device["device"].Text("name")), device);
+      Try([&] {
+        const IniFile device(folder_, PathIn(entry.second));
+        devices_.emplace(Lower(device["device"].Text("name")), device);
+      });
     }
     for (const auto& [source, buffers] : trace_["source_buffers"].entries) {
       for (const std::string& buffer : SplitList(Lower(buffers)))
@@ -73,11 +89,13 @@ class SnapshotReader {
     for (const auto& [core, source] : trace_["core_trace_sources"].entries)
       cores_of_[Lower(source)].insert(core);
     for (const std::string& buffer : SplitList(trace_["trace_buffers"].Text("buffers"))) {
-      ReadBuffer(trace_[buffer]);
+      ReadBuffer(buffer);
     }
     std::ranges::for_each(used_files_, recording_.on_read);
     recording_.on_read(folder_ / kSnapshotMainFile);
     recording_.on_read(folder_ / PathIn(main_["trace"].Text("metadata")));
+    if (!problems_.empty() && !has_usable_trace_) throw Error("{}", problems_.front());
+    std::ranges::for_each(problems_, recording_.on_bad_part);
     if (recording_.counts.ledger.trace_bytes == 0) {
       throw Error(
           "no buffer of the snapshot holds instruction trace. Check that [source_buffers] gives "
@@ -86,20 +104,34 @@ class SnapshotReader {
   }
 
  private:
+  // A bad device, image or buffer costs only itself.
+  bool Try(const auto& step) {
+    try {
+      step();
+      return true;
+    } catch (const Error& error) {
+      Note(error.what());
+      return false;
+    }
+  }
+
+  void Note(const std::string& problem) {
+    if (noted_.insert(problem).second) problems_.push_back(problem);
+  }
+
   bool IsFirstUse(const std::string& name) {
     std::error_code error;
     return used_files_.insert(fs::weakly_canonical(folder_ / PathIn(name), error)).second || error;
   }
 
   SharedBytes Load(const std::string& name) {
-    const auto [file, is_new] = files_.try_emplace(name);
-    if (is_new) recording_.on_read(folder_ / PathIn(name));
+    if (const auto known = files_.find(name); known != files_.end()) return known->second;
+    recording_.on_read(folder_ / PathIn(name));
     try {
-      if (is_new) file->second = MapFile(folder_ / PathIn(name));
+      return files_[name] = MapFile(folder_ / PathIn(name));
     } catch (const Error& error) {
       throw Error("{} {}", name, error.what());
     }
-    return file->second;
   }
 
   const IniFile& Device(const std::string& name) const {
@@ -111,29 +143,44 @@ class SnapshotReader {
         name, kSnapshotMainFile);
   }
 
-  void ReadBuffer(const IniSection& buffer) {
-    const std::string format = Lower(buffer.Text("format"));
-    if (format != "coresight" && format != "source_data") {
-      throw Error("{}: [{}] has the format '{}'. Export the trace as coresight or source_data",
-                  buffer.file, buffer.name, format);
-    }
-    const bool is_framed = format == "coresight";
+  void ReadBuffer(const std::string& section) {
+    Losses& losses = recording_.counts.ledger.losses;
+    const IniSection buffer = trace_[section];
+    Chunk chunk;
+    if (!Try([&] { chunk.bytes = Join(SplitList(buffer.Text("file"))); }))
+      return losses.Add(Loss::kCutRecording);
     TraceSources sources;
-    for (const std::string& source : sources_of_[Lower(buffer.Text("name"))]) {
-      if (const auto unit = UnitOf(Device(source))) {
+    Try([&] {
+      chunk.is_framed = IsFramed(buffer);
+      sources = SourcesOf(buffer.Text("name"), chunk.is_framed);
+    });
+    if (sources.empty()) return losses.Add(Loss::kUnknownSource, chunk.bytes.view.size());
+    for (const auto& [id, source] : sources) has_usable_trace_ |= with_memory_.contains(source.cpu);
+    chunk.sources = std::make_shared<TraceSources>(std::move(sources));
+    recording_.Submit(std::move(chunk));
+  }
+
+  TraceSources SourcesOf(const std::string& buffer, bool is_framed) {
+    TraceSources sources;
+    std::map<size_t, std::string> names;
+    for (const std::string& name : sources_of_[Lower(buffer)]) {
+      Try([&] {
+        const auto unit = UnitOf(Device(name));
+        if (!unit) return;
         const char* id_register = unit->has_v4_packets() ? "trctraceidr" : "etmtraceidr";
-        const size_t id = is_framed ? Device(source)["regs"].Number(id_register) & 0x7f : 0;
-        sources[id] = SourceOf(source, *unit);
-      }
+        const size_t id = is_framed ? Device(name)["regs"].Number(id_register) & 0x7f : 0;
+        // As in OpenCSD, the first keeps it. If the trace is the other's, it will not fit the code.
+        if (const auto [holder, is_new] = names.try_emplace(id, name); !is_new) {
+          throw Error(
+              "'{}' and '{}' both write to the buffer '{}' {}, and that trace is taken as the "
+              "first's. Remove one from [source_buffers], or give each its own trace ID",
+              holder->second, name, buffer,
+              is_framed ? fmt::format("with trace ID {:#x}", id) : "without frames");
+        }
+        sources[id] = SourceOf(name, *unit);
+      });
     }
-    const SharedBytes bytes = Join(SplitList(buffer.Text("file")));
-    if (sources.empty()) {
-      recording_.counts.ledger.losses.Add(Loss::kUnknownSource, bytes.view.size());
-    } else {
-      recording_.Submit({.bytes = bytes,
-                         .is_framed = is_framed,
-                         .sources = std::make_shared<decltype(sources)>(std::move(sources))});
-    }
+    return sources;
   }
 
   SharedBytes Join(const std::vector<std::string>& names) {
@@ -154,9 +201,10 @@ class SnapshotReader {
     TraceSource& source = known->second;
     if (!is_new) return source;
     for (const std::string& core : cores_of_[name]) {
-      source.unit.m_profile =
-          Lower(Device(core)["device"].Find("type").value_or("")).starts_with("cortex-m");
-      MapMemory(Device(core), *source.fixed_thread);
+      Try([&] {
+        source.unit.m_profile = IsMProfile(Device(core));
+        MapMemory(Device(core), *source.fixed_thread);
+      });
     }
     return source;
   }
@@ -170,14 +218,17 @@ class SnapshotReader {
     std::vector<Image> images;
     for (const IniSection& dump : core.sections()) {
       if (!dump.name.starts_with("dump")) continue;
-      const SharedBytes file = Load(dump.Text("file"));
-      Bytes bytes =
-          file.view.subspan(std::min<uint64_t>(dump.NumberOr("offset", 0), file.view.size()));
-      bytes = bytes.first(std::min<uint64_t>(dump.NumberOr("length", UINT64_MAX), bytes.size()));
-      if (!bytes.empty())
-        images.push_back({dump.Text("file"), dump.Number("address"), file.Share(bytes)});
+      Try([&] {
+        const SharedBytes file = Load(dump.Text("file"));
+        Bytes bytes =
+            file.view.subspan(std::min<uint64_t>(dump.NumberOr("offset", 0), file.view.size()));
+        bytes = bytes.first(std::min<uint64_t>(dump.NumberOr("length", UINT64_MAX), bytes.size()));
+        if (!bytes.empty())
+          images.push_back({dump.Text("file"), dump.Number("address"), file.Share(bytes)});
+      });
     }
     if (images.empty()) return;
+    with_memory_.insert(thread);
     std::ranges::stable_sort(images, {}, &Image::address);
 
     // Images have no build id. A digest in the name keeps different memory from ever being merged.
@@ -219,6 +270,10 @@ class SnapshotReader {
   std::map<std::string, std::set<std::string>> sources_of_;  // By buffer.
   std::map<std::string, std::set<std::string>> cores_of_;    // By source.
   std::map<std::string, TraceSource> sources_;
+  std::set<uint32_t> with_memory_;  // Of those, by number.
+  bool has_usable_trace_ = false;
+  std::vector<std::string> problems_;
+  std::set<std::string> noted_;
 };
 
 }  // namespace
