@@ -30,9 +30,12 @@ bool IsLoopEnd(uint32_t op) { return (op & 0xffcff001) == 0xf00fc001; }
 bool IsLoopStart(uint32_t op) {
   return (op & 0xfff0f001) == 0xf040c001 || (op & 0xffc0f001) == 0xf000c001;
 }
+// It is encoded as a load of several registers through the PC.
+bool IsClrm(uint32_t op) { return op >> 16 == 0xe89f; }
 bool IsBxaut(uint32_t op) { return (op & 0xfff00ff0) == 0xfb500f10; }
 
 Instruction DecodeWide(uint32_t op, uint64_t pc) {
+  if (IsClrm(op)) return {};
   if (IsLoopEnd(op) || IsLoopStart(op)) {
     const uint64_t distance = (op & 0x7fe) << 1 | (op >> 10 & 2);
     return Direct(4, IsLoopEnd(op) ? pc - distance : pc + distance);
@@ -91,8 +94,9 @@ Instruction DecodeT32(uint32_t halfwords, uint64_t address) {
   return first < 0xe800 ? DecodeNarrow(first, pc) : DecodeWide(first << 16 | halfwords >> 16, pc);
 }
 
-uint32_t AsArmV7Branch(uint32_t halfwords) {
+uint32_t AsArmV7(uint32_t halfwords) {
   const uint32_t op = std::rotl(halfwords, 16);
+  if (IsClrm(op)) return std::rotl(0xf3af8000U, 16);   // NOP.W
   if (IsBxaut(op)) return std::rotl(0xf8d0f000U, 16);  // LDR PC, [R0]
   if (!IsLoopEnd(op) && !IsLoopStart(op)) return halfwords;
   const auto distance = static_cast<uint32_t>(DecodeWide(op, 0).target);

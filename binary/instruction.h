@@ -37,8 +37,8 @@ uint32_t OpenCsdVersionFor(uint32_t op);
 Instruction DecodeA32(uint32_t op, uint64_t address);
 // `halfwords` holds the first in its low half. The second is ignored if the first stands alone.
 Instruction DecodeT32(uint32_t halfwords, uint64_t address);
-// For a branch that is new in Armv8.1-M, an old one of the same size that leads to the same place.
-// Any other Thumb instruction is returned as it is.
-uint32_t AsArmV7Branch(uint32_t halfwords);
+// For an instruction of Armv8.1-M that an older decoder would misread, an old one of the same size
+// that leads to the same place. Any other Thumb instruction is returned as it is.
+uint32_t AsArmV7(uint32_t halfwords);
 
 }  // namespace etmprof

@@ -5,10 +5,12 @@
 #include <gtest/gtest.h>
 #include <llvm/MC/MCInst.h>
 #include <llvm/MC/MCInstrAnalysis.h>
+#include <re2/re2.h>
 
 #include <bit>
 #include <map>
 #include <random>
+#include <set>
 
 #include "binary/llvm_target.h"
 
@@ -64,8 +66,25 @@ class Comparison : LlvmDecoder {
     return is_direct && target != (ours.target & ~1ULL) ? "target" : nullptr;
   }
 
+  // LLVM also decodes writes to the PC that the architecture leaves unpredictable, and takes an
+  // exception for a call.
   bool IsBranch(const llvm::MCInst& theirs) const {
-    return instructions->get(theirs.getOpcode()).mayAffectControlFlow(theirs, *registers);
+    static const RE2 kMayWritePc(
+        "(t|t2)?(LDR(i12|i8|rs|s|pci|_P.*|T_.*)|(ADC|ADD|AND|BIC|EOR|MOV|MVN|ORR|RSB|RSC|SBC|SUB)"
+        "(ri|rr|rsi|i|r|r_TC|si|hirr|rSP|spr)|ADR)");
+    static const RE2 kLoadsMany("(t2|sys)?LDM.*|tPOP"), kReturns("RFE.*|TEXIT"),
+        kIsException("(t|t2)?(SVC|HVC|SMC)|DRPS");
+    const std::string name = instructions->getName(theirs.getOpcode()).str();
+    const llvm::MCInstrDesc& description = instructions->get(theirs.getOpcode());
+    if (description.isBranch() || description.isCall() || description.isReturn())
+      return !RE2::FullMatch(name, kIsException);
+    const auto is_pc = [&](const llvm::MCOperand& operand) {
+      return operand.isReg() && operand.getReg() == registers->getProgramCounter();
+    };
+    if (set_ == kA64 || std::ranges::none_of(theirs, is_pc)) return RE2::FullMatch(name, kReturns);
+    if (RE2::FullMatch(name, kLoadsMany)) return is_pc(theirs.end()[-1]);
+    return RE2::FullMatch(name, kReturns) ||
+           (is_pc(theirs.getOperand(0)) && RE2::FullMatch(name, kMayWritePc));
   }
 
   const Set set_;
@@ -74,12 +93,12 @@ class Comparison : LlvmDecoder {
 };
 
 // Every value of one half with a sample of the other, and all of both where branches are dense.
-Comparison& Sweep(Comparison& comparison, bool is_thumb) {
+void Sweep(Comparison& comparison, bool is_thumb) {
   std::mt19937 random(1);
   const auto put = [&](uint32_t op) { comparison.Try(is_thumb ? std::rotl(op, 16) : op); };
   for (uint32_t high = 0; high <= 0xffff; ++high) {
     for (const uint32_t low :
-         {0x0000, 0x001f, 0x03e0, 0x0f10, 0x8000, 0x8f00, 0xc001, 0xf000, 0xff10})
+         {0x0000, 0x001f, 0x03e0, 0x0f10, 0x8000, 0x8f00, 0xc001, 0xf000, 0xf010, 0xff10})
       put(high << 16 | low);
     for (int i = 0; i < 8; ++i) put(high << 16 | (random() & 0xffff));
   }
@@ -87,7 +106,6 @@ Comparison& Sweep(Comparison& comparison, bool is_thumb) {
                               0xd71f, 0xd73f, 0xf00f, 0xf041, 0xe12f, 0xe160}) {
     for (uint32_t low = 0; low <= 0xffff; ++low) put(high << 16 | low);
   }
-  return comparison;
 }
 
 void ExpectAgreement(LlvmTarget::Set set, std::initializer_list<const char*> among_them) {
@@ -108,7 +126,7 @@ TEST(Branches, OfMProfile) {
 TEST(Branches, OfArmV81MHaveOlderOnesThatLeadToTheSamePlace) {
   for (const uint32_t high : {0xf00f, 0xf01f, 0xf02f, 0xf042, 0xf012}) {
     for (uint32_t low = 0xc001; low < 0xd000; low += 2) {
-      const uint32_t newer = low << 16 | high, older = AsArmV7Branch(newer);
+      const uint32_t newer = low << 16 | high, older = AsArmV7(newer);
       ASSERT_EQ(older & 0xd000fbc0, 0x8000f000) << "a BEQ.W";
       ASSERT_EQ(DecodeT32(older, kAddress).target, DecodeT32(newer, kAddress).target);
     }

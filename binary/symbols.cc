@@ -21,9 +21,10 @@ ElfAddress AddressOf(const SymbolRef& symbol) {
   return {expectedToOptional(symbol.getAddress()).value_or(0)};
 }
 
-bool IsInText(const SymbolRef& symbol) {
+std::optional<llvm::object::SectionRef> SectionOf(const SymbolRef& symbol) {
   const auto section = expectedToOptional(symbol.getSection());
-  return section && *section != symbol.getObject()->section_end() && (*section)->isText();
+  if (!section || *section == symbol.getObject()->section_end()) return std::nullopt;
+  return **section;
 }
 
 // Fedora and Android keep the other functions' symbols in a small ELF file inside a stripped one.
@@ -70,15 +71,19 @@ void Symbols::Add(const ElfFile& file) {
   const auto& object = llvm::cast<llvm::object::ELFObjectFileBase>(file.object());
   for (const llvm::object::ELFSymbolRef symbol :
        file.has_symbols() ? object.symbols() : object.getDynamicSymbolIterators()) {
+    const auto section = SectionOf(symbol);
     // The kernel's assembly gives code that is not called as C is a size, but no type.
-    const bool is_untyped_code =
-        symbol.getELFType() == llvm::ELF::STT_NOTYPE && symbol.getSize() > 0 && IsInText(symbol);
+    const bool is_untyped_code = symbol.getELFType() == llvm::ELF::STT_NOTYPE &&
+                                 symbol.getSize() > 0 && section && section->isText();
     if (symbol.getELFType() != llvm::ELF::STT_FUNC && !is_untyped_code) continue;
     const uint32_t flags = expectedToOptional(symbol.getFlags()).value_or(SymbolRef::SF_Undefined);
     if (flags & SymbolRef::SF_Undefined) continue;
-    functions_.push_back({AddressOf(symbol), symbol.getSize(), NameOf(symbol),
+    functions_.push_back({AddressOf(symbol),
+                          symbol.getSize(),
+                          NameOf(symbol),
                           (flags & SymbolRef::SF_Thumb) != 0,
-                          static_cast<uint32_t>(functions_.size())});
+                          static_cast<uint32_t>(functions_.size()),
+                          {section ? section->getAddress() + section->getSize() : 0}});
   }
 }
 
@@ -96,7 +101,9 @@ const FunctionSymbol* Symbols::AtOrBefore(ElfAddress address) const {
 ElfAddress Symbols::EndOf(const FunctionSymbol& function) const {
   const auto next =
       std::ranges::upper_bound(functions_, function.address, {}, &FunctionSymbol::address);
-  return function.size || next == functions_.end() ? function.end() : next->address;
+  if (function.size || function.section_end <= function.address) return function.end();
+  return next == functions_.end() ? function.section_end
+                                  : std::min(next->address, function.section_end);
 }
 
 std::optional<ElfAddress> FindSymbol(const ElfFile& file, std::string_view name) {

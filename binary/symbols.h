@@ -16,6 +16,7 @@ struct FunctionSymbol {
   std::string_view name;  // Lives as long as the ELF file.
   bool is_thumb;
   uint32_t number;  // Rises with its place in the symbol table.
+  ElfAddress section_end;
 
   ElfAddress end() const { return address + size; }
   std::string_view SourceName() const { return SourceNameOf(name); }
@@ -38,7 +39,7 @@ class Symbols {
   std::span<const FunctionSymbol> At(ElfAddress address) const;
   // The last function that starts at or before the address, if any.
   const FunctionSymbol* AtOrBefore(ElfAddress address) const;
-  // Assembly may give no size, and then the next function ends it.
+  // Assembly may give no size, and then the next function ends it, or its section does.
   ElfAddress EndOf(const FunctionSymbol& function) const;
 
  private:

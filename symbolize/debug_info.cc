@@ -212,7 +212,9 @@ class DebugInfo::Reader {
     });
   }
 
+  // A dropped section's lines follow one another from address 0.
   void ReadLines(llvm::DWARFUnit& skeleton, Unit& unit) {
+    constexpr uint64_t kLongestPadding = 256;
     unit.lines = dwarf_.context().getLineTableForUnit(&skeleton);
     if (!unit.lines) return;
     for (const Sequence& sequence : unit.lines->Sequences) {
@@ -223,6 +225,24 @@ class DebugInfo::Reader {
       }
     }
     unit.sequences.Sort();
+    for (const auto& [first, end, sequence] : unit.sequences.entries()) {
+      if (!unit.dropped_end || first > unit.dropped_end + kLongestPadding) break;
+      unit.dropped_end = std::max(unit.dropped_end, end);
+    }
+  }
+
+  // Of lines that overlap, the real ones start and end with real functions.
+  static void DropDeadLines(Unit& unit) {
+    if (!unit.dropped_end) return;
+    const auto clashing = unit.sequences.Clashing();
+    const std::set<const Sequence*> doubtful(clashing.begin(), clashing.end());
+    const auto all = std::exchange(unit.sequences, {});
+    for (const auto& [first, end, sequence] : all.entries()) {
+      const auto opening = unit.functions.At(first), closing = unit.functions.At(end - 1);
+      if (!doubtful.contains(sequence) || (!opening.empty() && opening[0].first == first &&
+                                           !closing.empty() && closing[0].end == end))
+        unit.sequences.Add(first, end, sequence);
+    }
   }
 
   void ReadUnit(llvm::DWARFUnit& skeleton, Unit& unit) {
@@ -242,6 +262,7 @@ class DebugInfo::Reader {
       }
     }
     unit.functions.Sort();
+    DropDeadLines(unit);
     if (has_declarations) return;
     unit.functions = {};
     const bool is_assembly =

@@ -125,7 +125,7 @@ struct Session {
       // OpenCSD 1.3.3 would run past Armv8.1-M's branches. Given one instruction at a time, it
       // cannot cache any, so each read starts at one.
       if (static_cast<const Session*>(context)->unit.m_profile && size >= 4) {
-        const uint32_t halfwords = AsArmV7Branch(LoadUnaligned<uint32_t>(out));
+        const uint32_t halfwords = AsArmV7(LoadUnaligned<uint32_t>(out));
         std::memcpy(out, &halfwords, size = sizeof halfwords);
       }
     });

@@ -1,20 +1,12 @@
 """BOLT 19 and 22 take the profile, and what they make of it runs."""
 
 import re
-import shlex
 from pathlib import Path
 
 import pytest
 
-from consumers import PROFILING, advice, output_of, taken_branches, trace, write
+from consumers import PROFILING, follow, output_of, taken_branches, trace, write
 from tools import CLANG, FLOWS, WORKLOAD, encode, etmprof, fails, run
-
-
-def follow(messages, version):
-    """Runs the advised commands, and gives what they print."""
-    commands = [shlex.split(line) for line in advice(messages)]
-    results = [run(f"/usr/lib/llvm-{version}/bin/{name}", *rest) for name, *rest in commands]
-    return "".join(result.stdout + result.stderr for result in results)
 
 
 def optimise_workload(version, *machine):

@@ -42,3 +42,32 @@ def test_gcc_12_gets_the_largest_count_of_a_line():
     run(*GCC, *advised_flags(write("gcov")), "-fdump-ipa-afdo-details-blocks=dump", "-c", "app.cc")
     step = re.search(r"void Step \(int i\)\n\{.*?\n\}", Path("dump").read_text(), re.S)[0]
     assert "count 7 (auto FDO)" not in step and "count 700 (auto FDO)" in step
+
+
+ARMS = """volatile int sink;
+[[gnu::noipa]] int First(int x) { return sink = x; }
+[[gnu::noipa]] int Second(int x) { return sink = -x; }
+[[gnu::noipa]] int Pointee(int x) { return sink = 2 * x; }
+[[gnu::noipa]] void Other(int x) { sink = 3 * x; }
+int (*volatile pointer)(int) = Pointee;
+int main() {
+  for (int i = 0; i < 1000; ++i) {
+    if (i % 10 < 3)
+      First(First(i) + Second(i) + pointer(i));
+    else
+      Other(i);
+  }
+}"""
+
+
+def test_a_line_with_several_calls_counts_once_and_has_only_its_indirect_targets(gcc):
+    trace(*gcc, "-O2", "-g", source=ARMS)
+    dumps = ["-fdump-ipa-afdo-details-blocks=dump", "-fopt-info-optimized"]
+    result = run(*gcc, *advised_flags(write("gcov")), *dumps, "-c", "app.cc")
+    blocks = Path("dump").read_text().split("basic block")
+
+    def count_of(call):
+        return re.search(r"count (\d+)", [b for b in blocks if f" {call} (i_" in b][-1])[1]
+
+    assert (count_of("Second"), count_of("Other")) == ("300", "700")
+    assert "=> First" not in result.stderr and b"_Z7Pointeei" in Path("profile").read_bytes()

@@ -5,16 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from consumers import PROFILING, PROGRAM, llvm_numbers as ours, trace
-from counts import profgen_input, read_llvm_text
+from consumers import PROFILING, PROGRAM, llvm_numbers as ours, profgen, trace
+from counts import read_llvm_text
 from tools import CLANG, FLOWS, GCC, WORKLOAD, encode, etmprof, run
-
-
-def profgen(binary, truth):
-    Path("ranges").write_text(profgen_input(truth, f"/target/{binary.name}"))
-    flags = ["--up=ranges", "--use-offset=0", "--format=text", "-o", "profgen"]
-    run("llvm-profgen-22", f"--binary={binary}", *flags)
-    return read_llvm_text(Path("profgen").read_text())
 
 
 def with_calls(theirs, found, is_extra):

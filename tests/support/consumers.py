@@ -1,8 +1,11 @@
 """A program with something for each optimiser, and ways to see what became of it under QEMU."""
 
+import json
+import shlex
 from pathlib import Path
+from typing import Any
 
-from counts import read_llvm_text
+from counts import profgen_input, read_llvm_text
 from tools import build, capture, encode, etmprof, run, taken_in
 
 PROGRAM = """
@@ -74,6 +77,19 @@ def llvm_numbers(*arguments: object) -> dict[tuple[str, ...], int]:
     return read_llvm_text(result.stdout)
 
 
+def profgen(binary: Path, truth: Path) -> dict[tuple[str, ...], int]:
+    """What llvm-profgen makes of QEMU's counts."""
+    Path("ranges").write_text(profgen_input(truth, f"/target/{binary.name}"))
+    flags = ["--up=ranges", "--use-offset=0", "--format=text", "-o", "profgen"]
+    run("llvm-profgen-22", f"--binary={binary}", *flags)
+    return read_llvm_text(Path("profgen").read_text())
+
+
+def app_report(*flags: object) -> dict[str, Any]:
+    chosen = ["--symdir", "symdir", "--binary", "/app$"]
+    return dict(json.loads(etmprof("report", "app.data", *chosen, *flags, "--json").stdout))
+
+
 def advice(messages: str) -> list[str]:
     """The commands that etmprof says to run."""
     lines = [line.strip() for line in messages.splitlines()]
@@ -82,6 +98,13 @@ def advice(messages: str) -> list[str]:
 
 def advised_flags(messages: str) -> list[str]:
     return advice(messages)[0].split()[1:]
+
+
+def follow(messages: str, version: int) -> str:
+    """Runs the advised commands of that BOLT, and gives what they print."""
+    commands = [shlex.split(line) for line in advice(messages)]
+    results = [run(f"/usr/lib/llvm-{version}/bin/{name}", *rest) for name, *rest in commands]
+    return "".join(result.stdout + result.stderr for result in results)
 
 
 def output_of(program: str, *arguments: object) -> str:

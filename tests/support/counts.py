@@ -83,14 +83,14 @@ def read_llvm_text(text: str) -> dict[tuple[str, ...], int]:
             stack.append(name)
             numbers[name, "total"], numbers[name, "head"] = int(total), int(head)
             continue
-        place, first, *calls = line.split()
+        place, rest = line.split(maxsplit=1)
         place = place.rstrip(":")
-        if first.isdigit():
+        if (first := rest.split()[0]).isdigit():
             numbers[(*stack, place)] = int(first)
-            for callee, count in (call.rsplit(":", 1) for call in calls):
+            for callee, count in re.findall(r" (.+?):(\d+)(?= |$)", rest):
                 numbers[(*stack, place, callee)] = int(count)
         else:
-            name, total = first.rsplit(":", 1)
+            name, total = rest.rsplit(":", 1)
             stack.append(f"{place} {name}")
             numbers[(*stack, "total")] = int(total)
     return numbers

@@ -1,0 +1,108 @@
+"""A binary that BOLT rewrote gives the profiles of its original."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from consumers import PROFILING, RESULT, advice, follow, llvm_numbers, output_of, taken_branches
+from consumers import trace, write
+from counts import read_truth
+from tools import CLANG, GCC, WORKLOAD, autofdo, capture, encode, fails, run
+
+LAYOUT = "-reorder-blocks=ext-tsp -reorder-functions=cdsort -split-functions -split-all-cold"
+
+
+def rewrite(version, *flags, arguments=()):
+    """Replaces ./app and its recording, and leaves the original in symdir/before."""
+    follow(write("bolt", "--bolt-version", version), version)
+    shutil.copy("app", "symdir/before")
+    bolt = f"/usr/lib/llvm-{version}/bin/llvm-bolt"
+    run(bolt, "symdir/before", "-data=app.fdata", "-o", "app", *flags)
+    return encode("app", capture("app", *arguments))
+
+
+def addresses(format):
+    write(format)
+    return Path("profile").read_text()
+
+
+def profgen_counts():
+    """Each instruction's count, and each branch's."""
+    text = addresses("profgen")
+    counts = dict(re.findall(r"(\w+->\w+):(\d+)", text))
+    for first, last, count in re.findall(r"(\w+)-(\w+):(\d+)", text):
+        for at in range(int(first, 16), int(last, 16) + 4, 4):
+            counts[at] = counts.get(at, 0) + int(count)
+    return counts
+
+
+@pytest.mark.parametrize("version", [19, 22])
+@pytest.mark.parametrize(
+    "command, layout",
+    [
+        ([*CLANG, *PROFILING, "-Wl,--emit-relocs"], LAYOUT),
+        ([*CLANG, *PROFILING, "-Wl,--emit-relocs", "-no-pie"], LAYOUT + " -lite -icf=1"),
+        ([*CLANG, "-O0", "-g", "-Wl,--emit-relocs"], LAYOUT + " -update-debug-sections"),
+        ([*GCC, "-O2", "-g", "-Wl,--emit-relocs"], LAYOUT),
+        ([*CLANG, *PROFILING], "-reorder-blocks=ext-tsp"),
+    ],
+    ids=["clang", "lite", "unoptimised", "gcc", "in-place"],
+)
+def test_the_counts_are_those_of_a_run_of_the_original(version, command, layout):
+    expected, counts = llvm_numbers(trace(*command)[0]), profgen_counts()
+    recording, truth = rewrite(version, "--enable-bat", *layout.split())
+    found = autofdo(recording, "--symdir=symdir")
+    assert found["/target/app"] == read_truth(truth)["/target/app"]
+    assert profgen_counts() == counts
+    assert llvm_numbers(recording) == expected
+
+
+def test_a_large_program_with_exceptions_and_jump_tables():
+    shutil.copy(WORKLOAD, "app")
+    expected = llvm_numbers(encode("app", capture("app", 1, 12))[0])
+    recording, _ = rewrite(22, "--enable-bat", *LAYOUT.split(), "-split-eh", arguments=(1, 12))
+    assert llvm_numbers(recording) == expected and len(expected) > 5000
+
+
+@pytest.mark.parametrize("version", [19, 22])
+def test_the_advised_commands_rewrite_the_original_again(version):
+    trace(*CLANG, *PROFILING, "-Wl,--emit-relocs")
+    plain = taken_branches("app")
+    rewrite(version, "--enable-bat")
+    messages = write("bolt", "--bolt-version", version)
+    assert advice(messages)[1].startswith("llvm-bolt symdir/before ")
+    follow(messages, version)
+    assert output_of("app.bolt") == RESULT and taken_branches("app.bolt") <= plain - 980
+
+
+def refusal(format):
+    return fails("profile", "app.data", "--symdir=symdir", "--binary=/app$", "--format", format)
+
+
+def test_without_the_table_it_says_how_to_get_one():
+    trace(*CLANG, *PROFILING, "-Wl,--emit-relocs", "-fbasic-block-address-map")
+    rewrite(22, *LAYOUT.split())
+    for format in ("bolt", "llvm", "gcov", "profgen", "propeller"):
+        assert "--enable-bat" in refusal(format)
+
+
+def test_debug_info_that_bolt_updated_does_without_the_table():
+    trace(*CLANG, *PROFILING, "-Wl,--emit-relocs")
+    found = llvm_numbers(rewrite(22, *LAYOUT.split(), "-update-debug-sections")[0])
+    assert found["_Z5Checki", "head"] == 1000 and found["_Z5Checki", "6", "_Z4Rarev"] == 10
+
+
+def test_without_the_original_its_build_id_is_named():
+    trace(*CLANG, *PROFILING, "-Wl,--emit-relocs,--build-id=0x" + "ab" * 20)
+    rewrite(22, "--enable-bat")
+    Path("symdir/before").unlink()
+    assert "build id " + "ab" * 20 in refusal("llvm")
+    assert "llvm-bolt ORIGINAL " in write("bolt")
+
+
+def test_calls_that_bolt_inlined_cannot_be_taken_back():
+    trace(*CLANG, *PROFILING, "-Wl,--emit-relocs")
+    rewrite(22, "--enable-bat", "--inline-small-functions")
+    assert "inlined" in refusal("llvm")
