@@ -94,9 +94,10 @@ std::string BuildIdBeforeBolt(const ElfFile& file) {
                      std::stoi(id.substr(id.size() - 1), nullptr, 16) ^ 1);
 }
 
-bool WasInlinedByBolt(const ElfFile& file) {
+bool HasCodeCopiedByBolt(const ElfFile& file) {
   const auto command_line = file.FindSection(".note.bolt_info");
-  static const RE2 kFlag(R"( --?(force-inline|inline-(all|small-functions)(=1|=true)?[ \x00]))",
+  static const RE2 kFlag(R"((?i) --?(force-inline|tail-duplication[= ](agg|mod|cache)|)"
+                         R"(inline-(all|small-functions)(=1|=true)?[ \x00]))",
                          RE2::Latin1);
   return command_line && RE2::PartialMatch(std::string(AsText(command_line->bytes)) + ' ', kFlag);
 }

@@ -28,7 +28,7 @@ std::vector<BoltFragment> ReadBoltTable(const ElfFile& file);
 
 // Empty if the file has none.
 std::string BuildIdBeforeBolt(const ElfFile& file);
-// The table says nothing of code that BOLT copied from one function into another.
-bool WasInlinedByBolt(const ElfFile& file);
+// Whether its command line has BOLT inline calls or duplicate blocks. The table omits those copies.
+bool HasCodeCopiedByBolt(const ElfFile& file);
 
 }  // namespace etmprof

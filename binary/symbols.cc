@@ -3,6 +3,8 @@
 #include <llvm/Object/ELFObjectFile.h>
 
 #include <algorithm>
+#include <cctype>
+#include <cstring>
 
 #include "io/archive.h"
 #include "io/error.h"
@@ -56,7 +58,15 @@ std::string_view SourceNameOf(std::string_view symbol) {
   constexpr std::string_view kUnique = ".__uniq.";
   const size_t unique = symbol.find(kUnique);
   const size_t kept = unique == symbol.npos ? EndOfRustName(symbol) + 1 : unique + kUnique.size();
-  return symbol.substr(0, symbol.find('.', kept));
+  return symbol.substr(0, symbol.find_first_of(".@", kept));
+}
+
+bool IsVariantOf(std::string_view name, std::string_view other) {
+  const auto [at, in_other] = std::ranges::mismatch(name, other);
+  return name.size() == other.size() &&
+         (at == name.end() ||
+          (at != name.begin() && std::isdigit(*at) && std::isdigit(*in_other) &&
+           std::strchr("CDI", at[-1]) && std::equal(at + 1, name.end(), in_other + 1)));
 }
 
 Symbols::Symbols(const ElfFile& file)
@@ -77,7 +87,10 @@ void Symbols::Add(const ElfFile& file) {
                                  symbol.getSize() > 0 && section && section->isText();
     if (symbol.getELFType() != llvm::ELF::STT_FUNC && !is_untyped_code) continue;
     const uint32_t flags = expectedToOptional(symbol.getFlags()).value_or(SymbolRef::SF_Undefined);
-    if (flags & SymbolRef::SF_Undefined) continue;
+    // BOLT gives some of the marks between code and data, such as $x, a function's type.
+    const std::string_view stem = SourceNameOf(NameOf(symbol));
+    if ((flags & SymbolRef::SF_Undefined) || (stem.size() == 2 && stem[0] == '$')) continue;
+    has_locals_ |= !(flags & SymbolRef::SF_Global) && !(flags & SymbolRef::SF_Hidden);
     functions_.push_back({AddressOf(symbol),
                           symbol.getSize(),
                           NameOf(symbol),

@@ -7,8 +7,11 @@
 
 namespace etmprof {
 
-// A symbol without what link-time optimisation, splitting and cloning add after a dot.
+// A symbol without what link-time optimisation, splitting and cloning add after a dot, and
+// without its version.
 std::string_view SourceNameOf(std::string_view symbol);
+// A constructor or destructor has aliases whose names differ from its own in that one digit.
+bool IsVariantOf(std::string_view name, std::string_view other);
 
 struct FunctionSymbol {
   ElfAddress address;
@@ -35,6 +38,9 @@ class Symbols {
   // False if only exported functions are known.
   bool is_complete() const { return is_complete_; }
 
+  // False also after the linker's -x.
+  bool has_locals() const { return has_locals_; }
+
   // A function and its aliases.
   std::span<const FunctionSymbol> At(ElfAddress address) const;
   // The last function that starts at or before the address, if any.
@@ -47,6 +53,7 @@ class Symbols {
 
   std::shared_ptr<const ElfFile> embedded_;
   bool is_complete_;
+  bool has_locals_ = false;
   std::vector<FunctionSymbol> functions_;
 };
 

@@ -8,6 +8,7 @@ namespace {
 
 // How much the recordings had, in one of the units that notes have.
 double WholeOf(std::string_view unit, const BranchList& list, const Losses& losses) {
+  if (unit == "times") return 0;  // Nothing says how long each was.
   if (unit == "bytes") return list.ledger.trace_bytes;
   double whole = 0;
   if (unit == "paths") {

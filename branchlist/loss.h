@@ -17,6 +17,8 @@ enum class Loss {
   kOverflow,
   kTruncatedBuffer,
   kWrappedBuffer,
+  kBufferSwitch,
+  kNotStarted,
   kMissingData,
   kUnannouncedData,
   kLostRecords,
@@ -65,6 +67,11 @@ inline constexpr auto kLosses = std::to_array<LossInfo>({
      "Tracing stopped because a buffer was full. Record with a larger AUX buffer."},
     {"wrapped_buffer", "times", Severity::kWarning,
      "A buffer wrapped and its oldest trace was overwritten. Record with a larger AUX buffer."},
+    {"buffer_switch", "times", Severity::kNote,
+     "A TRBE paused for a moment while its driver moved it on. Nothing was overwritten."},
+    {"not_started", "times", Severity::kWarning,
+     "Tracing could not start, as when another session has the sink. End that session, and look in "
+     "`dmesg`."},
     {"missing_data", "bytes", Severity::kWarning,
      "The kernel announced trace that is not in the file. If the file is whole, record with larger "
      "buffers."},

@@ -44,7 +44,9 @@ class ListReader {
     for (const auto& traced : list.traced()) {
       Require(traced.type() <= 2);
       const Role role = std::array{Role::kUser, Role::kKernel, Role::kModule}[traced.type()];
-      Binary binary = NewBinary(traced, role, AddressKind::kElfAddress, traced.kernel().start());
+      const AddressKind kind =
+          traced.has_file_offsets() ? AddressKind::kFileOffset : AddressKind::kElfAddress;
+      Binary binary = NewBinary(traced, role, kind, traced.kernel().start());
       MeasureFromBase(traced.module(), traced.starts(), binary);
       AddPaths(traced.starts(), binary);
     }

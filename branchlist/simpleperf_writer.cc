@@ -29,6 +29,7 @@ void Store(const Section& section, sp::List::TracedBinary& out) {
   const bool is_from_stext = label.kind == AddressKind::kKernelCodeOffset;
   out.set_path(label.path);
   if (!label.build_id.empty()) out.set_build_id(PaddedBuildId(label.build_id));
+  out.set_has_file_offsets(label.kind == AddressKind::kFileOffset);
   if (label.kind == AddressKind::kModuleOffset) out.set_type(2);
   if (label.role == Role::kKernel) {
     out.set_type(1);

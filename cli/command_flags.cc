@@ -104,7 +104,20 @@ void AddInject(CLI::App& app, Flags& flags) {
   command
       .add_option("--output", flags.inject.output_format, "autofdo (default), bolt or branch-list")
       ->type_name("FORMAT")
+      ->check([](const std::string& format) {
+        return format == "profgen" ? "simpleperf does not say what profgen's addresses start from. "
+                                     "Use `etmprof profile --format profgen`"
+                                   : "";
+      })
       ->check(CLI::IsMember({"autofdo", "bolt", "branch-list"}).description(""));
+  for (const std::string flag : {"--per-app", "--only-profileable-app", "--add-version-code"}) {
+    const auto refuse = [flag] {
+      throw CLI::ValidationError(flag,
+                                 "is not supported, since simpleperf does not say what it does. "
+                                 "Choose an app's code with --binary, and write with -o DIR/");
+    };
+    command.add_flag_callback(flag, refuse)->trigger_on_parse()->group("");
+  }
   command.add_flag("-z", flags.inject.compress, "Compress a branch list");
   command.add_option("--dump", flags.inject.dumped_list, "Print a branch list")->type_name("FILE");
   AddRepeatable(command, "--dump-etm", "TYPE,...", flags.inject.dumped_trace,
@@ -214,6 +227,9 @@ void AddDeviceFlags(CLI::App& command, DeviceFlags& flags) {
       ->type_name("DIR");
   command.add_flag("-a,--all-cpus", scope.system_wide, "Trace the whole system");
   command.add_flag("--kernel", scope.kernel, "Trace the kernel");
+  command.add_option("--app", scope.app, "Android: trace this app, which may need no root")
+      ->type_name("PACKAGE")
+      ->excludes("-a");
   AddChoice(command, "--recorder", "NAME", scope.recorder,
             {{"perf", Recorder::kPerf}, {"simpleperf", Recorder::kSimpleperf}},
             "perf or simpleperf (default: the platform's own)")
@@ -246,7 +262,8 @@ void AddRecord(CLI::App& app, Flags& flags) {
   command.add_option("-p,--pid", options.process, "Watch a running process")
       ->type_name("PID")
       ->check(CLI::PositiveNumber.description(""))
-      ->excludes("-a");
+      ->excludes("-a")
+      ->excludes("--app");
   CLI::Option* user =
       command.add_flag("--user")->description("Trace user space (the default, but for --kernel)");
   command.add_option("--duration", options.seconds, "Stop after so many seconds")
@@ -257,10 +274,13 @@ void AddRecord(CLI::App& app, Flags& flags) {
        {command.add_option("--keep-raw", device.raw_file, "Keep the recording itself too")
             ->type_name("FILE"),
         command
-            .add_option("--flush-interval", options.flush_milliseconds,
-                        "simpleperf: how often to empty the sink")
+            .add_option("--flush-interval,--aux-flush-interval", options.flush_milliseconds,
+                        "How often to empty the sink")
             ->type_name("MS")
             ->check(CLI::PositiveNumber.description("")),
+        AddRepeatable(command, "--only", "FILE", options.traced_files,
+                      "Trace only this binary of the device; repeatable"),
+        command.add_flag("-z", options.compresses, "simpleperf: compress the recording"),
         command.add_flag("--timestamps", options.timestamps, "Put timestamps in the trace"),
         command.add_flag("--cycles", options.cycles, "Put cycle counts in the trace"),
         command.add_flag("--strobe", options.strobes, "perf: trace in short windows"),
@@ -274,8 +294,9 @@ void AddRecord(CLI::App& app, Flags& flags) {
   AddSelectionFlags(command, flags.read);
   command.get_option("--symdir")->group(kMore);
   command.callback([&flags, &options, user] {
-    if (options.command.empty() && !options.process && !options.scope.system_wide)
-      throw CLI::RequiredError("A COMMAND, --pid or -a");
+    if (options.command.empty() && !options.process && !options.scope.system_wide &&
+        options.scope.app.empty())
+      throw CLI::RequiredError("A COMMAND, --pid, --app or -a");
     options.user = *user || !options.scope.kernel;
     RunRecord(flags.read, flags.device);
   });

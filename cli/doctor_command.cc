@@ -13,9 +13,9 @@ namespace {
 
 // For doing it by hand, on the device.
 std::string ExampleCommand(const Diagnosis& diagnosis, const Scope& scope) {
-  return CommandLine(
-      RecorderCommand(diagnosis, {.scope = scope, .command = {"./app"}},
-                      diagnosis.is_android ? "/data/local/tmp/perf.data" : "perf.data"));
+  return CommandLine(RecorderCommand(
+      diagnosis, {.scope = scope, .command = scope.app.empty() ? Words{"./app"} : Words()},
+      diagnosis.is_android ? "/data/local/tmp/perf.data" : "perf.data"));
 }
 
 std::string DiagnosisText(const Diagnosis& diagnosis, const DeviceFlags& flags) {
@@ -31,13 +31,15 @@ std::string DiagnosisText(const Diagnosis& diagnosis, const DeviceFlags& flags) 
                                                  : "";
   return text + fmt::format(
                     "\n{} The hardware has {}.\nRecord with:       etmprof record{}{}{} -o "
-                    "app.blist -- ./app\nor on the device:  {}\n",
+                    "app.blist {}\nor on the device:  {}\n",
                     colours.Paint(Colour::kBold, "Ready."), fmt::join(diagnosis.capabilities, ", "),
                     reach, flags.options.scope.kernel ? " --user --kernel" : "",
                     std::string(flags.options.scope.system_wide ? " -a" : "") +
                         (!flags.options.scope.recorder           ? ""
                          : diagnosis.recorder == Recorder::kPerf ? " --recorder perf"
                                                                  : " --recorder simpleperf"),
+                    flags.options.scope.app.empty() ? "-- ./app"
+                                                    : "--app " + ShellWord(flags.options.scope.app),
                     Printable(ExampleCommand(diagnosis, flags.options.scope)));
 }
 

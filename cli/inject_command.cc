@@ -43,6 +43,7 @@ void RunInject(Request read, const InjectFlags& flags) {
   }
   read.inputs = WithListsSplit(read.inputs);
   read.keeps_duplicates = true;
+  read.sums_builds = read.search.allows_other_build;
   if (!flags.dumped_trace.empty()) {
     Request listed = read;
     listed.output.clear();

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <llvm/Support/FileUtilities.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -46,6 +47,16 @@ void CheckBeforeRecording(const Request& read, const std::string& raw_file) {
   }
 }
 
+std::string NewTemporaryFile() {
+  llvm::SmallString<128> path;
+  if (const std::error_code error = llvm::sys::fs::createTemporaryFile("etmprof", "data", path)) {
+    throw Error("no temporary file can be made to keep the recording in: {}. Set TMPDIR",
+                error.message());
+  }
+  llvm::sys::fs::setPermissions(path, llvm::sys::fs::owner_read | llvm::sys::fs::owner_write);
+  return std::string(path);
+}
+
 }  // namespace
 
 void RunRecord(Request read, const DeviceFlags& flags) {
@@ -58,11 +69,21 @@ void RunRecord(Request read, const DeviceFlags& flags) {
     if (!flags.forces && !flags.is_dry_run)
       throw Error("the device is not ready to record. Fix the above, or try anyway with --force");
   }
-  const RecordingPlan plan(flags.device, diagnosis, flags.options, flags.raw_file);
+  if (read.exclude_perf && diagnosis.recorder == Recorder::kPerf) {
+    throw Error(
+        "--exclude-perf is only for simpleperf. Use --exclude-process-name '^perf$' instead");
+  }
+  RecordingPlan plan(flags.device, diagnosis, flags.options, flags.raw_file);
   if (flags.is_dry_run) return WriteOutput("-", PlanText(plan, read));
 
   read.inputs = {"-"};
   CheckBeforeRecording(read, flags.raw_file);
+  std::optional<llvm::FileRemover> remover;
+  std::string spare_copy;
+  if (plan.fetch.empty() && plan.keep.empty()) {
+    remover.emplace(spare_copy = NewTemporaryFile());
+    plan.KeepInCaseOfFailure(spare_copy);
+  }
   PrintLine(fmt::format("Recording with: {}", CommandLine(plan.recorder)));
   PrintLine("Ctrl-C stops it, and keeps what was recorded.");
   bool is_blank = false;
@@ -88,6 +109,10 @@ void RunRecord(Request read, const DeviceFlags& flags) {
     }
     if (!is_blank && !plan.device_file.empty())
       PrintLine(fmt::format("The recording stays on the device, as {}.", plan.device_file));
+    if (!is_blank && remover) {
+      remover->releaseFile();
+      PrintLine(fmt::format("The recording is kept, as {}.", spare_copy));
+    }
     throw;
   }
 }

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <bit>
+
 #include "device/doctor.h"
 
 namespace etmprof {
@@ -8,9 +11,47 @@ bool Doctor::HasCapability(int bit) const {
                 : survey_.Find("status", R"(Uid:\s*\d+\s+(0)\b)").has_value();
 }
 
-Finding Doctor::Permission() const {
+bool Doctor::IsPrivileged() const {
   constexpr int kSysAdmin = 21, kPerfmon = 38;
-  const bool is_privileged = HasCapability(kSysAdmin) || HasCapability(kPerfmon);
+  return HasCapability(kSysAdmin) || HasCapability(kPerfmon);
+}
+
+// As perf_mmap() in kernel/events/core.c counts it.
+std::optional<Doctor::Buffers> Doctor::LockableBuffers() const {
+  constexpr int kIpcLock = 14;
+  constexpr uint64_t kUsualRecords = 512, kUsualTrace = 4096, kLeastTrace = 64;
+  const auto allowance = survey_.Number(kSettings + "perf_event_mlock_kb");
+  const auto limit = survey_.Find("limits", R"(memory\s+(\d{1,18})\s)");
+  if (!IsPerf() || !allowance || !limit || cpus_.empty() || HasCapability(kIpcLock) ||
+      survey_.Number(kSettings + "perf_event_paranoid").value_or(2) < 0)
+    return std::nullopt;
+  // By default the allowance is those records and one page, which each buffer has for its header.
+  const uint64_t page = *allowance == kUsualRecords + 64 ? 64 : 16;
+  const uint64_t room = *allowance + std::stoull(*limit) / 1024 / cpus_.size();
+  if (IsPrivileged() && room >= page + kUsualRecords + kUsualTrace) return std::nullopt;
+  const uint64_t records = kUsualRecords / 2;
+  return Buffers{records, std::clamp(std::bit_floor(room - std::min(room, page + records)),
+                                     kLeastTrace, kUsualTrace)};
+}
+
+// simpleperf enters a profileable app's context, and lifts perf_event_paranoid by itself.
+Finding Doctor::AndroidPermission() const {
+  const std::string evidence =
+      fmt::format("This user is not root; security.perf_harden is '{}', and SELinux is {}",
+                  survey_.Text("perf_harden"),
+                  survey_.Number("sys/fs/selinux/enforce") == 1 ? "enforcing" : "not enforcing");
+  if (scope_.kernel || scope_.system_wide || (scope_.app.empty() && !diagnosis_.has_trbe)) {
+    return {kBlocked, "On Android, SELinux and BPF policy leave this trace to root", evidence,
+            "Root",
+            "Run `adb root`, which needs a userdebug or eng build, or trace one app with --app"};
+  }
+  return {kNote, "Without root, only a profileable app can be traced, where the vendor allows it",
+          evidence, "You",
+          "Use --app PACKAGE, with <profileable android:shell=\"true\"/> in the app's manifest"};
+}
+
+Finding Doctor::Permission() const {
+  const bool is_privileged = IsPrivileged();
   const std::string paranoid = kSettings + "perf_event_paranoid";
   const int64_t level = survey_.Number(paranoid).value_or(2), most = scope_.system_wide ? 0
                                                                      : scope_.kernel    ? 1
@@ -22,13 +63,11 @@ Finding Doctor::Permission() const {
             "Root, on the host",
             "Start the container with --cap-add PERFMON, or record outside it"};
   }
-  if (!is_privileged && diagnosis_.is_android && survey_.Has("status")) {
-    return {
-        kBlocked, "On Android, SELinux and BPF policy leave trace to root",
-        fmt::format("This user is not root; security.perf_harden is '{}', and SELinux is {}",
-                    survey_.Text("perf_harden"),
-                    survey_.Number("sys/fs/selinux/enforce") == 1 ? "enforcing" : "not enforcing"),
-        "Root", "Run `adb root`, which needs a userdebug or eng build"};
+  if (!is_privileged && diagnosis_.is_android && survey_.Has("status")) return AndroidPermission();
+  if (const auto buffers = LockableBuffers(); buffers && (is_privileged || level <= most)) {
+    return {kNote, fmt::format("This user may lock trace buffers of only {} KiB", buffers->trace),
+            "It lacks CAP_IPC_LOCK, and " + Setting(kSettings + "perf_event_mlock_kb"), "Root",
+            "Grant CAP_IPC_LOCK, raise `ulimit -l`, or: sysctl kernel.perf_event_paranoid=-1"};
   }
   if (is_privileged) return Ok("This user may trace anything");
   if (level > most) {
@@ -75,6 +114,10 @@ Finding Doctor::RecorderProgram() const {
             IsPerf() ? "`perf version --build-options` fails, or has HAVE_AUXTRACE_SUPPORT off"
                      : "`simpleperf help record` does not mention cs-etm",
             "You", install};
+  }
+  if (IsPerf() && scope_.system_wide && !diagnosis_.has_trbe && diagnosis_.flush_flag.empty()) {
+    return {kNote, "With -a, this perf keeps only the last moment of a shared sink's trace",
+            "`perf record -h` lacks --control or --buildid-mmap", "You", "Use perf 5.12 or later"};
   }
   const std::string machine =
       survey_.Has(kSettings + "arch") ? survey_.Text(kSettings + "arch") : survey_.Text("machine");

@@ -33,14 +33,27 @@ void Doctor::ChooseHowToRecord() {
   const bool prefers_simpleperf = survey_.Has("perf") == survey_.Has("simpleperf")
                                       ? diagnosis_.is_android
                                       : survey_.Has("simpleperf");
-  diagnosis_.recorder =
-      scope_.recorder.value_or(prefers_simpleperf ? Recorder::kSimpleperf : Recorder::kPerf);
+  diagnosis_.recorder = scope_.recorder.value_or(
+      prefers_simpleperf || !scope_.app.empty() ? Recorder::kSimpleperf : Recorder::kPerf);
   // Each CPU has its own TRBE, and with several ETRs the kernel knows which is nearest.
-  if (Sinks("trbe").empty() && Sinks("etr").size() == 1) diagnosis_.sink = Sinks("etr")[0];
+  diagnosis_.has_trbe = !Sinks("trbe").empty();
+  if (const Words sinks = Sinks("etr"); !diagnosis_.has_trbe && sinks.size() == 1) {
+    // perf takes no hyphen after an @, but the sink's file has the number that it would look up.
+    diagnosis_.sink_term = sinks[0].find('-') == std::string::npos
+                               ? "@" + sinks[0]
+                               : "sinkid=" + survey_.Text(kEtmSource + "/sinks/" + sinks[0]);
+  }
+  if (const auto buffers = LockableBuffers())
+    diagnosis_.buffer_sizes = fmt::format("{}K,{}K", buffers->records, buffers->trace);
+  diagnosis_.address_ranges = AddressRanges(survey_);
   const bool is_before_5_12 = survey_.Find(release, R"(^([1-4]\.|5\.(?:\d|1[01])\b))").has_value();
   diagnosis_.maps_have_build_ids = !is_before_5_12 && survey_.Find("perf.says", "(buildid-mmap)");
-  diagnosis_.has_flush_interval =
-      survey_.Find("simpleperf.says", "(--etm-flush-interval)").has_value();
+  diagnosis_.can_compress = survey_.Find("simpleperf.says", R"((?m)^(-z))").has_value();
+  // perf learnt to stop a single event in 5.12, with --buildid-mmap.
+  diagnosis_.flush_flag =
+      (IsPerf() ? survey_.Find("perf.says", "(?s)buildid-mmap.*(--control)")
+                : survey_.Find("simpleperf.says", "(--(?:aux|etm)-flush-interval)"))
+          .value_or("");
   diagnosis_.capabilities = Capabilities(survey_);
 }
 

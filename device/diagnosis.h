@@ -10,6 +10,7 @@ enum class Recorder { kPerf, kSimpleperf };
 struct Scope {
   bool kernel = false;
   bool system_wide = false;
+  std::string app;                   // An Android package.
   std::optional<Recorder> recorder;  // By default, the platform's own.
 };
 
@@ -32,9 +33,13 @@ struct Diagnosis {
   // How to record.
   Recorder recorder = Recorder::kPerf;
   bool is_android = false;
-  std::string sink;  // Empty where the kernel chooses.
+  std::string sink_term;     // Of perf's event. Empty where the kernel chooses.
+  std::string buffer_sizes;  // For perf's -m. Empty where its own choice serves.
+  bool has_trbe = false;
   bool maps_have_build_ids = false;
-  bool has_flush_interval = true;
+  bool can_compress = false;
+  std::string flush_flag;  // The recorder's way to empty the sink. Empty if it has none.
+  std::optional<size_t> address_ranges;
 
   const Finding* blocker() const {
     return findings.back().status == Finding::Status::kBlocked ? &findings.back() : nullptr;

@@ -37,9 +37,16 @@ class Doctor {
 
   // Whether this user can record it: access_checks.cc.
   Finding Permission() const;
+  Finding AndroidPermission() const;
   Finding KernelAddresses() const;
   Finding RecorderProgram() const;
   bool HasCapability(int bit) const;
+  bool IsPrivileged() const;
+  // In KiB, for each CPU. None if no limit on locked memory is known to be in the way.
+  struct Buffers {
+    uint64_t records, trace;
+  };
+  std::optional<Buffers> LockableBuffers() const;
 
   static Finding Ok(std::string summary) { return {kOk, std::move(summary)}; }
   std::string Setting(const std::string& path) const {

@@ -149,9 +149,10 @@ Finding Doctor::Authentication() const {
 }
 
 Finding Doctor::Sink() const {
-  const Words sinks = Sinks("etr|trbe");
-  if (sinks.empty()) {
-    return {kBlocked, "No sink writes trace to memory (tmc_etr* or trbe*)",
+  const Words sinks = Sinks(IsPerf() ? "etr|trbe|smb" : "etr|trbe");
+  const Words on_chip = IsPerf() ? Sinks("etf|etb") : Words();
+  if (sinks.empty() && on_chip.empty()) {
+    return {kBlocked, fmt::format("There is no sink that {} can use", RecorderName()),
             fmt::format("/{}/sinks has {}", kEtmSource, Listed(Sinks(""))),
             "The kernel's or the board's vendor",
             Enabling({"CONFIG_CORESIGHT_LINK_AND_SINK_TMC", "CONFIG_CORESIGHT_TRBE"},
@@ -162,10 +163,15 @@ Finding Doctor::Sink() const {
                                          "`etmprof record --force`"
                                        : "")};
   }
-  if (survey_.Has(kEtmSource + "/format/sinkid")) return Ok(Listed(sinks));
-  return {kBlocked, "The kernel is too old for a recorder to choose a sink",
-          fmt::format("There is no /{}/format/sinkid", kEtmSource), "Whoever configures the kernel",
-          "Use Linux 5.1 or later"};
+  if (!survey_.Has(kEtmSource + "/format/sinkid")) {
+    return {kBlocked, "The kernel is too old for a recorder to choose a sink",
+            fmt::format("There is no /{}/format/sinkid", kEtmSource),
+            "Whoever configures the kernel", "Use Linux 5.1 or later"};
+  }
+  if (!sinks.empty()) return Ok(Listed(sinks));
+  return {kNote, "The only sinks are small buffers on the chip, which keep little of each turn",
+          fmt::format("/{}/sinks has {}", kEtmSource, Listed(on_chip)), "You",
+          "Record for longer, with a short --flush-interval"};
 }
 
 Finding Doctor::Firmware() const {

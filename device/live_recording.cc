@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <filesystem>
 #include <map>
 #include <random>
 
@@ -14,26 +15,35 @@
 namespace etmprof {
 namespace {
 
-// No signal crosses adb or ssh. So a line on standard input, or its end, interrupts the recorder.
-constexpr const char* kStoppable =
-    R"(exec 3<&0; (read -r _ <&3; kill -INT $$) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-)";
+constexpr const char* kSupervisor =
+#include "device/supervise.sh.inc"
+    ;
 
-std::atomic<int> remote_input = -1;
+std::atomic<int> supervisor_input = -1;
 std::atomic<pid_t> local_recorder = 0;
 
+bool TellSupervisor(std::string_view line) {
+  return supervisor_input >= 0 && write(supervisor_input, line.data(), line.size()) > 0;
+}
+
 void StopRecorder(int signal, siginfo_t* cause, void*) {
-  if (remote_input >= 0 && write(remote_input, "\n", 1) == 1) return;
+  if (TellSupervisor("\n")) return;
   // The terminal's own Ctrl-C has reached it already.
   if (local_recorder && (signal != SIGINT || cause->si_code != SI_KERNEL))
     kill(local_recorder, SIGINT);
+}
+
+void TakeSnapshot(int) {
+  if (!TellSupervisor("snapshot\n") && local_recorder) kill(local_recorder, SIGUSR2);
 }
 
 // While it exists, the first interrupt goes to the recorder. A second one ends us as usual.
 class Stopper {
  public:
   Stopper(const Process& recorder, const RecordingPlan& plan) {
-    remote_input = plan.is_remote ? recorder.input() : -1;
-    local_recorder = plan.is_remote ? 0 : recorder.id();
+    supervisor_input = plan.is_supervised ? recorder.input() : -1;
+    local_recorder = plan.is_supervised ? 0 : recorder.id();
+    if (plan.fetch.empty()) std::signal(SIGUSR2, TakeSnapshot);
     struct sigaction action{};
     action.sa_sigaction = StopRecorder;
     action.sa_flags = SA_SIGINFO | SA_RESTART | SA_RESETHAND;
@@ -46,7 +56,7 @@ class Stopper {
     const itimerval never{};
     setitimer(ITIMER_REAL, &never, nullptr);
     for (const auto& [signal, before] : actions_before_) sigaction(signal, &before, nullptr);
-    remote_input = -1;
+    supervisor_input = -1;
     local_recorder = 0;
   }
 
@@ -54,7 +64,8 @@ class Stopper {
   std::map<int, struct sigaction> actions_before_ = {{SIGINT, {}}, {SIGTERM, {}}, {SIGALRM, {}}};
 };
 
-void ReadFrom(const Process& source, const Words& keep, const std::function<void()>& read) {
+void ReadFrom(const Process& source, const RecordingPlan& plan, const std::function<void()>& read) {
+  const Words& keep = plan.keep;
   std::optional<Process> copier;
   if (!keep.empty())
     copier.emplace(keep,
@@ -71,7 +82,7 @@ void ReadFrom(const Process& source, const Words& keep, const std::function<void
     throw;
   }
   last.DiscardOutput();
-  if (copier && copier->Wait() != 0)
+  if (copier && copier->Wait() != 0 && plan.is_copy_wanted)
     throw Error("the branch list was written, but {} was not. See the message above", keep.back());
 }
 
@@ -79,7 +90,9 @@ void ReadFrom(const Process& source, const Words& keep, const std::function<void
 
 RecordingPlan::RecordingPlan(const Device& device, const Diagnosis& diagnosis,
                              const RecordOptions& options, const std::string& raw_file)
-    : is_remote(device.is_remote()) {
+    : is_remote(device.is_remote()),
+      is_supervised(is_remote || SecondsBetweenFlushes(diagnosis, options) > 0),
+      is_copy_wanted(!raw_file.empty()) {
   std::string file = "-";
   if (diagnosis.recorder == Recorder::kSimpleperf) {
     std::random_device random;
@@ -91,24 +104,39 @@ RecordingPlan::RecordingPlan(const Device& device, const Diagnosis& diagnosis,
     seconds = options.seconds;
   }
   record = recorder = RecorderCommand(diagnosis, options, file);
-  if (is_remote) record.insert(record.begin(), {"sh", "-c", kStoppable, "etmprof"});
+  if (is_supervised) {
+    record.insert(record.begin(), {"sh", "-c", kSupervisor, "etmprof",
+                                   fmt::format("{}", SecondsBetweenFlushes(diagnosis, options))});
+  }
   record = device.Running(record);
   if (!raw_file.empty()) keep = {"tee", "--", raw_file};
 }
 
+void RecordingPlan::KeepInCaseOfFailure(const std::string& file) {
+  constexpr uintmax_t kBlock = 1024;  // The largest that any shell's ulimit counts in.
+  std::error_code error;
+  keep = {"sh",
+          "-c",
+          R"(trap '' XFSZ; ulimit -f "$1" 2>/dev/null; exec tee -- "$2" 2>/dev/null)",
+          "etmprof",
+          std::to_string(std::filesystem::space(file, error).available / 2 / kBlock),
+          file};
+}
+
 int Record(const RecordingPlan& plan, const std::function<void()>& read) {
-  Process recorder(plan.record, {.pipes_input = plan.is_remote,
+  Process recorder(plan.record, {.pipes_input = plan.is_supervised,
                                  .pipes_output = plan.fetch.empty(),
-                                 .ignores_interrupt = plan.is_remote});
+                                 .ignores_interrupt = plan.is_remote,
+                                 .has_own_group = plan.is_supervised && !plan.is_remote});
   {
     const Stopper stopper(recorder, plan);
-    if (plan.fetch.empty()) ReadFrom(recorder, plan.keep, read);
+    if (plan.fetch.empty()) ReadFrom(recorder, plan, read);
     recorder.Wait();
   }
   if (!plan.fetch.empty()) {
     Process fetch(plan.fetch,
                   {.pipes_input = true, .pipes_output = true, .ignores_interrupt = true});
-    ReadFrom(fetch, plan.keep, read);
+    ReadFrom(fetch, plan, read);
     if (fetch.Wait() != 0)
       throw Error(
           "the recording was not copied whole, so the branch list may hold only part of it. Copy "

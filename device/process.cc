@@ -55,7 +55,8 @@ Process::Process(const Words& command, Streams streams) {
   const sigset_t restored = SetOf({SIGPIPE, SIGXFSZ});
   posix_spawnattr_setsigmask(&attributes, &blocked);
   posix_spawnattr_setsigdefault(&attributes, &restored);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                            (streams.has_own_group ? POSIX_SPAWN_SETPGROUP : 0));
 
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);

@@ -20,6 +20,7 @@ class Process {
     bool pipes_output = false;
     int input = -1;                  // A descriptor to read from, in place of ours.
     bool ignores_interrupt = false;  // So that Ctrl-C does not cut a connection.
+    bool has_own_group = false;      // The same, for one whose children must still hear SIGINT.
   };
 
   Process(const Words& command, Streams streams);

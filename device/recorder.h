@@ -15,8 +15,14 @@ struct RecordOptions {
   bool timestamps = false;
   bool cycles = false;
   bool strobes = false;
+  bool compresses = false;
+  Words traced_files;  // On the device. If there are none, all code is traced.
   Words recorder_arguments;
 };
+
+// How often perf's event must be stopped and started, or 0. With -a it never stops by itself, and
+// only then does a shared sink hand over its trace.
+double SecondsBetweenFlushes(const Diagnosis& diagnosis, const RecordOptions& options);
 
 // `file` is on the device. For perf, "-" is standard output.
 Words RecorderCommand(const Diagnosis& diagnosis, const RecordOptions& options,

@@ -9,7 +9,11 @@ show() {
   for path; do
     value=
     if [ -f "$path" ]; then
-      { read -r value <"$path"; } 2>/dev/null
+      case $path in
+        # dash reads a byte at a time, and such a file gives nothing after the first read.
+        proc/sys/*) value=$(cat "$path" 2>/dev/null) ;;
+        *) { read -r value <"$path"; } 2>/dev/null ;;
+      esac
     elif [ ! -e "$path" ] && [ ! -L "$path" ]; then
       continue
     fi
@@ -29,8 +33,10 @@ show sys sys/bus/coresight sys/bus/coresight/devices/* $events/* $events/*/caps/
   sys/fs/selinux/enforce sys/hypervisor/type sys/class/dmi/id/product_name \
   sys/class/dmi/id/sys_vendor \
   proc/sys/kernel/perf_event_paranoid proc/sys/kernel/kptr_restrict proc/sys/kernel/arch \
-  proc/sys/kernel/osrelease system/build.prop .dockerenv run/.containerenv
+  proc/sys/kernel/osrelease proc/sys/kernel/perf_event_mlock_kb \
+  system/build.prop .dockerenv run/.containerenv
 lines status proc/self/status '^(Uid|CapEff|Seccomp):'
+lines limits proc/self/limits '^Max locked memory'
 lines cpuinfo proc/cpuinfo '^(vendor_id|isa|CPU architecture)' | head -n 1
 lines config "boot/config-$(cat proc/sys/kernel/osrelease 2>/dev/null)" CONFIG_CORESIGHT
 [ -f proc/config.gz ] && zcat proc/config.gz 2>/dev/null | grep CONFIG_CORESIGHT | sed 's/^/config=/'
@@ -47,6 +53,7 @@ for recorder; do
     { perf version --build-options && perf record -h; } 2>&1 </dev/null
   else
     simpleperf help record 2>&1 </dev/null
-  fi | grep -E '^perf version|AUXTRACE|buildid-mmap|cs-etm|^--etm' | sed "s|^|$recorder.says=|"
+  fi | grep -E '^perf version|AUXTRACE|buildid-mmap|--control|cs-etm|^--etm|^--aux|^-z' |
+    sed "s|^|$recorder.says=|"
 done
 echo "end="

@@ -16,6 +16,16 @@ constexpr Field kTrcBb{"trcidr/trcidr0", 5, 1}, kTrcCci{"trcidr/trcidr0", 7, 1},
     kArchMinor{"trcidr/trcidr1", 4, 4}, kArchMajor{"trcidr/trcidr1", 8, 4},
     kNumAcPairs{"trcidr/trcidr4", 0, 4}, kRevision{"mgmt/trcdevarch", 16, 4};
 
+// Big and little cores differ, and only what all have can be used.
+int64_t Least(const Survey& survey, const Field& field) {
+  int64_t value = INT64_MAX;
+  for (const int cpu : TracedCpus(survey)) {
+    const int64_t whole = survey.Number(RegisterPath(cpu, field.name)).value_or(0);
+    value = std::min(value, whole >> field.low & ((1 << field.bits) - 1));
+  }
+  return value;
+}
+
 }  // namespace
 
 std::set<int> CpusIn(const std::string& list) {
@@ -43,18 +53,17 @@ std::string RegisterPath(int cpu, const std::string& name) {
   return fmt::format("{}/cpu{}/{}", kEtmSource, cpu, name);
 }
 
+std::optional<size_t> AddressRanges(const Survey& survey) {
+  const std::set<int> cpus = TracedCpus(survey);
+  if (cpus.empty() || !survey.Number(RegisterPath(*cpus.begin(), kNumAcPairs.name)))
+    return std::nullopt;
+  return Least(survey, kNumAcPairs);
+}
+
 Words Capabilities(const Survey& survey) {
   const std::set<int> cpus = TracedCpus(survey);
   if (cpus.empty()) return Alternatives(survey);
-  // Big and little cores differ, and only what all have can be used.
-  const auto least = [&](const Field& field) {
-    int64_t value = INT64_MAX;
-    for (const int cpu : cpus) {
-      const int64_t whole = survey.Number(RegisterPath(cpu, field.name)).value_or(0);
-      value = std::min(value, whole >> field.low & ((1 << field.bits) - 1));
-    }
-    return value;
-  };
+  const auto least = [&](const Field& field) { return Least(survey, field); };
   const std::string protocol = least(kArchMajor) == 15  ? fmt::format("ETE 1.{}", least(kRevision))
                                : least(kArchMajor) == 4 ? fmt::format("ETMv4.{}", least(kArchMinor))
                                                         : "ETMv3 or PTM";

@@ -16,6 +16,8 @@ std::set<int> TracedCpus(const Survey& survey);
 // `name` is such as "trcidr/trcidr0".
 std::string RegisterPath(int cpu, const std::string& name);
 
+// How many address filters every trace unit has, if they say.
+std::optional<size_t> AddressRanges(const Survey& survey);
 // What the trace units can do, in words.
 Words Capabilities(const Survey& survey);
 // The machine's other ways to see branches, in words.

@@ -43,6 +43,14 @@ void CountDroppedModules(const std::vector<Section>& sections, const SectionFilt
                     fmt::join(names, ", ")));
 }
 
+void SumBuilds(BranchList& list, BinaryFinder& finder) {
+  for (Section& section : list.TakeSections()) {
+    if (const auto& file = finder.Find(section.label.name()).code)
+      section.label.build_id = file->build_id();
+    list.Add(std::move(section));
+  }
+}
+
 BranchList LosePaths(BranchList list) {
   for (Section& section : list.TakeSections()) {
     section.losses.Add(Loss::kMissingBinary, Sum(std::exchange(section.paths, {})));
@@ -65,6 +73,9 @@ BranchList Pipeline::ReadOne(Input input) {
   };
 
   options.on_bad_part = std::bind_front(&Pipeline::ReportBadPart, this, input.path.string());
+  options.on_warning = [this, name = input.path.string()](const std::string& warning) {
+    observer_.on_warning(name + ": " + warning);
+  };
   CopiedText kcore;
   options.on_copy = [&](const Code& code, CopiedText::Mapping mapping) {
     kcore.code = code;
@@ -87,6 +98,7 @@ BranchList Pipeline::Sum() {
       InputSum(request_, destinations_, std::bind_front(&Pipeline::ReadOne, this), observer_)
           .Run(input_counts_);
   sum.Add(resolver_.TakeBacklog());
+  if (request_.sums_builds) SumBuilds(sum, finder_);
   if (!request_.is_partial) RequireInputs(input_counts_);
   observer_.on_sum(sum, input_counts_);
   if (request_.demands.declared_builds) RequireDeclaredBuilds(sum, finder_);

@@ -32,6 +32,7 @@ BranchList DecodeRecording(const ReadOptions& options,
         if (options.on_read) recording.on_read = options.on_read;
         if (options.on_copy) recording.on_copy = options.on_copy;
         if (options.on_bad_part) recording.on_bad_part = options.on_bad_part;
+        if (options.on_warning) recording.on_warning = options.on_warning;
         read(recording);
       },
       options.decode);

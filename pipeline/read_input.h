@@ -17,6 +17,7 @@ struct ReadOptions {
   decltype(Recording::on_read) on_read;
   decltype(Recording::on_copy) on_copy;
   decltype(Recording::on_bad_part) on_bad_part;
+  decltype(Recording::on_warning) on_warning;
   std::optional<BareTrace> bare;  // Describes the inputs that are in no known format.
 };
 

@@ -30,6 +30,7 @@ struct Request {
   bool normalizes = false;
   bool keeps_duplicates = false;
   std::string digests_to_skip;  // A file.
+  bool sums_builds = false;     // Those that are taken for one file.
   bool is_partial = false;      // One part of a larger merge, which may well be empty.
 
   BinaryFinder::Options search;

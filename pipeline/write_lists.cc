@@ -82,17 +82,28 @@ WrittenLists WriteLists(BranchList sum, Pipeline& pipeline) {
 }
 
 void WriteSimpleperfList(BranchList sum, bool compress, Pipeline& pipeline) {
-  std::vector<std::string> refusals;
+  std::vector<std::string> refusals, missing;
   for (Section& section : sum.TakeSections()) {
     if (!section.HasTrace()) continue;
     try {
       ToSimpleperfAddresses(section, pipeline.finder());
+      if (section.label.kind == AddressKind::kFileOffset) missing.push_back(section.label.path);
       sum.Add(std::move(section));
     } catch (const Error& error) {
       refusals.push_back(Describe(section.label) + " " + error.what());
     }
   }
   ReportRefusals(refusals, sum.sections().size(), pipeline.request(), pipeline.observer());
+  if (!missing.empty()) {
+    const std::string problem = fmt::format(
+        "{}{} not found, so the list has file offsets in place of ELF addresses. etmprof reads "
+        "them "
+        "rightly; for simpleperf to, add the binaries with --symdir",
+        missing[0],
+        missing.size() == 1 ? " was" : fmt::format(" and {} more were", missing.size() - 1));
+    if (pipeline.request().demands.every_binary) throw Error("{}", problem);
+    pipeline.observer().on_warning(problem);
+  }
   pipeline.destinations().Add(pipeline.request().output, SerializeSimpleperfList(sum, compress));
   pipeline.destinations().Commit();
 }

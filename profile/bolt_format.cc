@@ -158,8 +158,7 @@ void CheckForBolt(const Execution& execution) {
     throw Error(
         "was rewritten by BOLT, which cannot rewrite it again, and {} has no address translation "
         "table to give a profile of the original. Run llvm-bolt again with --enable-bat, and "
-        "record "
-        "that binary",
+        "record that binary",
         code.path());
   }
 }

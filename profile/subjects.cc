@@ -78,17 +78,17 @@ void UndoBolt(Subject& subject, Format::Needs needs, BinaryFinder& finder,
               std::vector<std::string>& warnings) {
   using enum Format::Needs;
   const Binary& rewritten = subject.execution->binary();
+  TranslatedCounts counts;
   try {
     subject.before_bolt = &FindBinaryBeforeBolt(rewritten, finder);
+    if (needs == kTracedCode) return;
+    counts = CountsBeforeBolt(*subject.execution, *subject.before_bolt);
   } catch (const Error&) {
-    // BOLT keeps symbols and probes true, and debug info too if it keeps that at all.
-    if (needs == kTracedCode || needs == kSymbols || rewritten.debug ||
-        (needs == kLinesOrProbes && rewritten.code->FindSection(".pseudo_probe")))
-      return;
+    // BOLT keeps the symbols true, and debug info too if it keeps that at all.
+    if (needs == kTracedCode || needs == kSymbols || rewritten.debug) return;
     throw;
   }
-  if (needs == kTracedCode) return;
-  auto [section, untranslated] = CountsBeforeBolt(*subject.execution, *subject.before_bolt);
+  auto& [section, untranslated] = counts;
   section.label = subject.section->label;
   if (constexpr double kUsualUntranslated = 0.01; untranslated > kUsualUntranslated) {
     warnings.push_back(

@@ -37,6 +37,7 @@ void ToSimpleperfAddresses(Section& section, BinaryFinder& finder) {
     return;
 
   const Binary& binary = finder.Find(label.name());
+  if (!binary.code && label.kind == AddressKind::kFileOffset) return;
   const bool is_from_text = label.kind == AddressKind::kKernelOffset;
   const auto text =
       binary.code && is_from_text ? FindSymbol(binary.fullest(), "_text") : std::nullopt;

@@ -7,6 +7,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <functional>
 #include <map>
 #include <set>
 
@@ -39,6 +40,13 @@ class Translator {
 
   TranslatedCounts Run() {
     for (const BoltFragment& fragment : ReadBoltTable(*ran_.binary().code)) AddFragment(fragment);
+    if (HasCodeCopiedByBolt(*ran_.binary().code) ||
+        std::ranges::any_of(copies_, std::bind_front(&Translator::HasOtherBranches, this))) {
+      throw Error(
+          "was rewritten by BOLT, and {} has code that BOLT inlined or duplicated, which its table "
+          "hides. Run llvm-bolt without those flags, or with -update-debug-sections",
+          ran_.binary().code->path());
+    }
     for (const Copy& copy : copies_) NoteReturnSites(copy);
     for (const Copy& copy : copies_) Walk(copy, ran_.CountAt(copy.first));
     KeepUnmovedCode();
@@ -126,6 +134,25 @@ class Translator {
       if (const Instruction instruction = original_.InstructionAt(at); instruction.kind >= kDirect)
         take(at, instruction, CopyOfBranch(copy, at, std::exchange(is_first, false)));
     }
+  }
+
+  // The flags may have come from a file, and then only the code shows what they did.
+  bool HasOtherBranches(const Copy& copy) const {
+    if (copy.first == copy.end || !ran_.CountAt(copy.first)) return false;
+    int conditions = 0, calls = 0, imports = 0;
+    ForEachBranch(copy, [&](ElfAddress, const Instruction& branch, MaybeAddress) {
+      conditions += branch.is_conditional;
+      calls += branch.is_call;
+      imports += branch.is_call && original_.stubs().IsInPlt({branch.target});
+    });
+    for (ElfAddress at = copy.first; at < copy.end; at = at + 4) {
+      const Instruction instruction = ran_.InstructionAt(at);
+      conditions -= instruction.is_conditional;
+      calls -= instruction.is_call;
+      // Data may follow.
+      if (instruction.kind >= kDirect && !instruction.is_call && !instruction.is_conditional) break;
+    }
+    return conditions < 0 || calls < 0 || calls > imports;
   }
 
   void NoteReturnSites(const Copy& copy) {
@@ -255,8 +282,6 @@ const Binary& FindBinaryBeforeBolt(const Binary& rewritten, BinaryFinder& finder
   }
   if (code.machine() != Machine::kAarch64)
     throw refuse("is not AArch64 code. Use --format autofdo");
-  if (WasInlinedByBolt(code))
-    throw refuse("has calls that BOLT inlined, which its table hides. Run llvm-bolt without that");
   if (!rewritten.fullest().has_symbols())
     throw refuse("is stripped. Add the file as llvm-bolt wrote it with --symdir");
   const std::string id = BuildIdBeforeBolt(code);

@@ -13,7 +13,7 @@ struct TranslatedCounts {
   double untranslated = 0;  // The share of what ran that is in functions which the original lacks.
 };
 
-// What the original would have run.
+// What the original would have run. Throws if the table does not tell.
 TranslatedCounts CountsBeforeBolt(const Execution& rewritten, const Binary& original);
 
 }  // namespace etmprof

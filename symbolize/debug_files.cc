@@ -14,10 +14,12 @@ DebugFiles DebugFiles::Of(const Binary& binary, std::string_view advice, size_t 
   }
   DebugFiles files{WithPlainDebugSections(main, threads),
                    WithPlainDebugSections(binary.supplement, threads)};
-  for (const std::filesystem::path path : {main->path(), binary.code->path()}) {
-    files.folders.push_back(path.parent_path());
+  const std::filesystem::path debug = main->path(), code = binary.code->path();
+  files.folders = {debug.parent_path(), code.parent_path()};
+  for (const std::filesystem::path& stem :
+       {debug, code, debug.parent_path() / code.filename(), debug.parent_path() / debug.stem()}) {
     if (!files.package)
-      files.package = WithPlainDebugSections(TryOpenElf(path.native() + ".dwp"), threads);
+      files.package = WithPlainDebugSections(TryOpenElf(stem.native() + ".dwp"), threads);
   }
   return files;
 }

@@ -32,8 +32,12 @@ bool IsSplitPart(const FunctionSymbol& symbol) {
          std::ranges::any_of(kCoroutineParts, has);
 }
 
-std::string_view WithoutCoroutinePart(llvm::StringRef name) {
+// Compilers make these copies after they have applied the profile.
+std::string_view NameOfOriginal(llvm::StringRef name) {
   for (const char* part : kCoroutineParts) name.consume_back(part);
+  const size_t stem = SourceNameOf(name).size();
+  for (const char* clone : {".constprop.", ".isra.", ".part.", ".lto_priv."})
+    name = name.take_front(name.find(clone, stem));
   return name;
 }
 
@@ -203,12 +207,14 @@ class DebugInfo::Reader {
   // A linker may leave a dropped section's functions at their offsets from 0, where other code
   // lies. There, only the symbol table tells which function is real.
   bool IsReal(const DWARFDie& die, const llvm::DWARFAddressRange& range, const Unit& unit) const {
-    if (range.LowPC >= unit.dropped_end || !symbols_.is_complete()) return true;
+    if (range.LowPC >= unit.dropped_end) return true;
+    const FunctionSymbol* before = symbols_.AtOrBefore({range.HighPC - 1});
+    if (!symbols_.has_locals() && (!before || before->end().value <= range.LowPC)) return true;
     const DwarfUnits::Declaration declaration = dwarf_.DeclarationOf(die);
     return std::ranges::any_of(symbols_.At({range.LowPC}), [&](const FunctionSymbol& symbol) {
       return declaration.linkage_name.empty() && symbol.name.starts_with("_Z")
                  ? symbol.size == range.HighPC - range.LowPC
-                 : symbol.SourceName() == SourceNameOf(declaration.name());
+                 : IsVariantOf(symbol.SourceName(), SourceNameOf(declaration.name()));
     });
   }
 
@@ -272,12 +278,15 @@ class DebugInfo::Reader {
   }
 
   // GCC's debug info has no linkage name for a C++ function that is local to its file, and many of
-  // those share a plain name. Compilers look a function up by its symbol.
+  // those share a plain name. For a constructor it may have one that no symbol has. Compilers look
+  // a function up by its symbol.
   std::string_view SymbolOf(std::string_view name, ElfAddress address) const {
     std::string_view best;
     for (const FunctionSymbol& symbol : symbols_.At(address)) {
       if (symbol.SourceName() == name) return name;
-      if (symbol.name.starts_with("_Z") && (best.empty() || symbol.name.find(name) != name.npos))
+      if (name.starts_with("_Z") ? IsVariantOf(symbol.SourceName(), name)
+                                 : symbol.name.starts_with("_Z") &&
+                                       (best.empty() || symbol.name.find(name) != name.npos))
         best = symbol.SourceName();
     }
     return best.empty() ? name : best;
@@ -293,10 +302,13 @@ class DebugInfo::Reader {
       const bool is_part = symbol && symbol->address.value == range.LowPC && IsSplitPart(*symbol);
       if (!function.entry && !is_part) function.entry = {range.LowPC};
     }
-    if (std::string_view& name = function.scopes[0].name; !name.empty() && !name.starts_with("_Z"))
+    if (std::string_view& name = function.scopes[0].name; !name.empty())
       name = SymbolOf(name, {ranges[0].LowPC});
     std::ranges::sort(ranges, {}, &llvm::DWARFAddressRange::LowPC);
     for (const auto& range : ranges) AddSpans(range, unit, scopes, function);
+    // GCC gives no line for what it made up, such as a coroutine's body, but counts from its first.
+    if (uint32_t& line = function.scopes[0].declaration_line; !line && unit.compiler.gcc_version)
+      line = function.SpanAt(function.entry.value_or(function.spans[0].first)).line;
     return function;
   }
 
@@ -309,7 +321,7 @@ class DebugInfo::Reader {
     const auto [known, is_new] = declarations_.try_emplace(named.getDebugInfoEntry());
     if (is_new) {
       const DwarfUnits::Declaration declaration = dwarf_.DeclarationOf(named);
-      known->second = {WithoutCoroutinePart(declaration.name()), declaration.line};
+      known->second = {NameOfOriginal(declaration.name()), declaration.line};
     }
     std::tie(scope.name, scope.declaration_line) = known->second;
     uint32_t unused = 0;

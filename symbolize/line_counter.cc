@@ -6,34 +6,9 @@
 #include <algorithm>
 
 #include "io/printable.h"
+#include "symbolize/hoisting.h"
 
 namespace etmprof {
-namespace {
-
-using Ceilings =
-    absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint64_t>;  // By scope and line.
-
-// GCC lets an instruction keep its line when it hoists it above a condition. It never hoists a call
-// or a branch, so a line with a call ran as often as the busiest of those.
-Ceilings CeilingsOf(const DebugFunction& function, const Execution& execution) {
-  Ceilings busiest, with_calls;
-  if (!function.compiler.gcc_version) return {};
-  for (const DebugFunction::Span& span : function.spans) {
-    for (ElfAddress at = span.first; at < span.end && !execution.CodeFrom(at).empty();) {
-      const Instruction instruction = execution.InstructionAt(at);
-      if (instruction.kind >= Instruction::Kind::kDirect) {
-        uint64_t& most = busiest[{span.scope, span.line}];
-        most = std::max(most, execution.CountAt(at));
-      }
-      if (instruction.is_call) with_calls[{span.scope, span.line}];
-      at = at + instruction.size;
-    }
-  }
-  for (auto& [line, ceiling] : with_calls) ceiling = busiest[line];
-  return with_calls;
-}
-
-}  // namespace
 
 LineCounter::LineCounter(const Execution& execution, const DebugFiles& files,
                          const SymbolizeOptions& options, SourceProfile blank)
@@ -92,7 +67,7 @@ LineCounter::Places& LineCounter::Enter(const DebugFunction& function) {
     aliased_.emplace_back(*function.entry, function.scopes[0].name);
   profile_.gcc_version = std::max(profile_.gcc_version, function.compiler.gcc_version);
 
-  const Ceilings ceilings = CeilingsOf(function, execution_);
+  const auto ceilings = CeilingsOfHoisted(function, execution_);
   std::vector<uint64_t> totals(places.size());
   for (const DebugFunction::Span& span : function.spans) {
     uint64_t most = 0;
@@ -101,7 +76,7 @@ LineCounter::Places& LineCounter::Enter(const DebugFunction& function) {
       const uint64_t bytes = std::min(run.end, span.end) - std::max(run.first, span.first);
       AddTo(totals[span.scope], Times(run.count, bytes));
     }
-    if (const auto ceiling = ceilings.find({span.scope, span.line}); ceiling != ceilings.end())
+    if (const auto ceiling = ceilings.find(span.first); ceiling != ceilings.end())
       most = std::min(most, ceiling->second);
     uint64_t& count = LineOf(function, places, span).count;
     count = std::max(count, Times(most, DuplicationFactor(function, span.discriminator)));

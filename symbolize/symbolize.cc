@@ -1,8 +1,6 @@
 #include "symbolize/symbolize.h"
 
 #include <algorithm>
-#include <cctype>
-#include <cstring>
 #include <memory>
 
 #include "io/printable.h"
@@ -24,15 +22,6 @@ void DropAmbiguous(FunctionProfile& function) {
   std::erase_if(function.inlined,
                 [](const auto& entry) { return IsAmbiguous(entry.first.second); });
   for (auto& entry : function.inlined) DropAmbiguous(entry.second);
-}
-
-// A constructor or destructor has aliases whose names differ from its own in that one digit.
-bool IsVariantOf(std::string_view name, std::string_view other) {
-  const auto [at, in_other] = std::ranges::mismatch(name, other);
-  return name.size() == other.size() &&
-         (at == name.end() ||
-          (at != name.begin() && std::isdigit(*at) && std::isdigit(*in_other) &&
-           std::strchr("CDI", at[-1]) && std::equal(at + 1, name.end(), in_other + 1)));
 }
 
 std::vector<std::pair<ElfAddress, uint64_t>> ArrivalsOf(const Execution& execution) {

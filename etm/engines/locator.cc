@@ -21,6 +21,7 @@ std::vector<uint32_t> Locator::Threads(TimeWindow window) const {
 
 void Locator::SetContext(const Context& context) {
   const bool by_vmid = job_.source.unit.thread_is_vmid();
+  if (std::exchange(is_thread_stale_, false)) tid_ = 0;
   tid_ = (by_vmid ? context.vmid : context.context_id).value_or(tid_);
 
   // A kernel that puts its threads in the VMID runs at EL2, so EL1 is some guest's kernel.

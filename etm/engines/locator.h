@@ -20,6 +20,9 @@ class Locator {
   explicit Locator(const Job& job);
 
   void SetContext(const Context& context);
+  // After Trace Info, a context that names no thread has none. The kernel turns the name off for a
+  // task in a PID namespace.
+  void NoteTraceInfo() { is_thread_stale_ = true; }
 
   // For the current thread, over the whole chunk.
   const Layout& layout() { return layout_ ? *layout_ : FindLayout(); }
@@ -36,6 +39,7 @@ class Locator {
   const Job& job_;
   TimeWindow window_;
   uint32_t tid_ = 0;  // 0 if the trace does not say.
+  bool is_thread_stale_ = false;
   absl::flat_hash_map<uint32_t, std::unique_ptr<const Layout>> layouts_;
   const Layout* layout_ = nullptr;  // Null until it is needed.
   const Layout nothing_mapped_;

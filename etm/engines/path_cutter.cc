@@ -16,6 +16,7 @@ PathCutter::PathCutter(const Job& job, Scope scope, Locator& locator, Tally& tal
 void PathCutter::Consume(const Packet& packet) {
   counting_ = packet.offset >= job_.piece.counted_from;
   if (packet.type == kAsync) last_sync_ = packet.offset;
+  if (packet.type == kTraceInfo) locator_.NoteTraceInfo();
   if (!is_synced()) return AwaitSync(packet);
 
   switch (packet.type) {

@@ -70,6 +70,7 @@ class Recording {
   // Is told of each mapping that kcore has a copy of.
   std::function<void(const Code& kcore, CopiedText::Mapping)> on_copy = [](const auto&,
                                                                            const auto&) {};
+  std::function<void(const std::string&)> on_warning = [](const auto&) {};
   // Is told of a part of the input that cannot be used, and throws if the rest must not be.
   std::function<void(const std::string& problem)> on_bad_part = [](const auto&) {};
   // Is told of each file that is read besides the input itself.

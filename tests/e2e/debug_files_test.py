@@ -134,3 +134,25 @@ def test_the_symbols_inside_a_stripped_file_name_its_functions():
     report = annotated()
     assert {f["name"]: f["calls"] for f in report["functions"]}["Check(int)"] == 1000
     assert report["binaries"][0]["problem"] == ""
+
+
+@pytest.mark.parametrize("flags", [[], ["-Wl,-x"]], ids=["clone", "no-local-symbols"])
+def test_live_functions_under_a_long_dropped_one_stay(flags):
+    source = f"""volatile int sink;
+    void Dropped() {{ {"sink = 1;" * 2000} }}
+    struct Pair {{ [[gnu::noinline]] Pair(int a, int b) {{ while (a--) sink = b; }} }};
+    [[gnu::noinline]] static void Local(int i) {{ sink = i; }}
+    int main() {{ for (int i = 0; i < 100; ++i) Pair(i, 7), Local(i); }}"""
+    sections = ["-ffunction-sections", "-Wl,--gc-sections", *flags]
+    found = llvm_numbers(trace(*GCC, "-O3", "-g", *sections, source=source)[0])
+    assert sorted(n for key, n in found.items() if key[1] == "head") == [1, 100, 100]
+
+
+def test_a_package_beside_the_separate_debug_file():
+    recording, _ = trace(*CLANG, *PROFILING, "-gsplit-dwarf")
+    expected = llvm_numbers(recording)
+    run("llvm-dwp-22", "-e", "app", "-o", "symdir/app.dwp")
+    next(Path().glob("*.dwo")).unlink()
+    run(OBJCOPY, "--only-keep-debug", APP, "symdir/app.debug")
+    run(OBJCOPY, "--strip-all", APP)
+    assert llvm_numbers(recording) == expected

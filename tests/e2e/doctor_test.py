@@ -2,12 +2,14 @@
 
 import gzip
 import json
+import os
+from pathlib import Path
 
 import pytest
 
-from devices import AS_USER, DEVICES, ETM, SETTINGS, Tree, etr_board, trbe_server
+from devices import AS_ROOT, AS_USER, DEVICES, ETM, ETMV4, SETTINGS, Tree, etr_board, trbe_server
 from devices import path_with_programs, program, stand_in, stand_in_adb
-from tools import etmprof
+from tools import etmprof, run
 
 
 def diagnose(tree, *flags, status=1):
@@ -20,14 +22,17 @@ def test_a_working_etr_board():
     tree = etr_board()
     before = {path: path.lstat().st_mtime_ns for path in tree.root.rglob("*")}
     text = etmprof("doctor", "--root", tree.root).stdout
-    assert "Ready." in text and "perf record -e cs_etm/@tmc_etr0/u -o perf.data -- ./app" in text
+    assert (
+        "Ready." in text
+        and "perf record -e cs_etm/@tmc_etr0,timestamp=0/u -o perf.data -- ./app" in text
+    )
     assert "ETMv4.2 on 4 CPUs, timestamps, cycle counts, a return stack" in text
     assert {path: path.lstat().st_mtime_ns for path in tree.root.rglob("*")} == before
 
 
 def test_a_trbe_server():
     found = diagnose(trbe_server(), "--kernel", "-a", status=0)
-    assert found["ready"] and "-e cs_etm//uk -a" in found["record_command"]
+    assert found["ready"] and "-e cs_etm/timestamp=0/uk -a" in found["record_command"]
     assert {"ETE 1.1 on 4 CPUs", "strobing", "SPE"} <= set(found["capabilities"])
 
 
@@ -66,7 +71,7 @@ BLOCKED = {
     "hidden": (lambda: etr_board().drop(f"{DEVICES}/*/trcidr"), "registers", "trcidr0 is missing"),
     "some CPUs": (lambda: etr_board().drop(f"{ETM}/cpu[23]"), "every CPU", "CPU 2, 3"),
     "fused off": (lambda: etr_board(status=0x88), "authentication", "nobody"),
-    "no sink": (lambda: etr_board().drop(f"{ETM}/sinks/*etr*"), "sink", "tmc_etf0"),
+    "no sink": (lambda: etr_board().drop(f"{ETM}/sinks/*"), "sink", "has nothing"),
     "no sinkid": (lambda: etr_board().drop(f"{ETM}/format/*"), "sink", "too old"),
     "locked down": (
         lambda: as_user(etr_board()).put(f"{SETTINGS}/perf_event_paranoid", "3"),
@@ -158,3 +163,64 @@ def test_the_recorder_on_a_live_device(monkeypatch):
 def test_a_folder_that_is_no_tree():
     for root in (".", "absent"):
         assert "no sys/ folder" in etmprof("doctor", "--root", root, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "sink, terms, status",
+    [
+        ("ultra_smb0", "timestamp=0", "ok"),
+        ("tmc_etf0", "timestamp=0", "note"),
+        ("coresight-tmc-etr", "sinkid=0x12345678,timestamp=0", "ok"),
+        ("20070000.tmc_etr", "@20070000.tmc_etr,timestamp=0", "ok"),
+    ],
+)
+def test_each_sink_gets_an_event_that_the_real_perf_reads(sink, terms, status):
+    tree = Tree().components(sink).units("etm", ETMV4)
+    found = diagnose(tree, status=0)
+    assert {check["link"]: check["status"] for check in found["checks"]}["sink"] == status
+    event = found["record_command"].split()[3]
+    assert event == f"cs_etm/{terms}/u"
+    sysfs = os.environ | {"SYSFS_PATH": str(tree.root / "sys")}
+    run("/usr/bin/perf", "record", "--dry-run", "-e", event, env=sysfs)
+    run("/usr/bin/perf", "record", "--dry-run", "-e", "cs_etm/@a-b/u", env=sysfs, status=129)
+
+
+def test_simpleperf_needs_a_sink_in_memory():
+    tree = etr_board().drop(f"{ETM}/sinks/*etr*")
+    assert "tmc_etf0" in diagnose(tree, "--recorder=simpleperf")["blocker"]["evidence"]
+
+
+@pytest.mark.parametrize(
+    "status, limit, paranoid, sizes",
+    [
+        (AS_ROOT, 65536, 2, None),
+        (AS_ROOT.replace("ffffffffff", "ffffffbfff"), 65536, 2, "256K,256K"),
+        (AS_ROOT.replace("ffffffffff", "ffffffbfff"), "unlimited", 2, None),
+        (AS_USER, 8 << 20, 2, "256K,2048K"),
+        (AS_USER, 8 << 20, -1, None),
+    ],
+    ids=["root", "container", "unlimited", "user", "allowed"],
+)
+def test_buffers_fit_what_may_be_locked(status, limit, paranoid, sizes):
+    """Four CPUs, each with the kernel's allowance of 516 KiB, share the process's limit."""
+    tree = etr_board().put("proc/self/status", status).put(f"{SETTINGS}/perf_event_mlock_kb", "516")
+    tree.put("proc/self/limits", f"Max locked memory         {limit}  {limit}  bytes")
+    found = diagnose(tree.put(f"{SETTINGS}/perf_event_paranoid", str(paranoid)), status=0)
+    words = found["record_command"].split()
+    assert (words[words.index("-m") + 1] if "-m" in words else None) == sizes
+    assert ("CAP_IPC_LOCK" in str(found)) == bool(sizes)
+
+
+def test_a_phone_without_root_may_trace_an_app():
+    tree = as_user(trbe_server()).put("system/build.prop", "")
+    tree.put(f"{SETTINGS}/perf_event_paranoid", "3")
+    assert "--app" in str(diagnose(tree, status=0)["checks"])
+    assert "--app a.b -o" in diagnose(tree, "--app=a.b", status=0)["record_command"]
+    assert diagnose(tree, "-a")["blocker"]["link"] == "permission"
+
+
+def test_a_real_setting_is_read_whole():
+    tree, real = etr_board(), Path("/proc/sys/kernel/pid_max")
+    tree.drop(f"{SETTINGS}/perf_event_paranoid")
+    (tree.root / SETTINGS / "perf_event_paranoid").symlink_to(real)
+    assert diagnose(as_user(tree))["blocker"]["evidence"].endswith(real.read_text().strip())

@@ -82,7 +82,9 @@ def test_a_call_through_a_jump_table_of_cfi_names_its_target(linkage, flags):
     targets = {key[-1]: n for key, n in found.items() if key[0] == "main" and key[-1][:2] == "_Z"}
     assert targets == {often: 900, seldom: 100}
     assert (found[often, "head"], found[seldom, "head"]) == (900, 100)
-    assert [(t["name"], t["count"]) for t in app_report()["indirect_calls"][0]["targets"]] == [
+    assert [
+        (t["name"].split()[0], t["count"]) for t in app_report()["indirect_calls"][0]["targets"]
+    ] == [
         ("Often(int)", 900),
         ("Seldom(int)", 100),
     ]
@@ -205,3 +207,10 @@ def test_the_plt_is_named(linker):
     assert [n for key, n in found.items() if key[-1] in ("rand", "_Znwm")] == [100, 100]
     calls = {function["name"]: function["calls"] for function in app_report()["functions"]}
     assert calls["rand@plt"] == calls["operator new(unsigned long)@plt"] == 100
+
+
+def test_gcc_applies_the_counts_of_a_coroutines_body():
+    trace(*GCC, "-std=c++20", "-O2", "-g", source=COROUTINE)
+    use = advised_flags(write("gcov"))
+    run(*GCC, "-std=c++20", *use, "-fdump-ipa-afdo-details-blocks=dump", "-c", "app.cc")
+    assert {"73", "730"} <= set(re.findall(r"count (\d+) \(auto FDO", Path("dump").read_text()))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from consumers import RESULT, advised_flags, output_of, taken_branches, trace, write
+from consumers import RESULT, advised_flags, llvm_numbers, output_of, taken_branches, trace, write
 from tools import GCC, from_conda_forge, run
 
 
@@ -71,3 +71,15 @@ def test_a_line_with_several_calls_counts_once_and_has_only_its_indirect_targets
 
     assert (count_of("Second"), count_of("Other")) == ("300", "700")
     assert "=> First" not in result.stderr and b"_Z7Pointeei" in Path("profile").read_bytes()
+
+
+def test_a_rare_call_does_not_make_the_rest_of_its_line_cold():
+    source = """volatile int sink;
+    [[gnu::noipa]] int Slow(int x) { return sink = x; }
+    [[gnu::noipa]] int Step(int k, int x) {
+      if (k % 500 == 7)
+        x = Slow(x) + 1; else x = x * x + sink;
+      return sink = x;
+    }
+    int main() { for (int i = 0; i < 1000; ++i) Step(i, i); }"""
+    assert llvm_numbers(trace(*GCC, "-O2", "-g", source=source)[0])["_Z4Stepii", "2"] == 998

@@ -110,7 +110,7 @@ def test_a_kernels_list_is_simpleperfs():
 def test_what_simpleperfs_list_cannot_hold_is_refused(trace_loop):
     recording, _ = trace_loop()
     as_list = ["--output", "branch-list", "--binary", "loop$"]
-    assert "--symdir" in fails("inject", "-i", recording, *as_list)
+    assert "--symdir" in fails("inject", "-i", recording, "--strict", *as_list)
     stacked, _ = encode("stacked", "--return-stack", 4, "loop.flow")
     assert "return stack" in fails("inject", "-i", stacked, "--symdir", "symdir", *as_list)
     etmprof("decode", recording, "--symdir", "symdir", "-o", "resolved")
@@ -123,3 +123,32 @@ def test_dump_etm_prints_the_trace_and_still_writes(trace_loop):
     text = etmprof("inject", "-i", recording, *flags).stdout
     assert "00 00 00 80" in text and "I_ASYNC" in text and " E /target/loop" in text
     assert result() == read_truth(truth)
+
+
+def test_a_list_made_without_the_binaries_gives_the_same_counts_later(trace_loop):
+    recording, truth = trace_loop("-no-pie")
+    as_list = ["--output", "branch-list", "--binary", "loop$", "-z"]
+    assert "file offsets" in etmprof("inject", "-i", recording, *as_list, "-o", "late").stderr
+    etmprof("inject", "-i", recording, "--symdir=symdir", *as_list, "-o", "early")
+    late = autofdo("late", "--symdir=symdir")
+    assert late == autofdo("early", "--symdir=symdir")
+    assert late["/target/loop"].instructions == read_truth(truth)["/target/loop"].instructions
+
+
+def test_builds_that_are_taken_for_one_file_are_summed(trace_loop):
+    for build in "abc":
+        recording, truth = trace_loop(f"-Wl,--build-id=0x{build * 40}")
+        etmprof("inject", "-i", recording, "--output=branch-list", "--symdir=symdir", "-o", build)
+    flags = ["--binary=loop$", "--symdir=symdir", "--allow-mismatched-build-id", "-j", 20]
+    etmprof("inject", "-i", "a,b,c", *flags, "-o", "sum")
+    text, once = Path("sum").read_text(), read_truth(truth)["/target/loop"].instructions
+    assert re.findall(r"build_id: 0x(\w+)", text) == ["c" * 40]
+    assert read_autofdo(text)["/target/loop"].instructions == once + once + once
+
+
+@pytest.mark.parametrize(
+    "flag", ["--per-app", "--only-profileable-app", "--add-version-code", "--output=profgen"]
+)
+def test_a_flag_whose_meaning_is_not_known_is_refused_by_name(flag):
+    error = etmprof("inject", flag, status=2).stderr
+    assert flag.split("=")[-1] in error and "simpleperf does not say" in error

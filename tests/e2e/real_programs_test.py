@@ -104,8 +104,11 @@ def differences(ours, truth, is_gcc=False):
     ran = assert_totals_are_qemus(ours, symbols, truth, "app")
     sharing = Counter(at for at, size, _ in symbols if size)
     plain = ran - {name for at, _, name in symbols if sharing[at] > 1}
-    if is_gcc:  # It merges local functions by their plain names.
-        plain &= {key[0] for key in theirs}
+    if is_gcc:  # It names local functions and clones otherwise, and has no line for some.
+        plain &= {key[0] for key in theirs} - {
+            key[0].split(".")[0] for key in theirs if "." in key[0]
+        }
+        plain = {name for name in plain if not name.startswith("_GLOBAL__")}
     keys = {key for key in ours | theirs if key[0] in plain}
     odd_calls = {key for key in keys if re.fullmatch(r"[\d.]+", key[-2]) and key[-1] not in plain}
     keys -= odd_calls | {key[:-1] for key in odd_calls}

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from counts import read_truth
-from devices import etr_board, path_with_programs, program, stand_in, stand_in_adb
+from devices import ETM, HELP, etr_board, path_with_programs, program, stand_in, stand_in_adb
 from perfdata import AUX, AUXTRACE, PerfData
 from tools import ETMPROF, PUBLIC, autofdo, etmprof, fails, need, run
 
@@ -79,6 +79,7 @@ def device(trace_loop, monkeypatch):
         stand_in(recorder)
         stand_in_adb()
         monkeypatch.setenv("PATH", path_with_programs())
+        monkeypatch.setenv("TMPDIR", str(Path.cwd()))
         flags = ["--root", etr_board().root, "--recorder", recorder, "--symdir", "symdir"]
         return ["record", *flags], read_truth(truth)
 
@@ -135,7 +136,94 @@ def test_the_options_of_perf(device):
     assert all(
         re.search(f" {flag}[ ,]", known) for flag in ("-e", "--buildid-mmap", "-p", "-a", "-o")
     )
+    assert "does not compress" in fails(*record, "-a", "-z")
+    stand_in("perf", "perf version 5.4")
     assert "no flush interval" in fails(*record, "-a", "--flush-interval", 5)
+
+
+def test_the_real_perf_is_stopped_and_started(device, reach):
+    """With a clock in place of the trace event, which is all that this machine has."""
+    record, _ = device("perf")
+    if subprocess.run(["/usr/bin/perf", "stat", "-a", "true"], capture_output=True).returncode:
+        pytest.skip("this user may not open system-wide events")
+    program(
+        "perf",
+        f"""#!/usr/bin/python3
+import os, re, sys
+words = [re.sub(r"cs_etm/.*(name=\\w+)/", r"cpu-clock/\\1/", word) for word in sys.argv]
+if "-e" in words:
+    os.dup2(os.open("{Path.cwd()}/said", os.O_WRONLY | os.O_CREAT), 2)
+os.execv("/usr/bin/perf", words)
+""",
+    )
+    error = fails(*record, *reach, "-a", "--duration=2", "--keep-raw=raw")
+    assert "no trace event" in error and Path("raw").read_bytes().startswith(b"PERFILE2")
+    said = re.findall(r"Event trace (\w+)", Path("said").read_text())
+    assert said[:6] == ["disabled", "enabled"] * 3
+
+
+def test_only_a_shared_sink_is_flushed_unasked(device):
+    record, _ = device("perf")
+    for flags, is_flushed in ("-a", True), ("-p7", False), ("-p7 --flush-interval=50", True):
+        etmprof(*record, *flags.split(), "-olist")
+        assert ("--control" in arguments()) == is_flushed
+    Path("tree", ETM, "sinks/trbe0").touch()
+    etmprof(*record, "-a", "-olist")
+    assert "--control" not in arguments()
+
+
+def test_snapshot_mode_saves_on_a_signal_and_at_the_end(device, reach):
+    record, truth = device("perf")
+    etmprof(*record, *reach, "-p7", "--recorder-arg=-S", "-olist")
+    assert autofdo("list") == truth
+    Path("endless").touch()
+    command = [ETMPROF, *record, *reach, "-p7", "--recorder-arg=--snapshot=4096", "-olist"]
+    with subprocess.Popen(command) as process:
+        wait_for(Path("started").exists)
+        process.send_signal(signal.SIGUSR2)
+        wait_for(Path("snapshot").exists)
+        process.send_signal(signal.SIGINT)
+    assert process.returncode == 0 and "-Se4096" in arguments()
+
+
+@pytest.mark.parametrize(
+    "recorder, expected",
+    [
+        ("perf", ["--filter", "filter * @ /bin/a,filter * @ /lib/b.so"]),
+        ("simpleperf", ["--addr-filter", "filter /bin/a,filter /lib/b.so"]),
+    ],
+)
+def test_address_filters(device, recorder, expected):
+    record, _ = device(recorder)
+    etmprof(*record, "-p7", "--only=/bin/a", "--only=/lib/b.so", "-olist")
+    assert arguments()[3:5] == expected
+    assert "with -a" in fails(*record, "-a", "--only=/bin/a")
+    assert "comma" in fails(*record, "-p7", "--only=/bin/a,stop 0")
+    assert "only 4 address ranges" in fails(*record, "-p7", *["--only=/bin/a"] * 5)
+
+
+def test_an_app_with_the_newest_simpleperf(device):
+    record, truth = device("simpleperf")
+    stand_in("simpleperf", HELP["simpleperf"].replace("--etm", "--aux"))
+    flags = ["--adb", "--app=com.example", "-z", "--duration=3", "--flush-interval=50"]
+    etmprof(*record, *flags, "-olist")
+    assert " ".join(arguments()[:-2]) == (
+        "record -e cs-etm:u --duration 3 --aux-flush-interval 50 -z --app com.example"
+    )
+    assert autofdo("list") == truth
+
+
+def test_perfs_recording_is_kept_if_it_is_not_decoded(device, monkeypatch):
+    record, truth = device("perf")
+    Path("spare").mkdir()
+    monkeypatch.setenv("TMPDIR", str(Path("spare").absolute()))
+    assert "only for simpleperf" in fails(*record, "-a", "--exclude-perf")
+    assert not Path("arguments.json").exists()
+    etmprof(*record, "-a", "-olist")
+    assert not list(Path("spare").iterdir())
+    messages = etmprof(*record, "-a", "--binary=typo", "-olist", status=1).stderr
+    (kept,) = Path("spare").absolute().iterdir()
+    assert f"kept, as {kept}." in messages and autofdo(kept, "--symdir=symdir") == truth
 
 
 def test_the_options_of_simpleperf(device):

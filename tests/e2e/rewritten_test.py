@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from consumers import PROFILING, RESULT, advice, follow, llvm_numbers, output_of, taken_branches
-from consumers import trace, write
+from consumers import PROFILING, RESULT, advice, app_report, follow, llvm_numbers, output_of
+from consumers import taken_branches, trace, write
 from counts import read_truth
 from tools import CLANG, GCC, WORKLOAD, autofdo, capture, encode, fails, run
 
@@ -102,7 +102,18 @@ def test_without_the_original_its_build_id_is_named():
     assert "llvm-bolt ORIGINAL " in write("bolt")
 
 
-def test_calls_that_bolt_inlined_cannot_be_taken_back():
+@pytest.mark.parametrize(
+    "flags", ["-tail-duplication=aggressive", "-inline-small-functions=True", "@flags"]
+)
+def test_code_that_bolt_copied_cannot_be_taken_back(flags):
     trace(*CLANG, *PROFILING, "-Wl,--emit-relocs")
-    rewrite(22, "--enable-bat", "--inline-small-functions")
-    assert "inlined" in refusal("llvm")
+    Path("flags").write_text("-inline-small-functions -inline-small-functions-bytes=1000")
+    rewrite(22, "--enable-bat", flags)
+    assert "inlined or duplicated" in refusal("llvm")
+
+
+def test_marks_between_code_and_data_name_no_function():
+    trace(*CLANG, *PROFILING, "-Wl,--emit-relocs")
+    rewrite(22, *LAYOUT.split())
+    names = {function["name"] for function in app_report()["functions"]}
+    assert "Square::Area(int)" in names and "$x" not in names

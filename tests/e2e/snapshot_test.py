@@ -89,3 +89,7 @@ def test_a_second_source_does_not_take_the_firsts_trace():
     folder = with_second_source("etb", cpu2=("0x8000", "0x9000"))
     assert "'ete' and 'ete2' both write" in etmprof("decode", folder, "-o", "list").stderr
     assert stats(folder)["instructions"] == 10
+
+
+def test_a_source_without_memory_yields_to_one_that_has_it():
+    assert stats(with_second_source("etb", snapshot=("a=cpu.ini", "")))["instructions"] == 10

@@ -1,6 +1,11 @@
-"""Trees modelled on the kernel's documented sysfs layout, and stand-ins for a device's programs."""
+"""Trees that model a device's sysfs, and stand-ins for its programs.
+
+The trees follow etm_perf_symlink() and etm_perf_add_symlink_sink() in Linux's coresight-etm-perf.c,
+and the attribute groups of coresight-etm4x-sysfs.c.
+"""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -11,6 +16,12 @@ AS_ROOT = "Uid:\t0\t0\t0\t0\nCapEff:\t000001ffffffffff\nSeccomp:\t0"
 AS_USER = "Uid:\t2000\t2000\t2000\t2000\nCapEff:\t0000000000000000\nSeccomp:\t0"
 ETMV4 = {"trcidr0": 0x28000EA1, "trcidr1": 0x4100F423, "trcidr2": 0x20001088, "trcidr4": 0x11170004}
 ETE = ETMV4 | {"trcidr1": 0x4100FFF0}
+FORMATS = {
+    "cycacc": "config:12",
+    "timestamp": "config:28",
+    "sinkid": "config2:0-31",
+    "configid": "config2:32-63",
+}
 
 
 class Tree:
@@ -37,9 +48,11 @@ class Tree:
     def components(self, *names: str) -> "Tree":
         for name in names:
             self.put(f"{DEVICES}/{name}/uevent", "")
-            if "tmc" in name or "trbe" in name:
+            if re.search("tmc|trbe|smb", name):
                 self.put(f"{ETM}/sinks/{name}", "0x12345678")
-        return self.put(f"{ETM}/type", "10").put(f"{ETM}/format/sinkid", "config2:0-31")
+        for term, bits in FORMATS.items():
+            self.put(f"{ETM}/format/{term}", bits)
+        return self.put(f"{ETM}/type", "10")
 
     def units(self, kind: str, registers: dict[str, int], status: int = 0xCC) -> "Tree":
         for cpu in range(4):
@@ -74,14 +87,17 @@ def path_with_programs() -> str:
     return f"{Path('bin').absolute()}:{os.environ['PATH']}"
 
 
-# It notes its arguments, replays a recording, and with a file named `endless` waits for Ctrl-C
-# before it writes the second half, as a recorder empties its buffers at the end.
+# It notes its arguments, and replays a recording. With a file named `endless` it waits for SIGINT
+# before the second half, since both recorders then empty their buffers: __cmd_record() in perf's
+# builtin-record.c, and RecordCommand::DoRecording() in simpleperf's cmd_record.cpp. In snapshot
+# mode, perf writes trace only on SIGUSR2 or, with -Se, at the end (record__auxtrace_snapshot_exit).
 RECORDER = """#!/usr/bin/python3
 import json, os, pathlib, signal, sys
 here, words = pathlib.Path({folder!r}), sys.argv[1:]
 if words[0] != "record" or words[1] == "-h":
     sys.exit(print({help!r}))
-signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+awaited = [signal.SIGINT, signal.SIGUSR2]
+signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
 (here / "arguments.json").write_text(json.dumps(words))
 data, target = (here / "replayed").read_bytes(), words[words.index("-o") + 1]
 with sys.stdout.buffer if target == "-" else open(target, "wb") as out:
@@ -89,12 +105,16 @@ with sys.stdout.buffer if target == "-" else open(target, "wb") as out:
     out.flush()
     if (here / "endless").exists():
         (here / "started").touch()
-        signal.sigtimedwait([signal.SIGINT], 60) or os._exit(9)
-    out.write(data[len(data) // 2 :])
+        while (signal.sigtimedwait(awaited, 60) or os._exit(9)).si_signo == signal.SIGUSR2:
+            (here / "snapshot").touch()
+    if "-S" not in words or (here / "snapshot").exists():
+        out.write(data[len(data) // 2 :])
 """
 HELP = {
-    "perf": "perf version 6.12\n auxtrace: [ on ] # HAVE_AUXTRACE_SUPPORT\n --buildid-mmap",
-    "simpleperf": "only used in cs-etm event type\n--etm-flush-interval <interval>",
+    "perf": "perf version 6.12\n auxtrace: [ on ] # HAVE_AUXTRACE_SUPPORT\n --buildid-mmap\n"
+    " --control <fd:ctl-fd[,ack-fd] or fifo:ctl-fifo[,ack-fifo]>",
+    "simpleperf": "-z[=<compression_level>]\nonly used in cs-etm event type\n"
+    "--etm-flush-interval <interval>",
 }
 
 
@@ -103,9 +123,4 @@ def stand_in(recorder: str, help: str = "") -> None:
 
 
 def stand_in_adb() -> None:
-    """Like adb, it joins the words after `shell` and gives them to the device's shell."""
-    program(
-        "adb",
-        '#!/bin/sh\n[ "$1" = shell ] || exit 9\nshift\n'
-        'exec setsid -w env --default-signal sh -c "$*"\n',
-    )
+    program("adb", Path(__file__).with_name("adb_device.py").read_text())

@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "binary/kernel/module_name.h"
 #include "branchlist/simpleperf_file.h"
 
 namespace etmprof {
@@ -41,6 +42,9 @@ KernelCopy KernelCopy::Beside(const fs::path& recording) {
 KernelMappings::KernelMappings(const PerfFile& file, KernelCopy copy, Recording& recording)
     : copy_(std::move(copy)), recording_(recording) {
   std::ranges::for_each(copy_.files, recording.on_read);
+  // Under kptr_restrict, perf writes no mapping of the kernel, and simpleperf one at address 0.
+  constexpr RuntimeAddress kKernelHalf{uint64_t{1} << 63};
+  recording.spaces.MapKernel({kKernelHalf, {UINT64_MAX}, {.loss = Loss::kHiddenKernel}});
   AddSymbols(AsText(copy_.kallsyms.view));
   try {
     ReadTextOffsets(file);
@@ -120,14 +124,8 @@ CodeSource KernelMappings::CopiedCode(RuntimeAddress first, RuntimeAddress last,
 
 void KernelMappings::Map(SectionLabel label, RuntimeAddress first, RuntimeAddress last,
                          uint64_t offset, Time time) {
-  AddressSpaces& spaces = recording_.spaces;
-  const bool is_image = IsImage(label.path);
-  if (first.value == 0) {
-    constexpr RuntimeAddress kKernelHalf{uint64_t{1} << 63};
-    if (is_image) spaces.MapKernel({kKernelHalf, {UINT64_MAX}, {.loss = Loss::kHiddenKernel}});
-    return;
-  }
-  if (is_image) {
+  if (first.value == 0) return;
+  if (IsImage(label.path)) {
     // The image's name ends with a symbol, and perf gives that symbol's address as the offset.
     label.kind = label.path.ends_with("_stext") ? AddressKind::kKernelCodeOffset
                                                 : AddressKind::kKernelOffset;
@@ -136,9 +134,9 @@ void KernelMappings::Map(SectionLabel label, RuntimeAddress first, RuntimeAddres
     kernel_id_ = label.build_id;
     Region image = RegionOf(label, first, last, offset ? offset : first.value);
     image.last = {UINT64_MAX};  // KPTI's trampoline runs far above the size that perf records.
-    spaces.MapKernel(image);
+    recording_.spaces.MapKernel(image);
   } else if (IsCompiledBpf(label)) {
-    spaces.MapCode(AddressSpaces::kKernelPid, {first, last, {.loss = Loss::kNoFile}}, time);
+    MapGenerated(first, last, time);
   } else {
     label.kind = AddressKind::kModuleOffset;
     label.role = Role::kModule;
@@ -146,8 +144,31 @@ void KernelMappings::Map(SectionLabel label, RuntimeAddress first, RuntimeAddres
   }
 }
 
+void KernelMappings::MapGenerated(RuntimeAddress first, RuntimeAddress last, Time time) {
+  waiting_regions_.emplace_back(time, Region{first, last, {.loss = Loss::kNoFile}});
+}
+
+// Some versions of perf give every module the id of the first that they read.
+void KernelMappings::DropSharedBuildIds() {
+  for (const auto& [first, module] : waiting_modules_) {
+    const SectionLabel& label = module.label;
+    if (label.build_id.empty()) continue;
+    std::set<std::string>& names = modules_by_id_[label.build_id];
+    if (names.insert(ModuleName(label.path)).second && names.size() == 2) {
+      recording_.on_warning(fmt::format(
+          "several modules have the build id {}, so they are known by name alone. Give --symdir "
+          "only the builds that ran, or record with a later perf",
+          label.build_id));
+    }
+  }
+  for (auto& [first, module] : waiting_modules_) {
+    if (modules_by_id_[module.label.build_id].size() > 1) module.label.build_id.clear();
+  }
+}
+
 // Since Linux 6.4 a module's size includes data that lies elsewhere, so it can reach into the next.
 void KernelMappings::MapModules() {
+  DropSharedBuildIds();
   for (auto& [first, module] : waiting_modules_) {
     auto& [label, last, time] = module;
     const auto next = waiting_modules_.upper_bound(first);
@@ -157,10 +178,12 @@ void KernelMappings::MapModules() {
     for (const auto& anchor : label.anchors) anchor_bytes_ += sizeof anchor + anchor.first.size();
     if (anchor_bytes_ > 128 << 20)
       throw Error("its modules' symbols pass the limit of 128 MiB. Make shorter recordings");
-    recording_.spaces.MapCode(AddressSpaces::kKernelPid, RegionOf(label, first, last, first.value),
-                              time);
+    waiting_regions_.emplace_back(time, RegionOf(label, first, last, first.value));
   }
   waiting_modules_.clear();
+  std::ranges::stable_sort(waiting_regions_, {}, [](const auto& entry) { return entry.first; });
+  for (const auto& [time, region] : std::exchange(waiting_regions_, {}))
+    recording_.spaces.MapCode(AddressSpaces::kKernelPid, region, time);
 }
 
 Region KernelMappings::RegionOf(const SectionLabel& label, RuntimeAddress first,

@@ -35,7 +35,10 @@ class KernelMappings {
   void Map(SectionLabel label, RuntimeAddress first, RuntimeAddress last, uint64_t offset,
            Time time);
 
-  // Modules wait for this, since where one ends depends on the others.
+  // Code that the kernel made: BPF programs, and trampolines for ftrace and kprobes.
+  void MapGenerated(RuntimeAddress first, RuntimeAddress last, Time time);
+
+  // Those and modules wait for this, since where one ends depends on the others.
   void MapModules();
 
  private:
@@ -54,6 +57,7 @@ class KernelMappings {
 
   Region RegionOf(const SectionLabel& label, RuntimeAddress first, RuntimeAddress last,
                   uint64_t bias);
+  void DropSharedBuildIds();
   void ReadTextOffsets(const PerfFile& file);
   Anchors AnchorsOf(const std::string& module, RuntimeAddress first, RuntimeAddress last) const;
   CodeSource CopiedCode(RuntimeAddress first, RuntimeAddress last, uint64_t bias) const;
@@ -61,6 +65,8 @@ class KernelMappings {
   const KernelCopy copy_;
   Recording& recording_;
   std::multimap<RuntimeAddress, Module> waiting_modules_;
+  std::vector<std::pair<Time, Region>> waiting_regions_;
+  std::map<std::string, std::set<std::string>> modules_by_id_;
   std::set<ModuleSymbol> module_symbols_;
   std::string kernel_id_;
   size_t anchor_bytes_ = 0;

@@ -55,13 +55,27 @@ void PerfAuxBuffers::ForgetInflated(const Trace& trace) {
     inflated_bytes_ -= kept.mapped().second.view.size();
 }
 
+PerfAuxBuffers::Stream& PerfAuxBuffers::StreamOf(const SampleId& id) {
+  return id.cpu && by_cpu_.contains(*id.cpu) ? by_cpu_[*id.cpu] : by_thread_[id.tid.value_or(0)];
+}
+
+bool PerfAuxBuffers::empty() const {
+  const auto is_empty = [](const auto& entry) { return entry.second.empty(); };
+  return std::ranges::all_of(by_cpu_, is_empty) && std::ranges::all_of(by_thread_, is_empty);
+}
+
+bool PerfAuxBuffers::HasReached(const AuxStretch& stretch, const SampleId& id) {
+  const Stream& stream = StreamOf(id);
+  return !stream.empty() &&
+         stream.rbegin()->first + BytesOf(stream.rbegin()->second).view.size() >= stretch.offset;
+}
+
 PerfAuxBuffers::Trace PerfAuxBuffers::Claim(const AuxStretch& stretch, const SampleId& id,
                                             Losses& losses) {
   // In snapshot mode the offset is where the stretch ends, and its start may be overwritten.
   const bool overwrites = (stretch.flags & PERF_AUX_FLAG_OVERWRITE) != 0;
   const uint64_t anchor = overwrites ? stretch.offset - 1 : stretch.offset;
-  Stream& stream =
-      id.cpu && by_cpu_.contains(*id.cpu) ? by_cpu_[*id.cpu] : by_thread_[id.tid.value_or(0)];
+  Stream& stream = StreamOf(id);
 
   Trace trace;
   uint64_t missing = stretch.size;

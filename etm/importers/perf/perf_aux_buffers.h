@@ -19,6 +19,10 @@ class PerfAuxBuffers {
 
   void Add(const PerfRecord& auxtrace, size_t round);
 
+  bool empty() const;
+  // Whether its writer's trace has come up to the end of a stretch of snapshot mode.
+  bool HasReached(const AuxStretch& stretch, const SampleId& id);
+
   // As much of the stretch as the file has. The rest is counted in `losses`.
   Trace Claim(const AuxStretch& stretch, const SampleId& id, Losses& losses);
 
@@ -34,6 +38,7 @@ class PerfAuxBuffers {
   };
   using Stream = std::multimap<uint64_t, Buffer>;  // By position in the stream.
 
+  Stream& StreamOf(const SampleId& id);
   SharedBytes BytesOf(const Buffer& buffer);
   void ForgetInflated(const Trace& trace);
 

@@ -16,10 +16,18 @@ bool IsFile(std::string_view name) {
   constexpr std::array kNotFiles = {"//anon", "/anon_hugepage", "/memfd:", "/dev/", "/SYSV"};
   constexpr std::array kScratchFiles = {"_jit_app_cache", "_jit_zygote_cache",
                                         "/libhugetlbfs.tmp."};
-  if (name.starts_with('[')) return name.starts_with("[vdso");
-  return !name.empty() && std::ranges::none_of(kScratchFiles, [&](const char* part) {
-    return name.find(part) != name.npos;
-  }) && std::ranges::none_of(kNotFiles, [&](const char* start) { return name.starts_with(start); });
+  return !name.empty() && !name.starts_with('[') &&
+         std::ranges::none_of(kScratchFiles,
+                              [&](const char* part) { return name.find(part) != name.npos; }) &&
+         std::ranges::none_of(kNotFiles,
+                              [&](const char* start) { return name.starts_with(start); });
+}
+
+uint16_t ModeOf(const PerfRecord& record) { return record.misc & PERF_RECORD_MISC_CPUMODE_MASK; }
+
+bool IsOfGuest(const PerfRecord& record) {
+  return ModeOf(record) == PERF_RECORD_MISC_GUEST_KERNEL ||
+         ModeOf(record) == PERF_RECORD_MISC_GUEST_USER;
 }
 
 // simpleperf notes its own pid among pairs of keys and values.
@@ -60,16 +68,18 @@ void PerfProcesses::AddBuildId(const PerfRecord& entry) {
   constexpr size_t kIdField = 24, kLongestId = 20;
   constexpr uint16_t kHasLength = 1 << 15;
   ByteReader body = entry.Reader();
-  if (body.size() <= sizeof(uint32_t) + kIdField) return;
+  if (body.size() <= sizeof(uint32_t) + kIdField || IsOfGuest(entry)) return;
   const Bytes id = body.Skip(sizeof(uint32_t)).Take(kIdField);
   const size_t length = entry.misc & kHasLength ? id[kLongestId] : kLongestId;
-  if (length <= kLongestId) build_ids_.emplace(body.CString(), BuildIdText(id.first(length)));
+  if (length <= kLongestId)
+    build_ids_[std::string(body.CString())].insert(BuildIdText(id.first(length)));
 }
 
 bool PerfProcesses::Handles(uint32_t record_type) {
   constexpr auto kTypes = std::to_array<uint32_t>(
       {PERF_RECORD_MMAP, PERF_RECORD_MMAP2, PERF_RECORD_COMM, PERF_RECORD_FORK, PERF_RECORD_EXIT,
-       PERF_RECORD_ITRACE_START, PERF_RECORD_SWITCH, PERF_RECORD_SWITCH_CPU_WIDE});
+       PERF_RECORD_ITRACE_START, PERF_RECORD_SWITCH, PERF_RECORD_SWITCH_CPU_WIDE,
+       PERF_RECORD_KSYMBOL});
   return std::ranges::find(kTypes, record_type) != kTypes.end();
 }
 
@@ -79,6 +89,7 @@ void PerfProcesses::Apply(const PerfRecord& record, const SampleId& id, Time tim
   switch (record.type) {
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2: ApplyMapping(record, time); break;
+    case PERF_RECORD_KSYMBOL: ApplyKernelSymbol(record, time); break;
     case PERF_RECORD_COMM: ApplyName(record, time); break;
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT: {
@@ -126,8 +137,7 @@ void PerfProcesses::ApplyName(const PerfRecord& record, Time time) {
 }
 
 void PerfProcesses::ApplyMapping(const PerfRecord& record, Time time) {
-  const uint16_t mode = record.misc & PERF_RECORD_MISC_CPUMODE_MASK;
-  if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER) return;
+  if (IsOfGuest(record)) return;
   ByteReader body = record.Reader();
   const auto [thread, address, size, offset] = body.Read<MappingFields>();
   const RuntimeAddress first{address};
@@ -145,29 +155,57 @@ void PerfProcesses::ApplyMapping(const PerfRecord& record, Time time) {
   }
   label.path = body.CString();
 
-  const auto take_listed_id = [&] {
-    const auto listed =
-        build_ids_.find(KernelMappings::IsImage(label.path) ? kKernelPath : label.path);
-    if (label.build_id.empty() && listed != build_ids_.end()) label.build_id = listed->second;
-  };
-  take_listed_id();
+  bool is_known = TakeListedId(label);
   if (constexpr std::string_view kDeleted = " (deleted)"; label.path.ends_with(kDeleted)) {
     label.path.resize(label.path.size() - kDeleted.size());
-    take_listed_id();
+    is_known = is_known && TakeListedId(label);
   }
 
-  if (mode == PERF_RECORD_MISC_KERNEL || thread.pid == AddressSpaces::kKernelPid) {
+  if (ModeOf(record) == PERF_RECORD_MISC_KERNEL || thread.pid == AddressSpaces::kKernelPid) {
     return kernel_.Map(std::move(label), first, last, offset, time);
   }
   recording_.spaces.NoteThread(thread, time);
-  if (label.build_id.empty() && !IsFile(label.path)) {
-    recording_.spaces.MapAnonymous(thread.pid, first, last, is_code, time);
-  } else if (is_code) {
-    recording_.spaces.MapCode(thread.pid, {first, last, OwnerOf(std::move(label), first, offset)},
-                              time);
+  AddressSpaces& spaces = recording_.spaces;
+  if (label.path.starts_with("[vdso")) {
+    // The kernel announces all of the loader as code, and then puts this between its segments. It
+    // is there before any code runs. No file of the user's has it, so only its id can find it.
+    const Owner owner =
+        label.build_id.empty() ? Owner{.loss = Loss::kNoFile} : OwnerOf(label, first, offset);
+    spaces.MapCode(thread.pid, {first, last, owner}, {});
+  } else if (label.build_id.empty() && !IsFile(label.path)) {
+    spaces.MapAnonymous(thread.pid, first, last, is_code, time);
+  } else if (!is_code) {
+    spaces.MapData(thread.pid, first, last, time);
+  } else if (is_known) {
+    spaces.MapCode(thread.pid, {first, last, OwnerOf(std::move(label), first, offset)}, time);
   } else {
-    recording_.spaces.MapData(thread.pid, first, last, time);
+    spaces.MapCode(thread.pid, {first, last, {.loss = Loss::kAmbiguous}}, time);
   }
+}
+
+bool PerfProcesses::TakeListedId(SectionLabel& label) {
+  const auto listed =
+      build_ids_.find(KernelMappings::IsImage(label.path) ? kKernelPath : label.path);
+  if (!label.build_id.empty() || listed == build_ids_.end()) return true;
+  if (listed->second.size() == 1) {
+    label.build_id = *listed->second.begin();
+  } else if (ambiguous_paths_.insert(label.path).second) {
+    recording_.on_warning(fmt::format(
+        "{} builds ran as {}, and nothing says which process had which, so their trace is lost as "
+        "ambiguous. Record with --buildid-mmap",
+        listed->second.size(), label.path));
+  }
+  return listed->second.size() == 1;
+}
+
+// Code that is gone leaves no more trace, and whatever takes its place is announced.
+void PerfProcesses::ApplyKernelSymbol(const PerfRecord& record, Time time) {
+  ByteReader body = record.Reader();
+  const RuntimeAddress first{body.U64()};
+  const uint64_t size = body.U32();
+  const uint16_t flags = body.Skip(sizeof(uint16_t)).U16();
+  if (first.value && size && !(flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER))
+    kernel_.MapGenerated(first, first + std::min(size - 1, UINT64_MAX - first.value), time);
 }
 
 Owner PerfProcesses::OwnerOf(SectionLabel label, RuntimeAddress start, uint64_t offset) {

@@ -43,13 +43,17 @@ class PerfProcesses {
  private:
   void ApplyName(const PerfRecord& record, Time time);
   void ApplyMapping(const PerfRecord& record, Time time);
+  void ApplyKernelSymbol(const PerfRecord& record, Time time);
+  // False if the table has several for its path.
+  bool TakeListedId(SectionLabel& label);
   Owner OwnerOf(SectionLabel label, RuntimeAddress start, uint64_t offset);
 
   const PerfFile& file_;
   const ProcessFilter& filter_;
   KernelMappings& kernel_;
   Recording& recording_;
-  std::map<std::string, std::string, std::less<>> build_ids_;
+  std::map<std::string, std::set<std::string>, std::less<>> build_ids_;  // By path.
+  std::set<std::string> ambiguous_paths_;
   std::optional<uint32_t> recorder_pid_;
   bool has_seen_exec_ = false;
 };

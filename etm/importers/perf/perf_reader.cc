@@ -17,6 +17,17 @@ namespace {
 
 constexpr uint64_t kRawFormatFlag = 0x100;
 
+// What the drivers mean by their flags. `trace` is as much of the stretch as the file has.
+void CountFlags(const AuxStretch& stretch, Bytes trace, Losses& losses) {
+  if (stretch.flags & PERF_AUX_FLAG_COLLISION) losses.Add(Loss::kBufferSwitch);
+  if (!(stretch.flags & (PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL))) return;
+  const bool is_framed = !(stretch.flags & kRawFormatFlag);
+  if (is_framed && stretch.size == 0) return losses.Add(Loss::kNotStarted);
+  // A TMC or an ETB that has wrapped also writes a barrier, which the decoder counts.
+  if (!is_framed || !AsText(trace).starts_with("\xff\xff\xff\x7f"))
+    losses.Add(Loss::kTruncatedBuffer);
+}
+
 class PerfReader {
  public:
   PerfReader(InputFile input, const ProcessFilter& filter, KernelCopy kernel, Recording& recording)
@@ -61,7 +72,8 @@ class PerfReader {
     filter_.RequireNone();
     Losses& losses = recording_.counts.ledger.losses;
     const Losses all = std::exchange(losses, {});
-    for (const Loss cause : {Loss::kLostRecords, Loss::kTruncatedBuffer, Loss::kWrappedBuffer})
+    for (const Loss cause : {Loss::kLostRecords, Loss::kTruncatedBuffer, Loss::kWrappedBuffer,
+                             Loss::kBufferSwitch, Loss::kNotStarted})
       losses.Add(cause, all[cause]);
     recording_.counts.Add(ParseSimpleperfList(list, AnySection));
   }
@@ -165,7 +177,11 @@ class PerfReader {
     kernel_.MapModules();
     for (const Held& held : held_) {
       if (held.record.type == PERF_RECORD_AUX && is_due_stretch(held)) {
-        Tolerating([&] { SubmitStretch(held); });
+        if (units_ && units_->is_snapshot_mode()) {
+          before_snapshot_.push_back(held);
+        } else {
+          Tolerating([&] { SubmitStretch(held); });
+        }
       }
       if (held.record.type == PERF_RECORD_SAMPLE && is_due(held)) {
         Tolerating([&] { stacks_.Count(held.record, held.id, held.time); });
@@ -174,20 +190,32 @@ class PerfReader {
     std::erase_if(held_, [&](const Held& held) {
       return held.record.type == PERF_RECORD_AUX ? is_due_stretch(held) : is_due(held);
     });
+    SubmitSnapshots(limit == kEndOfTime);
+  }
+
+  // In snapshot mode, trace comes only when the recorder is told to save it, which may be never.
+  void SubmitSnapshots(bool is_last) {
+    constexpr size_t kMostWaiting = 1 << 20;
+    for (; before_snapshot_.size() > kMostWaiting; before_snapshot_.pop_front())
+      recording_.counts.ledger.losses.Add(Loss::kWrappedBuffer);
+    if (buffers_.empty() && !is_last) return;
+    for (const Held& aux : std::exchange(before_snapshot_, {})) {
+      Tolerating([&] {
+        if (is_last || buffers_.HasReached(aux.record.Reader().Read<AuxStretch>(), aux.id))
+          return SubmitStretch(aux);
+        before_snapshot_.push_back(aux);
+      });
+    }
   }
 
   void SubmitStretch(const Held& aux) {
     if (!units_ || CountsStacks()) return;
     const auto stretch = aux.record.Reader().Read<AuxStretch>();
     Losses& losses = recording_.counts.ledger.losses;
-    if (stretch.flags & (PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL)) {
-      losses.Add(Loss::kTruncatedBuffer);
-    }
-    if (stretch.flags & PERF_AUX_FLAG_COLLISION) losses.Add(Loss::kWrappedBuffer);
     ++stretches_;
-    if (stretch.size == 0) return;
-
-    const PerfAuxBuffers::Trace trace = buffers_.Claim(stretch, aux.id, losses);
+    const PerfAuxBuffers::Trace trace =
+        stretch.size ? buffers_.Claim(stretch, aux.id, losses) : PerfAuxBuffers::Trace();
+    CountFlags(stretch, trace.bytes.view, losses);
     if (trace.bytes.view.empty()) return;
     Chunk chunk = ChunkOf(trace, !(stretch.flags & kRawFormatFlag), aux.id);
     latest_window_ = chunk.window = drains_.Drain(trace.cpu.value_or(trace.tid), chunk, aux.time);
@@ -253,6 +281,7 @@ class PerfReader {
   std::optional<TraceClock> clock_;
 
   std::vector<Held> held_;
+  std::deque<Held> before_snapshot_;
   std::vector<PerfRecord> hardware_ids_;  // They hold for earlier trace too.
   uint64_t sequence_ = 1;
   size_t round_ = 0;

@@ -101,6 +101,7 @@ class SnapshotReader {
           "no buffer of the snapshot holds instruction trace. Check that [source_buffers] gives "
           "each buffer's name, and that its source has a type of ETM3, ETM4, ETE or PTM");
     }
+    if (!problems_.empty()) recording_.counts.ledger.trace_bytes += skipped_bytes_;
   }
 
  private:
@@ -154,7 +155,10 @@ class SnapshotReader {
       chunk.is_framed = IsFramed(buffer);
       sources = SourcesOf(buffer.Text("name"), chunk.is_framed);
     });
-    if (sources.empty()) return losses.Add(Loss::kUnknownSource, chunk.bytes.view.size());
+    if (sources.empty()) {
+      skipped_bytes_ += chunk.bytes.view.size();
+      return losses.Add(Loss::kUnknownSource, chunk.bytes.view.size());
+    }
     for (const auto& [id, source] : sources) has_usable_trace_ |= with_memory_.contains(source.cpu);
     chunk.sources = std::make_shared<TraceSources>(std::move(sources));
     recording_.Submit(std::move(chunk));
@@ -169,6 +173,8 @@ class SnapshotReader {
         if (!unit) return;
         const char* id_register = unit->has_v4_packets() ? "trctraceidr" : "etmtraceidr";
         const size_t id = is_framed ? Device(name)["regs"].Number(id_register) & 0x7f : 0;
+        const TraceSource source = SourceOf(name, *unit);
+        if (sources.contains(id) && !with_memory_.contains(sources[id].cpu)) names.erase(id);
         // As in OpenCSD, the first keeps it. If the trace is the other's, it will not fit the code.
         if (const auto [holder, is_new] = names.try_emplace(id, name); !is_new) {
           throw Error(
@@ -177,7 +183,7 @@ class SnapshotReader {
               holder->second, name, buffer,
               is_framed ? fmt::format("with trace ID {:#x}", id) : "without frames");
         }
-        sources[id] = SourceOf(name, *unit);
+        sources[id] = source;
       });
     }
     return sources;
@@ -272,6 +278,7 @@ class SnapshotReader {
   std::map<std::string, TraceSource> sources_;
   std::set<uint32_t> with_memory_;  // Of those, by number.
   bool has_usable_trace_ = false;
+  size_t skipped_bytes_ = 0;
   std::vector<std::string> problems_;
   std::set<std::string> noted_;
 };
