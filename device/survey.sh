@@ -48,7 +48,7 @@ fi
 for recorder; do
   program=$(command -v "$recorder") || continue
   echo "$recorder=$program"
-  echo "$recorder.header=$(od -An -tx1 -N5 "$program" 2>/dev/null | tr -d ' ')"
+  echo "$recorder.header=$(od -An -tx1 -N5 "$program" 2>/dev/null | sed 's/ //g')"
   if [ "$recorder" = perf ]; then
     { perf version --build-options && perf record -h; } 2>&1 </dev/null
   else

@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import shlex
 from pathlib import Path
 
 import pytest
@@ -24,7 +25,7 @@ def test_a_working_etr_board():
     text = etmprof("doctor", "--root", tree.root).stdout
     assert (
         "Ready." in text
-        and "perf record -e cs_etm/@tmc_etr0,timestamp=0/u -o perf.data -- ./app" in text
+        and "perf record -e 'cs_etm/@tmc_etr0,timestamp=0/u' -o perf.data -- ./app" in text
     )
     assert "ETMv4.2 on 4 CPUs, timestamps, cycle counts, a return stack" in text
     assert {path: path.lstat().st_mtime_ns for path in tree.root.rglob("*")} == before
@@ -32,7 +33,7 @@ def test_a_working_etr_board():
 
 def test_a_trbe_server():
     found = diagnose(trbe_server(), "--kernel", "-a", status=0)
-    assert found["ready"] and "-e cs_etm/timestamp=0/uk -a" in found["record_command"]
+    assert found["ready"] and "-e 'cs_etm/timestamp=0/uk' -a" in found["record_command"]
     assert {"ETE 1.1 on 4 CPUs", "strobing", "SPE"} <= set(found["capabilities"])
 
 
@@ -178,7 +179,7 @@ def test_each_sink_gets_an_event_that_the_real_perf_reads(sink, terms, status):
     tree = Tree().components(sink).units("etm", ETMV4)
     found = diagnose(tree, status=0)
     assert {check["link"]: check["status"] for check in found["checks"]}["sink"] == status
-    event = found["record_command"].split()[3]
+    event = shlex.split(found["record_command"])[3]
     assert event == f"cs_etm/{terms}/u"
     sysfs = os.environ | {"SYSFS_PATH": str(tree.root / "sys")}
     run("/usr/bin/perf", "record", "--dry-run", "-e", event, env=sysfs)

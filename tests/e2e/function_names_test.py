@@ -213,4 +213,5 @@ def test_gcc_applies_the_counts_of_a_coroutines_body():
     trace(*GCC, "-std=c++20", "-O2", "-g", source=COROUTINE)
     use = advised_flags(write("gcov"))
     run(*GCC, "-std=c++20", *use, "-fdump-ipa-afdo-details-blocks=dump", "-c", "app.cc")
-    assert {"73", "730"} <= set(re.findall(r"count (\d+) \(auto FDO", Path("dump").read_text()))
+    blocks = Path("dump").read_text().split("basic block")
+    assert "count 73 (auto FDO)" in [block for block in blocks if "  Seldom ();" in block][-1]
