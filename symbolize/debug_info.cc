@@ -49,6 +49,18 @@ Compiler CompilerOf(llvm::StringRef producer) {
   return compiler;
 }
 
+// GCC gives none for what it made up, such as a lambda or a coroutine's body, but counts from where
+// that starts.
+void AddMissingDeclarationLines(DebugFunction& function) {
+  std::map<uint32_t, uint32_t> lowest;
+  for (const DebugFunction::Span& span : function.spans) {
+    if (!span.line || function.scopes[span.scope].declaration_line) continue;
+    uint32_t& line = lowest.try_emplace(span.scope, span.line).first->second;
+    line = std::min(line, span.line);
+  }
+  for (const auto& [scope, line] : lowest) function.scopes[scope].declaration_line = line;
+}
+
 // For each address where the innermost scope changes, the scope from there on.
 using ScopeMap = std::map<uint64_t, uint32_t>;
 
@@ -306,9 +318,7 @@ class DebugInfo::Reader {
       name = SymbolOf(name, {ranges[0].LowPC});
     std::ranges::sort(ranges, {}, &llvm::DWARFAddressRange::LowPC);
     for (const auto& range : ranges) AddSpans(range, unit, scopes, function);
-    // GCC gives no line for what it made up, such as a coroutine's body, but counts from its first.
-    if (uint32_t& line = function.scopes[0].declaration_line; !line && unit.compiler.gcc_version)
-      line = function.SpanAt(function.entry.value_or(function.spans[0].first)).line;
+    if (unit.compiler.gcc_version) AddMissingDeclarationLines(function);
     return function;
   }
 

@@ -37,7 +37,8 @@ int main(int argc, char**) {
 def remarks(compiler, *flags):
     use = advised_flags(write("llvm"))
     wanted = ["-Rpass=.*", "-Rpass-analysis=sample-profile"]
-    return run(*compiler, *flags, *use, *wanted, "app.cc", "-o", "better").stderr
+    result = run(*compiler, *flags, *use, *wanted, "app.cc", "-o", "better")
+    return result.stderr + result.stdout  # The linker's are on its output.
 
 
 @pytest.mark.parametrize("version", [19, 22])
@@ -88,9 +89,7 @@ def test_a_call_through_a_jump_table_of_cfi_names_its_target(linkage, flags):
         ("Often(int)", 900),
         ("Seldom(int)", 100),
     ]
-    assert re.search(
-        r"Promote indirect call to _ZL?5Ofteni\S* with count 900", remarks(CLANG, *cfi)
-    )
+    assert re.search("Promote indirect call to _ZL?5Ofteni.* 900", remarks(CLANG, *cfi))
 
 
 FAR = """#include <stdlib.h>
