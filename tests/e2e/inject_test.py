@@ -152,3 +152,14 @@ def test_builds_that_are_taken_for_one_file_are_summed(trace_loop):
 def test_a_flag_whose_meaning_is_not_known_is_refused_by_name(flag):
     error = etmprof("inject", flag, status=2).stderr
     assert flag.split("=")[-1] in error and "simpleperf does not say" in error
+
+
+def test_androids_recipe_for_a_program_word_for_word():
+    """As simpleperf's manual has it, on a phone's recording, against the real simpleperf."""
+    shutil.copy(need(DATA / "perf_etm.data"), "perf.data")
+    binaries = ["--symdir", need(PUBLIC / "etm")]
+    etmprof("inject", *"-i perf.data --output branch-list -o branch_list.data".split())
+    etmprof("inject", *"-i branch_list.data -o ours.data".split(), *binaries)
+    run(need(PUBLIC / "simpleperf"), "inject", "-i", "branch_list.data", *binaries)
+    (ours,), (theirs,) = result("ours.data").values(), result().values()
+    assert ours.instructions == theirs.instructions != Counter()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from counts import read_llvm_text
+from counts import read_autofdo, read_llvm_text
 from kernel_boot import Boot
 from kernel_machine import BASES, KERNEL, MODULE, PROGRAMS, Machine, Step
 from perfdata import MMAP2, PerfData
@@ -206,3 +206,20 @@ def test_a_list_of_one_module_does_not_grow_a_fragment_of_the_kernel():
     boot = Boot(Machine())
     etmprof("decode", boot.write("boot.data"), "--binary", "driver", "-o", "module.blist")
     assert autofdo("module.blist", *SYMDIR) == {MODULE: boot.truth[MODULE]}
+
+
+def test_androids_recipe_for_the_kernel_word_for_word():
+    """As simpleperf's manual has it: a list from each recording, and then all of them summed."""
+    machine = Machine()
+    boots = [Boot(machine, slide=seed * 0x12600000, seed=seed) for seed in (1, 2)]
+    for number, boot in enumerate(boots, 1):
+        boot.write("perf.data", "_stext")
+        convert = f"-i perf.data -o branch0{number}.data --output branch-list"
+        etmprof("inject", *convert.split(), "--binary", "kernel.kallsyms")
+    merge = "-i ../branch01.data,../branch02.data --binary kernel.kallsyms --symdir ."
+    options = "--allow-mismatched-build-id -o kernel.autofdo -j 20"
+    etmprof("inject", *merge.split(), *options.split(), cwd="symdir")
+    (found,) = read_autofdo(Path("symdir/kernel.autofdo").read_text()).values()
+    truth = boots[0].truth[KERNEL].instructions + boots[1].truth[KERNEL].instructions
+    # Such a list omits what ran just before an exception, and what the module called.
+    assert found.instructions <= truth and found.instructions.total() > truth.total() / 2

@@ -93,3 +93,7 @@ def test_a_second_source_does_not_take_the_firsts_trace():
 
 def test_a_source_without_memory_yields_to_one_that_has_it():
     assert stats(with_second_source("etb", snapshot=("a=cpu.ini", "")))["instructions"] == 10
+
+
+def test_a_buffer_that_no_source_names():
+    assert "buffer 'etb2'" in etmprof("decode", with_second_source("etb3"), "-olist").stderr

@@ -166,6 +166,11 @@ class SnapshotReader {
 
   TraceSources SourcesOf(const std::string& buffer, bool is_framed) {
     TraceSources sources;
+    if (!sources_of_.contains(Lower(buffer))) {
+      recording_.on_warning(fmt::format(
+          "nothing writes to the buffer '{}', so it is not read. Name it in [source_buffers]",
+          buffer));
+    }
     std::map<size_t, std::string> names;
     for (const std::string& name : sources_of_[Lower(buffer)]) {
       Try([&] {
