@@ -9,6 +9,14 @@ _files = repository_rule(_files_impl, attrs = {"files": attr.string_dict()})
 def _forward(prefix, names):
     return "".join(["def {0}(**kw):\n    native.{0}(**kw)\n".format(prefix + n) for n in names])
 
+# A file that defines one of Bazel's own names cannot read it, so a second file does.
+_CC_SYMBOLS = """\
+load(":native.bzl", "symbols")
+cc_common = symbols.common
+CcInfo = symbols.info
+CcToolchainConfigInfo = symbols.config
+"""
+
 _STUBS = {
     "bazel_skylib": {
         "BUILD": "",
@@ -22,10 +30,11 @@ _STUBS = {
     },
     "rules_cc": {
         "cc/BUILD": "",
-        "cc/defs.bzl": _forward(
+        "cc/defs.bzl": _CC_SYMBOLS + _forward("fdo_", ["profile"]) + _forward(
             "cc_",
             ["library", "binary", "test", "import", "toolchain", "toolchain_suite"],
         ),
+        "cc/native.bzl": "symbols = struct(common = cc_common, info = CcInfo, config = CcToolchainConfigInfo)\n",
     },
     "rules_java": {
         "java/BUILD": "",
@@ -46,10 +55,15 @@ _STUBS = {
 
 # buildifier: disable=unnamed-macro
 def etmprof_offline_stubs():
-    """Declares each stand-in that the workspace has not declared already."""
+    """Declares each stand-in that the workspace has not declared already, before Bazel 8."""
 
     # Debian's Bazel 4 reports no version.
-    has_own_java_rules = int(native.bazel_version.split(".")[0] or "4") >= 7
+    version = int(native.bazel_version.split(".")[0] or "4")
+
+    # From Bazel 8, these repositories hold parts of Bazel itself, such as the search for a compiler.
+    if version >= 8:
+        return
+    has_own_java_rules = version >= 7
     for name, files in _STUBS.items():
         if not native.existing_rule(name) and not (name == "rules_java" and has_own_java_rules):
             _files(name = name, files = files)

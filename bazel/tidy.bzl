@@ -1,6 +1,7 @@
 """clang-tidy as an aspect, one cached action a source file: bazel build --config=tidy //..."""
 
-# buildifier: disable=native-cc-info
+load("@rules_cc//cc:defs.bzl", "CcInfo")
+
 def _tidy_impl(target, ctx):
     if CcInfo not in target:
         return []

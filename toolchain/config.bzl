@@ -2,6 +2,7 @@
 
 load("@bazel_tools//tools/build_defs/cc:action_names.bzl", "ACTION_NAMES")
 load("@bazel_tools//tools/cpp:cc_toolchain_config_lib.bzl", "feature", "flag_group", "flag_set", "tool_path")
+load("@rules_cc//cc:defs.bzl", "CcToolchainConfigInfo", "cc_common")
 
 _LLVM = "/usr/lib/llvm-22"
 _COMPILE = [ACTION_NAMES.c_compile, ACTION_NAMES.cpp_compile, ACTION_NAMES.assemble, ACTION_NAMES.preprocess_assemble]
@@ -21,7 +22,6 @@ _PROGRAMS = {
 def _feature(name, actions, flags):
     return feature(name = name, enabled = True, flag_sets = [flag_set(actions = actions, flag_groups = [flag_group(flags = flags)])])
 
-# buildifier: disable=native-cc-common
 def _aarch64_config_impl(ctx):
     target = "--target=aarch64-linux-gnu"
     optimise = ["-O2", "-DNDEBUG", "-ffunction-sections", "-fdata-sections"]
@@ -44,5 +44,4 @@ def _aarch64_config_impl(ctx):
         ],
     )
 
-# buildifier: disable=native-cc-toolchain-config-info
 aarch64_config = rule(_aarch64_config_impl, provides = [CcToolchainConfigInfo])

@@ -1,5 +1,6 @@
 """Rules that make optimised binaries."""
 
+load("@rules_cc//cc:defs.bzl", "fdo_profile")
 load(":counts.bzl", "EtmProfileInfo", "run_etmprof")
 load(":toolchain.bzl", "TOOLCHAIN")
 
@@ -70,9 +71,7 @@ def etm_optimized_binary(name, binary, profile, **kwargs):
     """
     hidden = {"tags": ["manual"], "testonly": kwargs.get("testonly", False)}
     _baseline_profile(name = name + "_baseline", profile = profile, out = name + "_fdo.afdo", **hidden)
-
-    # buildifier: disable=native-cc-fdo-profile
-    native.fdo_profile(name = name + "_fdo", profile = name + "_fdo.afdo", visibility = ["//visibility:public"], **hidden)
+    fdo_profile(name = name + "_fdo", profile = name + "_fdo.afdo", visibility = ["//visibility:public"], **hidden)
 
     # Before Bazel 6.1 there is no package_relative_label, and no Bzlmod to need it.
     label = "%s//%s:%s_fdo" % (native.repository_name(), native.package_name(), name)
