@@ -3,6 +3,10 @@
 load(":counts.bzl", "EtmProfileInfo")
 load(":toolchain.bzl", "TOOLCHAIN")
 
+# Bazel 9 runs a test only on a machine of the target platform, unless its rule has this group.
+# Bazel 4 refuses any group, so only versions with repo_name, from 7.1, are given it.
+_ON_ANY_MACHINE = {"exec_groups": {"test": exec_group()}} if hasattr(native, "repo_name") else {}
+
 def _quote(word):
     return "'%s'" % word.replace("'", "'\\''")
 
@@ -36,6 +40,7 @@ etm_profile_test = rule(
     },
     test = True,
     toolchains = [TOOLCHAIN],
+    **_ON_ANY_MACHINE
 )
 
 def _etm_update_profile_impl(ctx):
