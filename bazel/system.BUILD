@@ -15,6 +15,8 @@ config_setting(
 cc_library(
     name = "llvm",
     hdrs = glob(["include/**"]),
+    # Else Bazel 9 passes -I, not -isystem, and the headers' warnings fail the build.
+    features = ["system_include_paths"],
     includes = ["include"],
     linkopts = select({
         ":arm64": ["ARM64_LINKOPTS"],
