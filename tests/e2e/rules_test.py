@@ -1,7 +1,12 @@
-"""The Bazel rules, from a workspace of a user's own that takes etmprof from a git repository."""
+"""The Bazel rules, from a workspace of a user's own that takes etmprof from a git repository.
+
+They run on the Bazel of ./dev, or with Bzlmod on each that $ETMPROF_BZLMOD_BAZELS lists: folders
+from conda-forge, between colons. Bzlmod needs Bazel's own modules, from $ETMPROF_REGISTRY.
+"""
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -22,14 +27,25 @@ load("@etmprof//bazel:deps.bzl", "etmprof_register_toolchains")
 etmprof_register_toolchains(installed = "{program}", llvm_bolt = "{top}/later/llvm-bolt")
 register_toolchains("@etmprof//toolchain:aarch64")
 """
+WORKSPACE_BAZELRC = "always --noenable_bzlmod"
+MODULE = """
+bazel_dep(name = "rules_cc", version = "0.0.17")
+bazel_dep(name = "etmprof")
+git_override(module_name = "etmprof", remote = "file://{source}", commit = "{commit}")
+tools = use_repo_rule("@etmprof//bazel:tools.bzl", "etmprof_tools")
+tools(name = "installed", installed = "{program}", llvm_bolt = "{top}/later/llvm-bolt")
+register_toolchains("@installed//:toolchain", "@etmprof//toolchain:aarch64")
+"""
+# Without autoloads, a rule that is used but not loaded fails on Bazel 8 as it does on 9.
+MODULE_BAZELRC = "common --registry={registry} --incompatible_autoload_externally="
 BAZELRC = """
-always --noenable_bzlmod
 build --incompatible_enable_cc_toolchain_resolution --platforms=@etmprof//toolchain:linux_aarch64
 build -c opt --copt=-g --copt=-fdebug-info-for-profiling --linkopt=-Wl,--emit-relocs
 """
 BUILD = """
 load("@etmprof//bazel:defs.bzl", "etm_branch_list", "etm_merge", "etm_optimized_binary",
      "etm_bolt_binary", "etm_profile", "etm_profile_test", "etm_update_profile")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 cc_library(name = "code", srcs = ["app.cc"])
 cc_binary(name = "app", deps = [":code"])
 etm_branch_list(name = "list", recordings = ["my run.data"], binaries = [":app"])
@@ -43,12 +59,14 @@ etm_update_profile(name = "update", profile = ":profile", destination = "pgo/app
 etm_profile_test(name = "fresh", profile = "pgo/app.afdo", binaries = [":app"])
 """
 BAZEL = shlex.split(os.environ.get("ETMPROF_BAZEL", ""))
+BZLMOD_BAZELS = [Path(p) for p in os.environ.get("ETMPROF_BZLMOD_BAZELS", "").split(":") if p]
+REGISTRY = os.environ.get("ETMPROF_REGISTRY")
 
 
 class Workspace:
-    def __init__(self, folder):
+    def __init__(self, bazel, folder):
         self.folder = folder
-        self.command = [*BAZEL, "--nohome_rc", f"--output_base={folder.parent}/output"]
+        self.command = [*bazel, "--nohome_rc", f"--output_base={folder.parent}/output"]
 
     def bazel(self, *arguments, status=0):
         return run(*self.command, *arguments, cwd=self.folder, status=status)
@@ -71,24 +89,61 @@ class Workspace:
         return truth
 
 
-@pytest.fixture(scope="module")
-def workspace(tmp_path_factory):
+def find_bazel(prefix):
+    """A command, and whether it is to use Bzlmod."""
+    if prefix:
+        program = prefix / "bin/bazel-real"
+        if not program.exists():
+            pytest.skip(
+                f"{prefix.name} comes from conda-forge, and micromamba could not install it"
+            )
+        java, root = prefix / "lib/jvm", prefix / "share/bazel"
+        return [program, f"--server_javabase={java}", f"--output_user_root={root}"], True
     if not BAZEL:
         pytest.skip("it starts Bazel, which only ./dev test names")
-    top = tmp_path_factory.mktemp("rules")
-    source, folder = top / "etmprof", top / "workspace"
+    version = re.search(r" (\d+)\.", run(BAZEL[0], "--version").stdout)
+    # The offline settings of ./dev are not a user's.
+    command = [word for word in BAZEL if not word.startswith("--bazelrc=")]
+    return command, bool(version) and int(version[1]) >= 8
+
+
+def publish_rules(source, bzlmod):
+    """Makes a git repository of the rules, and gives its commit."""
     for part in ("bazel", "toolchain"):
         shutil.copytree(ROOT / part, source / part)
     (source / "WORKSPACE").touch()
+    if bzlmod:
+        shutil.copy(ROOT / "MODULE.bazel", source)
     git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     for step in ("init -b main", "add .", "commit -m rules"):
         run(*git, *step.split())
+    return run(*git, "rev-parse", "HEAD").stdout.strip()
+
+
+@pytest.fixture(
+    scope="module", params=BZLMOD_BAZELS or [None], ids=lambda p: p.name if p else "dev"
+)
+def workspace(request, tmp_path_factory):
+    bazel, bzlmod = find_bazel(request.param)
+    if bzlmod and not REGISTRY:
+        pytest.skip("Bzlmod needs a registry of modules, and $ETMPROF_REGISTRY names none")
+    top = tmp_path_factory.mktemp("rules")
+    source, folder = top / "etmprof", top / "workspace"
+    names = {"source": source, "program": ETMPROF.resolve(), "top": top, "registry": REGISTRY}
+    names["commit"] = publish_rules(source, bzlmod)
+    if bzlmod:
+        set_up = {"MODULE.bazel": MODULE, ".bazelrc": MODULE_BAZELRC + BAZELRC}
+        set_up["WORKSPACE.bzlmod"] = ""  # Else Bazel 7 also downloads for a default WORKSPACE.
+    else:
+        set_up = {"WORKSPACE": WORKSPACE, ".bazelrc": WORKSPACE_BAZELRC + BAZELRC}
+    if not bzlmod or REGISTRY.startswith("file:"):
+        set_up[".bazelrc"] += "build --experimental_repository_disable_download\n"
     folder.mkdir()
-    names = {"source": source, "program": ETMPROF.resolve(), "top": top}
-    (folder / "WORKSPACE").write_text(WORKSPACE.format(**names))
-    for name, text in {".bazelrc": BAZELRC, "BUILD": BUILD, "app.cc": PROGRAM}.items():
-        (folder / name).write_text(text)
-    made = Workspace(folder)
+    for name, text in set_up.items():
+        (folder / name).write_text(text.format(**names))
+    (folder / "BUILD").write_text(BUILD)
+    (folder / "app.cc").write_text(PROGRAM)
+    made = Workspace(bazel, folder)
     yield made
     subprocess.run([*made.command, "clean", "--expunge"], cwd=folder, capture_output=True)
 
