@@ -29,18 +29,21 @@ std::string DiagnosisText(const Diagnosis& diagnosis, const DeviceFlags& flags) 
   const std::string reach = device.over_adb      ? " --adb"
                             : device.is_remote() ? " --ssh " + ShellWord(device.ssh_host)
                                                  : "";
-  return text + fmt::format(
-                    "\n{} The hardware has {}.\nRecord with:       etmprof record{}{}{} -o "
-                    "app.blist {}\nor on the device:  {}\n",
-                    colours.Paint(Colour::kBold, "Ready."), fmt::join(diagnosis.capabilities, ", "),
-                    reach, flags.options.scope.kernel ? " --user --kernel" : "",
-                    std::string(flags.options.scope.system_wide ? " -a" : "") +
-                        (!flags.options.scope.recorder           ? ""
-                         : diagnosis.recorder == Recorder::kPerf ? " --recorder perf"
-                                                                 : " --recorder simpleperf"),
-                    flags.options.scope.app.empty() ? "-- ./app"
-                                                    : "--app " + ShellWord(flags.options.scope.app),
-                    Printable(ExampleCommand(diagnosis, flags.options.scope)));
+  text += fmt::format(
+      "\n{} The hardware has {}.\nRecord with:       etmprof record{}{}{} -o "
+      "app.blist {}\nor on the device:  {}\n",
+      colours.Paint(Colour::kBold, "Ready."), fmt::join(diagnosis.capabilities, ", "), reach,
+      flags.options.scope.kernel ? " --user --kernel" : "",
+      std::string(flags.options.scope.system_wide ? " -a" : "") +
+          (!flags.options.scope.recorder           ? ""
+           : diagnosis.recorder == Recorder::kPerf ? " --recorder perf"
+                                                   : " --recorder simpleperf"),
+      flags.options.scope.app.empty() ? "-- ./app" : "--app " + ShellWord(flags.options.scope.app),
+      Printable(ExampleCommand(diagnosis, flags.options.scope)));
+  if (SecondsBetweenFlushes(diagnosis, flags.options) > 0)
+    text +=
+        "That alone keeps only the last moment. etmprof record also empties the sink as it goes.\n";
+  return text;
 }
 
 std::string DiagnosisJson(const Diagnosis& diagnosis, const Scope& scope) {

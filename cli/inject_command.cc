@@ -43,7 +43,8 @@ void RunInject(Request read, const InjectFlags& flags) {
   }
   read.inputs = WithListsSplit(read.inputs);
   read.keeps_duplicates = true;
-  read.sums_builds = read.search.allows_other_build;
+  // A list must go on saying which build ran.
+  read.sums_builds = read.search.allows_other_build && flags.output_format != "branch-list";
   if (!flags.dumped_trace.empty()) {
     Request listed = read;
     listed.output.clear();

@@ -1,7 +1,10 @@
 #include <fmt/format.h>
-#include <llvm/Support/FileUtilities.h>
+#include <llvm/ADT/SmallString.h>
+#include <llvm/Support/FileSystem.h>
 #include <poll.h>
 #include <unistd.h>
+
+#include <cstdio>
 
 #include "cli/commands.h"
 #include "cli/findings.h"
@@ -78,14 +81,15 @@ void RunRecord(Request read, const DeviceFlags& flags) {
 
   read.inputs = {"-"};
   CheckBeforeRecording(read, flags.raw_file);
-  std::optional<llvm::FileRemover> remover;
-  std::string spare_copy;
-  if (plan.fetch.empty() && plan.keep.empty()) {
-    remover.emplace(spare_copy = NewTemporaryFile());
+  const std::string spare_copy = plan.fetch.empty() && plan.keep.empty() ? NewTemporaryFile() : "";
+  if (!spare_copy.empty()) {
     plan.KeepInCaseOfFailure(spare_copy);
+    PrintLine(fmt::format("Until it is decoded, the recording is copied to {}.", spare_copy));
   }
   PrintLine(fmt::format("Recording with: {}", CommandLine(plan.recorder)));
   PrintLine("Ctrl-C stops it, and keeps what was recorded.");
+  if (const std::string& app = flags.options.scope.app; !app.empty())
+    PrintLine(fmt::format("simpleperf waits until {} runs. Start it on the device.", app));
   bool is_blank = false;
   const auto store = [&] {
     pollfd input{STDIN_FILENO, POLLIN};
@@ -109,12 +113,12 @@ void RunRecord(Request read, const DeviceFlags& flags) {
     }
     if (!is_blank && !plan.device_file.empty())
       PrintLine(fmt::format("The recording stays on the device, as {}.", plan.device_file));
-    if (!is_blank && remover) {
-      remover->releaseFile();
+    if (is_blank) std::remove(spare_copy.c_str());
+    if (!is_blank && !spare_copy.empty())
       PrintLine(fmt::format("The recording is kept, as {}.", spare_copy));
-    }
     throw;
   }
+  std::remove(spare_copy.c_str());
 }
 
 }  // namespace etmprof

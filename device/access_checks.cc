@@ -4,6 +4,11 @@
 #include "device/doctor.h"
 
 namespace etmprof {
+namespace {
+
+constexpr uint64_t kUsualTrace = 4096;  // KiB: what perf gives root.
+
+}  // namespace
 
 bool Doctor::HasCapability(int bit) const {
   const auto digits = survey_.Find("status", R"(CapEff:\s*([0-9a-f]{1,16}))");
@@ -19,15 +24,17 @@ bool Doctor::IsPrivileged() const {
 // As perf_mmap() in kernel/events/core.c counts it.
 std::optional<Doctor::Buffers> Doctor::LockableBuffers() const {
   constexpr int kIpcLock = 14;
-  constexpr uint64_t kUsualRecords = 512, kUsualTrace = 4096, kLeastTrace = 64;
+  constexpr uint64_t kUsualRecords = 512, kLeastTrace = 64;
   const auto allowance = survey_.Number(kSettings + "perf_event_mlock_kb");
-  const auto limit = survey_.Find("limits", R"(memory\s+(\d{1,18})\s)");
-  if (!IsPerf() || !allowance || !limit || cpus_.empty() || HasCapability(kIpcLock) ||
+  const auto limit = survey_.Find("limits", R"(memory\s+(\d{1,18}|unlimited)\s)");
+  if (!IsPerf() || !allowance || !limit || cpus_.empty() ||
       survey_.Number(kSettings + "perf_event_paranoid").value_or(2) < 0)
     return std::nullopt;
   // By default the allowance is those records and one page, which each buffer has for its header.
   const uint64_t page = *allowance == kUsualRecords + 64 ? 64 : 16;
-  const uint64_t room = *allowance + std::stoull(*limit) / 1024 / cpus_.size();
+  const uint64_t room = HasCapability(kIpcLock) || limit == "unlimited"
+                            ? UINT32_MAX
+                            : *allowance + std::stoull(*limit) / 1024 / cpus_.size();
   if (IsPrivileged() && room >= page + kUsualRecords + kUsualTrace) return std::nullopt;
   const uint64_t records = kUsualRecords / 2;
   return Buffers{records, std::clamp(std::bit_floor(room - std::min(room, page + records)),
@@ -65,6 +72,8 @@ Finding Doctor::Permission() const {
   }
   if (!is_privileged && diagnosis_.is_android && survey_.Has("status")) return AndroidPermission();
   if (const auto buffers = LockableBuffers(); buffers && (is_privileged || level <= most)) {
+    if (buffers->trace == kUsualTrace)
+      return Ok("This user may open the event, with whole buffers");
     return {kNote, fmt::format("This user may lock trace buffers of only {} KiB", buffers->trace),
             "It lacks CAP_IPC_LOCK, and " + Setting(kSettings + "perf_event_mlock_kb"), "Root",
             "Grant CAP_IPC_LOCK, raise `ulimit -l`, or: sysctl kernel.perf_event_paranoid=-1"};

@@ -117,7 +117,8 @@ void RecordingPlan::KeepInCaseOfFailure(const std::string& file) {
   std::error_code error;
   keep = {"sh",
           "-c",
-          R"(trap '' XFSZ; ulimit -f "$1" 2>/dev/null; exec tee -- "$2" 2>/dev/null)",
+          R"(trap '' XFSZ; ulimit -f "$1" 2>/dev/null; tee -- "$2" 2>/dev/null || )"
+          R"(echo "warning: $2 has room for only the start of the recording." >&2)",
           "etmprof",
           std::to_string(std::filesystem::space(file, error).available / 2 / kBlock),
           file};

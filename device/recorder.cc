@@ -83,6 +83,9 @@ Words Perf(const Diagnosis& diagnosis, const RecordOptions& options, const std::
   Append(words, Target(options, file));
   // It has no flag for a duration. One with a command is kept by RecordingPlan.
   if (options.seconds || !options.command.empty()) words.emplace_back("--");
+  // supervise.sh filters what perf says, and must neither see the command's output nor wait for it.
+  if (is_flushed && !options.command.empty())
+    Append(words, {"sh", "-c", R"(exec "$@" >&7 2>&7 5<&- 7>&-)", "command"});
   Append(words, options.command.empty() && options.seconds
                     ? Words{"sleep", fmt::format("{}", options.seconds)}
                     : options.command);

@@ -1,7 +1,8 @@
 #!/bin/sh
 # Runs a recorder until it ends, or until standard input says so: no signal crosses adb or ssh. The
 # line "snapshot" sends it SIGUSR2, and any other line, or the end, SIGINT. Unless SECONDS is 0, it
-# stops and starts perf's event "trace" that often, through descriptor 5.
+# stops and starts perf's event "trace" that often, through descriptor 5, and descriptor 7 is the
+# standard error for perf's command.
 # usage: supervise.sh SECONDS RECORDER...
 #
 # adb returns only when nothing holds the connection, so the listener must not outlive the recorder.
@@ -21,6 +22,12 @@ flush() {
   while sleep "$seconds" && printf 'disable trace\nenable trace\n'; do :; done
 }
 
+hide_flushes() {
+  while IFS= read -r line; do
+    case $line in "Event trace enabled" | "Event trace disabled") ;; *) printf '%s\n' "$line" ;; esac
+  done
+}
+
 listen() {
   read -r recorder
   {
@@ -36,8 +43,7 @@ listen() {
   if [ "$seconds" = 0 ]; then
     run "$@" 3<&-
   else
-    # perf announces each stop and start.
-    { (flush 2>&- 3<&- 4>&- 6>&- &) | run "$@" 2>&1 5<&0 >&6 3<&- 6>&- |
-      grep -v '^Event trace [a-z]*abled$' >&2; } 6>&1
+    { (flush 2>&- 3<&- 4>&- 6>&- 7>&- &) | run "$@" 2>&1 5<&0 >&6 3<&- 6>&- |
+      hide_flushes >&2; } 6>&1 7>&2
   fi | listen
 } 3<&0 4>&1

@@ -94,6 +94,15 @@ void WriteSimpleperfList(BranchList sum, bool compress, Pipeline& pipeline) {
     }
   }
   ReportRefusals(refusals, sum.sections().size(), pipeline.request(), pipeline.observer());
+  std::set<std::string> builds;
+  for (const Section& section : sum.sections()) {
+    if (section.label.role == Role::kUser && !builds.insert(BuildKey(section.label)).second) {
+      throw Error(
+          "{} was not found, and only with it can a recording's addresses join a list's. Add it "
+          "with --symdir, or use `etmprof merge`",
+          Describe(section.label));
+    }
+  }
   if (!missing.empty()) {
     const std::string problem = fmt::format(
         "{}{} not found, so the list has file offsets in place of ELF addresses. etmprof reads "

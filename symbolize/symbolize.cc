@@ -99,8 +99,9 @@ void ShareWithFoldedFunctions(const Counters& counters, const Symbols& symbols,
     for (const auto& [entry, name] : counter->aliased()) {
       const auto own = profile.functions.find(Printable(name));
       if (own == profile.functions.end()) continue;
+      std::set<std::string_view> seen;  // A symbol may have several versions.
       for (const FunctionSymbol& alias : symbols.At(entry)) {
-        if (!IsVariantOf(alias.SourceName(), name))
+        if (!IsVariantOf(alias.SourceName(), name) && seen.insert(alias.SourceName()).second)
           twins[Printable(alias.SourceName())].Add(own->second);
       }
     }

@@ -198,9 +198,10 @@ def test_simpleperf_needs_a_sink_in_memory():
         (AS_ROOT.replace("ffffffffff", "ffffffbfff"), 65536, 2, "256K,256K"),
         (AS_ROOT.replace("ffffffffff", "ffffffbfff"), "unlimited", 2, None),
         (AS_USER, 8 << 20, 2, "256K,2048K"),
+        (AS_USER, "unlimited", 2, "256K,4096K"),
         (AS_USER, 8 << 20, -1, None),
     ],
-    ids=["root", "container", "unlimited", "user", "allowed"],
+    ids=["root", "container", "unlimited", "user", "unlimited user", "allowed"],
 )
 def test_buffers_fit_what_may_be_locked(status, limit, paranoid, sizes):
     """Four CPUs, each with the kernel's allowance of 516 KiB, share the process's limit."""
@@ -209,7 +210,7 @@ def test_buffers_fit_what_may_be_locked(status, limit, paranoid, sizes):
     found = diagnose(tree.put(f"{SETTINGS}/perf_event_paranoid", str(paranoid)), status=0)
     words = found["record_command"].split()
     assert (words[words.index("-m") + 1] if "-m" in words else None) == sizes
-    assert ("CAP_IPC_LOCK" in str(found)) == bool(sizes)
+    assert ("CAP_IPC_LOCK" in str(found)) == (sizes not in (None, "256K,4096K"))
 
 
 def test_a_phone_without_root_may_trace_an_app():

@@ -130,6 +130,7 @@ def test_a_list_made_without_the_binaries_gives_the_same_counts_later(trace_loop
     as_list = ["--output", "branch-list", "--binary", "loop$", "-z"]
     assert "file offsets" in etmprof("inject", "-i", recording, *as_list, "-o", "late").stderr
     etmprof("inject", "-i", recording, "--symdir=symdir", *as_list, "-o", "early")
+    assert "--symdir" in fails("inject", "-i", f"{recording},early", *as_list)
     late = autofdo("late", "--symdir=symdir")
     assert late == autofdo("early", "--symdir=symdir")
     assert late["/target/loop"].instructions == read_truth(truth)["/target/loop"].instructions
@@ -144,6 +145,8 @@ def test_builds_that_are_taken_for_one_file_are_summed(trace_loop):
     text, once = Path("sum").read_text(), read_truth(truth)["/target/loop"].instructions
     assert re.findall(r"build_id: 0x(\w+)", text) == ["c" * 40]
     assert read_autofdo(text)["/target/loop"].instructions == once + once + once
+    etmprof("inject", "-i", "a", *flags, "--output=branch-list", "-o", "list")
+    assert "a" * 40 in etmprof("dump", "list").stdout
 
 
 @pytest.mark.parametrize(

@@ -156,7 +156,10 @@ if "-e" in words:
 os.execv("/usr/bin/perf", words)
 """,
     )
-    error = fails(*record, *reach, "-a", "--duration=2", "--keep-raw=raw")
+    command = ["sh", "-c", "echo its own words; sleep 2"]
+    flags = ["-a", "--keep-raw=raw", "-olist", "--", *command]
+    error = etmprof(*record, *reach, *flags, status=1).stderr
+    assert "\nits own words\n" in error
     assert "no trace event" in error and Path("raw").read_bytes().startswith(b"PERFILE2")
     said = re.findall(r"Event trace (\w+)", Path("said").read_text())
     assert said[:6] == ["disabled", "enabled"] * 3

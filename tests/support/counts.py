@@ -22,7 +22,8 @@ def read_truth(*paths: Path) -> dict[str, Counts]:
     """The sum of some truth files, by recorded path."""
     binaries: dict[str, Counts] = defaultdict(Counts)
     for path in paths:
-        names, segments = {}, defaultdict(list)
+        names = {}
+        segments: dict[str, list[tuple[int, int]]] = defaultdict(list)
 
         def offset(own: str, word: str) -> int:
             address = int(word, 16)
