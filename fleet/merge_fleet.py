@@ -14,6 +14,7 @@ import re
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import reduce
 from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,6 +28,14 @@ Upload = tuple[str, bytes]  # Its URL and content.
 Keyed = tuple[str, bytes]  # A build's key and a branch list, or STATS and etmprof's --stats.
 LEDGER, STATS = "ledger", "stats"
 TOTALS = ("inputs", "duplicate_inputs", "recordings", "trace_bytes")
+
+# Hadoop's default for local files keeps checksums beside them, and fails on a ':' in a name. YARN
+# and S3A cast to that default, so these are only for our own local paths, and bypass the JVM's
+# cache of file systems.
+PLAIN_FILES = {
+    "fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
+    "fs.file.impl.disable.cache": "true",
+}
 
 
 @dataclass
@@ -105,6 +114,28 @@ def locate(name: str, folder: Path, urls: list[str]) -> tuple[str, str]:
     return urls[int(number)], "".join(member)
 
 
+def is_local(spark: SparkSession, url: str) -> bool:
+    """A URL with no scheme is in the cluster's default file system."""
+    context: Any = spark.sparkContext
+    hadoop = context._jvm.org.apache.hadoop.fs
+    default = hadoop.FileSystem.getDefaultUri(context._jsc.hadoopConfiguration())
+    return bool((hadoop.Path(url).toUri().getScheme() or default.getScheme()) == "file")
+
+
+def read_uploads(spark: SparkSession, urls: list[str]) -> DataFrame:
+    """A row for each file. Local ones are read apart, so that no other gets their settings."""
+    local: list[str] = []
+    remote: list[str] = []
+    for url in urls:
+        (local if is_local(spark, url) else remote).append(url)
+    tables = [
+        spark.read.load(group, "binaryFile", recursiveFileLookup=True, **settings)
+        for group, settings in ((local, PLAIN_FILES), (remote, {}))
+        if group
+    ]
+    return reduce(lambda a, b: a.union(b), tables)
+
+
 def empty_uploads(spark: SparkSession, files: DataFrame) -> list[str]:
     """Spark lists empty files, but gives no rows for them."""
     context: Any = spark.sparkContext
@@ -123,7 +154,13 @@ class Output:
         context: Any = spark.sparkContext
         self.path_of = context._jvm.org.apache.hadoop.fs.Path
         self.final = self.path_of(url)
-        self.files = self.final.getFileSystem(context._jsc.hadoopConfiguration())
+        settings = context._jvm.org.apache.hadoop.conf.Configuration(
+            context._jsc.hadoopConfiguration()
+        )
+        if is_local(spark, url):
+            for name, value in PLAIN_FILES.items():
+                settings.set(name, value)
+        self.files = self.final.getFileSystem(settings)
         if self.files.exists(self.final):
             sys.exit(
                 f"error: {url} exists. Choose a new --output, and give its lists/ as an input."
@@ -173,13 +210,9 @@ def etmprof_for(options: argparse.Namespace) -> Etmprof:
 def main() -> None:
     options = parse_arguments()
     etmprof = etmprof_for(options)
-    # Hadoop's default for local files keeps checksums beside them, and fails on a ':' in a name.
-    plain_files = ("spark.hadoop.fs.file.impl", "org.apache.hadoop.fs.RawLocalFileSystem")
-    spark = SparkSession.builder.appName("etmprof merge").config(*plain_files).getOrCreate()
+    spark = SparkSession.builder.appName("etmprof merge").getOrCreate()
     output = Output(spark, options.output)
-    files = (
-        spark.read.format("binaryFile").option("recursiveFileLookup", True).load(options.uploads)
-    )
+    files = read_uploads(spark, options.uploads)
     uploads = files.rdd.map(lambda row: (row.path, bytes(row.content)))
 
     owners: dict[str, str] = {}
