@@ -1,38 +1,20 @@
 """The Spark job gives the bytes of one `etmprof merge`, in local mode and on a real cluster."""
 
 import json
-import os
 import re
 import shutil
-import socket
-import subprocess
-import time
-from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
-from tools import ETMPROF, ROOT, etmprof, from_conda_forge, run
+from spark_cluster import JOB, Spark
+from tools import ETMPROF, etmprof
 from uploads import OLD, device, report
-
-# Small partitions, so that duplicates land in different ones.
-SETTINGS = "ui.enabled=false sql.files.maxPartitionBytes=4096 sql.files.openCostInBytes=2048"
 
 
 @pytest.fixture
 def spark(monkeypatch):
-    prefix = from_conda_forge("ETMPROF_SPARK", "bin/spark-submit").parent.parent
-    home = next(prefix.glob("lib/python3.*/site-packages/pyspark"))
-    for name, value in {
-        "SPARK_HOME": home,
-        "JAVA_HOME": prefix / "lib/jvm",
-        "PYSPARK_PYTHON": prefix / "bin/python",
-        "SPARK_LOCAL_IP": "127.0.0.1",
-        "SPARK_LOCAL_HOSTNAME": "localhost",
-        "SPARK_LOCAL_DIRS": Path.cwd(),
-    }.items():
-        monkeypatch.setenv(name, str(value))
-    return home / "bin"
+    return Spark(monkeypatch)
 
 
 @pytest.fixture
@@ -54,12 +36,6 @@ def uploads():
     return ["up loads", "--symdir", "builds", "--binary", "app"]
 
 
-def submit(spark, master, *arguments, status=0):
-    settings = [word for one in SETTINGS.split() for word in ("--conf", f"spark.{one}")]
-    job = [ROOT / "fleet/merge_fleet.py", "--output", "out", *arguments]
-    return run(spark / "spark-submit", "--master", master, *settings, *job, status=status)
-
-
 def assert_same_as_one_merge(*arguments):
     etmprof("merge", *arguments, "-o", "one/", "--stats", "one.json")
     lists = {path.name: path.read_bytes() for path in Path("out/lists").iterdir()}
@@ -77,45 +53,36 @@ def assert_same_as_one_merge(*arguments):
 
 def test_local_mode_with_the_options_of_merge(spark, uploads):
     options = [*uploads, "--normalize", "--keep-duplicates", "--trim", "0.95"]
-    submit(spark, "local[2]", *options, "--etmprof", ETMPROF)
+    spark.submit("local[2]", *options, "-o", "out", "--etmprof", ETMPROF)
     assert assert_same_as_one_merge(*options)["inputs"] == 7
 
 
 def test_no_good_input_is_a_failure_and_leaves_nothing(spark):
     Path("junk").write_text("junk")
-    result = submit(spark, "local", "junk", "--etmprof", ETMPROF, status=1)
+    result = spark.submit("local", "junk", "-o", "out", "--etmprof", ETMPROF, status=1)
     assert "no input has any trace" in result.stdout + result.stderr and not Path("out").exists()
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+# YARN's client calls getLocal to stage files, and S3A takes its buffers from a LocalDirAllocator.
+JOB_THEN_HADOOP = """
+import runpy
+from pyspark import SparkContext
+
+runpy.run_path("{job}", run_name="__main__")
+context = SparkContext.getOrCreate()
+hadoop, settings = context._jvm.org.apache.hadoop.fs, context._jsc.hadoopConfiguration()
+hadoop.FileSystem.getLocal(settings)
+settings.set("buffers", "buffers")
+hadoop.LocalDirAllocator("buffers").createTmpFileForWrite("block", 1, settings)
+"""
 
 
-@pytest.fixture
-def cluster(spark):
-    """A standalone master and two workers, on loopback."""
-    port = free_port()
-    url = f"spark://127.0.0.1:{port}"
-    with ExitStack() as stack:
-
-        def start(role, name, sign, *flags):
-            command = [spark / "spark-class", f"org.apache.spark.deploy.{role}", *map(str, flags)]
-            log = stack.enter_context(open(f"{name}.log", "w"))
-            options = {"SPARK_MASTER_OPTS": "-Dspark.master.rest.enabled=false"}
-            process = subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | options)
-            stack.enter_context(process)
-            stack.callback(process.terminate)
-            while sign not in Path(f"{name}.log").read_text():
-                assert process.poll() is None, Path(f"{name}.log").read_text()
-                time.sleep(0.1)
-
-        where = ["--host", "127.0.0.1", "--webui-port", 0]
-        start("master.Master", "master", "I have been elected", *where, "--port", port)
-        for name in ("w1", "w2"):
-            flags = ["--cores", 1, "--memory", "1g", "--work-dir", Path.cwd() / name, url]
-            start("worker.Worker", name, "Successfully registered", *where, *flags)
-        yield url
+def test_the_local_file_system_stays_as_yarn_and_s3a_need_it(spark):
+    device("upload", 100)
+    Path("job.py").write_text(JOB_THEN_HADOOP.format(job=JOB))
+    flags = ["--keep-duplicates", "--etmprof", ETMPROF]
+    spark.submit("local", "upload", "-o", "out", *flags, job=Path("job.py"))
+    assert Path("buffers").is_dir() and not list(Path("out").rglob("*.crc"))
 
 
 # The third merge kills the executor that started it, which by then holds results.
@@ -132,11 +99,12 @@ exec {etmprof} "$@"
 """
 
 
-def test_a_cluster_that_loses_an_executor(spark, uploads, cluster):
+def test_a_cluster_that_loses_an_executor(spark, uploads):
     Path("marks").mkdir()
     Path("saboteur").write_text(SABOTEUR.format(marks=Path.cwd() / "marks", etmprof=ETMPROF))
     Path("saboteur").chmod(0o755)
-    result = submit(spark, cluster, *uploads, "--etmprof", "./saboteur")
+    with spark.cluster() as master:
+        result = spark.submit(master, *uploads, "-o", "out", "--etmprof", "./saboteur")
     assert re.search(r"Lost executor \d", result.stderr)
     found = assert_same_as_one_merge(*uploads)
     assert (found["inputs"], found["duplicate_inputs"], found["skipped_inputs"]) == (5, 2, 3)
