@@ -8,16 +8,19 @@ _LLVM_COMPONENTS = ["object", "debuginfodwarf", "profiledata", "transformutils",
     for part in ["desc", "disassembler", "info"]
 ]
 _ABSEIL_LIBRARIES = ["absl_flat_hash_map", "absl_flat_hash_set", "absl_inlined_vector"]
+_D3_HIERARCHY = "/usr/share/nodejs/d3-hierarchy/dist/d3-hierarchy.min.js"
 
-def _tool(ctx, name):
-    path = ctx.which(name)
-    if not path:
+def _installed(ctx, name, path):
+    if not path or not path.exists:
         fail("%s is not installed: build with ./dev, which installs what is missing" % name)
 
     # Before Bazel 7.1, an upgrade is noticed only when Bazel's server starts again.
     if hasattr(ctx, "watch"):
         ctx.watch(path)
     return path
+
+def _tool(ctx, name):
+    return _installed(ctx, name, ctx.which(name))
 
 def _ask(ctx, *command):
     result = ctx.execute(list(command))
@@ -35,6 +38,8 @@ def _system_libraries_impl(ctx):
     ctx.symlink(headers + "/llvm", "include/llvm")
     ctx.symlink(headers + "/llvm-c", "include/llvm-c")
     ctx.symlink(_tool(ctx, "protoc"), "protoc")
+    ctx.symlink(_tool(ctx, "esbuild"), "esbuild")
+    ctx.symlink(_installed(ctx, "node-d3-hierarchy", ctx.path(_D3_HIERARCHY)), "d3-hierarchy.js")
 
     llvm = _ask(ctx, llvm_config, "--link-static", "--ldflags", "--libs", *_LLVM_COMPONENTS)
     llvm += ["-lz", "-lzstd"]

@@ -5,7 +5,11 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 
 package(default_visibility = ["//visibility:public"])
 
-exports_files(["protoc"])
+exports_files([
+    "d3-hierarchy.js",
+    "esbuild",
+    "protoc",
+])
 
 config_setting(
     name = "arm64",

@@ -8,6 +8,7 @@ from pathlib import Path
 import decoding
 import histories
 import merging
+import page
 import profiling
 import real_trace
 from inputs import ROOT, Inputs
@@ -20,7 +21,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument(
         "--only",
-        choices=["juno", "decode", "real", "profile", "merge", "history"],
+        choices=["juno", "decode", "real", "profile", "merge", "history", "page"],
         help="measure one part",
     )
     parser.add_argument(
@@ -56,6 +57,8 @@ def main() -> int:
         merging.measure(inputs, options.simpleperf, board)
     if options.only in (None, "history"):
         histories.measure(inputs, board)
+    if options.only in (None, "page"):
+        page.measure(inputs, options.kernels, board)
     return int(board.missed)
 
 

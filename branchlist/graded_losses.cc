@@ -10,13 +10,8 @@ namespace {
 double WholeOf(std::string_view unit, const BranchList& list, const Losses& losses) {
   if (unit == "times") return 0;  // Nothing says how long each was.
   if (unit == "bytes") return list.ledger.trace_bytes;
+  if (unit == "paths") return PathsIn(list);
   double whole = 0;
-  if (unit == "paths") {
-    whole = list.ledger.losses.Paths();
-    for (const Section& section : list.sections()) whole += section.AllPaths();
-    // The ledger has those of binaries that a filter left out too.
-    return std::max<double>(whole, list.ledger.paths);
-  }
   for (const auto& [cause, count] : losses.Rows()) whole += cause.unit == unit ? count : 0;
   for (const Section& section : list.sections())
     whole += unit == "instructions" ? section.instructions
@@ -26,6 +21,13 @@ double WholeOf(std::string_view unit, const BranchList& list, const Losses& loss
 }
 
 }  // namespace
+
+uint64_t PathsIn(const BranchList& list) {
+  uint64_t paths = list.ledger.losses.Paths();
+  for (const Section& section : list.sections()) AddTo(paths, section.AllPaths());
+  // The ledger has those of binaries that a filter left out too.
+  return std::max(paths, list.ledger.paths);
+}
 
 std::vector<GradedLoss> GradedLosses(const BranchList& list) {
   constexpr double kLargeShare = 0.1;

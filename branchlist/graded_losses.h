@@ -14,6 +14,9 @@ struct GradedLoss {
   std::optional<double> large_share;
 };
 
+// All that the recordings had, whether they were counted, lost or filtered out.
+uint64_t PathsIn(const BranchList& list);
+
 // The list's causes of loss, in the table's order.
 std::vector<GradedLoss> GradedLosses(const BranchList& list);
 

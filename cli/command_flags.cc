@@ -133,11 +133,20 @@ void AddInject(CLI::App& app, Flags& flags) {
   });
 }
 
-void AddListing(CLI::App& command, size_t& rows, bool& json) {
-  command.add_option("--top", rows, fmt::format("Rows in each table (default: {})", rows))
+// What `report` and `diff` share.
+void AddListing(CLI::App& command, auto& flags) {
+  command.add_option("--html", flags.html, "Write one self-contained page")->type_name("FILE");
+  AddRepeatable(command, "--source-dir", "DIR", flags.source_folders,
+                "Where source is, if it has moved; repeatable")
+      ->group(kMore);
+  command
+      .add_option_function<size_t>(
+          "--top", [&flags](size_t rows) { flags.given_rows = flags.rows = rows; },
+          fmt::format("Rows in each table (default: {}); in a page, functions with code",
+                      flags.rows))
       ->type_name("N")
       ->check(CLI::Range(1, INT32_MAX).description(""));
-  command.add_flag("--json", json, "Print everything as JSON");
+  command.add_flag("--json", flags.json, "Print everything as JSON");
 }
 
 void AddReport(CLI::App& app, Flags& flags) {
@@ -147,16 +156,14 @@ void AddReport(CLI::App& app, Flags& flags) {
                         "Show what ran, and what was lost",
                         flags.read);
   ReportFlags& report = flags.report;
-  command.add_option("--html", report.html, "Write one self-contained page")->type_name("FILE");
   CLI::Option* annotate =
       command
           .add_option("--annotate", report.annotated, "Show a function's disassembly, with counts")
           ->type_name("NAME");
   command.add_flag("--source", report.shows_source, "Show its source instead")->needs(annotate);
-  AddRepeatable(command, "--source-dir", "DIR", report.source_folders,
-                "Where source is, if it has moved; repeatable")
-      ->group(kMore);
-  AddListing(command, report.rows, report.json);
+  command.add_option("--callers", report.callers_of, "Show a function's callers and callees")
+      ->type_name("NAME");
+  AddListing(command, report);
   command.callback([&] {
     flags.read.output = report.html;
     RunReport(flags.read, report);
@@ -177,8 +184,11 @@ void AddDiff(CLI::App& app, Flags& flags) {
       ->group(kMore);
   AddShare(command, "--fail-under", flags.diff.least_overlap,
            "Fail if the overlap is less, such as 0.9");
-  AddListing(command, flags.diff.rows, flags.diff.json);
-  command.callback([&] { RunDiff(flags.read, flags.diff); });
+  AddListing(command, flags.diff);
+  command.callback([&] {
+    flags.read.output = flags.diff.html;
+    RunDiff(flags.read, flags.diff);
+  });
 }
 
 void AddDump(CLI::App& app, Flags& flags) {

@@ -32,9 +32,11 @@ void RunDump(const Request& read, DumpFlags flags);
 struct ReportFlags {
   std::string html;
   std::string annotated;
+  std::string callers_of;
   bool shows_source = false;
   std::vector<std::filesystem::path> source_folders;
   size_t rows = 20;
+  std::optional<size_t> given_rows;
   bool json = false;
 };
 void RunReport(const Request& read, const ReportFlags& flags);
@@ -42,7 +44,10 @@ void RunReport(const Request& read, const ReportFlags& flags);
 struct DiffFlags {
   std::string before, after;
   double least_overlap = 0;
+  std::string html;
+  std::vector<std::filesystem::path> source_folders;
   size_t rows = 10;
+  std::optional<size_t> given_rows;
   bool json = false;
 };
 void RunDiff(const Request& read, const DiffFlags& flags);

@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "cli/messages.h"
+#include "cli/page_output.h"
 #include "cli/session.h"
-#include "io/output_file.h"
 #include "pipeline/checks.h"
 #include "report/comparison.h"
 
@@ -12,7 +12,7 @@ struct Side {
   Side(Request read, const std::string& input)
       : flags((read.inputs = {input}, std::move(read))),
         session(flags, Output::kOther, Session::Voice::kQuiet),
-        list(session.pipeline().Sum()),
+        list((RequirePageIsNoInput(session, flags.output), session.pipeline().Sum())),
         binaries(ExaminedBinary::AllIn(list, session.pipeline().finder())) {
     if (flags.demands.every_binary) RequireEveryBinary(list, session.pipeline().finder());
     if (std::ranges::none_of(binaries, &ExaminedBinary::instructions))
@@ -26,13 +26,31 @@ struct Side {
   const std::vector<std::unique_ptr<ExaminedBinary>> binaries;
 };
 
+void AddPage(Side& before, Side& after, const Comparison& comparison, const DiffFlags& flags) {
+  const Overview old_overview(before.binaries), new_overview(after.binaries);
+  Annotator annotator(flags.source_folders);
+  std::string page = DiffPage({ProfileForPage(before.session, before.list, old_overview),
+                               ProfileForPage(after.session, after.list, new_overview)},
+                              comparison, flags.given_rows, annotator);
+  Destinations& destinations = after.session.pipeline().destinations();
+  for (const auto& source : annotator.SourcesRead()) destinations.NoteRead(source);
+  // The page must not replace what the other side read either.
+  destinations.NoteBinariesOf(before.session.pipeline().finder());
+  destinations.NoteBinariesOf(after.session.pipeline().finder());
+  destinations.Add(flags.html, std::move(page));
+}
+
 }  // namespace
 
 void RunDiff(const Request& read, const DiffFlags& flags) {
-  const Side before(read, flags.before), after(read, flags.after);
+  Side before(read, flags.before), after(read, flags.after);
   const Comparison comparison(before.binaries, after.binaries);
-  WriteOutput("-",
-              flags.json ? comparison.Json() : comparison.Text(flags.rows, ColoursFor(stdout)));
+  if (!flags.html.empty()) AddPage(before, after, comparison, flags);
+  after.session.PrintAndCommit(flags.json ? comparison.Json()
+                               : flags.html.empty()
+                                   ? comparison.Text(flags.rows, ColoursFor(stdout))
+                                   : "");
+  if (!flags.html.empty()) PrintLine(fmt::format("Wrote {}.", flags.html));
   const bool is_under = comparison.overlap < flags.least_overlap;
   if (flags.least_overlap > 0 &&
       (!comparison.missing_binaries.empty() ||

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/messages.h"
+#include "cli/page_output.h"
 #include "cli/session.h"
 #include "io/output_file.h"
 #include "pipeline/checks.h"
@@ -10,8 +11,6 @@
 
 namespace etmprof {
 namespace {
-
-using Binaries = std::vector<std::unique_ptr<ExaminedBinary>>;
 
 // Those with exactly this name, if there are any, and otherwise those that have it in their name.
 std::vector<size_t> FunctionsNamed(const Overview& overview, const std::string& name) {
@@ -31,35 +30,53 @@ std::vector<size_t> FunctionsNamed(const Overview& overview, const std::string& 
   return exact.empty() ? partial : exact;
 }
 
-std::vector<size_t> HottestFunctions(const Overview& overview) {
-  constexpr uint64_t kLargestShown = 64 << 10;
-  std::vector<size_t> hottest;
-  for (size_t i = 0; i < overview.functions.size(); ++i) {
-    const FunctionSymbol* symbol = overview.functions[i].symbol;
-    if (symbol && symbol->size <= kLargestShown) hottest.push_back(i);
+// Those that --annotate names, or for JSON beside a page the hottest.
+std::vector<size_t> FunctionsToAnnotate(const Overview& overview, const ReportFlags& flags) {
+  std::vector<size_t> chosen;
+  if (!flags.annotated.empty()) {
+    chosen = FunctionsNamed(overview, flags.annotated);
+  } else if (flags.json && !flags.html.empty()) {
+    for (size_t i = 0; i < overview.functions.size(); ++i) {
+      if (overview.functions[i].symbol) chosen.push_back(i);
+    }
   }
-  return hottest;
+  chosen.resize(std::min(chosen.size(), flags.rows));
+  return chosen;
 }
 
-void AddAnnotations(const Binaries& binaries, const ReportFlags& flags, Overview& overview) {
-  if (flags.annotated.empty() && flags.html.empty()) return;
-  const auto chosen = flags.annotated.empty() ? HottestFunctions(overview)
-                                              : FunctionsNamed(overview, flags.annotated);
-  for (const size_t index : FirstOf(chosen, flags.rows)) {
+void AddAnnotations(const std::vector<size_t>& chosen, const ReportFlags& flags,
+                    Annotator& annotator, Overview& overview) {
+  for (const size_t index : chosen) {
     const Overview::Function& function = overview.functions[index];
-    const Annotation& annotation =
-        overview.annotations
-            .emplace_back(
-                index, Annotate(*binaries[function.binary], *function.symbol, flags.source_folders))
-            .second;
+    Annotation annotation =
+        annotator.Annotate(*overview.binaries[function.binary].examined, *function.symbol);
     if (!flags.annotated.empty() && annotation.instructions.empty())
       throw Error("{} is not Arm code, and cannot be annotated. Use `perf annotate`",
                   function.name);
-    if (!flags.shows_source || !annotation.source.empty()) continue;
-    if (annotation.source_file.empty())
-      throw Error("{} has no debug info. Build it with -g, or leave --source out", function.name);
-    throw Error("{} was not found. Add its folder with --source-dir", annotation.source_file);
+    if (flags.shows_source && annotation.source.empty())
+      throw Error("{}, or leave --source out", annotation.source_problem);
+    overview.annotations.emplace_back(index, std::move(annotation));
   }
+}
+
+std::vector<Callers> CallersOfNamed(const Overview& overview, const ReportFlags& flags) {
+  std::vector<Callers> all;
+  if (flags.callers_of.empty()) return all;
+  const std::vector<size_t> named = FunctionsNamed(overview, flags.callers_of);
+  for (const size_t index : FirstOf(named, flags.rows)) all.push_back(FlatCallers(overview, index));
+  return all;
+}
+
+std::string ReportText(const Overview& overview, const BranchList& list,
+                       const std::vector<Callers>& callers, const ReportFlags& flags) {
+  if (flags.json) return OverviewJson(overview, list, callers);
+  const Colours colours = ColoursFor(stdout);
+  const std::string text = CallersText(callers, overview, flags.rows, colours);
+  if (!flags.html.empty()) return text;
+  if (!flags.annotated.empty())
+    return text + (text.empty() ? "" : "\n") +
+           AnnotationsText(overview, flags.shows_source, colours);
+  return callers.empty() ? OverviewText(overview, list, flags.rows, colours) : text;
 }
 
 }  // namespace
@@ -67,30 +84,26 @@ void AddAnnotations(const Binaries& binaries, const ReportFlags& flags, Overview
 void RunReport(const Request& read, const ReportFlags& flags) {
   Session session(read, Output::kOther, Session::Voice::kQuiet);
   Pipeline& pipeline = session.pipeline();
-  Destinations& destinations = pipeline.destinations();
-  for (const NamedInput& input : destinations.inputs()) {
-    if (!flags.html.empty() && destinations.Replaces(input.path))
-      throw Error("--html {} is an input, and would be lost. Write to another file", flags.html);
-  }
+  RequirePageIsNoInput(session, flags.html);
   const BranchList list = pipeline.Sum();
   if (read.demands.every_binary) RequireEveryBinary(list, pipeline.finder());
-  const Binaries binaries = ExaminedBinary::AllIn(list, pipeline.finder());
+  const auto binaries = ExaminedBinary::AllIn(list, pipeline.finder());
   Overview overview(binaries);
-  AddAnnotations(binaries, flags, overview);
-  for (const auto& [function, annotation] : overview.annotations)
-    destinations.NoteRead(annotation.source_read);
+  const std::vector<Callers> callers = CallersOfNamed(overview, flags);
 
-  if (!flags.html.empty()) destinations.Add(flags.html, OverviewHtml(overview, list));
-  session.AddStats(list);
-  std::string text;
-  if (flags.json) {
-    text = OverviewJson(overview, list);
-  } else if (flags.html.empty()) {
-    const Colours colours = ColoursFor(stdout);
-    text = flags.annotated.empty() ? OverviewText(overview, list, flags.rows, colours)
-                                   : AnnotationsText(overview, flags.shows_source, colours);
+  Annotator annotator(flags.source_folders);
+  const std::vector<size_t> annotated = FunctionsToAnnotate(overview, flags);
+  AddAnnotations(annotated, flags, annotator, overview);
+  std::string page;
+  if (!flags.html.empty()) {
+    page =
+        ReportPage(ProfileForPage(session, list, overview), annotated, flags.given_rows, annotator);
   }
-  session.PrintAndCommit(text);
+
+  for (const auto& source : annotator.SourcesRead()) pipeline.destinations().NoteRead(source);
+  if (!flags.html.empty()) pipeline.destinations().Add(flags.html, std::move(page));
+  session.AddStats(list);
+  session.PrintAndCommit(ReportText(overview, list, callers, flags));
   if (!flags.html.empty()) PrintLine(fmt::format("Wrote {}.", flags.html));
 }
 

@@ -11,13 +11,19 @@ namespace etmprof {
 
 Session::Session(const Request& request, Output output, Voice voice)
     : pipeline_(request, output,
-                {.on_warning = PrintWarning,
+                {.on_warning = std::bind_front(&Session::Warn, this),
                  .on_note = PrintLine,
                  .on_inputs_opened = std::bind_front(&Progress::SetInputs, &progress_),
                  .on_decoded = std::bind_front(&Progress::AddBytes, &progress_),
                  .on_sum = [voice](const BranchList& sum, const InputCounts& inputs) {
                    PrintBlock(voice == Voice::kSummary ? Summary(sum, inputs) : "");
                  }}) {}
+
+void Session::Warn(const std::string& warning) {
+  PrintWarning(warning);
+  const std::scoped_lock lock(mutex_);
+  warnings_.insert(warning);
+}
 
 void Session::PrintAndCommit(std::string_view text) {
   try {

@@ -19,8 +19,13 @@ class Session {
   void PrintAndCommit(std::string_view text);
 
   Pipeline& pipeline() { return pipeline_; }
+  const std::set<std::string>& warnings() const { return warnings_; }
 
  private:
+  void Warn(const std::string& warning);
+
+  std::mutex mutex_;
+  std::set<std::string> warnings_;
   Progress progress_;
   Pipeline pipeline_;
 };

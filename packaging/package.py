@@ -48,7 +48,7 @@ def install(program: Path, host_program: Path, prefix: Path) -> None:
     files |= {
         f"share/doc/etmprof/{page.name}": page.read_bytes() for page in SOURCE.glob("docs/*.md")
     }
-    for package in ("libcli11-dev", "libjemalloc-dev", "nlohmann-json3-dev"):
+    for package in ("libcli11-dev", "libjemalloc-dev", "nlohmann-json3-dev", "node-d3-hierarchy"):
         for licence in Path("/usr/share/doc", package).glob("copyright"):
             files[f"share/doc/etmprof/copyright.{package}"] = licence.read_bytes()
     for name, content in files.items():

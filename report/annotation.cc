@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <llvm/ADT/StringExtras.h>
 
-#include "binary/disassembler.h"
 #include "io/error.h"
 #include "io/input_file.h"
 #include "report/wording.h"
@@ -12,27 +11,13 @@ namespace etmprof {
 namespace fs = std::filesystem;
 namespace {
 
-std::vector<Annotation::Row> Disassemble(const Execution& execution,
-                                         const FunctionSymbol& function) {
-  const ElfFile& file = *execution.binary().code;
-  if (file.machine() == Machine::kOther) return {};
-  const Disassembler disassembler(file, function.is_thumb);
-  std::vector<Annotation::Row> rows;
-  for (ElfAddress at = function.address; at < function.end() && !execution.CodeFrom(at).empty();
-       at = at + execution.InstructionSize(at)) {
-    Annotation::Row& row = rows.emplace_back(
-        at.value, disassembler.Text(execution.CodeFrom(at), at), execution.CountAt(at));
-    if (*row.count && execution.IsConditionalBranch(at))
-      row.taken = std::min(1.0, 1.0 * execution.TakenAt(at) / *row.count);
-    const auto jumps = execution.JumpsFrom(at, at + 1);
-    if (jumps.size() != 1 || !jumps[0].to) continue;
-    const auto [address, import] = execution.CalleeAt(*jumps[0].to);
-    const auto symbols =
-        address ? execution.symbols().At(*address) : std::span<const FunctionSymbol>();
-    if (const std::string_view name = symbols.empty() ? import : symbols[0].name; !name.empty())
-      row.text += fmt::format(" <{}>", Demangled(name));
-  }
-  return rows;
+std::string_view CalleeOf(const Execution& execution, ElfAddress branch) {
+  const auto jumps = execution.JumpsFrom(branch, branch + 1);
+  if (jumps.size() != 1 || !jumps[0].to) return {};
+  const auto [address, import] = execution.CalleeAt(*jumps[0].to);
+  const auto symbols =
+      address ? execution.symbols().At(*address) : std::span<const FunctionSymbol>();
+  return symbols.empty() ? import : symbols[0].name;
 }
 
 // Under each folder, the path's longest tail that exists. Empty if there is none.
@@ -49,55 +34,129 @@ fs::path FindSource(const fs::path& file, std::span<const fs::path> folders) {
   return found == candidates.end() ? fs::path() : *found;
 }
 
-std::vector<Annotation::Row> AnnotateSource(const DebugFunction& function,
-                                            const std::vector<Annotation::Row>& instructions,
-                                            llvm::StringRef text) {
-  std::map<uint64_t, Annotation::Row> lines;
-  std::map<uint64_t, uint64_t> busiest_branch;
-  const uint32_t first = function.scopes[0].declaration_line;
-  for (const Annotation::Row& instruction : instructions) {
+void AddLines(const DebugFunction& function, std::vector<Annotation::Row>& instructions) {
+  for (Annotation::Row& instruction : instructions) {
     const DebugFunction::Span& span = function.SpanAt({instruction.place});
-    uint32_t number = span.line;
+    uint32_t line = span.line;
     for (uint32_t scope = span.scope; scope; scope = function.scopes[scope].parent)
-      number = function.scopes[scope].call_line;
-    if (number < first) continue;
-    Annotation::Row& line = lines[number];
+      line = function.scopes[scope].call_line;
+    if (line >= function.scopes[0].declaration_line) instruction.line = line;
+    if (span.scope) instruction.inlined = function.scopes[span.scope].name;
+  }
+}
+
+std::string WithoutTabs(llvm::StringRef line) {
+  std::string spaced;
+  for (const char c : line.rtrim())
+    spaced.append(c == '\t' ? 8 - spaced.size() % 8 : 1, c == '\t' ? ' ' : c);
+  return spaced;
+}
+
+std::vector<Annotation::Row> AnnotateSource(uint64_t first,
+                                            const std::vector<Annotation::Row>& instructions,
+                                            std::span<const std::string_view> text) {
+  uint64_t last = 0;
+  for (const Annotation::Row& instruction : instructions)
+    last = std::max<uint64_t>(last, instruction.line);
+  std::vector<Annotation::Row> lines;
+  for (uint64_t number = first; number <= last && number <= text.size(); ++number)
+    lines.push_back({number, WithoutTabs(text[number - 1])});
+  for (const Annotation::Row& instruction : instructions) {
+    if (instruction.line < first || instruction.line - first >= lines.size()) continue;
+    Annotation::Row& line = lines[instruction.line - first];
     line.count = std::max(line.count, instruction.count);
-    if (instruction.taken && *instruction.count > busiest_branch[number]) {
-      busiest_branch[number] = *instruction.count;
-      line.taken = instruction.taken;
-    }
+    if (instruction.taken + instruction.not_taken <= line.taken + line.not_taken) continue;
+    line.taken = instruction.taken;
+    line.not_taken = instruction.not_taken;
   }
-  std::vector<Annotation::Row> rows;
-  const uint64_t last = lines.empty() ? 0 : lines.rbegin()->first;
-  text.consume_front("\xef\xbb\xbf");
-  uint64_t number = 0;
-  for (const llvm::StringRef line : llvm::split(text, '\n')) {
-    if (++number > last) break;
-    if (number < first) continue;
-    std::string spaced;
-    for (const char c : line.rtrim())
-      spaced.append(c == '\t' ? 8 - spaced.size() % 8 : 1, c == '\t' ? ' ' : c);
-    rows.push_back({number, spaced, lines[number].count, lines[number].taken});
-  }
-  return rows;
+  return lines;
 }
 
 }  // namespace
 
-Annotation Annotate(ExaminedBinary& binary, const FunctionSymbol& function,
-                    std::span<const fs::path> source_folders) {
+std::optional<double> Annotation::Row::TakenShare() const {
+  if (!taken && !not_taken) return std::nullopt;
+  return 1.0 * taken / (taken + not_taken);
+}
+
+std::string Annotation::Row::TextWithCallee() const {
+  return callee.empty() ? text : fmt::format("{} <{}>", text, Demangled(callee));
+}
+
+Annotation Annotator::Annotate(ExaminedBinary& binary, const FunctionSymbol& function) {
   Annotation annotation{Disassemble(*binary.execution, function)};
   DebugInfo* debug_info = binary.debug_info();
   const DebugFunction* described = debug_info ? debug_info->FunctionAt(function.address) : nullptr;
-  if (!described) return annotation;
+  if (!described) {
+    annotation.source_problem = Demangled(function.name) + " has no debug info. Build it with -g";
+    return annotation;
+  }
+  AddLines(*described, annotation.instructions);
   annotation.source_file = debug_info->FileOf(*described);
-  const fs::path& found = annotation.source_read =
-      FindSource(annotation.source_file, source_folders);
-  if (found.empty()) return annotation;
-  const SharedBytes text = Naming(found.native(), [&] { return MapFile(found); });
-  annotation.source = AnnotateSource(*described, annotation.instructions, AsText(text.view));
+  const Source& source = SourceOf(annotation.source_file);
+  annotation.source = AnnotateSource(std::max(1U, described->scopes[0].declaration_line),
+                                     annotation.instructions, source.lines);
+  annotation.source_problem = source.problem;
+  if (annotation.source.empty() && source.problem.empty()) {
+    annotation.source_problem = fmt::format(
+        "{} lacks the lines that the debug info names. If it has changed, put the "
+        "version that was compiled in its place",
+        source.path.native());
+  }
   return annotation;
+}
+
+std::vector<fs::path> Annotator::SourcesRead() const {
+  std::vector<fs::path> paths;
+  for (const auto& [file, source] : sources_) {
+    if (!source.path.empty()) paths.push_back(source.path);
+  }
+  return paths;
+}
+
+std::vector<Annotation::Row> Annotator::Disassemble(const Execution& execution,
+                                                    const FunctionSymbol& function) {
+  const ElfFile& file = *execution.binary().code;
+  if (file.machine() == Machine::kOther) return {};
+  const Disassembler& disassembler =
+      disassemblers_.try_emplace({&file, function.is_thumb}, file, function.is_thumb).first->second;
+  std::vector<Annotation::Row> rows;
+  for (ElfAddress at = function.address; at < function.end() && !execution.CodeFrom(at).empty();
+       at = at + execution.InstructionSize(at)) {
+    const uint64_t count = execution.CountAt(at);
+    Annotation::Row& row =
+        rows.emplace_back(at.value, disassembler.Text(execution.CodeFrom(at), at), count);
+    if (execution.IsConditionalBranch(at)) {
+      row.taken = std::min(count, execution.TakenAt(at));
+      row.not_taken = count - row.taken;
+    }
+    if (const Instruction branch = execution.InstructionAt(at);
+        branch.kind == Instruction::Kind::kDirect)
+      row.target = {branch.target & ~uint64_t{1}};
+    row.callee = CalleeOf(execution, at);
+  }
+  return rows;
+}
+
+const Annotator::Source& Annotator::SourceOf(const std::string& file) {
+  const auto [entry, is_new] = sources_.try_emplace(file);
+  Source& source = entry->second;
+  if (!is_new) return source;
+  source.path = FindSource(file, source_folders_);
+  if (source.path.empty()) {
+    source.problem = file + " was not found. Add its folder with --source-dir";
+    return source;
+  }
+  try {
+    source.bytes = MapFile(source.path);
+  } catch (const Error& error) {
+    source.problem = fmt::format("{}: {}", source.path.native(), error.what());
+    return source;
+  }
+  llvm::StringRef text = AsText(source.bytes.view);
+  text.consume_front("\xef\xbb\xbf");
+  for (const llvm::StringRef line : llvm::split(text, '\n')) source.lines.push_back(line);
+  return source;
 }
 
 }  // namespace etmprof

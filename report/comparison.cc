@@ -16,11 +16,6 @@ using Side = Comparison::Side;
 template <class Key, class Value>
 using Paired = std::map<Key, std::array<Value, 2>>;
 
-std::string FileName(const ExaminedBinary& binary) {
-  const std::string& path = binary.section.label.path;
-  return path.substr(path.rfind('/') + 1);
-}
-
 // For each binary, the other side's copy of that very build, if neither side has another build of
 // its file.
 std::map<const ExaminedBinary*, const ExaminedBinary*> Twins(const std::array<Side, 2>& sides) {
@@ -30,13 +25,13 @@ std::map<const ExaminedBinary*, const ExaminedBinary*> Twins(const std::array<Si
   for (const int side : {0, 1}) {
     for (const auto& binary : sides[side]) {
       copies[binary->section.label.Identity()][side] = binary.get();
-      builds[FileName(*binary)].insert(binary->section.label.Identity());
+      builds[binary->FileName()].insert(binary->section.label.Identity());
     }
   }
   std::map<const ExaminedBinary*, const ExaminedBinary*> twins;
   for (const auto& [identity, pair] : copies) {
     for (const int side : {0, 1}) {
-      if (pair[side] && builds[FileName(*pair[side])].size() == 1)
+      if (pair[side] && builds[pair[side]->FileName()].size() == 1)
         twins[pair[side]] = pair[1 - side];
     }
   }
@@ -78,7 +73,11 @@ double InstructionOverlap(const std::array<const ExaminedBinary*, 2>& pair,
 
 // By function and place: how often the branch went each way.
 using Ways = std::map<std::string, uint64_t>;
-using Branches = Paired<std::pair<std::string, std::string>, Ways>;
+struct Outcomes {
+  Ways ways;
+  Comparison::Site site;
+};
+using Branches = Paired<std::pair<std::string, std::string>, Outcomes>;
 
 // The innermost function, and the line in it.
 std::optional<std::pair<std::string, std::string>> SourcePlace(DebugInfo& debug_info,
@@ -117,10 +116,11 @@ void AddBranches(ExaminedBinary& binary, bool by_address, int side, Branches& br
       if (!execution.IsConditionalBranch(at)) continue;
       auto key = by_address || !debug_info ? std::nullopt : SourcePlace(*debug_info, at);
       std::array<std::string, 2> ways = {"on", "taken"};
+      const auto index = binary.graph->IndexAt(at);
+      const FunctionSymbol* symbol = index ? binary.graph->functions[*index].symbol : nullptr;
       if (by_address) {
-        const auto index = binary.graph->IndexAt(at);
-        key = {index ? std::string(binary.graph->functions[*index].symbol->name) : "(no symbol)",
-               fmt::format("{:#x} in {}", at.value, FileName(binary))};
+        key = {symbol ? std::string(symbol->name) : "(no symbol)",
+               fmt::format("{:#x} in {}", at.value, binary.FileName())};
       } else if (key) {
         const ElfAddress target{DecodeA64(execution.OpcodeAt(at), at.value).target};
         ways = {LineReached(execution, *debug_info, at, at + 4),
@@ -128,8 +128,11 @@ void AddBranches(ExaminedBinary& binary, bool by_address, int side, Branches& br
       }
       if (!key) continue;
       const uint64_t taken = std::min(run.count, execution.TakenAt(at));
-      AddTo(branches[*key][side][ways[0]], run.count - taken);
-      AddTo(branches[*key][side][ways[1]], taken);
+      Outcomes& outcomes = branches[*key][side];
+      AddTo(outcomes.ways[ways[0]], run.count - taken);
+      AddTo(outcomes.ways[ways[1]], taken);
+      if (run.count > outcomes.site.count)
+        outcomes.site = {Comparison::KeyOf(binary, symbol), at, run.count};
     }
   }
 }
@@ -137,7 +140,8 @@ void AddBranches(ExaminedBinary& binary, bool by_address, int side, Branches& br
 void FindTurns(const Branches& branches, Comparison& comparison) {
   constexpr double kClearMajority = 0.6;
   constexpr uint64_t kFewest = 10;
-  for (const auto& [key, sides] : branches) {
+  for (const auto& [key, outcomes] : branches) {
+    const std::array sides = {outcomes[0].ways, outcomes[1].ways};
     const auto name = [](const auto& way) { return way.first; };
     if (sides[0].size() != 2 || sides[0].contains("") ||
         !std::ranges::equal(sides[0], sides[1], {}, name, name))
@@ -149,9 +153,12 @@ void FindTurns(const Branches& branches, Comparison& comparison) {
     for (const int side : {0, 1}) {
       for (const auto& way : sides[side]) AddTo(totals[side], way.second);
     }
-    const Comparison::Branch branch{key.first, key.second, 1.0 * sides[0].at(usual) / totals[0],
+    const Comparison::Branch branch{key.first,
+                                    key.second,
+                                    1.0 * sides[0].at(usual) / totals[0],
                                     1.0 * sides[1].at(usual) / totals[1],
-                                    std::min(totals[0], totals[1])};
+                                    std::min(totals[0], totals[1]),
+                                    {outcomes[0].site, outcomes[1].site}};
     if (branch.count >= kFewest && branch.before >= kClearMajority &&
         branch.after <= 1 - kClearMajority)
       comparison.turned_branches.emplace_back(branch).function = Demangled(key.first);
@@ -160,6 +167,11 @@ void FindTurns(const Branches& branches, Comparison& comparison) {
 }
 
 }  // namespace
+
+std::string Comparison::KeyOf(const ExaminedBinary& binary, const FunctionSymbol* symbol) {
+  return symbol ? std::string(symbol->SourceName())
+                : fmt::format("(no symbol, in {})", binary.FileName());
+}
 
 Comparison::Comparison(Side before, Side after) {
   const std::array sides = {before, after};
@@ -176,8 +188,7 @@ Comparison::Comparison(Side before, Side after) {
       const bool has_symbols =
           binary->execution && binary->execution->binary().fullest().has_symbols();
       binary->ForEachFunction([&](const CallGraph::Function* function, uint64_t instructions) {
-        const std::string name = function ? std::string(function->symbol->SourceName())
-                                          : fmt::format("(no symbol, in {})", FileName(*binary));
+        const std::string name = KeyOf(*binary, function ? function->symbol : nullptr);
         const double share = instructions / totals[side];
         all[name][side] += share;
         if (!twin) (function || has_symbols ? across_builds[name][side] : nameless[side]) += share;
@@ -194,7 +205,7 @@ Comparison::Comparison(Side before, Side after) {
   uncompared = std::min(nameless[0], nameless[1]);
   overlap = std::round(overlap * 1e6) / 1e6;  // So that equal sides give exactly 1.
   for (const auto& [name, shares] : all)
-    functions.push_back({Demangled(name), shares[0], shares[1]});
+    functions.push_back({Demangled(name), shares[0], shares[1], name});
   std::ranges::stable_sort(functions, std::greater(),
                            [](const Function& f) { return f.after - f.before; });
   FindTurns(branches, *this);

@@ -13,6 +13,13 @@ struct Comparison {
   struct Function {
     std::string name;
     double before = 0, after = 0;
+    std::string key;  // What it is matched by.
+  };
+  // Where a branch is on one side, or the busiest of its copies.
+  struct Site {
+    std::string function_key;
+    ElfAddress address;
+    uint64_t count = 0;
   };
   // A conditional branch, and the share of times that it went where it used to go most.
   struct Branch {
@@ -20,9 +27,13 @@ struct Comparison {
     std::string place;
     double before, after;
     uint64_t count;  // The lesser of the two.
+    std::array<Site, 2> sites;
   };
 
   Comparison(Side before, Side after);
+
+  // A null symbol stands for the binary's code that has none.
+  static std::string KeyOf(const ExaminedBinary& binary, const FunctionSymbol* symbol);
 
   std::string Text(size_t rows, const Colours& colours) const;
   std::string Json() const;

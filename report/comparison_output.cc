@@ -24,7 +24,7 @@ std::string Comparison::Text(size_t rows, const Colours& colours) const {
   for (const int sign : {1, -1}) {
     constexpr double kLeastShown = 0.00005;
     for (size_t i = 0; i < std::min(rows, functions.size()); ++i) {
-      const auto& [name, before, after] = functions[sign > 0 ? i : functions.size() - 1 - i];
+      const auto& [name, before, after, key] = functions[sign > 0 ? i : functions.size() - 1 - i];
       if (sign * (after - before) < kLeastShown) break;
       if (i == 0)
         text +=
@@ -40,7 +40,7 @@ std::string Comparison::Text(size_t rows, const Colours& colours) const {
                   turned_branches.size(), compared_branches);
   if (turned_branches.empty()) return text + "\n" + title + ".\n";
   text += heading(title, "   old     new           runs  where (shares are of the old usual way)");
-  for (const auto& [function, place, before, after, count] : FirstOf(turned_branches, rows))
+  for (const auto& [function, place, before, after, count, sites] : FirstOf(turned_branches, rows))
     text += fmt::format("{:5.1f}%  {:5.1f}% {:>14}  {}, {}\n", 100 * before, 100 * after,
                         fmt::group_digits(count), ShortName(function), Printable(place));
   return text;
@@ -53,9 +53,9 @@ std::string Comparison::Json() const {
                         {"missing_binaries", missing_binaries},
                         {"compared_branches", compared_branches}};
   json["functions"] = json["turned_branches"] = etmprof::Json::array();
-  for (const auto& [name, before, after] : functions)
+  for (const auto& [name, before, after, key] : functions)
     json["functions"].push_back({{"name", name}, {"old", before}, {"new", after}});
-  for (const auto& [function, place, before, after, count] : turned_branches)
+  for (const auto& [function, place, before, after, count, sites] : turned_branches)
     json["turned_branches"].push_back({{"function", function},
                                        {"place", place},
                                        {"old", before},

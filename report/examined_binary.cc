@@ -63,6 +63,11 @@ void ExaminedBinary::ForEachFunction(
   if (rest) take(nullptr, rest);
 }
 
+std::string ExaminedBinary::FileName() const {
+  const std::string& path = section.label.path;
+  return path.substr(path.rfind('/') + 1);
+}
+
 DebugInfo* ExaminedBinary::debug_info() {
   if (!execution || !execution->binary().debug) return nullptr;
   if (!std::exchange(has_tried_debug_info_, true)) {

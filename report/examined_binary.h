@@ -16,6 +16,7 @@ class ExaminedBinary {
 
   // Calls `take(function, instructions)` for each one that ran, and with null for any other code.
   void ForEachFunction(const std::function<void(const CallGraph::Function*, uint64_t)>& take) const;
+  std::string FileName() const;
   // Null where there is none, or where it cannot be read, which then is the `problem`.
   DebugInfo* debug_info();
 

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <map>
 
-#include "binary/instruction.h"
 #include "report/wording.h"
 
 namespace etmprof {
@@ -18,61 +18,47 @@ void KeepLargest(std::vector<Row>& rows, size_t most, auto size) {
   rows.resize(std::min(rows.size(), most));
 }
 
-std::string NameAt(const ExaminedBinary& binary, ElfAddress address) {
-  const auto index = binary.graph->IndexAt(address);
-  return index ? Demangled(binary.graph->functions[*index].symbol->name)
-               : fmt::format("{:#x}", address.value);
-}
-
 void AddFunctions(const ExaminedBinary& binary, size_t index, Overview& overview) {
   binary.ForEachFunction([&](const CallGraph::Function* f, uint64_t instructions) {
-    overview.functions.push_back(
-        f ? Overview::Function{index, f->symbol, Demangled(f->symbol->name), instructions,
-                               f->entries, f->bytes_covered}
-          : Overview::Function{index, nullptr,
-                               binary.execution ? "(no symbol)" : "(binary not read)",
-                               instructions});
+    if (!f) {
+      overview.functions.push_back(
+          {index, nullptr, binary.execution ? "(no symbol)" : "(binary not read)", instructions});
+      return;
+    }
+    const uint64_t loops = std::min(f->entries, LoopsToEntry(*binary.execution, *f->symbol));
+    overview.functions.push_back({index, f->symbol, Demangled(f->symbol->name), instructions,
+                                  f->entries - loops, f->bytes_covered});
   });
 }
 
-// A call through a register, or a jump through one that leaves its function, as a tail call does.
-bool IsIndirectCall(const Execution& execution, std::span<const Execution::Jump> jumps) {
-  const ElfAddress from = *jumps[0].from;
-  const uint32_t opcode = execution.OpcodeAt(from);
-  const Instruction instruction = DecodeA64(opcode, from.value);
-  if (instruction.kind != Instruction::Kind::kIndirect || IsA64Return(opcode) ||
-      execution.stubs().Contains(from))
-    return false;
-  return instruction.is_call || std::ranges::any_of(jumps, [&](const Execution::Jump& jump) {
-           return jump.to && !execution.symbols().At(*jump.to).empty();
-         });
+std::string NameOrAddress(const Overview& overview, std::optional<size_t> function,
+                          ElfAddress address) {
+  return function && overview.functions[*function].symbol ? overview.functions[*function].name
+                                                          : fmt::format("{:#x}", address.value);
 }
 
-void AddIndirectCalls(const ExaminedBinary& binary, size_t index, Overview& overview) {
-  const Execution& execution = *binary.execution;
-  if (execution.binary().code->machine() != Machine::kAarch64) return;
-  std::vector<std::pair<uint64_t, ElfAddress>> sites;
-  for (auto rest = execution.JumpsFrom({0}, {UINT64_MAX}); !rest.empty();) {
-    const ElfAddress from = *rest[0].from;
-    const auto jumps = execution.JumpsFrom(from, from + 1);
-    if (IsIndirectCall(execution, jumps)) sites.emplace_back(execution.TakenAt(from), from);
-    rest = rest.subspan(jumps.size());
+std::vector<Overview::IndirectCall> HottestIndirectCalls(const Overview& overview) {
+  std::map<std::pair<size_t, ElfAddress>, Counts<std::string>> targets;
+  for (const CallSite& site : overview.call_sites) {
+    if (!site.is_indirect) continue;
+    targets[{site.caller, site.address}].Add(
+        site.target           ? NameOrAddress(overview, site.callee, *site.target)
+        : site.import.empty() ? std::string(Overview::kElsewhere)
+                              : Demangled(site.import),
+        site.count);
   }
-  KeepLargest(sites, kMostCalls, [](const auto& site) { return site.first; });
-  for (const auto& [count, from] : sites) {
-    Counts<std::string> targets;
-    for (const Execution::Jump& jump : execution.JumpsFrom(from, from + 1)) {
-      const auto [address, import] = jump.to ? execution.CalleeAt(*jump.to) : Execution::Callee();
-      targets.Add(address          ? NameAt(binary, *address)
-                  : import.empty() ? "(another binary, or not recorded)"
-                                   : Demangled(import),
-                  jump.count);
-    }
-    overview.indirect_calls.push_back(
-        {index, from, NameAt(binary, from), count, {targets.begin(), targets.end()}});
-    KeepLargest(overview.indirect_calls.back().targets, kMostTargets,
-                [](const auto& row) { return row.second; });
+  std::vector<Overview::IndirectCall> calls;
+  for (const auto& [place, counts] : targets) {
+    const auto [caller, address] = place;
+    calls.push_back({overview.functions[caller].binary,
+                     address,
+                     NameOrAddress(overview, caller, address),
+                     Sum(counts),
+                     {counts.begin(), counts.end()}});
+    KeepLargest(calls.back().targets, kMostTargets, [](const auto& row) { return row.second; });
   }
+  KeepLargest(calls, kMostCalls, &Overview::IndirectCall::count);
+  return calls;
 }
 
 // `runs` are counts and sizes.
@@ -114,10 +100,10 @@ Overview::Overview(std::span<const std::unique_ptr<ExaminedBinary>> examined) {
       row.covered_bytes += run.end - run.first;
       runs.emplace_back(run.count, run.end - run.first);
     }
-    AddIndirectCalls(*binary, index, *this);
   }
   KeepLargest(functions, SIZE_MAX, &Function::instructions);
-  KeepLargest(indirect_calls, kMostCalls, &IndirectCall::count);
+  call_sites = CallSitesOf(*this);
+  indirect_calls = HottestIndirectCalls(*this);
   working_set = WorkingSetOf(std::move(runs));
 }
 

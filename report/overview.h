@@ -2,12 +2,13 @@
 #pragma once
 
 #include "report/annotation.h"
+#include "report/call_sites.h"
 
 namespace etmprof {
 
 struct Overview {
   struct Binary {
-    const ExaminedBinary* examined;
+    ExaminedBinary* examined;
     uint64_t code_bytes = 0;  // Both are 0 if it was not found.
     uint64_t covered_bytes = 0;
   };
@@ -35,6 +36,9 @@ struct Overview {
 
   explicit Overview(std::span<const std::unique_ptr<ExaminedBinary>> examined);
 
+  // For a callee that is not known.
+  static constexpr std::string_view kElsewhere = "(another binary, or not recorded)";
+
   // The least code that runs this share.
   uint64_t BytesFor(double share) const;
 
@@ -43,7 +47,8 @@ struct Overview {
   std::vector<Binary> binaries;
   std::vector<Function> functions;
   std::vector<IndirectCall> indirect_calls;  // The first hundred.
-  std::vector<WorkingSet> working_set;       // At each whole percent, and closer near the end.
+  std::vector<CallSite> call_sites;
+  std::vector<WorkingSet> working_set;  // At each whole percent, and closer near the end.
   std::vector<std::pair<size_t, Annotation>> annotations;  // By the function's index.
 };
 

@@ -1,13 +1,12 @@
-// The report, for programs and for a browser. docs/report.md lists the keys.
+// The report, for programs. docs/report.md lists the keys.
 #pragma once
 
+#include "report/callers.h"
 #include "report/overview.h"
 
 namespace etmprof {
 
-std::string OverviewJson(const Overview& overview, const BranchList& list);
-
-// One page that holds the same JSON and all that it needs to show it.
-std::string OverviewHtml(const Overview& overview, const BranchList& list);
+std::string OverviewJson(const Overview& overview, const BranchList& list,
+                         std::span<const Callers> callers);
 
 }  // namespace etmprof

@@ -9,11 +9,6 @@
 namespace etmprof {
 namespace {
 
-std::string Percent(double part, double whole) {
-  return whole ? fmt::format("{:5.1f}%", 100 * part / whole) : "     -";
-}
-std::string Grouped(uint64_t count) { return fmt::format("{}", fmt::group_digits(count)); }
-
 std::string Size(uint64_t bytes) {
   return bytes < 10240 ? Quantity(bytes, "bytes") : Grouped((bytes + 512) / 1024) + " KiB";
 }
@@ -55,19 +50,13 @@ class Writer {
     if (!columns.empty()) Line("{}", colours_.Paint(Colour::kDim, columns));
   }
   void More(size_t size) {
-    if (size > rows_)
-      Line("{}", colours_.Paint(Colour::kDim, fmt::format("  and {} more: see --top or --json",
-                                                          Grouped(size - rows_))));
+    if (size > rows_) Line("{}", colours_.Paint(Colour::kDim, AndMore(size - rows_)));
   }
   std::string Share(uint64_t instructions) const {
     return colours_.Paint(Colour::kCyan, Percent(instructions, overview_.instructions));
   }
   std::string In(size_t binary) const {
-    return colours_.Paint(
-        Colour::kDim,
-        Printable(std::filesystem::path(overview_.binaries[binary].examined->section.label.path)
-                      .filename()
-                      .native()));
+    return colours_.Paint(Colour::kDim, Printable(overview_.binaries[binary].examined->FileName()));
   }
 
   void Binaries() {
@@ -136,10 +125,13 @@ std::string AnnotationsText(const Overview& overview, bool as_source, const Colo
             "\n";
     uint64_t most = 0;
     for (const Annotation::Row& row : rows) most = std::max(most, row.count.value_or(0));
-    for (const auto& [place, code, count, taken] : rows) {
+    for (const Annotation::Row& row : rows) {
+      const std::optional<uint64_t> count = row.count;
+      const std::optional<double> taken = row.TakenShare();
       const std::string line = fmt::format(
           "{:>15} {:6} {:>8}  {}", count ? Grouped(*count) : "", taken ? Percent(*taken, 1) : "",
-          as_source ? std::to_string(place) : fmt::format("{:x}", place), Printable(code));
+          as_source ? std::to_string(row.place) : fmt::format("{:x}", row.place),
+          Printable(row.TextWithCallee()));
       text += (count == 0         ? colours.Paint(Colour::kDim, line)
                : count > most / 2 ? colours.Paint(Colour::kRed, line)
                                   : line) +

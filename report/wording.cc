@@ -42,6 +42,16 @@ std::string WithoutRustEscapes(const std::string& name) {
 
 }  // namespace
 
+std::string Grouped(uint64_t count) { return fmt::format("{}", fmt::group_digits(count)); }
+
+std::string Percent(double part, double whole) {
+  return whole ? fmt::format("{:5.1f}%", 100 * part / whole) : "     -";
+}
+
+std::string AndMore(size_t rows) {
+  return fmt::format("  and {} more: see --top or --json", Grouped(rows));
+}
+
 std::string Quantity(uint64_t count, std::string_view plural) {
   if (count == 1) plural.remove_suffix(1);
   return fmt::format("{} {}", fmt::group_digits(count), plural);
@@ -56,11 +66,12 @@ std::string ShortName(std::string_view name) {
   int depth = 0;
   std::string outer;
   for (re2::StringPiece rest(name.data(), name.size()); !rest.empty();) {
-    if (std::string whole; RE2::Consume(&rest, kWhole, &whole)) {
+    const char c = rest[0];
+    if (std::string whole;
+        (c == '(' || c == 'o' || c == '-') && RE2::Consume(&rest, kWhole, &whole)) {
       if (depth <= kept_depth) outer += whole;
       continue;
     }
-    const char c = rest[0];
     rest.remove_prefix(1);
     if ((c == '>' || c == ')') && depth > 0 && --depth == 0) kept_depth = 0;
     if (depth <= kept_depth) outer += c;

@@ -1,8 +1,6 @@
-"""`report` and `diff`, against what QEMU ran, and the page in a browser."""
+"""`report` and `diff`, against what QEMU ran."""
 
-import html
 import json
-import os
 import re
 import shutil
 from collections import Counter
@@ -10,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from consumers import PROFILING, PROGRAM, trace
+from consumers import PROFILING, trace
 from counts import read_truth
-from tools import CLANG, build, capture, encode, etmprof, run
+from switch import SWITCH, run_of
+from tools import CLANG, encode, etmprof, run
 
 APP = ["app.data", "--symdir", "symdir"]
 
@@ -86,86 +85,39 @@ def test_what_was_lost_is_said():
     assert "libc.so.6" in etmprof("report", *APP, "--strict", status=1).stderr
 
 
-def in_chromium(page, script):
-    """Runs the script after the page's own, and gives what it returns."""
-    probe = f"document.body.dataset.result = JSON.stringify((() => {{ {script} }})())"
-    Path("probed.html").write_text(Path(page).read_text() + f"<script>{probe}</script>")
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
-    flags += " --disable-component-update --disable-sync --user-data-dir=browser --dump-dom"
-    flags += " --no-sandbox" * (os.geteuid() == 0)
-    # Chromium's sockets need a short path.
-    dom = run("chromium", *flags.split(), "probed.html", env=os.environ | {"TMPDIR": "/tmp"}).stdout
-    return json.loads(html.unescape(re.search(r'data-result="([^"]*)"', dom)[1]))
+def test_callers_without_stacks_come_from_the_flat_counts():
+    trace(*CLANG, *PROFILING)
+
+    def neighbours(name):
+        (found,) = report("--callers", name)["callers"]
+        assert found["inclusive"] is None
+        return [{f["name"]: f["calls"] for f in found[end]} for end in ("callers", "callees")]
+
+    areas = {"Square::Area(int)": 900, "Circle::Area(int)": 100}
+    assert neighbours("Measure") == [{"main": 1000}, areas]
+    assert neighbours("Rare") == [{"Check(int)": 10}, {}]
+    callers, callees = neighbours("main")
+    assert callers == {"(another binary, or not recorded)": 1} and callees["Check(int)"] == 1000
+    (printf,) = report("--callers", "printf@plt")["callers"]
+    (callee,) = printf["callees"]
+    assert [caller["name"] for caller in printf["callers"]] == ["main"]
+    assert report()["binaries"][callee["binary"]]["path"] == "/target/libc.so.6"
+
+    text = etmprof("report", *APP, "--callers", "Measure").stdout
+    assert re.search(r"Callers\n.*\n +1,000  main  app\n\nCallees\n.*\n +900  Square::", text)
+    assert "no function" in etmprof("report", *APP, "--callers=Never", status=1).stderr
 
 
-HELPERS = """
-const texts = (selector) => [...document.querySelectorAll(selector)].map((n) => n.textContent);
-const search = (text) => Object.assign($('search'), {value: text}).oninput();
-const sortBy = (column) => document.querySelectorAll('#functions th')[column].click();
-const names = () => texts('#functions td.name');
-"""
-
-
-def test_the_page_works_and_keeps_names_as_text():
-    odd = "</script><img src=x onerror=alert(1)>&amp;'\"@DATA@"
-    trace(*CLANG, *PROFILING, source=PROGRAM.replace("sink = 8;", f"sink = 8;  // {odd}"))
-    run("llvm-objcopy-22", f"--redefine-sym=_Z5Checki={odd}", "symdir/target/app")
-    etmprof("report", *APP, "--binary", "/app$", "--html", "page.html")
-    assert not re.search(r"https?:|\b(src|href)=[\"']", Path("page.html").read_text())
-    found = in_chromium(
-        "page.html",
-        HELPERS
-        + """const seen = {hottest: names()[0], tiles: texts('#map div')};
-        seen.code = texts('#annotation td');
-        seen.injected = document.querySelectorAll('img').length;
-        seen.curve = $('curve').querySelectorAll('polyline').length;
-        seen.losses = $('losses').textContent;
-        search('area'); seen.found = names();
-        sortBy(0); seen.sorted = names();
-        return seen;""",
-    )
-    assert found["hottest"] == odd and found["injected"] == 0 and "app" in found["tiles"]
-    assert f"  sink = 8;  // {odd}" in found["code"]
-    assert found["curve"] == 1 and "No trace was lost" in found["losses"]
-    assert found["found"] == ["Square::Area(int)", "Circle::Area(int)"] == found["sorted"][::-1]
-
-
-def test_the_page_stays_small_with_100_000_functions():
-    body = ".type f{0},%function\nf{0}: nop\n.size f{0},4\n"
-    code = ".globl main\nmain:\n" + "".join(map(body.format, range(100_000))) + "mov w0, 0\nret\n"
-    Path("app.s").write_text(code)
-    run(*CLANG, "app.s", "-nostdlib++", "-o", "app")
-    encode("app", capture("app"))
-    etmprof("report", *APP, "--binary", "/app$", "--html", "page.html")
-    script = """const seen = [$('matches').textContent, document.querySelectorAll('*').length];
-        sortBy(0); search('f9999'); return [...seen, names()];"""
-    matches, elements, names = in_chromium("page.html", HELPERS + script)
-    assert matches.startswith("100,0") and elements < 5000
-    assert names == ["f9999", *(f"f9999{digit}" for digit in range(10))]
-
-
-SWITCH = """
-#include <stdlib.h>
-volatile int sink;
-[[gnu::noinline]] void Left() { for (int i = 0; i < 9; ++i) sink = i; }
-[[gnu::noinline]] void Right() { for (int i = 0; i < 9; ++i) sink = -i; }
-[[gnu::noinline]] void Choose(int i, int lefts) {
-  if (i % 10 < lefts)
-    Left();
-  else
-    Right();
-  sink = 0;
-}
-int main(int, char** argv) {
-  for (int i = 0, lefts = atoi(argv[1]); i < 1000; ++i) Choose(i, lefts);
-}
-"""
-
-
-def run_of(name, lefts, *flags, source=SWITCH):
-    build("app", source, *CLANG, "-g", "-nostdlib++", *flags)
-    shutil.copy("app", f"{name}.elf")
-    return read_truth(encode(name, capture("app", lefts))[1])["/target/app"].instructions
+def test_a_loop_to_the_first_instruction_is_no_call_and_a_tail_call_is():
+    source = """
+    extern "C" void Hop(int);
+    asm(".type Spin,%function; Spin: subs w0, w0, 1; b.ne Spin; ret; .size Spin,12;"
+        ".type Hop,%function; Hop: b Spin; .size Hop,4");
+    int main() { Hop(50); Hop(50); }"""
+    trace(*CLANG, "-O1", source=source)
+    (spin,) = report("--callers", "Spin")["callers"]
+    assert (spin["calls"], spin["instructions"], spin["callees"]) == (2, 202, [])
+    assert [(f["name"], f["calls"]) for f in spin["callers"]] == [("Hop", 2)]
 
 
 def diff(old, new, *flags, **options):
@@ -207,3 +159,11 @@ def test_the_gate_does_not_pass_what_it_cannot_compare():
     assert "cannot judge" in etmprof("diff", "old", "new", "--fail-under", 0.5, status=1).stderr
     recordings = ["old.data", "old.data", "--symdir", "old.elf", "--fail-under", 0.5]
     assert "cannot judge" in etmprof("diff", *recordings, status=1).stderr
+
+
+def test_a_page_replaces_nothing_that_was_read():
+    run_of("old", 9, "-O1"), run_of("new", 2, "-O1")
+    for kept in map(Path, ["old.data", "new.data", "app.cc"]):
+        before = kept.read_bytes()
+        assert "would be lost" in diff("old", "new", "--html", kept, status=1).stderr
+        assert kept.read_bytes() == before

@@ -1,0 +1,93 @@
+#include "report/callers.h"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "io/printable.h"
+#include "report/wording.h"
+
+namespace etmprof {
+namespace {
+
+Callers::Function Described(const Overview& overview, std::optional<size_t> index, uint64_t calls) {
+  if (!index) return {.name = std::string(Overview::kElsewhere), .calls = calls};
+  const Overview::Function& function = overview.functions[*index];
+  return {function.name, function.symbol ? std::string(function.symbol->name) : "", function.binary,
+          calls};
+}
+
+std::vector<Callers::Function> BusiestFirst(
+    const Overview& overview, const std::map<std::optional<size_t>, uint64_t>& calls) {
+  std::vector<Callers::Function> rows;
+  rows.reserve(calls.size());
+  for (const auto& [index, count] : calls) rows.push_back(Described(overview, index, count));
+  std::ranges::stable_sort(rows, std::greater(), &Callers::Function::calls);
+  return rows;
+}
+
+std::string TableText(std::string_view title, const std::vector<Callers::Function>& functions,
+                      const Callers::Function& subject, const Overview& overview, size_t rows,
+                      const Colours& colours) {
+  std::string text = fmt::format("\n{}\n", colours.Paint(Colour::kBold, title));
+  if (functions.empty()) return text + "  none\n";
+  text += colours.Paint(Colour::kDim,
+                        fmt::format("{}{:>13}  function",
+                                    subject.inclusive ? " share        inclusive " : "", "calls")) +
+          "\n";
+  for (const auto& [name, symbol, binary, calls, inclusive] : FirstOf(functions, rows)) {
+    if (inclusive && subject.inclusive) {
+      text += fmt::format("{} {:>16} ",
+                          colours.Paint(Colour::kCyan, Percent(*inclusive, *subject.inclusive)),
+                          Grouped(*inclusive));
+    }
+    text += fmt::format("{:>13}  {}", Grouped(calls), ShortName(name));
+    if (binary) {
+      text += "  " + colours.Paint(Colour::kDim,
+                                   Printable(overview.binaries[*binary].examined->FileName()));
+    }
+    text += "\n";
+  }
+  if (functions.size() > rows)
+    text += colours.Paint(Colour::kDim, AndMore(functions.size() - rows)) + "\n";
+  return text;
+}
+
+}  // namespace
+
+Callers FlatCallers(const Overview& overview, size_t function) {
+  std::map<std::optional<size_t>, uint64_t> callers, callees;
+  const uint64_t calls = overview.functions[function].calls;
+  uint64_t unexplained = calls;
+  for (const CallSite& site : overview.call_sites) {
+    if (site.callee == function || site.stub == function) {
+      AddTo(callers[site.caller], site.count);
+      unexplained -= std::min(unexplained, site.count);
+    }
+    if (site.caller == function) AddTo(callees[site.callee], site.count);
+    if (site.stub == function)
+      AddTo(callees[site.callee == function ? std::nullopt : site.callee], site.count);
+  }
+  if (unexplained) callers[std::nullopt] = unexplained;
+  return {Described(overview, function, calls), overview.functions[function].instructions,
+          BusiestFirst(overview, callers), BusiestFirst(overview, callees)};
+}
+
+std::string CallersText(std::span<const Callers> all, const Overview& overview, size_t rows,
+                        const Colours& colours) {
+  std::string text;
+  for (const auto& [function, instructions, callers, callees] : all) {
+    text += fmt::format("{}{}\n{}, {}", text.empty() ? "" : "\n",
+                        colours.Paint(Colour::kBold, Printable(function.name)),
+                        Quantity(function.calls, "calls"), Quantity(instructions, "instructions"));
+    if (function.inclusive)
+      text += fmt::format(" of its own, {} with its callees", Grouped(*function.inclusive));
+    if (function.binary)
+      text += ", in " + Printable(overview.binaries[*function.binary].examined->section.label.path);
+    text += "\n" + TableText("Callers", callers, function, overview, rows, colours) +
+            TableText("Callees", callees, function, overview, rows, colours);
+  }
+  return text;
+}
+
+}  // namespace etmprof

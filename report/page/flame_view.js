@@ -1,0 +1,146 @@
+// The flame graph, with zoom and search.
+import {addressWith, amendAddress} from './address.js';
+import {card, flag, make, note, whenSized} from './dom.js';
+import {drawFrames, treeOf} from './flame_graph.js';
+import {addressOfFunction, linkWithBinary, searchBox, searchFor} from './names.js';
+import {grouped, percent, quantity} from './wording.js';
+
+const TITLE = 'Flame graph';
+
+// A match inside another is already counted.
+function matchedInstructions(zoomed, isWanted) {
+  let matched = 0;
+  for (const pending = [zoomed]; pending.length; ) {
+    const node = pending.pop();
+    if (node.function && isWanted(node.function)) {
+      matched += node.inclusive;
+    } else {
+      for (const child of node.children) pending.push(child);
+    }
+  }
+  return matched;
+}
+
+function frameAfter(key, link, links) {
+  const {node} = link,
+    beside = (step) => {
+      const other = links[links.indexOf(link) + step];
+      return other && other.node.depth === node.depth && other;
+    };
+  if (key === 'ArrowUp') return links.find((other) => other.node === node.above);
+  if (key === 'ArrowDown') return links.find((other) => other.node.above === node);
+  return beside(key === 'ArrowLeft' ? -1 : 1);
+}
+
+function boundNote({nodes, all_nodes, largest_left_out}) {
+  return (
+    nodes.length < all_nodes &&
+    note(
+      `To bound its size, this page has the ${grouped(nodes.length)} largest of `,
+      `${grouped(all_nodes)} contexts. The others, of at most `,
+      `${quantity(largest_left_out, 'instruction')} each, count in their callers' frames. `,
+      flag('etmprof profile --format folded'),
+      ' writes them all.',
+    )
+  );
+}
+
+function graphView(stacks, values) {
+  const root = treeOf(stacks),
+    zoomed = stacks.nodes[values.zoom - 1] || root;
+  const graph = make('div.flame', {role: 'group', ariaLabel: 'Frames'});
+  const details = make('div.details', {role: 'status'}),
+    matched = make('small', {role: 'status'});
+  const search = searchBox(values.q, (q) => {
+    amendAddress({q});
+    draw(graph.clientWidth);
+  });
+  let links = [],
+    current = null;
+
+  function describe({function: f, inclusive, calls}) {
+    const counts = [
+      `${quantity(inclusive, 'instruction')}, ${percent(inclusive, root.inclusive)} of all`,
+      calls > 0 && quantity(calls, 'call'),
+    ];
+    details.replaceChildren(
+      make('span', {}, f ? linkWithBinary(f) : 'all'),
+      make('span', {}, counts.filter(Boolean).join(' · ')),
+    );
+  }
+
+  // Only one frame is a stop for Tab.
+  function choose(link) {
+    if (current) current.tabIndex = -1;
+    (current = link).tabIndex = 0;
+    describe(link.node);
+  }
+
+  function draw(pixels) {
+    const hadFocus = graph.contains(document.activeElement),
+      isWanted = searchFor(search.value);
+    links = drawFrames(graph, zoomed, pixels);
+    choose(links.find((link) => link.node === zoomed));
+    if (hadFocus) current.focus({preventScroll: true});
+    graph.classList.toggle('searched', Boolean(isWanted));
+    matched.textContent = '';
+    if (!isWanted) return;
+    for (const link of links) {
+      if (link.node.function && isWanted(link.node.function)) link.classList.add('match');
+    }
+    const share = percent(matchedInstructions(zoomed, isWanted), zoomed.inclusive);
+    const bound = stacks.nodes.length < stacks.all_nodes ? 'At least ' : '';
+    matched.textContent = `${bound}${share} ${zoomed === root ? '' : 'of this zoom '}matches`;
+  }
+
+  graph.onmouseover = ({target}) => target.closest('a') && describe(target.closest('a').node);
+  graph.onmouseleave = () => describe(current.node);
+  graph.addEventListener('focusin', ({target}) => choose(target));
+  graph.onkeydown = (event) => {
+    const {key} = event,
+      f = current.node.function;
+    if (event.altKey || event.ctrlKey || event.metaKey) return;
+    if (key === 'Escape') location.hash = addressWith({zoom: null});
+    if (key === 'o' && f) location.hash = addressOfFunction(f);
+    if (!key.startsWith('Arrow')) return;
+    event.preventDefault();
+    (frameAfter(key, current, links) || current).focus();
+  };
+
+  const drawIfSized = whenSized(graph, draw);
+  const help = note(
+    'Width is instructions. Click a frame to zoom, or one above to zoom out; the name over the ',
+    'graph opens its function. Keys: arrows move, Enter zooms, Esc shows all, O opens.',
+  );
+  return {
+    title: TITLE,
+    content: [
+      make(
+        'section',
+        {ariaLabel: TITLE},
+        make('h2', {}, TITLE, matched, search),
+        details,
+        graph,
+        help,
+        boundNote(stacks),
+      ),
+    ],
+    settle() {
+      drawIfSized();
+      current.focus({preventScroll: true});
+      current.scrollIntoView({block: 'nearest'});
+    },
+  };
+}
+
+export function flameView({stacks}, values) {
+  if (stacks) return graphView(stacks, values);
+  const advice = note(
+    'This profile has no call stacks. Run ',
+    flag('etmprof report --stacks'),
+    ' on the recordings, or on lists that ',
+    flag('etmprof decode --stacks'),
+    ' made.',
+  );
+  return {title: TITLE, content: [card(TITLE, '', advice)]};
+}

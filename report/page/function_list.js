@@ -1,0 +1,83 @@
+// A table of functions to search and sort. Only its first rows are in the page, so it is as quick
+// with 100,000 functions as with ten.
+import {amendAddress} from './address.js';
+import {focusLinkIn, headings, make, note, tableRow} from './dom.js';
+import {searchBox, searchFor} from './names.js';
+import {grouped, quantity} from './wording.js';
+
+const FIRST_ROWS = 100,
+  MORE_ROWS = 500;
+
+// Columns also have an `id`, and a `key` to sort by. `values` are the address's.
+export function functionList(title, functions, columns, usualColumn, values) {
+  const startsUp = (column) => typeof column.key(functions[0]) === 'string';
+  const columnOf = (id) => columns.find((column) => column.id === id);
+  let sortedBy = columnOf(values.sort) || columnOf(usualColumn);
+  let isUp = values.order ? values.order === 'up' : startsUp(sortedBy);
+  let sorted, matches;
+
+  const body = make('tbody');
+  const count = make('small', {role: 'status'});
+  const none = note('No function matches.');
+  const search = searchBox(values.q, (q) => restart({q}));
+  const more = make('button.more', {onclick: showMore}, 'Show more');
+  const head = headings(columns, (column) =>
+    make('button', {onclick: () => sortBy(column)}, column.title),
+  );
+
+  function sort() {
+    const sign = isUp ? 1 : -1,
+      keyed = functions.map((f) => [sortedBy.key(f), f]);
+    sorted = keyed.sort(([a], [b]) => sign * ((a > b) - (a < b))).map(([, f]) => f);
+    columns.forEach((column, i) => {
+      head.rows[0].cells[i].ariaSort =
+        column !== sortedBy ? null : isUp ? 'ascending' : 'descending';
+    });
+  }
+
+  function addRows(rows) {
+    const first = body.rows.length;
+    for (const f of matches.slice(first, first + rows)) body.append(tableRow(columns, f));
+    more.hidden = body.rows.length === matches.length;
+    return body.rows[first];
+  }
+
+  function fill(rows) {
+    const isWanted = searchFor(search.value),
+      all = quantity(functions.length, 'function');
+    matches = isWanted ? sorted.filter(isWanted) : sorted;
+    count.textContent = isWanted ? `${grouped(matches.length)} of ${all}` : all;
+    none.hidden = matches.length > 0;
+    body.replaceChildren();
+    addRows(rows);
+  }
+
+  function restart(changes) {
+    amendAddress({...changes, rows: null});
+    fill(FIRST_ROWS);
+    scrollTo(0, 0);
+  }
+
+  function sortBy(column) {
+    isUp = column === sortedBy ? !isUp : startsUp(column);
+    sortedBy = column;
+    sort();
+    restart({sort: column.id, order: isUp ? 'up' : 'down'});
+  }
+
+  function showMore() {
+    focusLinkIn(addRows(MORE_ROWS));
+    amendAddress({rows: body.rows.length});
+  }
+
+  sort();
+  fill(Math.max(FIRST_ROWS, Number(values.rows) || 0));
+  return make(
+    'section.list',
+    {ariaLabel: title},
+    make('h2', {}, title, count, search),
+    make('table', {}, head, body),
+    none,
+    more,
+  );
+}

@@ -1,0 +1,90 @@
+// One function: its totals, its callers and callees, and its code.
+import {addressOf} from './address.js';
+import {codeOf} from './code.js';
+import {codePanes} from './code_panes.js';
+import {bar, card, figures, flag, make, note, pair, table} from './dom.js';
+import {functionAt, linkWithBinary, shortName} from './names.js';
+import {neighbours} from './neighbours.js';
+import {sum} from './profile.js';
+import {grouped, noun, percent, size} from './wording.js';
+
+export function noSuchFunction(name = '') {
+  const search = make('a', {href: addressOf('functions', {q: name})}, 'Search the functions.');
+  return {
+    title: 'Not found',
+    content: [card('Not found', '', note(`${name} did not run. `, search))],
+  };
+}
+
+export function nameHeading(f, ...details) {
+  const about = [f.symbol !== f.name && f.symbol, ...details].filter(Boolean);
+  return make(
+    'div.subject',
+    {},
+    make('h2', {}, f.name),
+    make(
+      'small',
+      {},
+      about.flatMap((detail, i) => [i > 0 && ' · ', detail]),
+    ),
+  );
+}
+
+function totals(f) {
+  const {instructions, stacks} = f.profile,
+    own = f.is_frame ? f.own : f.instructions;
+  return figures(
+    [grouped(own), `${noun(own, 'instruction')}, ${percent(own, instructions)}`],
+    f.inclusive > 0 && [
+      grouped(f.inclusive),
+      `with callees, ${percent(f.inclusive, stacks.instructions)}`,
+    ],
+    Boolean(f.address) && [grouped(f.calls), noun(f.calls, 'call')],
+    f.code_bytes > 0 && [
+      size(f.code_bytes),
+      `of code, ${percent(f.covered_bytes, f.code_bytes)} of which ran`,
+    ],
+  );
+}
+
+function neighbourCard(title, rows, f, placeOf) {
+  const hasStacks = f.inclusive !== undefined,
+    calls = sum(rows, 'calls');
+  const columns = [
+    {title: 'Function', kind: 'name', cell: (row) => linkWithBinary(row.function, placeOf(row))},
+    {title: 'Calls', cell: (row) => (row.calls ? grouped(row.calls) : '')},
+    hasStacks && {title: 'Instructions', kind: 'minor', cell: (row) => grouped(row.inclusive)},
+    {
+      title: 'Share',
+      cell: (row) => (hasStacks ? bar(row.inclusive, f.inclusive) : bar(row.calls, calls)),
+    },
+  ].filter(Boolean);
+  const about = hasStacks
+    ? 'By instructions, with those of callees.'
+    : ['By calls. ', flag('--stacks'), ' adds their instructions.'];
+  return card(title, about, rows.length ? table(columns, rows, 5) : note('None.'));
+}
+
+export function functionView(profile, values) {
+  const f = functionAt(profile, values);
+  if (!f) return noSuchFunction(values.name);
+  const {callers, callees} = neighbours(f),
+    code = codeOf(f),
+    panes = codePanes(f, values);
+  const flame =
+    f.inclusive > 0 &&
+    make('a', {href: addressOf('flame', {q: f.symbol || f.name})}, 'Show in the flame graph');
+  return {
+    title: shortName(f),
+    content: [
+      nameHeading(f, f.binary && f.binary.path, flame),
+      totals(f),
+      pair(
+        neighbourCard('Callers', callers, f, (row) => ({at: row.address})),
+        neighbourCard('Callees', callees, f, () => ({})),
+      ),
+      card('Code', code && code.source.length > 0 && code.file, panes.content),
+    ],
+    settle: panes.settle,
+  };
+}

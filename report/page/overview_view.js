@@ -1,0 +1,88 @@
+// Where a reader starts: totals, the map, the hottest functions and the binaries.
+import {addressOf} from './address.js';
+import {bar, card, figures, make, note, pair, table} from './dom.js';
+import {linkWithBinary} from './names.js';
+import {executionMap} from './treemap.js';
+import {notesOf, remarkList, shareOfTrace} from './trust.js';
+import {compact, grouped, noun, percent, size} from './wording.js';
+import {workingSetCurve} from './working_set.js';
+
+function totals(profile) {
+  const {instructions, recordings, trace_bytes} = profile;
+  const functions = profile.functions.filter((f) => f.address).length;
+  const hot = profile.working_set.find((point) => point.share >= 0.99);
+  return figures(
+    [compact(instructions), noun(instructions, 'instruction')],
+    [grouped(recordings), noun(recordings, 'recording')],
+    trace_bytes > 0 && [size(trace_bytes), 'of trace'],
+    [grouped(functions), `${noun(functions, 'function')} ran`],
+    hot && [size(hot.bytes), 'of code runs 99%'],
+  );
+}
+
+function hottestFunctions(profile) {
+  const columns = [
+    {title: 'Function', kind: 'name', cell: (f) => linkWithBinary(f)},
+    {title: 'Share', cell: (f) => bar(f.instructions, profile.instructions)},
+  ];
+  return table(columns, profile.functions.filter((f) => !f.is_frame).slice(0, 8));
+}
+
+function binaries(profile) {
+  const link = (b) => make('a', {href: addressOf('functions', {binary: b.name})}, b.path);
+  const covered = (b) =>
+    b.found ? percent(b.covered_bytes, b.code_bytes) : make('b.bad', {}, 'Not found');
+  const share = (b) => {
+    const [part, whole] = shareOfTrace(profile, b);
+    return bar(part, whole, percent(part, whole) + (b.instructions ? '' : ' of the trace'));
+  };
+  const columns = [
+    {title: 'Binary', kind: 'name', cell: (b) => (b.instructions ? link(b) : b.path)},
+    {title: 'Build', kind: 'minor', cell: (b) => b.build_id.slice(0, 8)},
+    {title: 'Covered', cell: covered},
+    {title: 'Share', cell: share},
+  ];
+  const isShort = profile.binaries.some((b) => !b.instructions && !b.found);
+  return [
+    table(
+      columns,
+      [...profile.binaries].sort((a, b) => a.found - b.found),
+      12,
+    ),
+    isShort &&
+      note(
+        "A binary that was not found has a share of the trace's paths. Every other share ",
+        'is of the instructions in those that were found.',
+      ),
+  ];
+}
+
+export function overviewView(profile, values) {
+  const map = executionMap(profile, profile.binaries[values.zoom - 1]);
+  const notes = notesOf(profile);
+  return {
+    content: [
+      totals(profile),
+      profile.instructions > 0 &&
+        card(
+          'Where execution goes',
+          'Area is instructions. Click a binary to zoom, or a function to open it.',
+          map.node,
+        ),
+      profile.working_set.length > 0 &&
+        pair(
+          card('Hottest functions', '', hottestFunctions(profile)),
+          card(
+            'Working set',
+            'The hottest code, against its share of the instructions.',
+            workingSetCurve(profile.working_set),
+          ),
+        ),
+      pair(
+        card('Binaries', '', binaries(profile)),
+        notes.length > 0 && card('Notes', '', remarkList(notes)),
+      ),
+    ],
+    settle: map.draw,
+  };
+}

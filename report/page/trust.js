@@ -1,0 +1,58 @@
+// What a profile lacks: lost trace, binaries that were not found, and code left out of the page.
+import {flag, make} from './dom.js';
+import {grouped, percent, quantity} from './wording.js';
+
+// Each remark is a lead and the rest.
+function lossRemarks(profile, severity) {
+  return profile.losses
+    .filter((loss) => loss.severity === severity)
+    .map((loss) => {
+      return [`${loss.cause}: ${quantity(loss.count, loss.unit.slice(0, -1))} lost.`, loss.advice];
+    });
+}
+
+// Without its code a binary has no instructions, but its paths are known.
+export function shareOfTrace(profile, binary) {
+  return binary.instructions
+    ? [binary.instructions, profile.instructions]
+    : [binary.paths, profile.paths];
+}
+
+export function warningsOf(profile) {
+  const missing = profile.binaries.filter((binary) => !binary.found);
+  missing.sort((a, b) => b.paths - a.paths);
+  const share = (binary) => percent(...shareOfTrace(profile, binary));
+  return [
+    ...lossRemarks(profile, 'warning'),
+    ...missing.map((b) => [`${b.name}, with ${share(b)} of the trace,`, b.problem + '.']),
+    ...profile.warnings.map((text) => ['', text + '.']),
+  ];
+}
+
+export function howToAddCode(f) {
+  const option = f && !f.compared ? [flag(`--annotate ${f.symbol}`), ' adds it, and '] : [];
+  const order = f && f.compared ? 'that moved most' : 'hottest';
+  return [...option, flag('--top N'), ` gives the code of the N ${order}.`];
+}
+
+export function notesOf(profile) {
+  const named = profile.functions.filter((f) => f.address);
+  const held = named.filter((f) => f.code !== null);
+  return [
+    !profile.losses.length && ['No trace was lost.', ''],
+    ...lossRemarks(profile, 'note'),
+    ...profile.binaries.filter((b) => b.found && b.problem).map((b) => [b.name, b.problem + '.']),
+    held.length < named.length && [
+      `This page has the code of ${grouped(held.length)} of the ${quantity(
+        named.length,
+        'function',
+      )},`,
+      ['to bound its size. ', ...howToAddCode()],
+    ],
+  ].filter(Boolean);
+}
+
+export function remarkList(remarks) {
+  const item = ([lead, rest]) => make('li', {}, make('b', {}, lead), ' ', rest);
+  return make('ul.remarks', {}, remarks.map(item));
+}

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "report/json.h"
+#include "report/overview.h"
+
+namespace etmprof {
+
+// What `--json` and the page both have: totals, losses, binaries and the working set.
+Json SummaryJson(const Overview& overview, const BranchList& list);
+
+}  // namespace etmprof

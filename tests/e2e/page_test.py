@@ -1,0 +1,357 @@
+"""The pages of `report --html` and `diff --html`, clicked and typed at in Chromium."""
+
+import re
+import shutil
+from contextlib import chdir
+from pathlib import Path
+
+import pytest
+from selenium.webdriver import Keys
+
+from browser import chromium
+from consumers import PROFILING, PROGRAM, trace
+from counts import read_truth
+from many_functions import many_functions
+from switch import SWITCH, run_of
+from tools import CLANG, capture, encode, etmprof, run
+
+ODD = "</script><img src=x onerror=alert(1)>&amp;'\"@CODE@#?=%"
+# Step<N> runs N times, so that many functions are ranked in a known order.
+STEPS = 150
+SOURCE = (
+    'template <int N> [[gnu::noinline]] void Step() { asm volatile(""); }\n'
+    "template <int N> void Steps() { for (int i = 0; i < N; ++i) Step<N>(); Steps<N - 1>(); }\n"
+    "template <> void Steps<0>() {}\n"
+    + PROGRAM.replace("sink = 8;", f"sink = 8;  // {ODD}").replace(
+        "  if (argc > 5)", f"  Steps<{STEPS}>();\n  if (argc > 5)"
+    )
+)
+NAMES, SUBJECT = ".list a.function", ".subject h2"
+SOURCE_ROWS, INSTRUCTIONS = ".pane:first-child .row", ".pane[aria-label=Disassembly] .row"
+
+
+def line_of(text):
+    return next(str(n) for n, line in enumerate(SOURCE.splitlines(), 1) if text in line)
+
+
+def card(title):
+    return f"section[aria-label='{title}']"
+
+
+@pytest.fixture(scope="module")
+def one_browser(tmp_path_factory):
+    with chromium(tmp_path_factory.mktemp("browser")) as browser:
+        yield browser
+
+
+@pytest.fixture
+def browser(one_browser):
+    yield one_browser
+    assert one_browser.errors() == []
+
+
+@pytest.fixture(scope="module")
+def traced(tmp_path_factory):
+    """A folder with the program, its recording and its page. Offsets are addresses."""
+    folder = tmp_path_factory.mktemp("traced")
+    with chdir(folder):
+        trace(*CLANG, *PROFILING, "-fno-unroll-loops", "-Wl,-z,separate-code", source=SOURCE)
+        etmprof("report", "app.data", "--symdir", "symdir", "--html", "page.html")
+    return folder
+
+
+@pytest.fixture
+def page(browser, traced):
+    browser.open(traced / "page.html")
+    return browser
+
+
+def open_report(browser, *arguments):
+    etmprof("report", *arguments, "--html", "page.html")
+    browser.open(Path("page.html"))
+
+
+def open_function(browser, name):
+    browser.press("/")
+    browser.paste(name)
+    browser.click(NAMES, name)
+
+
+def test_the_title_names_the_recording_and_the_file_stands_alone(page, traced):
+    assert page.driver.title == "app.data · etmprof" and page.text("h1") == "etmprof app.data"
+    assert "1 recording" in page.texts(".figures div") and not page.texts(".warnings")
+    assert page.script("return performance.getEntriesByType('resource').length") == 0
+    page.click(".map a span", "Check(int)")
+    assert page.driver.title.startswith("Check(int) · app.data")
+
+
+def test_a_view_has_an_address_that_reloads_and_can_be_copied(page):
+    open_function(page, "Check(int)")
+    page.click(f"{SOURCE_ROWS} span", line_of("    Rare();"))
+    seen, selected = page.text(), page.rows(".selected")
+    assert page.text(SUBJECT) == "Check(int)" and selected[0][-1].strip() == "Rare();"
+    page.go("refresh")
+    assert (page.text(), page.rows(".selected")) == (seen, selected)
+    page.open(page.driver.current_url)
+    assert (page.text(), page.rows(".selected")) == (seen, selected)
+
+    page.open(page.driver.current_url.replace("Check", "Gone"))
+    assert "did not run" in page.text()
+
+
+def test_back_gives_the_list_as_it_was_and_forward_the_same_function(page):
+    page.press("/", "step<")
+    page.click("th button", "Calls")
+    page.click("button.more")
+    link = page.find(NAMES, "void Step<7>()")
+    page.script("arguments[0].scrollIntoView({block: 'center'})", link)
+    names, scrolled = page.texts(NAMES), page.script("return scrollY")
+    assert names == [f"void Step<{n}>()" for n in range(STEPS, 0, -1)] and scrolled > 0
+    page.click(NAMES, "void Step<7>()")
+    for way in ("back", "refresh"):
+        page.go(way)
+        assert (page.texts(NAMES), page.script("return scrollY")) == (names, scrolled)
+        assert page.find("input").get_property("value") == "step<"
+        assert page.focused() == "void Step<7>()"
+    page.go("forward")
+    assert page.text(SUBJECT) == "void Step<7>()"
+
+
+def test_a_cold_function_has_its_code(page):
+    open_function(page, "void Step<1>()")
+    assert [(row[0], row[-1].split()[0]) for row in page.rows(INSTRUCTIONS)] == [("1", "ret")]
+    assert "1 call" in page.texts(".figures div")
+
+
+def test_code_that_is_left_out_names_the_flag_that_adds_it(browser, traced):
+    inputs = [traced / "app.data", "--symdir", traced / "symdir", "--top", 3]
+    open_report(browser, *inputs)
+    assert re.search(r"has the code of 3 of the \d+ functions.*--top N", browser.text())
+    open_function(browser, "Rare()")
+    assert not browser.texts(".pane")
+    open_report(browser, *inputs, *browser.text(f"{card('Code')} code").split())
+    open_function(browser, "Rare()")
+    assert {row[0] for row in browser.rows(INSTRUCTIONS)} == {"10"}
+
+
+def test_source_is_beside_disassembly_with_the_ways_of_each_branch(page, traced):
+    ran = read_truth(traced / "app.truth")["/target/app"]
+    open_function(page, "Check(int)")
+    left, right = (page.find(f".pane:nth-child({n})").rect for n in (1, 2))
+    assert left["y"] == right["y"] and left["x"] + left["width"] <= right["x"]
+    branches = 0
+    for count, taken, not_taken, address, text in page.rows(INSTRUCTIONS):
+        runs = ran.instructions[int(address, 16)]
+        jumps = sum(n for (at, _), n in ran.branches.items() if at == int(address, 16))
+        is_branch = bool(runs and re.match(r"b\.|[ct]bn?z", text))
+        ways = (f"{jumps:,}", f"{runs - jumps:,}") if is_branch else ("", "")
+        assert (count, taken, not_taken) == (f"{runs:,}", *ways)
+        branches += is_branch
+    assert branches >= 3
+    lines = {row[3]: row for row in page.rows(SOURCE_ROWS)}
+    assert sorted(lines[line_of("i % 100 != 0")][1:3]) == ["10", "990"]
+
+    page.click(f"{INSTRUCTIONS} a.function", "Rare()")
+    assert page.text(SUBJECT) == "Rare()"
+
+
+def test_callers_and_callees_are_links_that_cross_binaries(page):
+    open_function(page, "Measure(Shape*, int)")
+    assert page.rows(f"{card('Callees')} tbody tr") == [
+        ["Square::Area(int) app", "900", "90.0%"],
+        ["Circle::Area(int) app", "100", "10.0%"],
+    ]
+    page.click(f"{card('Callers')} a", "main")
+    assert page.rows(".selected")[0][3] == line_of("= Measure(")
+    page.click(f"{card('Callees')} button.more")
+    (printf,) = [row for row in page.rows(f"{card('Callees')} tr") if "printf" in row[0]]
+    name, binary = printf[0].split()
+    page.click(f"{card('Callees')} a", name)
+    (caller,) = page.rows(f"{card('Callers')} tbody tr")
+    assert binary == "libc.so.6" and caller[:2] == ["main app", "1"]
+    page.go("back")
+    assert page.focused() == name
+
+
+def test_the_hottest_indirect_call_links_to_its_line_and_targets(page):
+    page.click("nav a", "Indirect calls")
+    first, line = "tbody tr:first-child", line_of("shape->Area(x)")
+    assert page.rows(first)[0][:2] == [f"Measure(Shape*, int) appapp.cc:{line}", "1,000"]
+    assert page.texts(f"{first} .target") == [
+        "90.0%Square::Area(int) app",
+        "10.0%Circle::Area(int) app",
+    ]
+    page.click(f"{first} a", f"app.cc:{line}")
+    source, instruction = page.rows(".selected")
+    assert source[3] == line and instruction[-1].startswith("blr")
+    assert page.is_in_sight(page.find(".selected"))
+    page.go("back")
+    page.click(f"{first} a", "Circle::Area(int)")
+    assert "100 calls" in page.texts(".figures div")
+
+
+def indirect_branches(binary, counts):
+    """Each ends a path. Their encodings share the top seven bits."""
+    code = Path(binary).read_bytes()
+    return sum(n for offset, n in counts.instructions.items() if code[offset + 3] >> 1 == 0x6B)
+
+
+def test_a_binary_that_is_not_found_has_its_share_of_the_trace(browser, traced):
+    shutil.copytree(traced / "symdir", "symdir")
+    ran = read_truth(traced / "app.truth")
+    paths = {path: indirect_branches(f"symdir{path}", counts) for path, counts in ran.items()}
+    Path("symdir/target/app").unlink()
+    open_report(browser, traced / "app.data", "--symdir", "symdir")
+    path, _, state, share = browser.rows(f"{card('Binaries')} tbody tr")[0]
+    assert (path, state) == ("/target/app", "Not found")
+    expected = 100 * paths[path] / sum(paths.values())
+    assert float(share.removesuffix("% of the trace")) == pytest.approx(expected, abs=1)
+    assert re.search(r"app, with [\d.]+% of the trace, was not found", browser.text(".warnings"))
+
+
+def test_warnings_are_seen_at_once(browser, traced):
+    encode("lossy", "--overflow", 2000, traced / "app.flow")
+    Path("broken.data").write_text("no recording")
+    open_report(browser, "lossy.data", "broken.data", "--symdir", "symdir")
+    assert browser.text("h1") == "etmprof lossy.data and 1 more"
+    warnings = browser.texts(".warnings li")
+    for word in ("overflow: ", "skipped broken.data"):
+        text = next(text for text in warnings if word in text)
+        assert browser.is_in_sight(browser.find(".warnings li", text))
+    browser.click("nav a", "Functions")
+    assert browser.is_in_sight(browser.find("summary", f"{len(warnings)} warnings"))
+
+
+def test_missing_source_is_named_with_the_flag_that_finds_it(browser, traced):
+    inputs = [traced / "app.data", "--symdir", traced / "symdir"]
+    shutil.move(traced / "app.cc", "app.cc")
+    try:
+        open_report(browser, *inputs)
+        open_function(browser, "Rare()")
+        assert re.search(f"{traced}/app.cc was not found.*--source-dir", browser.text())
+        assert len(browser.texts(".pane")) == 1
+        open_report(browser, *inputs, "--source-dir", ".")
+        open_function(browser, "Rare()")
+        assert "sink = 7" in browser.rows(SOURCE_ROWS)[0][-1]
+    finally:
+        shutil.move("app.cc", traced / "app.cc")
+
+
+def test_names_can_be_read_in_a_narrow_window(browser, traced):
+    cramped = """return [...document.querySelectorAll('td a.function')].filter((link) =>
+        link.getClientRects().length !== 1 ||
+        link.getBoundingClientRect().right > link.closest('td').getBoundingClientRect().right)
+        .map((link) => link.textContent).filter((name) => name.length < 25)"""
+    browser.open(traced / "page.html", width=640)
+    name = "Measure(Shape*, int)"
+    for selector, text in [
+        ("nav a", "Overview"),
+        ("nav a", "Functions"),
+        ("nav a", "Indirect calls"),
+        ("td a", name),
+    ]:
+        browser.click(selector, text)
+        assert browser.texts("td a.function") and browser.script(cramped) == []
+        assert browser.script("return document.documentElement.scrollWidth") <= 640
+
+
+def tab_to(browser, text):
+    for _ in range(30):
+        if browser.focused().startswith(text):
+            return
+        browser.press(Keys.TAB)
+    pytest.fail(f"Tab does not reach {text}")
+
+
+def test_the_keyboard_alone_searches_sorts_opens_and_follows(page):
+    tab_to(page, "Functions")
+    page.press(Keys.ENTER, Keys.TAB, "::area")
+    assert page.texts(NAMES) == ["Square::Area(int)", "Circle::Area(int)"]
+    tab_to(page, "Function")
+    page.press(Keys.ENTER)
+    assert page.texts(NAMES) == ["Circle::Area(int)", "Square::Area(int)"]
+    tab_to(page, "Circle")
+    page.press(Keys.ENTER)
+    tab_to(page, "Measure")
+    page.press(Keys.ENTER)
+    tab_to(page, "CountTakenNot takenAddress")
+    call = page.rows(".selected")[1]
+    page.press(Keys.DOWN)
+    assert int(page.rows(".selected")[1][3], 16) == int(call[3], 16) + 4
+    page.press(Keys.UP, Keys.ENTER)
+    assert page.text(SUBJECT) == "Square::Area(int)"
+
+
+def test_sorting_and_searching_start_at_the_top_and_spaces_do_not_matter(page):
+    page.press("/", "Step<14")
+    matches = page.texts(NAMES)
+    assert sorted(matches) == sorted(f"void Step<{n}>()" for n in [14, *range(140, 150)])
+    page.press(" ")
+    assert page.texts(NAMES) == matches
+    page.press(Keys.BACKSPACE * 4)
+    for act in (
+        lambda: page.click("th button", "Function"),
+        lambda: page.press("/", Keys.END, "<"),
+    ):
+        page.script("scrollTo(0, 1500)")
+        assert not page.is_in_sight(page.find(NAMES))
+        act()
+        assert page.is_in_sight(page.find(NAMES))
+
+
+def test_users_text_stays_text(browser, traced):
+    shutil.copytree(traced / "symdir", "symdir")
+    run("llvm-objcopy-22", f"--redefine-sym=_Z5Checki={ODD}", "symdir/target/app")
+    recording = shutil.copy(traced / "app.data", "<img src=x>.data")
+    open_report(browser, recording, "--symdir", "symdir")
+    assert browser.text("h1") == f"etmprof {recording}"
+    open_function(browser, ODD)
+    browser.go("refresh")
+    assert browser.text(SUBJECT) == ODD and not browser.texts("img")
+    assert f"  sink = 8;  // {ODD}" in [row[-1] for row in browser.rows(SOURCE_ROWS)]
+
+
+def test_the_page_is_bounded_with_50_000_functions(browser):
+    Path("app.s").write_text(many_functions(50_000, 16))
+    run(*CLANG, "app.s", "-nostdlib++", "-o", "app")
+    encode("app", capture("app"))
+    open_report(browser, "app.data", "--symdir", "symdir", "--binary", "/app$")
+    assert Path("page.html").stat().st_size < 25e6 and "to bound its size" in browser.text()
+    browser.press("/")
+    assert browser.script("return document.querySelectorAll('*').length") < 5000
+    browser.press("f4999")
+    assert browser.texts(NAMES) == ["f4999", *(f"f4999{digit}" for digit in range(10))]
+    browser.click(NAMES, "f49999")
+    assert "--annotate f49999" in browser.text()
+    browser.click(f"{card('Callees')} a", "leaf")
+    assert "50,000 calls" in browser.texts(".figures div")
+
+
+@pytest.mark.parametrize("new_source", [SWITCH, "\n" + SWITCH + "int other;"], ids=["one", "two"])
+def test_diff_shows_what_moved_within_and_across_builds(browser, new_source):
+    flags = ["-O1", "-Wl,-z,separate-code"]
+    sides = run_of("old", 9, *flags), run_of("new", 2, *flags, source=new_source)
+    etmprof("diff", "old.data", "new.data", "--symdir=.", "--binary=/app$", "--html=page.html")
+    browser.open(Path("page.html"))
+    assert browser.text("h1") == "etmprof old.data → new.data"
+    shares = []
+    for name, ran in zip(("old", "new"), sides):
+        symbol = re.search(r"(\w+) (\w+) T _Z4Leftv", run("llvm-nm-22", "-S", f"{name}.elf").stdout)
+        start, size = int(symbol[1], 16), int(symbol[2], 16)
+        shares.append(100 * sum(ran[at] for at in range(start, start + size)) / ran.total())
+    rows = {row[0]: row[1:] for row in browser.rows("tbody tr")[:2]}
+    change = f"−{shares[0] - shares[1]:.2f}"
+    assert rows["Left()"] == ["900", "200", *(f"{share:.2f}%" for share in shares), change]
+    assert rows["Right()"][-1].startswith("+")
+
+    browser.click("nav a", "Branches")
+    assert [row[1:] for row in browser.rows("tbody tr")] == [["1,000", "90.0%", "20.0%"]]
+    browser.click("tbody a", "Choose(int, int)")
+    assert sorted(browser.rows(f"{card('Callees')} tbody tr")) == [
+        ["Left()", "900", "200"],
+        ["Right()", "100", "800"],
+    ]
+    for code in ("Source", "Disassembly"):
+        browser.click("main nav a", code)
+        ways = [sorted(row[1:3]) for row in browser.rows(".selected")]
+        assert ways == [["100", "900"], ["200", "800"]]
