@@ -14,7 +14,8 @@ namespace etmprof {
 namespace {
 
 constexpr std::string_view kMagic = "ETMBLIST";
-constexpr uint32_t kVersion = 1;
+// A reader of the first would drop the contexts, so only lists that have some get the second.
+constexpr uint32_t kFlatVersion = 1, kVersion = 2;
 
 using LossMessages = google::protobuf::RepeatedPtrField<proto::Loss>;
 
@@ -143,7 +144,8 @@ std::string SerializeBlist(const BranchList& list) {
 
   const std::string packed_index = Pack(index);
   std::string file(kMagic);
-  AppendValues(file, kVersion, static_cast<uint32_t>(packed_index.size()));
+  AppendValues(file, list.HasStacks() ? kVersion : kFlatVersion,
+               static_cast<uint32_t>(packed_index.size()));
   file.append(packed_index).append(bodies);
   AppendValues(file, Checksum(AsBytes(file)));
   return file;
@@ -167,10 +169,8 @@ BranchList ParseBlist(Bytes file, const SectionFilter& wanted) {
   for (const proto::SectionHeader& header : index.sections()) {
     RequireIntact(proto::AddressKind_IsValid(header.kind()),
                   "a section has an unknown kind of address");
-    for (const std::string& id : {header.build_id(), header.kernel_id()}) {
-      RequireIntact(id.size() <= 40 && id.find_first_not_of("0123456789abcdef") == id.npos,
-                    "a build id is not hexadecimal");
-    }
+    RequireBuildId(header.build_id());
+    RequireBuildId(header.kernel_id());
     const Bytes packed = reader.Take(header.compressed_size());
     SectionLabel label{header.path(),
                        header.build_id(),

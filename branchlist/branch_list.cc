@@ -14,6 +14,8 @@ std::string Describe(const SectionLabel& label) {
 
 void Section::Add(Section other) {
   ForEachTable([&](auto table) { (this->*table).Add(std::move(other.*table)); });
+  contexts.Add(std::move(other.contexts));
+  first_runs.merge(other.first_runs);
   origin |= other.origin;
   AddTo(recordings, other.recordings);
   AddTo(instructions, other.instructions);
@@ -72,6 +74,23 @@ bool BranchList::HasCounts() const {
     return !section.ranges.empty() || !section.paths.empty() ||
            section.losses[Loss::kMissingBinary];
   });
+}
+
+bool BranchList::HasStacks() const {
+  return std::ranges::any_of(sections_,
+                             [](const Section& section) { return !section.contexts.empty(); });
+}
+
+uint64_t BranchList::InstructionsWithWholeStacks() const {
+  uint64_t total = 0;
+  for (const Section& section : sections_) {
+    uint64_t volume = 0;
+    for (const auto& [range, count] : section.ranges) AddTo(volume, Times(SizeOf(range), count));
+    if (volume)
+      AddTo(total,
+            Saturated(__uint128_t{section.instructions} * section.contexts.WholeVolume() / volume));
+  }
+  return total;
 }
 
 Losses BranchList::TotalLosses() const {

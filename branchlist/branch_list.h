@@ -8,9 +8,11 @@
 #include <string_view>
 #include <vector>
 
+#include "branchlist/contexts.h"
 #include "branchlist/count.h"
 #include "branchlist/loss.h"
 #include "branchlist/path.h"
+#include "branchlist/range.h"
 #include "io/binary_name.h"
 
 namespace etmprof {
@@ -23,26 +25,6 @@ enum class AddressKind : uint8_t {
   kModuleOffset,  // From the module's base.
   kRaw,
   kKernelCodeOffset,  // From the symbol _stext, which simpleperf records instead.
-};
-
-// Instructions that ran one after another. `last` is the address of the last one.
-struct Range {
-  uint64_t first;
-  uint64_t last;
-
-  auto operator<=>(const Range&) const = default;
-};
-
-// A taken branch. Each end is an address or one of the two constants.
-struct Branch {
-  static constexpr uint64_t kOutside = UINT64_MAX;
-  static constexpr uint64_t kUnknown = UINT64_MAX - 1;
-  static bool IsAddress(uint64_t end) { return end < kUnknown; }
-
-  uint64_t from;
-  uint64_t to;
-
-  auto operator<=>(const Branch&) const = default;
 };
 
 // Where some of a module's symbols or sections were, from its base, by name.
@@ -112,6 +94,10 @@ struct Section {
     std::apply([&](auto... table) { (visit(table), ...); }, kTables);
   }
 
+  Contexts contexts;  // Says of some of those ranges and branches who had called. May be empty.
+  // For each recording, where its ranges start, in the order of their first run. Never stored.
+  std::multiset<std::vector<uint64_t>> first_runs;
+
   uint64_t recordings = 0;
   uint64_t instructions = 0;
   uint64_t fitting_paths = 0;
@@ -161,6 +147,9 @@ class BranchList {
 
   // Whether any binary has ranges or paths, or had paths until it was found missing.
   bool HasCounts() const;
+  bool HasStacks() const;
+  // The instructions that ran under a stack that is known all the way out.
+  uint64_t InstructionsWithWholeStacks() const;
   // Of the ledger and every section.
   Losses TotalLosses() const;
   uint64_t TotalInstructions() const;

@@ -19,16 +19,19 @@ class SharedSum {
       Shard& shard = shards_[hash % shards_.size()];
       const std::scoped_lock lock(shard.mutex);
       const Section key{label};
-      const size_t rows_before = PathRows(shard.list, key);
+      const auto [paths_before, contexts_before] = RowsOf(shard.list, key);
       shard.list.Add(std::move(section));
-      path_rows_ += PathRows(shard.list, key) - rows_before;
+      const auto [paths, contexts] = RowsOf(shard.list, key);
+      path_rows_ += paths - paths_before;
+      context_rows_ += contexts - contexts_before;
     }
     const std::scoped_lock lock(shards_[0].mutex);
     shards_[0].list.ledger.Add(list.ledger);
   }
 
-  // How many rows of paths it holds. Unlike ranges, those are not bounded by the code.
+  // Unlike ranges, these are not bounded by the code.
   size_t path_rows() const { return path_rows_; }
+  size_t context_rows() const { return context_rows_; }
 
   // Once no thread adds any more.
   BranchList Take() {
@@ -43,13 +46,14 @@ class SharedSum {
     BranchList list;
   };
 
-  static size_t PathRows(const BranchList& list, const Section& key) {
+  static std::pair<size_t, size_t> RowsOf(const BranchList& list, const Section& key) {
     const auto found = list.sections().find(key);
-    return found == list.sections().end() ? 0 : found->paths.rows_held();
+    if (found == list.sections().end()) return {};
+    return {found->paths.rows_held(), found->contexts.rows_held()};
   }
 
   std::array<Shard, 61> shards_;
-  std::atomic<size_t> path_rows_ = 0;
+  std::atomic<size_t> path_rows_ = 0, context_rows_ = 0;
 };
 
 }  // namespace etmprof

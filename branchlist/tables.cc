@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "branchlist/stored_contexts.h"
 #include "io/byte_reader.h"
 #include "proto/branch_list.pb.h"
 
@@ -212,11 +213,18 @@ void RequireIntact(bool holds, std::string_view otherwise) {
               otherwise);
 }
 
+void RequireBuildId(std::string_view id) {
+  RequireIntact(id.size() <= 40 && id.find_first_not_of("0123456789abcdef") == id.npos,
+                "a build id is not hexadecimal");
+}
+
 void StoreTables(const Section& section, proto::Section& out) {
+  if (!section.contexts.empty()) StoreContexts(section.contexts, *out.mutable_contexts());
   ForEachTable([&](auto member, auto table) { table.Store(section.*member, out); });
 }
 
 void LoadTables(const proto::Section& in, Section& section) {
+  section.contexts = LoadContexts(in.contexts());
   ForEachTable([&](auto member, auto table) { table.Load(in, section.*member); });
 }
 
@@ -226,7 +234,7 @@ std::string TablesText(const Section& section) {
     for (const auto& [key, count] : section.*member)
       text += fmt::format("  {}: {}\n", table.Text(key), count);
   });
-  return text;
+  return text + ContextsText(section.contexts);
 }
 
 void MoveCounts(Section& from, const PlaceOf& place_of) {

@@ -26,5 +26,6 @@ void MoveCounts(Section& from, const PlaceOf& place_of);
 
 // Throws unless it holds, and says that the branch list is damaged.
 void RequireIntact(bool holds, std::string_view otherwise);
+void RequireBuildId(std::string_view id);  // Or none.
 
 }  // namespace etmprof

@@ -17,8 +17,7 @@ void Apply(const Change& change, Counts<Key>& counts) {
   }
 }
 
-// How much a row stands for, each time that it runs. For AArch64 this is a range's instructions.
-uint64_t SizeOf(const Range& range) { return (range.last - range.first) / 4 + 1; }
+using etmprof::SizeOf;
 uint64_t SizeOf(const Path& path) { return std::max(1U, path.atoms.size()); }
 
 template <class Key>
@@ -33,10 +32,19 @@ uint64_t InstructionsOf(const Section& section) {
   return section.instructions ? section.instructions : Volume(section.ranges);
 }
 
+// For the two tables that calling contexts divide up.
+template <class Key>
+void Apply(const Change& change, Counts<Key>& counts, Contexts& contexts) {
+  if (contexts.empty()) return Apply(change, counts);
+  const Counts<Key> before = counts;
+  Apply(change, counts);
+  contexts.Rescale(before, counts);
+}
+
 // The number of instructions follows the ranges.
 void ApplyToRanges(const Change& change, Section& section) {
   const uint64_t before = Volume(section.ranges);
-  Apply(change, section.ranges);
+  Apply(change, section.ranges, section.contexts);
   if (before)
     section.instructions =
         Saturated(__uint128_t{section.instructions} * Volume(section.ranges) / before);
@@ -46,8 +54,11 @@ void ApplyToAll(const Change& change, BranchList& list) {
   for (Section& section : list.TakeSections()) {
     ApplyToRanges(change, section);
     Section::ForEachTable([&](auto table) {
-      if constexpr (!std::is_same_v<decltype(table), decltype(&Section::ranges)>)
+      if constexpr (std::is_same_v<decltype(table), decltype(&Section::branches)>) {
+        Apply(change, section.branches, section.contexts);
+      } else if constexpr (!std::is_same_v<decltype(table), decltype(&Section::ranges)>) {
         Apply(change, section.*table);
+      }
     });
     section.fitting_paths = change(section.fitting_paths);
     for (uint64_t& count : section.losses.counts) count = change(count);
@@ -119,7 +130,7 @@ void Trim(BranchList& list, Weight share) {
     const uint64_t instructions = InstructionsOf(section), paths = Sum(section.paths);
     const Change keeping = KeepingShare(section.ranges, share);
     ApplyToRanges(keeping, section);
-    Apply(keeping, section.branches);
+    Apply(keeping, section.branches, section.contexts);
     Apply(KeepingShare(section.paths, share), section.paths);
     section.losses.Add(Loss::kTrimmed, instructions - InstructionsOf(section));
     section.losses.Add(Loss::kTrimmedPaths, paths - Sum(section.paths));

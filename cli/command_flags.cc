@@ -26,6 +26,11 @@ CLI::App& AddReadingCommand(CLI::App& app, const char* name, const char* about, 
   return command;
 }
 
+CLI::Option* AddStacks(CLI::App& command, Request& flags,
+                       const char* about = "Keep calling contexts; needs the binaries") {
+  return command.add_flag("--stacks", flags.keeps_stacks, about);
+}
+
 void AddStore(CLI::App& app, const char* name, const char* about, Flags& flags) {
   CLI::App& command = AddReadingCommand(app, name, about, flags.read);
   command
@@ -43,6 +48,7 @@ void AddStore(CLI::App& app, const char* name, const char* about, Flags& flags) 
           },
           "Keep the hottest part that makes this share, such as 0.999")
       ->type_name("SHARE");
+  AddStacks(command, flags.read);
   command.add_flag("--partial", flags.read.is_partial, "Part of a larger merge: it may be empty")
       ->group(kMore);
   command.callback([&] { RunStore(flags.read, flags.store); });
@@ -81,7 +87,13 @@ void AddProfile(CLI::App& app, Flags& flags) {
                                "gcov: the GCC to write for (default: the binary's)")
                    ->type_name("N")
                    ->check(CLI::Range(12, 99).description(""))}};
+  AddStacks(command, flags.read, "llvm, llvm-text: a context-sensitive profile");
   command.callback([&flags, own_flags] {
+    if (const Format& format = *flags.profile.format;
+        flags.read.keeps_stacks && format.needs != Format::Needs::kLinesOrProbes &&
+        format.order == Format::Order::kNone)
+      throw CLI::ValidationError("--stacks",
+                                 "is only for --format llvm, llvm-text, folded and pprof");
     for (const auto& [format, option] : own_flags) {
       if (*option && format != flags.profile.format->name)
         throw CLI::ValidationError(option->get_name(),
@@ -147,6 +159,7 @@ void AddReport(CLI::App& app, Flags& flags) {
                         "Show what ran, and what was lost",
                         flags.read);
   ReportFlags& report = flags.report;
+  AddStacks(command, flags.read);
   command.add_option("--html", report.html, "Write one self-contained page")->type_name("FILE");
   CLI::Option* annotate =
       command
@@ -269,6 +282,7 @@ void AddRecord(CLI::App& app, Flags& flags) {
   command.add_option("--duration", options.seconds, "Stop after so many seconds")
       ->type_name("SECONDS")
       ->check(CLI::PositiveNumber.description(""));
+  AddStacks(command, flags.read);
   command.add_flag("--dry-run", device.is_dry_run, "Print the commands, and record nothing");
   for (CLI::Option* option :
        {command.add_option("--keep-raw", device.raw_file, "Keep the recording itself too")
@@ -297,6 +311,7 @@ void AddRecord(CLI::App& app, Flags& flags) {
     if (options.command.empty() && !options.process && !options.scope.system_wide &&
         options.scope.app.empty())
       throw CLI::RequiredError("A COMMAND, --pid, --app or -a");
+    options.timestamps |= flags.read.keeps_stacks;  // They order a thread's trace.
     options.user = *user || !options.scope.kernel;
     RunRecord(flags.read, flags.device);
   });

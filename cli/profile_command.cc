@@ -23,7 +23,8 @@ void Announce(const WrittenProfile& profile) {
 }  // namespace
 
 void RunProfile(const Request& read, const ProfileRequest& flags) {
-  Session session(read, Output::kOther);
+  const Request request = WithNeedsOf(*flags.format, read);
+  Session session(request, Output::kOther);
   const BranchList sum = session.pipeline().Sum();
   session.AddStats(sum);
   std::ranges::for_each(WriteProfiles(sum, flags, session.pipeline()), Announce);

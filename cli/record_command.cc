@@ -52,11 +52,14 @@ void CheckBeforeRecording(const Request& read, const std::string& raw_file) {
 
 std::string NewTemporaryFile() {
   llvm::SmallString<128> path;
-  if (const std::error_code error = llvm::sys::fs::createTemporaryFile("etmprof", "data", path)) {
+  std::error_code error = llvm::sys::fs::createTemporaryFile("etmprof", "data", path);
+  if (!error)
+    error =
+        llvm::sys::fs::setPermissions(path, llvm::sys::fs::owner_read | llvm::sys::fs::owner_write);
+  if (error) {
     throw Error("no temporary file can be made to keep the recording in: {}. Set TMPDIR",
                 error.message());
   }
-  llvm::sys::fs::setPermissions(path, llvm::sys::fs::owner_read | llvm::sys::fs::owner_write);
   return std::string(path);
 }
 

@@ -115,10 +115,12 @@ RecordingPlan::RecordingPlan(const Device& device, const Diagnosis& diagnosis,
 void RecordingPlan::KeepInCaseOfFailure(const std::string& file) {
   constexpr uintmax_t kBlock = 1024;  // The largest that any shell's ulimit counts in.
   std::error_code error;
+  constexpr const char* kScript =
+      R"(trap '' XFSZ; ulimit -f "$1" 2>/dev/null; tee -- "$2" 2>/dev/null || )"
+      R"(echo "warning: $2 has room for only the start of the recording." >&2)";
   keep = {"sh",
           "-c",
-          R"(trap '' XFSZ; ulimit -f "$1" 2>/dev/null; tee -- "$2" 2>/dev/null || )"
-          R"(echo "warning: $2 has room for only the start of the recording." >&2)",
+          kScript,
           "etmprof",
           std::to_string(std::filesystem::space(file, error).available / 2 / kBlock),
           file};

@@ -106,6 +106,15 @@ void ReportMissingBinaries(const BranchList& sum, const Request& request, Binary
   }
 }
 
+void ReportMissingStacks(const BranchList& sum, const Request& request, const Observer& observer) {
+  if (sum.HasStacks()) return;
+  constexpr std::string_view kProblem =
+      "no input has stacks. They come from ETMv4 or ETE trace that is decoded with --stacks, and "
+      "with its binaries under --symdir";
+  if (request.demands.every_binary) throw Error("{}", kProblem);
+  observer.on_warning(std::string(kProblem));
+}
+
 void RequireEveryBinary(const BranchList& sum, BinaryFinder& finder) {
   for (const Section& section : sum.sections()) {
     if (section.losses[Loss::kMissingBinary]) throw Error("{}", WhyMissing(section.label, finder));

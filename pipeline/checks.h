@@ -20,6 +20,8 @@ void ReportMisfits(const BranchList& sum, BinaryFinder& finder, const Observer& 
 // For a sum that keeps unresolved paths. Fails if the request demands every binary.
 void ReportMissingBinaries(const BranchList& sum, const Request& request, BinaryFilter& filter,
                            BinaryFinder& finder, const Observer& observer);
+// For a request that keeps stacks. Fails if there are none and it demands every binary.
+void ReportMissingStacks(const BranchList& sum, const Request& request, const Observer& observer);
 // Says which binaries an output leaves out. Fails if it has none, or if the request demands all.
 void ReportRefusals(const std::vector<std::string>& refusals, size_t accepted,
                     const Request& request, const Observer& observer);

@@ -71,7 +71,7 @@ Outcome Merge(const Inputs& inputs, const fs::path& output) {
 Outcome WriteProfile(const Inputs& inputs, const std::string& format, const fs::path& output) {
   const ProfileRequest profile{.format = &FormatNamed(format)};
   return Run(
-      RequestFor(inputs, output), Output::kOther,
+      WithNeedsOf(*profile.format, RequestFor(inputs, output)), Output::kOther,
       [&](const BranchList& sum, Pipeline& pipeline) { WriteProfiles(sum, profile, pipeline); });
 }
 

@@ -75,7 +75,7 @@ void InputSum::Add(Input input, Weight weight) {
   Scale(list, weight);
   const bool is_emptied = had_counts && !list.HasCounts();
   sum_.Add(std::move(list));
-  WatchPaths();
+  WatchSize();
   const std::scoped_lock lock(mutex_);
   ++counts_.read;
   counts_.emptied_by_weight += is_emptied;
@@ -100,8 +100,14 @@ void InputSum::WarnOfLargeLosses(const std::string& name, const BranchList& list
   }
 }
 
-void InputSum::WatchPaths() {
+void InputSum::WatchSize() {
   constexpr size_t kMany = 500'000, kMost = 50'000'000;
+  if (sum_.context_rows() > kMost) {
+    throw Error(
+        "the calling contexts pass the limit of 50 million rows. Merge the inputs in parts, each "
+        "of which is "
+        "cut to size, and then merge those");
+  }
   if (sum_.path_rows() > kMost) {
     throw Error(
         "the unresolved paths pass the limit of 50 million. Add their binaries with --symdir, or "

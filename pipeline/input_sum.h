@@ -28,7 +28,7 @@ class InputSum {
   void Add(Input input, Weight weight);
   void Skip(const std::string& name, const Error& error);
   void WarnOfLargeLosses(const std::string& name, const BranchList& list) const;
-  void WatchPaths();
+  void WatchSize();
 
   const Request& request_;
   const Destinations& destinations_;

@@ -7,6 +7,7 @@
 #include "pipeline/checks.h"
 #include "pipeline/input_sum.h"
 #include "pipeline/read_options.h"
+#include "resolve/stacks/replay.h"
 #include "resolve/wrong_code.h"
 
 namespace etmprof {
@@ -51,6 +52,13 @@ void SumBuilds(BranchList& list, BinaryFinder& finder) {
   }
 }
 
+void CutContexts(BranchList& list) {
+  for (Section& section : list.TakeSections()) {
+    section.contexts.Cut(Contexts::kMostRows);
+    list.Add(std::move(section));
+  }
+}
+
 BranchList LosePaths(BranchList list) {
   for (Section& section : list.TakeSections()) {
     section.losses.Add(Loss::kMissingBinary, Sum(std::exchange(section.paths, {})));
@@ -82,15 +90,33 @@ BranchList Pipeline::ReadOne(Input input) {
     kcore.mappings.push_back(std::move(mapping));
   };
 
+  if (request_.keeps_first_runs && !is_recording)
+    throw Error("a branch list does not say what ran first. Give the recordings");
+  std::optional<Journal> journal;
+  if (is_recording && (request_.keeps_stacks || request_.keeps_first_runs)) {
+    options.decode.journal = &journal.emplace();
+    options.decode.wanted = AnySection;  // Stacks pass through the others.
+  }
+  KernelReadings readings;
+
   BranchList list = ReadInput(std::move(input), options);
   std::vector<Section> sections = identifier_.Identify(list.TakeSections());
-  if (resolves) sections = kernel_.Resolve(std::move(sections), kcore, wanted);
+  if (resolves)
+    sections = kernel_.Resolve(std::move(sections), kcore, wanted, journal ? &readings : nullptr);
   if (resolves) CountDroppedModules(sections, wanted, list.ledger, observer_);
   list = Filter(std::move(sections), list.ledger, wanted);
   if (is_filtered && list.HasCounts()) has_filter_matched_ = true;
   if (is_recording) RequireRightCode(list, finder_);
   if (resolves) list = resolver_.Resolve(std::move(list));
+  if (journal) AddOrder(*journal, readings, list);
   return output_ == Output::kOther ? LosePaths(std::move(list)) : std::move(list);
+}
+
+void Pipeline::AddOrder(const Journal& journal, const KernelReadings& readings, BranchList& list) {
+  const auto replay = request_.keeps_first_runs ? FindFirstRuns : CountContexts;
+  for (Section& section : replay(journal, finder_, readings)) {
+    if (list.sections().contains(section)) list.Add(std::move(section));
+  }
 }
 
 BranchList Pipeline::Sum() {
@@ -99,6 +125,7 @@ BranchList Pipeline::Sum() {
           .Run(input_counts_);
   sum.Add(resolver_.TakeBacklog());
   if (request_.sums_builds) SumBuilds(sum, finder_);
+  CutContexts(sum);
   if (!request_.is_partial) RequireInputs(input_counts_);
   observer_.on_sum(sum, input_counts_);
   if (request_.demands.declared_builds) RequireDeclaredBuilds(sum, finder_);
@@ -111,6 +138,7 @@ BranchList Pipeline::Sum() {
   if (const std::string why = filter_.WhyNothingIsLeft();
       !why.empty() && !has_filter_matched_ && !request_.is_partial && !was_withheld)
     observer_.on_warning("nothing was added: " + why);
+  if (request_.keeps_stacks && !request_.is_partial) ReportMissingStacks(sum, request_, observer_);
   if (output_ == Output::kBranchList)
     ReportMissingBinaries(sum, request_, filter_, finder_, observer_);
   return sum;

@@ -37,6 +37,7 @@ class Pipeline {
 
  private:
   BranchList ReadOne(Input input);
+  void AddOrder(const Journal& journal, const KernelReadings& readings, BranchList& list);
   ReadOptions MakeReadOptions();
   void ReportBadPart(const std::string& input, const std::string& problem) const;
   bool IsFiltered(const Input& input) const;

@@ -31,7 +31,9 @@ struct Request {
   bool keeps_duplicates = false;
   std::string digests_to_skip;  // A file.
   bool sums_builds = false;     // Those that are taken for one file.
-  bool is_partial = false;      // One part of a larger merge, which may well be empty.
+  bool keeps_stacks = false;    // Those of recordings. A list's own are always kept.
+  bool keeps_first_runs = false;
+  bool is_partial = false;  // One part of a larger merge, which may well be empty.
 
   BinaryFinder::Options search;
   std::string binary_regex;

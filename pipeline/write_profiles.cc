@@ -15,7 +15,9 @@ namespace {
 // Addresses mean nothing in another build.
 void RequireOneBinary(const ProfileRequest& request, std::span<const Subject> subjects) {
   const Format& format = *request.format;
-  if (format.is_by_function() || request.allows_several_builds) return;
+  if (format.is_by_function() || format.order == Format::Order::kStacks ||
+      request.allows_several_builds)
+    return;
   if (format.holds_several_binaries) {
     const auto same_path = [](const Subject& a, const Subject& b) {
       return a.section->label.path == b.section->label.path;
@@ -58,6 +60,12 @@ std::vector<WrittenProfile> ComposeEach(const ProfileRequest& request, std::span
 
 }  // namespace
 
+Request WithNeedsOf(const Format& format, Request request) {
+  request.keeps_stacks |= format.order == Format::Order::kStacks;
+  request.keeps_first_runs = format.order == Format::Order::kFirstRuns;
+  return request;
+}
+
 std::string WrittenProfile::order_path() const {
   return file.symbol_order.empty() || IsStream(path) ? "" : path + std::string(kOrderSuffix);
 }
@@ -66,6 +74,7 @@ std::vector<WrittenProfile> WriteProfiles(const BranchList& sum, const ProfileRe
                                           Pipeline& pipeline) {
   ProfileOptions options = request.options;
   options.threads = pipeline.request().threads;
+  options.by_context = pipeline.request().keeps_stacks;
   Selection selection = SelectSubjects(sum, *request.format, options, pipeline.finder());
   std::ranges::for_each(selection.warnings, pipeline.observer().on_warning);
   ReportRefusals(selection.refusals, selection.subjects.size(), pipeline.request(),

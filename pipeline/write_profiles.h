@@ -11,6 +11,9 @@ struct ProfileRequest {
   bool allows_several_builds = false;  // In one file of addresses, as simpleperf writes.
 };
 
+// The request, with what decoding must keep for that format.
+Request WithNeedsOf(const Format& format, Request request);
+
 struct WrittenProfile {
   std::string path;
   std::string about;  // Its binaries.

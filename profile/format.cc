@@ -6,6 +6,7 @@ namespace etmprof {
 
 std::span<const Format> Formats() {
   using enum Format::Needs;
+  using enum Format::Order;
   static constexpr auto kFormats = std::to_array<Format>({
       {"llvm", ".afdo", kLinesOrProbes, true, WriteLlvmBinary},
       {"llvm-text", ".prof", kLinesOrProbes, true, WriteLlvmText},
@@ -15,6 +16,10 @@ std::span<const Format> Formats() {
       {"gcov", ".gcov", kLines, true, WriteGcov},
       {"propeller", ".clusters", kSymbols, false, WritePropeller, CheckForPropeller},
       {"symbol-order", ".order", kSymbols, false, WriteSymbolOrder, CheckForSymbolOrder},
+      {"startup-order", ".startup", kSymbols, false, WriteStartupOrder, CheckForSymbolOrder,
+       kFirstRuns},
+      {"folded", ".folded", kTracedCode, true, WriteFolded, nullptr, kStacks},
+      {"pprof", ".pb.gz", kTracedCode, true, WritePprof, nullptr, kStacks},
   });
   return kFormats;
 }

@@ -28,6 +28,7 @@ struct ProfileOptions {
   bool symbol_list = false;
   bool compress = false;
   bool md5 = false;
+  bool by_context = false;
   size_t threads = 1;
   int bolt_version = 22;
   int gcc_version = 0;  // 0 for the one that built the binary.
@@ -44,6 +45,8 @@ inline constexpr std::string_view kOrderSuffix = ".order";
 struct Format {
   // From kCode on, a binary that BOLT rewrote stands for its original.
   enum class Needs { kAddresses, kTracedCode, kCode, kSymbols, kLines, kLinesOrProbes };
+  // What decoding must keep of the order in which things ran.
+  enum class Order { kNone, kStacks, kFirstRuns };
   using Writer = ProfileFile(std::span<Subject> subjects, const ProfileOptions& options);
 
   std::string_view name;
@@ -53,6 +56,7 @@ struct Format {
   Writer* write;
   // Throws if a binary lacks something more that this format needs.
   void (*check)(const Execution&) = nullptr;
+  Order order = Order::kNone;
 
   // Whether counts are by function, so that builds of one program can be summed.
   bool is_by_function() const { return needs >= Needs::kLines; }
@@ -65,7 +69,8 @@ const Format& FormatNamed(std::string_view name);
 const Format& SimpleperfBoltFormat();
 
 Format::Writer WriteLlvmBinary, WriteLlvmText, WriteAutoFdo, WriteProfgen, WriteBolt, WriteGcov,
-    WritePropeller, WriteSymbolOrder, WriteSimpleperfBolt;
+    WritePropeller, WriteSymbolOrder, WriteSimpleperfBolt, WriteFolded, WritePprof,
+    WriteStartupOrder;
 void CheckForBolt(const Execution& execution);
 void CheckForPropeller(const Execution& execution);
 void CheckForSymbolOrder(const Execution& execution);

@@ -29,16 +29,18 @@ std::string StatsJson(const BranchList& list, const InputCounts& inputs) {
   Json skipped = Json::array();
   for (const auto& [name, cause] : inputs.skipped)
     skipped.push_back({{"input", name}, {"cause", cause}});
-  const Json stats = {{"inputs", inputs.read},
-                      {"skipped_inputs", inputs.skipped.size()},
-                      {"duplicate_inputs", inputs.duplicates},
-                      {"recordings", list.ledger.recordings},
-                      {"trace_bytes", list.ledger.trace_bytes},
-                      {"instructions", list.TotalInstructions()},
-                      {"unresolved_paths", unresolved},
-                      {"lost", ToJson(list.TotalLosses())},
-                      {"binaries", binaries},
-                      {"skipped", skipped}};
+  Json stats = {{"inputs", inputs.read},
+                {"skipped_inputs", inputs.skipped.size()},
+                {"duplicate_inputs", inputs.duplicates},
+                {"recordings", list.ledger.recordings},
+                {"trace_bytes", list.ledger.trace_bytes},
+                {"instructions", list.TotalInstructions()},
+                {"unresolved_paths", unresolved},
+                {"lost", ToJson(list.TotalLosses())},
+                {"binaries", binaries},
+                {"skipped", skipped}};
+  if (list.HasStacks())
+    stats["instructions_with_whole_stacks"] = list.InstructionsWithWholeStacks();
   return JsonText(stats);
 }
 

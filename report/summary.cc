@@ -53,6 +53,13 @@ std::string Summary(const BranchList& list, const InputCounts& inputs) {
   if (sections.size() > kMostListed) {
     text += fmt::format("  and {} more, which --stats lists\n", sections.size() - kMostListed);
   }
+  if (list.HasStacks() && list.TotalInstructions()) {
+    // Rounded down, so that 100% means all.
+    const uint64_t permille =
+        __uint128_t{list.InstructionsWithWholeStacks()} * 1000 / list.TotalInstructions();
+    text += fmt::format("{}.{}% of the instructions have a whole stack.\n", permille / 10,
+                        permille % 10);
+  }
 
   return sections.empty() && list.TotalLosses() == Losses() ? text : text + LossText(list);
 }

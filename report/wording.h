@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "binary/demangle.h"
+
 namespace etmprof {
 
 template <class Row>
@@ -18,7 +20,5 @@ std::string Quantity(uint64_t count, std::string_view plural);
 
 // A long C++ name without its template arguments and parameters, and fit to print.
 std::string ShortName(std::string_view name);
-
-std::string Demangled(std::string_view symbol);
 
 }  // namespace etmprof

@@ -33,11 +33,12 @@ bool IsSplitPart(const FunctionSymbol& symbol) {
 }
 
 // Compilers make these copies after they have applied the profile.
-std::string_view NameOfOriginal(llvm::StringRef name) {
-  for (const char* part : kCoroutineParts) name.consume_back(part);
+std::string_view NameOfOriginal(std::string_view name) {
+  for (const std::string_view part : kCoroutineParts)
+    name.remove_suffix(name.ends_with(part) ? part.size() : 0);
   const size_t stem = SourceNameOf(name).size();
   for (const char* clone : {".constprop.", ".isra.", ".part.", ".lto_priv."})
-    name = name.take_front(name.find(clone, stem));
+    name = name.substr(0, name.find(clone, stem));
   return name;
 }
 
@@ -157,11 +158,11 @@ class DebugInfo::Reader {
     return nullptr;
   }
 
-  std::string FileOf(const DebugFunction& function) {
+  std::string FileOf(const DebugFunction& function, uint32_t scope) {
     const ElfAddress address = function.spans[0].first;
     for (const auto& entry : unit_index_.At(address.value)) {
       for (const auto& found : units_[entry.value].functions.At(address.value))
-        return dwarf_.FileOf(found.value, *entry.value);
+        return dwarf_.FileOf(EntryOfScope(found.value, scope), *entry.value);
     }
     return "";
   }
@@ -350,6 +351,17 @@ class DebugInfo::Reader {
     }
   }
 
+  // Counts `scope` down in the order of AddInlined().
+  static DWARFDie EntryOfScope(const DWARFDie& die, uint32_t& scope) {
+    if (die.getTag() != dwarf::DW_TAG_lexical_block && scope-- == 0) return die;
+    for (const DWARFDie& child : die.children()) {
+      const bool has_code = child.getTag() == dwarf::DW_TAG_lexical_block ||
+                            child.getTag() == dwarf::DW_TAG_inlined_subroutine;
+      if (const DWARFDie found = has_code ? EntryOfScope(child, scope) : DWARFDie()) return found;
+    }
+    return {};
+  }
+
   // The rows from the one that covers `address`. Folded functions each keep their sequence, and the
   // function's own is the one that starts nearest to its declaration.
   static std::span<const llvm::DWARFDebugLine::Row> RowsAt(const Unit& unit, uint64_t address,
@@ -412,7 +424,9 @@ bool DebugInfo::UnitsReferToEachOther() const { return reader_->UnitsReferToEach
 
 void DebugInfo::Forget() { reader_->Forget(); }
 
-std::string DebugInfo::FileOf(const DebugFunction& function) { return reader_->FileOf(function); }
+std::string DebugInfo::FileOf(const DebugFunction& function, uint32_t scope) {
+  return reader_->FileOf(function, scope);
+}
 
 const DebugFunction* DebugInfo::FunctionAt(ElfAddress address) {
   return reader_->FunctionAt(address);

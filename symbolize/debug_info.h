@@ -55,8 +55,8 @@ class DebugInfo {
   // Null if no function that has source lines is there. The answer lives until Forget().
   const DebugFunction* FunctionAt(ElfAddress address);
 
-  // The source file that declares it.
-  std::string FileOf(const DebugFunction& function);
+  // The source file that declares it, or the function that is inlined as that scope.
+  std::string FileOf(const DebugFunction& function, uint32_t scope = 0);
 
   // The addresses of each compilation unit, in order. No two units have one in common.
   struct Interval {

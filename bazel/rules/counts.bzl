@@ -27,6 +27,9 @@ _EXTENSIONS = {
     "llvm-text": ".prof",
     "profgen": ".ranges",
     "propeller": ".clusters",
+    "startup-order": ".startup",
+    "folded": ".folded",
+    "pprof": ".pb.gz",
     "symbol-order": ".order",
 }
 

@@ -19,6 +19,7 @@ const Atoms& BatchCounter::AtomsOf(uint32_t first, uint32_t end) {
 }
 
 PathTable::Key* BatchCounter::Flush(PathTable::Key* end) {
+  if (tally_.journal) tally_.journal->Add({keys_.data(), end});
   tally_.table().Count({keys_.data(), end});
   return keys_.data();
 }
@@ -27,6 +28,7 @@ PathTable::Key* BatchCounter::Flush(PathTable::Key* end) {
 inline PathTable::Key* BatchCounter::Add(PathTable::Key* key, CodeId from, uint32_t first,
                                          uint32_t end, CodeId to) {
   if (end - first > PathTable::kMostPackedAtoms) [[unlikely]] {
+    if (tally_.journal) key = Flush(key);
     tally_.AddPathBetween(from, AtomsOf(first, end), to);
     return key;
   }

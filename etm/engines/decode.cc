@@ -14,7 +14,7 @@ class Decoder {
   explicit Decoder(const DecodeOptions& options)
       : options_(options),
         policy_{std::bind_front(&Decoder::IsNeeded, this), options.keeps_paths,
-                options.max_path_bytes},
+                options.max_path_bytes, options.journal},
         recording_(options.find_code, std::bind_front(&Decoder::Submit, this),
                    [this] { pool_.Finish(); }),
         workers_(options.threads),
@@ -69,21 +69,29 @@ class Decoder {
   }
 
   void Submit(Chunk chunk) {
-    pool_.Submit([this, shared = std::make_shared<const Chunk>(std::move(chunk))](size_t worker) {
-      DecodeChunk(shared, WorkerAt(worker));
-    });
+    pool_.Submit(
+        [this, shared = std::make_shared<const Chunk>(std::move(chunk)),
+         number = chunks_++](size_t worker) { DecodeChunk(shared, number, WorkerAt(worker)); });
   }
 
-  void DecodeChunk(const std::shared_ptr<const Chunk>& chunk, Worker& worker) {
+  void DecodeChunk(const std::shared_ptr<const Chunk>& chunk, uint32_t number, Worker& worker) {
     const auto& sources = *chunk->sources;
+    uint32_t pieces = 0;
     const auto on_piece = [&](size_t id, const Piece& piece) {
       const TraceSource& source = sources.at(id);
+      const PieceOrder order{uint64_t{source.cpu} << 8 | id,
+                             number,
+                             pieces++,
+                             chunk->window.since.nanoseconds,
+                             chunk->window.until.nanoseconds,
+                             piece.counted_from > 0};
       if (piece.bytes.size() < options_.piece_size || !pool_.WantsWork()) {
-        return DecodePiece({recording_.spaces, *chunk, source, piece}, worker);
+        return DecodePiece({recording_.spaces, *chunk, source, piece}, order, worker);
       }
-      pool_.Share([this, chunk, &source, from = piece.counted_from,
+      pool_.Share([this, chunk, &source, order, from = piece.counted_from,
                    copy = std::string(AsText(piece.bytes))](size_t other) {
-        DecodePiece({recording_.spaces, *chunk, source, {AsBytes(copy), from}}, WorkerAt(other));
+        DecodePiece({recording_.spaces, *chunk, source, {AsBytes(copy), from}}, order,
+                    WorkerAt(other));
       });
     };
     if (!chunk->is_framed) {
@@ -99,8 +107,9 @@ class Decoder {
     worker.tally.losses.Add(Loss::kUnsynced, left.unlabelled_bytes);
   }
 
-  void DecodePiece(const Job& job, Worker& worker) const {
+  void DecodePiece(const Job& job, const PieceOrder& order, Worker& worker) const {
     Tally& tally = worker.tally;
+    if (tally.journal) tally.journal->BeginPiece(order);
     if (options_.listing) {
       ListPiece(job, *options_.listing);
     } else if (options_.engine == Engine::kOpenCsd) {
@@ -112,12 +121,14 @@ class Decoder {
       }
       DecodeWithOpenCsd({job.spaces, job.chunk, job.source, declined->rest}, tally);
     }
+    if (tally.journal) tally.journal->EndPiece();
     options_.on_progress(job.piece.bytes.size() - job.piece.counted_from);
   }
 
   const DecodeOptions& options_;
   const TallyPolicy policy_;
   Recording recording_;
+  uint32_t chunks_ = 0;
   std::vector<std::unique_ptr<Worker>> workers_;
   std::vector<BranchList> parts_;
   WorkerPool pool_;  // Last, so that its threads stop before what they use goes.

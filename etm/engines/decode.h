@@ -6,6 +6,8 @@
 
 namespace etmprof {
 
+class Journal;
+
 enum class Engine {
   kAuto,  // The fast one, and OpenCSD for what that declines.
   kFast,
@@ -22,6 +24,7 @@ struct DecodeOptions {
   // Stored paths are not bounded by the code as ranges are, so their memory has a limit.
   size_t max_path_bytes = size_t{2} << 30;
   size_t piece_size = PieceCutter::kDefaultPieceSize;
+  Journal* journal = nullptr;        // If set, the order of the paths is written there.
   const Listing* listing = nullptr;  // If set, the trace is listed and not counted.
   // Called from any thread with the number of trace bytes just decoded.
   std::function<void(size_t)> on_progress = [](size_t) {};

@@ -21,12 +21,26 @@ std::vector<uint32_t> Locator::Threads(TimeWindow window) const {
 
 void Locator::SetContext(const Context& context) {
   const bool by_vmid = job_.source.unit.thread_is_vmid();
-  if (std::exchange(is_thread_stale_, false)) tid_ = 0;
+  if (std::exchange(is_thread_stale_, false)) {
+    tid_ = 0;
+    is_thread_named_ = false;
+  }
+  is_thread_named_ |= (by_vmid ? context.vmid : context.context_id).has_value();
   tid_ = (by_vmid ? context.vmid : context.context_id).value_or(tid_);
 
   // A kernel that puts its threads in the VMID runs at EL2, so EL1 is some guest's kernel.
   const bool is_guest = by_vmid && context.exception_level == 1 && !job_.source.fixed_thread;
   layout_ = is_guest ? &nothing_mapped_ : nullptr;
+}
+
+std::optional<uint64_t> Locator::CurrentThread() {
+  if (tid_) return tid_;
+  if (!unnamed_threads_) unnamed_threads_ = Threads(window_);
+  const bool is_one = unnamed_threads_->size() == 1;
+  if (is_one && unnamed_threads_->front() && !job_.source.fixed_thread)
+    return unnamed_threads_->front();
+  if (!is_one && !is_thread_named_) return std::nullopt;
+  return (uint64_t{job_.source.cpu} + 1) << 32;
 }
 
 const Layout& Locator::FindLayout() {

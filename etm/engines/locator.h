@@ -24,6 +24,10 @@ class Locator {
   // task in a PID namespace.
   void NoteTraceInfo() { is_thread_stale_ = true; }
 
+  // Absent if several may have run. Each CPU has its own thread 0, so that gets the CPU's number
+  // too.
+  std::optional<uint64_t> CurrentThread();
+
   // For the current thread, over the whole chunk.
   const Layout& layout() { return layout_ ? *layout_ : FindLayout(); }
 
@@ -39,7 +43,8 @@ class Locator {
   const Job& job_;
   TimeWindow window_;
   uint32_t tid_ = 0;  // 0 if the trace does not say.
-  bool is_thread_stale_ = false;
+  bool is_thread_stale_ = false, is_thread_named_ = false;
+  std::optional<std::vector<uint32_t>> unnamed_threads_;  // Found when first needed.
   absl::flat_hash_map<uint32_t, std::unique_ptr<const Layout>> layouts_;
   const Layout* layout_ = nullptr;  // Null until it is needed.
   const Layout nothing_mapped_;

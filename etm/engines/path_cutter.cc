@@ -31,6 +31,9 @@ void PathCutter::Consume(const Packet& packet) {
       stopped_at_target_ = packet.stopped_at_target;
       executed_offset_ = packet.offset;
       break;
+    case kTimestamp:
+      if (tally_.journal) tally_.journal->NoteTime(packet.timestamp);
+      break;
     case kExceptionReturn: returned_from_exception_ = true; break;
     case kSourceAddress:
       if (!start_) start_ = packet.address;
@@ -45,6 +48,7 @@ void PathCutter::Consume(const Packet& packet) {
     case kDiscard:
     case kBad:
       Interrupt();
+      if (tally_.journal && counting_) tally_.journal->NoteLoss();
       if (packet.type == kBad) Lose(Loss::kBadPacket);
       if (packet.type == kOverflow) Lose(Loss::kOverflow);
       if (packet.type == kUnsynced) Lose(Loss::kUnsynced, packet.size);
@@ -86,6 +90,8 @@ void PathCutter::AwaitSync(const Packet& packet) {
   } else if (packet.type != kPadding && packet.type != kDiscard) {
     Lose(Loss::kUnsynced, packet.size);
   }
+  const bool is_loss = packet.type != kAsync && packet.type != kPadding && !is_synced();
+  if (is_loss && tally_.journal && counting_) tally_.journal->NoteLoss();
 }
 
 void PathCutter::SetContext(const Context& context) {
@@ -111,6 +117,7 @@ void PathCutter::OnAddress(const Packet& packet) {
   if (!ran_on && owner.binary != end.owner.binary && std::erase(interrupted_, end.address))
     returned_from_exception_ = true;
   Close(owner, end);
+  if (tally_.journal) JournalAddress(end);
   if (stopped_at_target_.has_value()) NoteInterruption(end);
   is_thumb_ = packet.is_thumb;
   // After an exception, the handler's address follows only if the handler is traced.
@@ -129,9 +136,11 @@ void PathCutter::NoteInterruption(const End& end) {
 
 void PathCutter::Interrupt() {
   scratch_.settings = Settings();
-  Close(start_ && context_ ? locator_.OwnerOf(*start_, executed_offset_)
-                           : Owner{.loss = Loss::kNoAddress},
-        {Ending::kGap});
+  const Owner owner = start_ && context_ ? locator_.OwnerOf(*start_, executed_offset_)
+                                         : Owner{.loss = Loss::kNoAddress};
+  const auto at = BetweenPaths();
+  Close(owner, {Ending::kGap});
+  if (tally_.journal) tally_.journal->Pause(at ? std::optional(SpotOf(owner, *at)) : std::nullopt);
   return_stack_.clear();
   start_.reset();
   atoms_.clear();
@@ -167,18 +176,23 @@ PathSettings PathCutter::Settings() const {
 void PathCutter::Close(Owner owner, const End& end) {
   const bool ran_on = end.ending == Ending::kException && start_ && *start_ != end.address;
   if (!counting_ || (atoms_.empty() && !ran_on)) return;
-  if (scope_ == Scope::kPathsWithoutCode && owner.binary && owner.binary->code_for_paths()) return;
+  if (scope_ == Scope::kPathsWithoutCode && owner.binary && owner.binary->code_for_paths()) {
+    if (tally_.journal) JournalPath(source_addresses_.empty() ? owner : Owner(), end);
+    return;
+  }
   if (job_.source.unit.uses_return_stack() ? FollowReturnStack(owner, end)
                                            : source_addresses_.empty()) {
     Count(owner, end);
     return;
   }
   return_stack_.clear();
+  if (tally_.journal) JournalPath({}, end);
   if (owner.loss) Lose(*owner.loss);
   if (owner.binary) tally_.SectionOf(*owner.binary).losses.Add(Loss::kNeedsBinary);
 }
 
 void PathCutter::Count(const Owner& owner, const End& end) {
+  if (tally_.journal) JournalPath(owner, end);
   const bool stays = end.owner.binary == owner.binary;
   // A branch into another binary is credited now, so that it needs no code from this one.
   const bool from_elsewhere =
@@ -190,6 +204,14 @@ void PathCutter::Count(const Owner& owner, const End& end) {
   if (owner.loss) Lose(*owner.loss);
   if (!owner.binary) return;
 
+  DescribePath(owner, end);
+  std::swap(scratch_.atoms, atoms_);
+  tally_.AddPath(*owner.binary, scratch_);
+  std::swap(scratch_.atoms, atoms_);
+}
+
+void PathCutter::DescribePath(const Owner& owner, const End& end) {
+  const bool stays = end.owner.binary == owner.binary;
   Path& path = scratch_;
   path.start = owner.InSection(*start_);
   path.ending = end.ending;
@@ -201,9 +223,34 @@ void PathCutter::Count(const Owner& owner, const End& end) {
   } else if (end.ending == Ending::kAddress) {
     path.ending = end.owner.loss == Loss::kAmbiguous ? Ending::kGap : Ending::kOutside;
   }
-  std::swap(path.atoms, atoms_);
-  tally_.AddPath(*owner.binary, path);
-  std::swap(path.atoms, atoms_);
+}
+
+Spot PathCutter::SpotOf(const Owner& owner, RuntimeAddress address) const {
+  return tally_.journal->SpotOf(owner.binary,
+                                owner.binary ? owner.InSection(address) : address.value);
+}
+
+// Code with no file is one frame. Where it is not known whose code ran, nor is what it called.
+void PathCutter::JournalPath(const Owner& owner, const End& end) {
+  if (!owner.binary && owner.loss != Loss::kNoFile && owner.loss != Loss::kUnmapped)
+    return tally_.journal->Add(Passage{Passage::Kind::kLost});
+  DescribePath(owner, end);
+  Passage passage{Passage::Kind::kPath, SpotOf(owner, *start_).binary, scratch_};
+  passage.path.atoms = atoms_;
+  if (passage.path.ending != Ending::kGap) passage.to = SpotOf(end.owner, end.address);
+  tally_.journal->Add(passage);
+}
+
+void PathCutter::JournalAddress(const End& end) {
+  JournalWriter& journal = *tally_.journal;
+  const Spot spot = SpotOf(end.owner, end.address);
+  const auto arrive = [&] {
+    journal.Arrive(locator_.CurrentThread().value_or(Fragment::kNoThread), spot);
+  };
+  if (!stopped_at_target_.has_value()) return arrive();
+  if (!counting_) return;
+  if (!start_) arrive();
+  journal.Add(Passage{.kind = Passage::Kind::kStop, .to = spot});
 }
 
 bool PathCutter::FollowReturnStack(Owner& owner, const End& end) {

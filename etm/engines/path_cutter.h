@@ -70,6 +70,13 @@ class PathCutter {
   // the stack cannot be followed, which loses the rest.
   bool FollowReturnStack(Owner& owner, const End& end);
   PathSettings Settings() const;
+  // Sets the ending of `scratch_`, and where it starts.
+  void DescribePath(const Owner& owner, const End& end);
+
+  // These are for the tally's journal, and need one.
+  Spot SpotOf(const Owner& owner, RuntimeAddress address) const;
+  void JournalPath(const Owner& owner, const End& end);
+  void JournalAddress(const End& end);
 
   const Job& job_;
   const Scope scope_;

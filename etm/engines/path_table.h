@@ -19,6 +19,11 @@ class PathTable {
     uint64_t atoms;  // From WordFor().
     CodeId start;
     CodeId next;
+
+    // Its high bits are the best.
+    uint64_t Hash() const {
+      return (atoms * 0x9e3779b97f4a7c15 + (start | uint64_t{next} << 32)) * 0xd6e8feb86659fd93;
+    }
   };
   using Sink = std::function<void(const Key& key, Bytes atom_packets, uint64_t count)>;
 
@@ -70,9 +75,7 @@ class PathTable {
     }
   };
 
-  size_t HomeOf(const Key& key) const {
-    return ((key.atoms * 0x9e3779b97f4a7c15 + Slot::For(key).ends) * 0xd6e8feb86659fd93) >> shift_;
-  }
+  size_t HomeOf(const Key& key) const { return key.Hash() >> shift_; }
   // The key's slot, from its home on, which it is given if it has none.
   Slot& Claim(const Key& key, size_t at);
   void Reserve(size_t paths);

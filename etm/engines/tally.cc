@@ -25,7 +25,9 @@ void AppendAtoms(Bytes atom_packets, Atoms& atoms) {
 }
 
 Tally::Tally(const TallyPolicy& policy)
-    : policy_(policy), table_(std::bind_front(&Tally::AddCounted, this)) {}
+    : policy_(policy), table_(std::bind_front(&Tally::AddCounted, this)) {
+  if (policy.journal) journal = std::make_unique<JournalWriter>(*policy.journal, ids_);
+}
 
 Tally::Part& Tally::AddPart(const TracedBinary& binary) {
   if (parts_.size() <= binary.index()) parts_.resize(binary.index() + 1);
@@ -92,6 +94,7 @@ void Tally::AddCounted(const PathTable::Key& key, Bytes atom_packets, uint64_t c
 }
 
 void Tally::AddPathBetween(CodeId start, const Atoms& atoms, CodeId next) {
+  if (journal) journal->Add(start, atoms, next);
   scratch_.atoms = atoms;
   AddScratch(start, next, 1);
 }

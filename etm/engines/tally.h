@@ -5,6 +5,7 @@
 
 #include "branchlist/branch_list.h"
 #include "etm/engines/code_ids.h"
+#include "etm/engines/journal_writer.h"
 #include "etm/engines/path_table.h"
 #include "etm/engines/return_stack.h"
 #include "etm/spaces/traced_binary.h"
@@ -17,6 +18,7 @@ struct TallyPolicy {
   SectionFilter wanted;
   SectionFilter keeps_paths;
   size_t max_path_bytes;
+  Journal* journal = nullptr;
   mutable std::atomic<size_t> path_bytes = 0;
 };
 
@@ -27,6 +29,7 @@ class Tally {
 
   Losses losses;  // Those of no binary.
   ReturnStack return_stack;
+  std::unique_ptr<JournalWriter> journal;  // Null unless the order of the paths is wanted.
 
   // Walks the path now, or stores it.
   void AddPath(const TracedBinary& binary, const Path& path, uint64_t count = 1);

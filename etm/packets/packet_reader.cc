@@ -63,7 +63,7 @@ Packet::Type PacketReader::Parse(Packet& packet) {
     case 0x01: return ParseTraceInfo();
     case 0x02:
     case 0x03:
-      ParseTimestamp(packet);
+      packet.timestamp = ParseTimestamp();
       if (header & 1) Continued(3);  // A cycle count.
       return kTimestamp;
     case 0x04: return kTraceOn;
@@ -170,7 +170,7 @@ void PacketReader::ParseAddress(uint8_t aligned_header, bool is_thumb, Packet& p
 }
 
 // Only the low bits that changed are sent. A ninth byte has eight of them.
-void PacketReader::ParseTimestamp(Packet& packet) {
+uint64_t PacketReader::ParseTimestamp() {
   bool more = true;
   for (int shift = 0; more; shift += 7) {
     const uint64_t byte = Byte();
@@ -178,7 +178,14 @@ void PacketReader::ParseTimestamp(Packet& packet) {
     timestamp_ = (timestamp_ & ~(mask << shift)) | (byte & mask) << shift;
     more = byte > mask;
   }
-  packet.timestamp = timestamp_;
+  return timestamp_;
+}
+
+uint64_t PacketReader::TimestampAt(size_t offset) {
+  const size_t later = std::exchange(cursor_.offset, offset + 1);
+  ParseTimestamp();
+  cursor_.offset = later;
+  return timestamp_;
 }
 
 Context PacketReader::ParseContext() {

@@ -37,6 +37,8 @@ class PacketReader {
 
   // Must not be called when done.
   Packet Next();
+  // Reads one that the cursor was moved past.
+  uint64_t TimestampAt(size_t offset);
 
  private:
   // Past the end these read zeros, and Next() notices afterwards.
@@ -51,7 +53,7 @@ class PacketReader {
   Packet::Type ParseTraceInfo();
   Packet::Type ParseException(Packet& packet);
   void ParseAddress(uint8_t aligned_header, bool is_thumb, Packet& packet);
-  void ParseTimestamp(Packet& packet);
+  uint64_t ParseTimestamp();
   Context ParseContext();
   void Remember(uint64_t address) {
     cursor_.history = {address, cursor_.history[0], cursor_.history[1]};

@@ -64,7 +64,7 @@ size_t PathBatch::FindCuts(const TraceUnit& unit, Bytes bytes) {
   const size_t end = std::min(kMostBytes, bytes.size() - std::min(bytes.size(), kLookahead));
   const bool commits = unit.cycle_counts_commit();
   const uint8_t* const packets = bytes.data();
-  std::array<uint8_t, kMostBytes + 2 * sizeof(Lanes)> sizes;
+  uint8_t* const sizes = sizes_.data();
   Cut* cut = cuts_.data();
   uint64_t held = 0;  // The atoms of the last, unfinished byte.
   uint32_t atoms = 0;
@@ -105,7 +105,7 @@ bool PathBatch::Scan(const TraceUnit& unit, Bytes bytes, PacketReader::Cursor& c
     cuts_[count_] = cuts_[count_ - 1];
     size = cuts_[count_].offset + PacketOf(count_ - 1).size;
   }
-  cursor.offset += size;
+  cursor.offset += size_ = size;
 
   uint64_t* newest = std::ranges::reverse_copy(cursor.history, addresses_.data()).out - 1;
   for (const Cut& cut : std::span(cuts_).first(count_)) {
@@ -116,6 +116,15 @@ bool PathBatch::Scan(const TraceUnit& unit, Bytes bytes, PacketReader::Cursor& c
   }
   cursor.history = {newest[0], newest[-1], newest[-2]};
   return is_full;
+}
+
+std::span<const size_t> PathBatch::FindTimestamps() {
+  size_t count = 0;
+  for (size_t at = 0; asides_ && at < size_; at += sizes_[at]) {
+    timestamps_[count] = first_offset_ + at;
+    count += (first_[at] & ~1) == 0x02;
+  }
+  return std::span(timestamps_).first(count);
 }
 
 Packet PathBatch::PacketOf(size_t i) const {

@@ -33,6 +33,8 @@ class PathBatch {
   }
   // How many timestamps and cycle counts it stepped over.
   size_t asides() const { return asides_; }
+  // The offsets of the timestamps among them.
+  std::span<const size_t> FindTimestamps();
 
  private:
   static constexpr size_t kHistory = std::tuple_size_v<AddressHistory>;
@@ -45,7 +47,9 @@ class PathBatch {
   size_t FindCuts(const TraceUnit& unit, Bytes bytes);
 
   const uint8_t* first_ = nullptr;
-  size_t first_offset_ = 0, count_ = 0, asides_ = 0;
+  size_t first_offset_ = 0, size_ = 0, count_ = 0, asides_ = 0;
+  std::array<uint8_t, kMostBytes + 32> sizes_{};  // Of a packet that starts at each byte.
+  std::array<size_t, kMostBytes / 2 + 1> timestamps_{};
   std::array<Cut, kMostBytes + 1> cuts_{};
   std::array<uint64_t, kHistory + kMostBytes> addresses_{};
   std::array<uint8_t, 3 * kMostBytes + sizeof(uint64_t)> atoms_{};  // A packet has up to 24.

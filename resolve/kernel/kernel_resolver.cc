@@ -29,11 +29,14 @@ class KernelResolver::Group {
   }
 
   // Returns what the files explain, at file offsets. The rest goes to the copy, or is lost.
-  std::vector<Section> Resolve(const std::string& kernel_id, const SectionFilter& wanted) {
+  std::vector<Section> Resolve(const std::string& kernel_id, const SectionFilter& wanted,
+                               KernelReadings* readings) {
     const size_t with_sections = results_.size();
     AddCallees(kernel_id);
-    PatchedGraph graph(files_, kernel_);
+    const auto shared_graph = std::make_shared<PatchedGraph>(files_, kernel_);
+    PatchedGraph& graph = *shared_graph;
     Place(graph);
+    if (readings && !readings->graph) KeepReadings(shared_graph, *readings);
     std::vector<Section*> results;
     results.reserve(results_.size());
     for (Section& result : results_) results.push_back(&result);
@@ -55,6 +58,7 @@ class KernelResolver::Group {
     Fit fit{};
     // Each path once. With the copy a hot patch costs nothing, so only another build matters.
     Fit distinct_fit{};
+    KernelReadings::Source* kept = nullptr;
   };
   struct Ambiguous {
     Source* source;
@@ -108,6 +112,17 @@ class KernelResolver::Group {
             graph.NotePathStart({source.binary, *start});
         }
       }
+    }
+  }
+
+  void KeepReadings(std::shared_ptr<PatchedGraph> graph, KernelReadings& readings) {
+    readings.graph = std::move(graph);
+    for (const Section& result : results_) readings.names.push_back(result.label.name());
+    for (Source& source : sources_) {
+      if (source.placements.size() != 1) continue;
+      const auto [entry, is_new] = readings.sources.try_emplace(
+          source.section->label.path, source.binary, source.placements[0]);
+      source.kept = is_new ? &entry->second : nullptr;
     }
   }
 
@@ -218,6 +233,10 @@ class KernelResolver::Group {
     if (copy_.Covers(*source.section) && (has_left || readings.size() > 1))
       return source.for_copy.Add(row.first, row.second);
     counter.Count(readings, row.second);
+    if (const Reading& first = readings[0]; source.kept && counter.CallAlike(readings)) {
+      source.kept->ways.try_emplace(row.first, first.edges, first.finish, first.last,
+                                    first.instructions_of_last, readings.size() == 1);
+    }
     if (!has_left) AddTo(source.fit.fitting, row.second);
   }
 
@@ -275,7 +294,8 @@ const KernelFile* KernelResolver::FileOf(const BinaryName& name) {
 }
 
 std::vector<Section> KernelResolver::Resolve(std::vector<Section> sections, const CopiedText& copy,
-                                             const SectionFilter& wanted) {
+                                             const SectionFilter& wanted,
+                                             KernelReadings* readings) {
   std::set<std::string> kernel_ids;
   bool has_paths = false;
   for (const Section& section : sections) {
@@ -301,7 +321,7 @@ std::vector<Section> KernelResolver::Resolve(std::vector<Section> sections, cons
   }
   std::vector<Section> results;
   for (auto& [id, group] : groups) {
-    for (Section& result : group.Resolve(id, wanted)) {
+    for (Section& result : group.Resolve(id, wanted, readings)) {
       if (!result.IsEmpty()) results.push_back(std::move(result));
     }
   }

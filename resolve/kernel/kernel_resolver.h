@@ -9,6 +9,7 @@
 #include "binary/kernel/copied_text.h"
 #include "binary/kernel/kernel_file.h"
 #include "branchlist/branch_list.h"
+#include "resolve/kernel/kernel_readings.h"
 
 namespace etmprof {
 
@@ -22,9 +23,9 @@ class KernelResolver {
   KernelResolver(BinaryFinder& finder, Warn warn) : finder_(finder), warn_(std::move(warn)) {}
 
   // Takes and gives all the sections of one input. Throws if a binary that is wanted is not the
-  // code that ran.
+  // code that ran. `readings` may be null.
   std::vector<Section> Resolve(std::vector<Section> sections, const CopiedText& copy,
-                               const SectionFilter& wanted);
+                               const SectionFilter& wanted, KernelReadings* readings);
 
  private:
   class Group;

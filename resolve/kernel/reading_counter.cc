@@ -60,6 +60,23 @@ void ReadingCounter::Count(const std::vector<Reading>& readings, uint64_t count)
   if (EndAlike(readings)) CountEnding(readings[0], count);
 }
 
+bool ReadingCounter::CallAlike(const std::vector<Reading>& readings) const {
+  const auto calls_of = [&](const Reading& reading) {
+    std::vector<uint64_t> calls;
+    for (const uint32_t edge : reading.edges) {
+      const PatchedGraph::Exit& exit = graph_.exit(edge / 2);
+      if (edge % 2 && exit.instruction.is_call) calls.push_back(graph_.block(exit.block).end);
+    }
+    return calls;
+  };
+  return std::ranges::all_of(std::span(readings).subspan(1),
+                             [&](const Reading& reading) {
+                               return reading.finish == readings[0].finish &&
+                                      calls_of(reading) == calls_of(readings[0]);
+                             }) &&
+         (readings[0].finish != Reading::Finish::kBranch || EndAlike(readings));
+}
+
 void ReadingCounter::CountRange(KernelPlace first, uint64_t instructions, uint64_t count) {
   Section& section = *sections_[first.binary];
   section.origin |= Origin::kTrace;

@@ -16,6 +16,8 @@ class ReadingCounter {
 
   // Of several readings, only what they have in common is counted. There must be one.
   void Count(const std::vector<Reading>& readings, uint64_t count);
+  // Whether they all make the same calls, and end alike.
+  bool CallAlike(const std::vector<Reading>& readings) const;
   // Call once, after the last path.
   void Finish();
 

@@ -63,7 +63,7 @@ ReadOptions Bare(ByteReader& data, bool is_framed) {
     unit.configr |= 3 << 13;
     unit.idr0 |= 3 << 15;
   }
-  return {.decode = {.piece_size = 512}, .bare = BareTrace{{Program()}, is_framed, unit}};
+  return {.decode = {.piece_size = 512}, .bare = BareTrace{{{Program()}}, is_framed, unit}};
 }
 
 template <bool kIsFramed>

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace etmprof {
+
+// A C++ or Rust symbol as people read it. Any other is returned as it is.
+std::string Demangled(std::string_view symbol);
+
+}  // namespace etmprof

@@ -1,0 +1,119 @@
+// What ran, in order. Stacks need each thread's trace in the order of time, but that is known only
+// once all buffers have been read. So the decoder's workers write down the number of each path as
+// it comes, in a temporary file, and the stacks are worked out from that afterwards.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <deque>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "branchlist/branch_list.h"
+#include "io/spool.h"
+
+namespace etmprof {
+
+// An address in one of a recording's binaries, which are numbered from 1. In binary 0, it is a
+// runtime address that no file is mapped at.
+struct Spot {
+  uint32_t binary = 0;
+  uint64_t address = 0;
+
+  auto operator<=>(const Spot&) const = default;
+};
+
+// One thing that a thread did.
+struct Passage {
+  enum class Kind : uint8_t {
+    kPath,
+    kStop,  // An exception came before the instruction at `to`.
+    kLost,  // Something ran, and it is not known what.
+  };
+
+  Kind kind = Kind::kPath;
+  uint32_t binary = 0;
+  Path path;
+  Spot to;  // Unless the path ends in a gap.
+
+  bool operator==(const Passage&) const = default;
+  template <class Hash>
+  friend Hash AbslHashValue(Hash hash, const Passage& p) {
+    return Hash::combine(std::move(hash), p.kind, p.binary, p.path.start, p.to.address,
+                         p.path.atoms.size(), p.path.atoms.empty() ? 0 : p.path.atoms.words()[0]);
+  }
+};
+
+// Where a piece lies in its recording.
+struct PieceOrder {
+  uint64_t stream = 0;                     // One trace unit's.
+  uint32_t chunk = 0, number = 0;          // The pieces of a chunk are numbered from 0.
+  uint64_t since = 0, until = UINT64_MAX;  // In nanoseconds.
+  bool is_continued = false;               // It goes on exactly where the piece before it ended.
+};
+
+// What one thread ran on one CPU, with no pause, within one piece.
+struct Fragment {
+  enum class End : uint8_t {
+    kUnknown,
+    kAt,       // It was about to run `end`.
+    kLeft,     // The same, just after a branch from another binary.
+    kStopped,  // An exception came there.
+  };
+  static constexpr uint64_t kNoThread = UINT64_MAX;
+
+  uint64_t thread = kNoThread;
+  uint64_t time = 0;  // The first timestamp after its start, if the piece has one.
+  Spot start, end;
+  uint64_t position = 0;  // In the file.
+  uint32_t words = 0;
+  uint32_t losses_before = 0;  // In its piece.
+  End ending = End::kUnknown;
+};
+
+class Journal {
+ public:
+  // A passage's number, or kSpeltOut and then the passage itself.
+  using Word = uint32_t;
+  static constexpr Word kSpeltOut = UINT32_MAX;
+
+  struct Piece {
+    PieceOrder order;
+    std::vector<Fragment> fragments;
+    uint32_t losses = 0;
+  };
+
+  // These three may be called from several threads at once.
+  void NoteBinary(uint32_t number, const SectionLabel& label);
+  // kSpeltOut if there is no room for it, or it is too long to come again.
+  Word NumberOf(const Passage& passage);
+  // The fragments' positions count the words.
+  void Add(Piece piece, std::span<const Word> words);
+
+  static void SpellOut(const Passage& passage, std::vector<Word>& words);
+
+  const std::map<uint32_t, SectionLabel>& binaries() const { return binaries_; }
+  const std::deque<Piece>& pieces() const { return pieces_; }
+  size_t passages() const { return passages_.size(); }
+  void Read(const Fragment& fragment, std::vector<Word>& words) const;
+  const Passage& PassageOf(Word number) const { return passages_[number]; }
+  // Moves `at` past it. The result may be in `scratch`.
+  const Passage& PassageAt(std::span<const Word> words, size_t& at, Passage& scratch) const;
+
+ private:
+  struct ByContent {
+    size_t operator()(const Passage* passage) const { return absl::HashOf(*passage); }
+    bool operator()(const Passage* a, const Passage* b) const { return *a == *b; }
+  };
+
+  std::mutex mutex_;
+  std::map<uint32_t, SectionLabel> binaries_;
+  std::deque<Passage> passages_;
+  absl::flat_hash_map<const Passage*, Word, ByContent, ByContent> numbers_;
+  std::deque<Piece> pieces_;
+  Spool spool_;
+};
+
+}  // namespace etmprof

@@ -1,0 +1,99 @@
+#include "resolve/stacks/outline.h"
+
+#include <algorithm>
+
+#include "binary/instruction.h"
+
+namespace etmprof {
+
+Outline::Outline(const Binary& binary)
+    : file_(*binary.code),
+      code_(file_.CodeByAddress()),
+      symbols_(binary.fullest()),
+      stubs_(file_, symbols_),
+      unwinding_(file_) {}
+
+const FunctionSymbol* Outline::SymbolAt(ElfAddress address) const {
+  const FunctionSymbol* symbol = symbols_.AtOrBefore(address);
+  return symbol && address < symbols_.EndOf(*symbol) ? symbol : nullptr;
+}
+
+std::optional<ElfAddress> Outline::FunctionAt(ElfAddress address) const {
+  if (const FunctionSymbol* symbol = SymbolAt(address)) return symbol->address;
+  const UnwindTable::Function* function = unwinding_.At(address);
+  return function ? std::optional(function->first) : std::nullopt;
+}
+
+std::optional<uint32_t> Outline::OpcodeAt(ElfAddress address) const {
+  const Bytes bytes = code_.From(address.value);
+  return bytes.size() >= 4 ? std::optional(LoadUnaligned<uint32_t>(bytes.data())) : std::nullopt;
+}
+
+void Outline::FindCall(uint64_t offset, Target& target) const {
+  const ElfAddress address = AddressOf(offset);
+  const FunctionSymbol* symbol = symbols_.AtOrBefore(address);
+  const auto decode = file_.machine() == Machine::kAarch64 ? DecodeA64
+                      : symbol && symbol->is_thumb         ? DecodeT32
+                                                           : DecodeA32;
+  for (const uint64_t size : {4, 2}) {
+    const auto opcode = OpcodeAt({address.value - size});
+    const Instruction call = opcode ? decode(*opcode, address.value - size) : Instruction();
+    if (!call.is_call || call.size != size) continue;
+    target.call = offset - size;
+    const ElfAddress callee{call.target & ~1ULL};
+    const auto is_setjmp = [](std::string_view name) {
+      return name.ends_with("setjmp") || name == "getcontext" || name == "swapcontext";
+    };
+    target.follows_setjmp =
+        is_setjmp(stubs_.ImportAt(callee)) ||
+        is_setjmp(stubs_.ImportCalledAt({address.value - size})) ||
+        std::ranges::any_of(symbols_.At(callee), is_setjmp, &FunctionSymbol::name);
+    return;
+  }
+}
+
+const Outline::Target& Outline::TargetAt(uint64_t offset) {
+  const auto [entry, is_new] = targets_.try_emplace(offset);
+  Target& target = entry->second;
+  if (!is_new) return target;
+  const ElfAddress address = AddressOf(offset);
+  FindCall(offset, target);
+  target.is_landing_pad = unwinding_.IsLandingPad(address);
+  const UnwindTable::Function* unwound = unwinding_.At(address);
+  // Where nothing says where functions are, whatever is no return address may be one's entry.
+  target.is_entry =
+      !target.is_landing_pad &&
+      (FunctionAt(address) == address || !stubs_.ImportAt(address).empty() ||
+       (unwound && unwound->first == address) || (!FunctionAt(address) && !target.call));
+  return target;
+}
+
+bool Outline::IsReturn(uint64_t offset) const {
+  return file_.machine() == Machine::kAarch64 &&
+         IsA64Return(OpcodeAt(AddressOf(offset)).value_or(0));
+}
+
+bool Outline::AreInOneFunction(uint64_t a, uint64_t b) const {
+  const ElfAddress first = AddressOf(a), second = AddressOf(b);
+  if (FunctionAt(first) && FunctionAt(first) == FunctionAt(second)) return true;
+  const FunctionSymbol *one = SymbolAt(first), *other = SymbolAt(second);
+  const auto is_cold = [](const FunctionSymbol* symbol) {
+    return symbol->Suffix().find(".cold") != std::string_view::npos;
+  };
+  return one && other && one->SourceName() == other->SourceName() &&
+         (is_cold(one) || is_cold(other));
+}
+
+bool Outline::IsOutermost(uint64_t offset) const {
+  const ElfAddress address = AddressOf(offset);
+  const UnwindTable::Function* function = unwinding_.At(address);
+  const FunctionSymbol* symbol = SymbolAt(address);
+  return (function && function->is_outermost) ||
+         (symbol && (symbol->name == "_start" || symbol->name == "ret_from_fork"));
+}
+
+bool Outline::Catches(uint64_t call, uint64_t landing_pad) const {
+  return unwinding_.LandingPadFor(AddressOf(call)) == AddressOf(landing_pad);
+}
+
+}  // namespace etmprof

@@ -1,0 +1,165 @@
+// A call pushes a frame, and the return to it pops it. Nothing else is taken on trust: a frame goes
+// only if the code shows which one execution went back to, and otherwise the stack is given up.
+// docs/stacks.md has the rules.
+#include "resolve/stacks/shadow_stack.h"
+
+namespace etmprof {
+
+using enum Frame::Kind;
+using enum ShadowStacks::Move::Outcome;
+using Move = ShadowStacks::Move;
+using Stack = ShadowStacks::Stack;
+
+ShadowStacks::ShadowStacks(Router& router) : router_(router) { KeepOnly(kEmpty); }
+
+Stack ShadowStacks::Push(Stack stack, uint32_t caller) {
+  return nodes_.Find({stack, caller}, [&] {
+    const Frame& frame = router_.caller(caller).frame;
+    const Outline* outline = stack == kEmpty ? router_.OutlineOf(frame.binary) : nullptr;
+    const bool is_whole = nodes()[stack].is_whole ||
+                          (outline && frame.kind != kMissing && outline->IsOutermost(frame.offset));
+    return Node{{stack, caller}, nodes()[stack].depth + 1, is_whole};
+  });
+}
+
+bool ShadowStacks::Holds(Stack inner, Stack stack) const {
+  while (nodes()[inner].depth > nodes()[stack].depth) inner = ParentOf(inner);
+  return inner == stack;
+}
+
+Stack ShadowStacks::KeepOnly(Stack stack) {
+  std::vector<uint32_t> callers;
+  for (; stack != kEmpty; stack = ParentOf(stack)) callers.push_back(nodes()[stack].key.caller);
+  nodes_ = {};
+  const Node root{{kEmpty, Route::kNone}};
+  nodes_.Find(root.key, [&] { return root; });
+  for (; !callers.empty(); callers.pop_back()) stack = Push(stack, callers.back());
+  return stack;
+}
+
+std::optional<Stack> ShadowStacks::Unwind(Stack stack, const auto& is_target) const {
+  for (; stack != kEmpty; stack = ParentOf(stack)) {
+    if (is_target(TopOf(stack))) return ParentOf(stack);
+  }
+  return std::nullopt;
+}
+
+Move ShadowStacks::Catch(Stack stack, Spot landing_pad) {
+  const Outline& outline = *router_.OutlineOf(landing_pad.binary);
+  const auto catcher = Unwind(stack, [&](const Caller& caller) {
+    return caller.frame.binary == landing_pad.binary && caller.frame.kind != kMissing &&
+           outline.Catches(caller.frame.offset, landing_pad.address);
+  });
+  return catcher ? Move{*catcher} : Move{stack, kLost};
+}
+
+Move ShadowStacks::LongJump(Stack stack, Spot to) {
+  const Outline& outline = *router_.OutlineOf(to.binary);
+  const auto target = Unwind(stack, [&](const Caller& caller) {
+    return caller.frame.binary == to.binary && caller.frame.kind != kMissing &&
+           (caller.resumes_at == to.address ||
+            outline.AreInOneFunction(caller.frame.offset, to.address));
+  });
+  return target ? Move{*target} : Move{stack, kLost};
+}
+
+Move ShadowStacks::Return(Stack stack, Spot to) {
+  Outline* const outline = router_.OutlineOf(to.binary);
+  if (!outline) {
+    if (stack == kEmpty) return {stack, kLearned, Missing(to.binary)};
+    if (HasOnTop(stack, kMissing)) return {ParentOf(stack)};
+    return {stack, HasOnTop(stack, kInterrupt) ? kFollowed : kContradicted};
+  }
+  const Outline::Target& target = outline->TargetAt(to.address);
+  if (target.is_landing_pad) return Catch(stack, to);
+  if (HasOnTop(stack, kMissing)) stack = ParentOf(stack);  // That code had made a tail call.
+  if (HasOnTop(stack, kCall) && TopOf(stack).resumption() == to) return {ParentOf(stack)};
+  if (target.follows_setjmp) return LongJump(stack, to);
+  // A signal's handler returns to code that asks the kernel to resume.
+  if (!target.call) return {stack, HasOnTop(stack, kInterrupt) ? kFollowed : kLost};
+  if (stack != kEmpty) return {stack, kContradicted};
+  return {stack, kLearned, router_.NumberOf({{kCall, to.binary, *target.call}, to.address})};
+}
+
+Move ShadowStacks::Jump(Stack stack, Spot from, Spot to) {
+  Outline* const outline = router_.OutlineOf(to.binary);
+  // After a callback's tail call, the missing code returns to itself unseen.
+  if (!outline) return {HasOnTop(stack, kMissing) ? ParentOf(stack) : stack};
+  const Outline::Target& target = outline->TargetAt(to.address);
+  if (target.is_entry)
+    return {stack, stack != kEmpty && outline->IsOutermost(to.address) ? kLost : kEntered};
+  if (from.binary == to.binary && outline->AreInOneFunction(from.address, to.address))
+    return {stack};
+  if (target.is_landing_pad) return Catch(stack, to);
+  return target.call ? LongJump(stack, to) : Move{stack};
+}
+
+Move ShadowStacks::ComeFromMissing(Stack stack, Spot from, Spot to) {
+  if (IsInKernel(from) && !IsInKernel(to)) return Resume(stack, to);
+  Outline* const outline = router_.OutlineOf(to.binary);
+  if (!outline) return {stack};
+  const Outline::Target& target = outline->TargetAt(to.address);
+  if (target.is_landing_pad) return Catch(stack, to);
+  if (stack != kEmpty && TopOf(stack).resumption() == to) return {ParentOf(stack)};
+  if (target.is_entry) {
+    return outline->IsOutermost(to.address) ? Move{stack, kLost}
+                                            : Move{Push(stack, Missing(from.binary)), kEntered};
+  }
+  // It may have caught an exception that a callback threw.
+  const auto deeper =
+      Unwind(stack, [&](const Caller& caller) { return caller.resumption() == to; });
+  return deeper && !target.follows_setjmp ? Move{*deeper} : Return(stack, to);
+}
+
+Move ShadowStacks::Resume(Stack stack, Spot to) {
+  if (!HasOnTop(stack, kInterrupt)) return {stack, kLost};
+  // A system call that is restarted runs again. Past a signal's handler, two frames go.
+  for (const Stack top : {stack, ParentOf(stack)}) {
+    if (!HasOnTop(top, kInterrupt) || TopOf(top).frame.binary != to.binary) continue;
+    if (const uint64_t back = TopOf(top).resumes_at - to.address; back == 0 || back == 4)
+      return {ParentOf(top)};
+  }
+  Outline* const outline = router_.OutlineOf(to.binary);
+  if (!outline) return {stack, kLost};
+  if (IsInKernel(to)) {  // It mends a fault by going on elsewhere in the function.
+    const Frame& top = TopOf(stack).frame;
+    const bool is_mended =
+        top.binary == to.binary && outline->AreInOneFunction(top.offset, to.address);
+    return is_mended ? Move{ParentOf(stack)} : Move{stack, kLost};
+  }
+  const bool is_handler =
+      outline->TargetAt(to.address).is_entry && !outline->IsOutermost(to.address);
+  return {stack, is_handler ? kFollowed : kLost};
+}
+
+Move ShadowStacks::Exit(Stack stack, const Route& route) {
+  // Deeper than any real stack, so these calls were never meant to return.
+  constexpr uint32_t kDeepest = 1'000'000;
+  if (nodes()[stack].depth > kDeepest) return {kEmpty, kLost};
+  const Spot to = route.to;
+  switch (route.exit) {
+    case Route::Exit::kOnward: return {stack, kEntered};
+    case Route::Exit::kReturn: return Return(stack, to);
+    case Route::Exit::kJump: return Jump(stack, route.from, to);
+    case Route::Exit::kFromMissing: return ComeFromMissing(stack, route.from, to);
+    case Route::Exit::kStop:
+      // In a kernel that is not at hand, the return from it would not be seen.
+      if (IsInKernel(to) && !router_.OutlineOf(to.binary)) return {stack};
+      return {Push(stack, router_.NumberOf({{kInterrupt, to.binary, to.address}, to.address}))};
+    case Route::Exit::kExceptionReturn:
+      while (HasOnTop(stack, kCall) || HasOnTop(stack, kMissing)) stack = ParentOf(stack);
+      return Resume(stack, to);
+    case Route::Exit::kLost: break;
+  }
+  return {stack, kLost};
+}
+
+Move ShadowStacks::Bridge(Stack stack, const Fragment& before, const Fragment& after) {
+  const Spot from = router_.Placed(before.end), to = router_.Placed(after.start);
+  if (before.ending != Fragment::End::kStopped)
+    return from == to ? Move{stack} : ComeFromMissing(stack, from, to);
+  return IsInKernel(from) && !router_.OutlineOf(from.binary) && from == to ? Move{stack}
+                                                                           : Resume(stack, to);
+}
+
+}  // namespace etmprof

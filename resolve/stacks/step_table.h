@@ -1,0 +1,85 @@
+#pragma once
+
+#include <bit>
+#include <utility>
+#include <vector>
+
+#include "resolve/stacks/journal.h"
+
+namespace etmprof {
+
+// Remembers which stack a passage leads to from a stack, and counts how often it did. Each lookup
+// needs the answer of the one before, so an answer lies in the slot itself, where one load finds
+// it.
+class StepTable {
+ public:
+  struct Step {
+    uint32_t stack = kFree;
+    Journal::Word passage = 0;
+    uint32_t next = 0;
+    uint32_t count = 0;
+  };
+
+  // Takes known steps from `words[at]` on, for as long as there are any.
+  template <bool kCounts>
+  void Run(std::span<const Journal::Word> words, size_t& at, uint32_t& stack) {
+    Step* const slots = slots_.data();
+    const size_t mask = slots_.size() - 1;
+    const int shift = shift_;
+    uint32_t current = stack;
+    size_t i = at;
+    for (; i < words.size(); ++i) {
+      size_t slot = HomeOf(current, words[i], shift);
+      while (!Holds(slots[slot], current, words[i]) && slots[slot].stack != kFree) [[unlikely]]
+        slot = (slot + 1) & mask;
+      if (slots[slot].stack == kFree) [[unlikely]]
+        break;
+      slots[slot].count += kCounts;
+      current = slots[slot].next;
+    }
+    at = i;
+    stack = current;
+  }
+
+  bool is_full() const { return 2 * size_ >= kMostSlots; }
+  void Add(const Step& step) {
+    if (4 * ++size_ > slots_.size() && slots_.size() < kMostSlots) {
+      shift_ -= 2;
+      for (const Step& old : std::exchange(slots_, std::vector<Step>(4 * slots_.size()))) {
+        if (old.stack != kFree) Put(old);
+      }
+    }
+    Put(step);
+  }
+
+  // Calls `take` with each step that was counted, and forgets them all.
+  void Drain(const auto& take) {
+    for (Step& step : slots_) {
+      if (step.count) take(step);
+      step = {};
+    }
+    size_ = 0;
+  }
+
+ private:
+  static constexpr uint32_t kFree = UINT32_MAX;
+  static constexpr size_t kFewestSlots = 1 << 10, kMostSlots = 1 << 20;
+
+  static size_t HomeOf(uint32_t stack, Journal::Word passage, int shift) {
+    return (stack * 0x9e3779b97f4a7c15 + passage * 0xd6e8feb86659fd93) >> shift;
+  }
+  static bool Holds(const Step& step, uint32_t stack, Journal::Word passage) {
+    return ((step.stack ^ stack) | (step.passage ^ passage)) == 0;
+  }
+  void Put(const Step& step) {
+    size_t slot = HomeOf(step.stack, step.passage, shift_);
+    while (slots_[slot].stack != kFree) slot = (slot + 1) & (slots_.size() - 1);
+    slots_[slot] = step;
+  }
+
+  std::vector<Step> slots_ = std::vector<Step>(kFewestSlots);
+  int shift_ = 64 - std::countr_zero(kFewestSlots);
+  size_t size_ = 0;
+};
+
+}  // namespace etmprof
