@@ -3,6 +3,8 @@
 
 #include <fmt/format.h>
 
+#include "cli/flags_command.h"
+
 namespace etmprof {
 namespace {
 
@@ -215,6 +217,23 @@ void AddCheck(CLI::App& app, Flags& flags) {
   command.callback([&] { RunCheck(flags.check); });
 }
 
+void AddFlags(CLI::App& app) {
+  CLI::App& command =
+      *app.add_subcommand("flags",
+                          "clang -O2 $(etmprof flags app.afdo --compiler clang) app.c\n"
+                          "Print a compiler's flags, to trace a build or to use a profile");
+  const CLI::Option* profile = command.add_option("PROFILE")->description(
+      "To use. Without it, the flags for the build to be traced");
+  const CLI::Option* compiler = command.add_option("--compiler")
+                                    ->description("clang, GCC or rustc, as in $CC")
+                                    ->type_name("CC")
+                                    ->required();
+  command.callback([=] {
+    RunFlags(compiler->as<std::string>(),
+             *profile ? std::optional(profile->as<std::string>()) : std::nullopt);
+  });
+}
+
 void AddDeviceFlags(CLI::App& command, DeviceFlags& flags) {
   Scope& scope = flags.options.scope;
   CLI::Option* adb = command.add_flag("--adb", flags.device.over_adb,
@@ -328,6 +347,7 @@ void AddCommands(CLI::App& app, Flags& flags) {
            "Sum branch lists into one",
            flags);
   AddProfile(app, flags);
+  AddFlags(app);
   AddReport(app, flags);
   AddDiff(app, flags);
   AddCheck(app, flags);

@@ -1,13 +1,17 @@
 // The file of GCC's -fauto-profile. docs/gcc.md gives its layout, and what each GCC reads of it.
+#include "profile/gcov_format.h"
+
 #include <fmt/core.h>
 
+#include "profile/builder.h"
+#include "profile/compiler_flags.h"
 #include "profile/format.h"
 #include "profile/sum_sources.h"
 
 namespace etmprof {
 namespace {
 
-constexpr int kOldestGcc = 12, kFirstWithDiscriminators = 13, kFirstWithVersion3 = 16;
+constexpr int kFirstWithDiscriminators = 13;
 
 // GCC 12 drops discriminators and lets a line's last record win, so it gets one: the largest.
 FunctionProfile WithDiscriminatorsUpTo(uint32_t largest, const FunctionProfile& in) {
@@ -114,17 +118,24 @@ class GcovWriter {
 }  // namespace
 
 ProfileFile WriteGcov(std::span<Subject> subjects, const ProfileOptions& options) {
-  ProfileFile file{.usage = {"gcc -O2 -g -fauto-profile=" + options.file}};
+  ProfileFile file;
+  const Compiler builder = BuilderOf(subjects);
   const SourceProfile profile = SumSources(subjects, file.notes);
-  const int gcc =
-      options.gcc_version ? options.gcc_version : std::max(kOldestGcc, profile.gcc_version);
+  int latest = 0;
+  for (const auto& [compiler, code] : profile.code_by_compiler)
+    latest = std::max(latest, compiler.is_gcc() ? compiler.version : 0);
+  const int gcc = options.gcc_version ? options.gcc_version : std::max(kOldestGcc, latest);
   // Only GCC's own discriminators mean anything to it.
-  const bool has_discriminators = std::min(gcc, profile.gcc_version) >= kFirstWithDiscriminators;
-  GcovWriter writer(gcc >= kFirstWithVersion3);
+  const bool has_discriminators = std::min(gcc, latest) >= kFirstWithDiscriminators;
+  GcovWriter writer(GcovVersionFor(gcc) == 3);
   for (const auto& [name, function] : profile.functions)
     writer.Add(name, WithDiscriminatorsUpTo(has_discriminators ? 0xffff : 0, function));
   file.content = writer.Finish();
   file.notes.push_back(fmt::format("It is for GCC {}. --gcc-version chooses another.", gcc));
+  if (builder.is_llvm())
+    file.notes.push_back(
+        fmt::format("The binary is from {}, which needs --format llvm.", builder.name()));
+  file.usage = {CommandForUsing({Compiler::Family::kGcc, gcc}, {ProfileKind::kGcov}, options.file)};
   return file;
 }
 

@@ -1,9 +1,12 @@
 // LLVM's sample profiles, through LLVM's own writer.
 #include <llvm/ProfileData/SampleProfWriter.h>
+#include <llvm/Support/Discriminator.h>
 
 #include <mutex>
 
 #include "io/error.h"
+#include "profile/builder.h"
+#include "profile/compiler_flags.h"
 #include "profile/format.h"
 #include "profile/sum_sources.h"
 
@@ -30,6 +33,20 @@ void Scale(SourceProfile& profile, std::vector<std::string>& notes) {
       "Counts are scaled down by a factor of {}, to fit clang's 32-bit weights.", divisor));
 }
 
+// Before it optimises, clang sums the records that differ only in their flow-sensitive bits. Most
+// are parts of one execution of the line, so that sum is a multiple of the truth.
+void KeepBusiestCopies(FunctionProfile& function) {
+  const auto base_of = [](Location at) {
+    return Location{at.line_offset, at.discriminator & llvm::getN1Bits(llvm::getBaseFSBitEnd())};
+  };
+  for (const auto& [at, copy] : std::exchange(function.lines, {})) {
+    FunctionProfile::Line& line = function.lines[base_of(at)];
+    line.count = std::max(line.count, copy.count);
+    for (const auto& [callee, count] : copy.call_targets) AddTo(line.call_targets[callee], count);
+  }
+  for (auto& entry : function.inlined) KeepBusiestCopies(entry.second);
+}
+
 // `out` refers to the strings of `name` and `in`.
 void Convert(const std::string& name, const FunctionProfile& in, sample::FunctionSamples& out) {
   out.setFunction(sample::FunctionId(name));
@@ -49,27 +66,45 @@ void Convert(const std::string& name, const FunctionProfile& in, sample::Functio
   }
 }
 
-std::string Usage(const Subject& subject, const SourceProfile& profile, bool is_text,
-                  const std::string& file) {
-  if (subject.section->label.role != Role::kUser && !is_text)
-    return fmt::format("make LLVM=1 CLANG_AUTOFDO_PROFILE=\"$(realpath {})\"", file);
-  std::string usage = profile.is_probe_based ? "clang -g -fpseudo-probe-for-profiling"
-                                             : "clang -fdebug-info-for-profiling";
-  if (profile.has_flow_sensitive_discriminators)
-    usage += is_text ? " -mllvm -enable-fs-discriminator -mllvm -profile-isfs"
-                     : " -mllvm -enable-fs-discriminator";
-  return usage + " -fprofile-sample-use=" + file;
+bool HasUniqueName(const std::string& name, const FunctionProfile& function) {
+  return name.find(sample::FunctionSamples::UniqSuffix) != name.npos ||
+         std::ranges::any_of(function.inlined, [](const auto& entry) {
+           return HasUniqueName(entry.first.second, entry.second);
+         });
+}
+
+ProfileKinds KindsOf(const SourceProfile& profile) {
+  using enum ProfileKind;
+  ProfileKinds kinds = {profile.is_probe_based ? kProbes : kLines};
+  if (profile.has_flow_sensitive_discriminators) kinds.insert(kFlowSensitive);
+  if (std::ranges::any_of(profile.functions, [](const auto& entry) {
+        return HasUniqueName(entry.first, entry.second);
+      }))
+    kinds.insert(kUniqueNames);
+  return kinds;
 }
 
 ProfileFile Write(std::span<Subject> subjects, const ProfileOptions& options,
                   sample::SampleProfileFormat format) {
   ProfileFile file;
+  const Compiler builder = BuilderOf(subjects);
   for (Subject& subject : subjects) {
+    if (subject.source.has_flow_sensitive_discriminators && !subject.source.is_probe_based) {
+      for (auto& entry : subject.source.functions) KeepBusiestCopies(entry.second);
+    }
+    subject.source.has_flow_sensitive_discriminators = false;
     for (auto& entry : subject.source.functions) entry.second.RaiseLinesToCalls();
   }
   SourceProfile profile = SumSources(subjects, file.notes);
   Scale(profile, file.notes);
-  file.usage = {Usage(subjects[0], profile, format == sample::SPF_Text, options.file)};
+  if (builder.is_gcc()) {
+    file.notes.emplace_back("The binary is from GCC, which needs --format gcov.");
+  } else if (subjects[0].section->label.role != Role::kUser && format != sample::SPF_Text) {
+    file.usage = {
+        fmt::format("make LLVM=1 CLANG_AUTOFDO_PROFILE=\"$(realpath {})\"", options.file)};
+  } else {
+    file.usage = {CommandForUsing(builder, KindsOf(profile), options.file)};
+  }
 
   sample::SampleProfileMap functions;
   for (const auto& [name, function] : profile.functions) {

@@ -6,6 +6,8 @@
 #include "binary/instruction.h"
 #include "io/error.h"
 #include "io/printable.h"
+#include "profile/builder.h"
+#include "profile/compiler_flags.h"
 #include "profile/format.h"
 #include "symbolize/call_graph.h"
 
@@ -151,10 +153,10 @@ ProfileFile WritePropeller(std::span<Subject> subjects, const ProfileOptions& op
   }
   file.symbol_order = graph.SymbolOrder(hot_sizes);
   file.notes.push_back("With -flto, also link with -Wl,--lto-basic-block-sections=" + options.file);
-  file.usage = {
-      fmt::format("clang -ffunction-sections -fbasic-block-sections=list={0} -fuse-ld=lld "
-                  "-Wl,--no-warn-symbol-ordering -Wl,--symbol-ordering-file={0}{1}",
-                  options.file, kOrderSuffix)};
+  const Compiler builder = BuilderOf(subjects);
+  const Compiler clang = {Compiler::Family::kClang};
+  file.usage = {CommandForUsing(builder.family == clang.family ? builder : clang,
+                                {ProfileKind::kPropeller}, options.file)};
   return file;
 }
 

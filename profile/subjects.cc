@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "io/error.h"
+#include "profile/build_warnings.h"
+#include "profile/builder.h"
 #include "symbolize/before_bolt.h"
 #include "symbolize/missing_binary.h"
 #include "symbolize/probes.h"
@@ -26,8 +28,8 @@ void RequireCounts(const Section& section, BinaryFinder& finder) {
   }
 }
 
-SourceProfile SourceOf(const Subject& subject, const SymbolizeOptions& options,
-                       const BinaryFinder& finder, std::vector<std::string>& warnings) {
+void AddSource(Subject& subject, const SymbolizeOptions& options, const BinaryFinder& finder,
+               std::vector<std::string>& warnings) {
   const Section& section = *subject.section;
   const Binary& binary = subject.execution->binary();
   if (binary.code->machine() == Machine::kOther) {
@@ -36,7 +38,7 @@ SourceProfile SourceOf(const Subject& subject, const SymbolizeOptions& options,
   }
   if (!binary.debug && !options.by_probes) {
     throw Error(
-        "has no debug info in {}. Build it with -g -fdebug-info-for-profiling and add the "
+        "has no debug info in {}. Build it with -g and the rest of `etmprof flags`, and add the "
         "unstripped file with --symdir, or use --format autofdo",
         binary.code->path());
   }
@@ -44,7 +46,7 @@ SourceProfile SourceOf(const Subject& subject, const SymbolizeOptions& options,
       Symbolize(*subject.execution, DebugFiles::Of(binary, finder, options.threads), options);
   if (symbolized.profile.functions.empty()) {
     if (symbolized.problems.empty())
-      symbolized.problems.emplace_back("Build it with -g -fdebug-info-for-profiling");
+      symbolized.problems.emplace_back("Build it with -g and the rest of `etmprof flags`");
     throw Error("has no debug info for the code that ran, in {}: {}",
                 (binary.debug ? binary.debug : binary.code)->path(),
                 fmt::join(symbolized.problems, "; "));
@@ -58,7 +60,11 @@ SourceProfile SourceOf(const Subject& subject, const SymbolizeOptions& options,
         fmt::format("{}: {:.0f}% of what ran has no debug info, and is not in the profile",
                     section.label.path, 100 * symbolized.uncovered));
   }
-  return std::move(symbolized.profile);
+  subject.source = std::move(symbolized.profile);
+  if (options.only_indirect_calls) return;  // It is for GCC.
+  for (const std::string& warning :
+       WarningsOfBuild(symbolized.blind_spots, BuilderOf({&subject, 1})))
+    warnings.push_back(fmt::format("{}: {}", section.label.path, warning));
 }
 
 // A profile holds probes or lines, so in a binary that has both the larger part wins.
@@ -129,7 +135,7 @@ Subject Prepare(const Section& section, const Format& format, const ProfileOptio
                                      .lists_functions = options.symbol_list,
                                      .only_indirect_calls = format.needs == kLines,
                                      .threads = options.threads};
-    subject.source = SourceOf(subject, symbolize, finder, warnings);
+    AddSource(subject, symbolize, finder, warnings);
   }
   return subject;
 }

@@ -1,5 +1,7 @@
 // lld's symbol ordering file: the functions that ran, with callers near their callees.
 #include "io/error.h"
+#include "profile/builder.h"
+#include "profile/compiler_flags.h"
 #include "profile/format.h"
 #include "symbolize/call_graph.h"
 
@@ -18,10 +20,9 @@ ProfileFile WriteSymbolOrder(std::span<Subject> subjects, const ProfileOptions& 
   sizes.reserve(graph.functions.size());
   for (const CallGraph::Function& function : graph.functions)
     sizes.push_back(function.symbol->size);
-  return {.content = graph.SymbolOrder(sizes),
-          .usage = {"clang -ffunction-sections -fuse-ld=lld -Wl,--no-warn-symbol-ordering "
-                    "-Wl,--symbol-ordering-file=" +
-                    options.file}};
+  return {
+      .content = graph.SymbolOrder(sizes),
+      .usage = {CommandForUsing(BuilderOf(subjects), {ProfileKind::kSymbolOrder}, options.file)}};
 }
 
 }  // namespace etmprof

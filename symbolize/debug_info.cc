@@ -41,14 +41,6 @@ std::string_view NameOfOriginal(llvm::StringRef name) {
   return name;
 }
 
-// GCC writes "GNU C++17 12.2.0 -O2".
-Compiler CompilerOf(llvm::StringRef producer) {
-  Compiler compiler{.is_clang = producer.contains_insensitive("clang")};
-  if (producer.consume_front("GNU "))
-    producer.split(' ').second.consumeInteger(10, compiler.gcc_version);
-  return compiler;
-}
-
 // GCC gives none for what it made up, such as a lambda or a coroutine's body, but counts from where
 // that starts.
 void AddMissingDeclarationLines(DebugFunction& function) {
@@ -266,7 +258,7 @@ class DebugInfo::Reader {
   void ReadUnit(llvm::DWARFUnit& skeleton, Unit& unit) {
     const DWARFDie root = dwarf_.FullUnit(skeleton);
     if (!root) return;
-    unit.compiler = CompilerOf(dwarf_.Text(root.find(dwarf::DW_AT_producer)));
+    unit.compiler = Compiler::NamedIn(dwarf_.Text(root.find(dwarf::DW_AT_producer)));
     ReadLines(skeleton, unit);
 
     // Profiles count lines from a function's declaration, which bare line tables leave out.
@@ -285,7 +277,7 @@ class DebugInfo::Reader {
     unit.functions = {};
     const bool is_assembly =
         dwarf::toUnsigned(root.find(dwarf::DW_AT_language), 0) == dwarf::DW_LANG_Mips_Assembler;
-    if (unit.compiler.is_clang && !is_assembly)
+    if (unit.compiler.is_llvm() && !is_assembly)
       Note("some of it has line tables only. Add -fdebug-info-for-profiling, or use -g");
   }
 
@@ -318,7 +310,7 @@ class DebugInfo::Reader {
       name = SymbolOf(name, {ranges[0].LowPC});
     std::ranges::sort(ranges, {}, &llvm::DWARFAddressRange::LowPC);
     for (const auto& range : ranges) AddSpans(range, unit, scopes, function);
-    if (unit.compiler.gcc_version) AddMissingDeclarationLines(function);
+    if (unit.compiler.is_gcc()) AddMissingDeclarationLines(function);
     return function;
   }
 

@@ -7,14 +7,10 @@
 #include <vector>
 
 #include "binary/symbols.h"
+#include "symbolize/compiler.h"
 #include "symbolize/debug_files.h"
 
 namespace etmprof {
-
-struct Compiler {
-  bool is_clang = false;
-  int gcc_version = 0;
-};
 
 // One compiled function, as its debug info describes it.
 struct DebugFunction {

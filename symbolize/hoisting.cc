@@ -45,7 +45,7 @@ std::vector<Step> StepsOf(const DebugFunction& function, const Execution& execut
 
 std::map<ElfAddress, uint64_t> CeilingsOfHoisted(const DebugFunction& function,
                                                  const Execution& execution) {
-  if (!function.compiler.gcc_version) return {};
+  if (!function.compiler.is_gcc()) return {};
   const std::vector<Step> steps = StepsOf(function, execution);
   std::map<Line, uint64_t> busiest;
   for (const Step& step : steps) {

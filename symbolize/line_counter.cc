@@ -27,6 +27,10 @@ void LineCounter::CountUnit(std::span<const DebugInfo::Interval> unit, Arrivals 
       NoteCall(jump);
     if (options_.lists_functions) ListFunctions(interval);
   }
+  std::vector<const DebugFunction*> functions;
+  functions.reserve(entered_.size());
+  for (const auto& entry : entered_) functions.push_back(entry.first);
+  survey_.AddUnit(functions, execution_);
   entered_.clear();
   debug_info_.Forget();
 }
@@ -65,7 +69,6 @@ LineCounter::Places& LineCounter::Enter(const DebugFunction& function) {
   if (!is_new || options_.by_probes) return places;
   if (function.entry && execution_.symbols().At(*function.entry).size() > 1)
     aliased_.emplace_back(*function.entry, function.scopes[0].name);
-  profile_.gcc_version = std::max(profile_.gcc_version, function.compiler.gcc_version);
 
   const auto ceilings = CeilingsOfHoisted(function, execution_);
   std::vector<uint64_t> totals(places.size());
@@ -164,7 +167,7 @@ bool LineCounter::IsProbe(uint32_t discriminator) {
 // clang packs a base discriminator and a duplication factor into one number, unless it uses
 // flow-sensitive discriminators. GCC's are plain numbers.
 bool LineCounter::IsPacked(const DebugFunction& function) const {
-  return function.compiler.is_clang && !profile_.has_flow_sensitive_discriminators;
+  return function.compiler.is_llvm() && !profile_.has_flow_sensitive_discriminators;
 }
 
 Location LineCounter::LocationOf(const DebugFunction& function, uint32_t scope, uint32_t line,

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "symbolize/build_survey.h"
 #include "symbolize/debug_info.h"
 #include "symbolize/execution.h"
 #include "symbolize/source_profile.h"
@@ -36,6 +37,7 @@ class LineCounter {
   const Entries& entries() const { return entries_; }
   // The functions that ran and have several symbols.
   const auto& aliased() const { return aliased_; }
+  const BuildSurvey& survey() const { return survey_; }
   // The bytes of instructions that ran in some function, each as often as it ran.
   __uint128_t covered() const { return covered_; }
 
@@ -68,6 +70,7 @@ class LineCounter {
   SourceProfile profile_;
   std::map<const DebugFunction*, Places> entered_;  // Of the current unit.
   Entries entries_;
+  BuildSurvey survey_;
   std::vector<std::pair<FunctionProfile::Line*, const Execution::Jump*>> calls_;
   std::vector<std::pair<ElfAddress, std::string_view>> aliased_;
   __uint128_t covered_ = 0;

@@ -55,7 +55,7 @@ void SourceProfile::Add(SourceProfile other) {
   functions.merge(other.functions);  // Leaves behind those that both have.
   for (const auto& [name, function] : other.functions) functions[name].Add(function);
   compiled_functions.merge(other.compiled_functions);
-  gcc_version = std::max(gcc_version, other.gcc_version);
+  for (const auto& [compiler, code] : other.code_by_compiler) code_by_compiler[compiler] += code;
   has_flow_sensitive_discriminators |= other.has_flow_sensitive_discriminators;
 }
 

@@ -6,6 +6,8 @@
 #include <set>
 #include <string>
 
+#include "symbolize/compiler.h"
+
 namespace etmprof {
 
 // A place in a function that stays the same when the lines above the function change.
@@ -44,7 +46,7 @@ struct SourceProfile {
   std::set<std::string> compiled_functions;  // Whether they ran or not. Filled in on request.
   bool has_flow_sensitive_discriminators = false;
   bool is_probe_based = false;
-  int gcc_version = 0;  // Of the latest GCC that compiled any of it.
+  std::map<Compiler, double> code_by_compiler;  // Bytes of instructions executed.
 
   // For another binary: functions of the same name are summed.
   void Add(SourceProfile other);

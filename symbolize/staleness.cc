@@ -1,12 +1,10 @@
 #include "symbolize/staleness.h"
 
-#include <llvm/IR/DiagnosticHandler.h>
-#include <llvm/IR/LLVMContext.h>
 #include <llvm/ProfileData/SampleProfReader.h>
-#include <llvm/Support/VirtualFileSystem.h>
 
 #include "io/error.h"
 #include "symbolize/debug_info.h"
+#include "symbolize/llvm_profile_file.h"
 #include "symbolize/probes.h"
 
 namespace etmprof {
@@ -40,26 +38,9 @@ void Weigh(const sample::FunctionSamples& function, std::map<sample::FunctionId,
   }
 }
 
-// Otherwise LLVM prints its complaint and exits.
-struct Silence : llvm::DiagnosticHandler {
-  bool handleDiagnostics(const llvm::DiagnosticInfo&) override { return true; }
-};
-
-}  // namespace
-
-Staleness MeasureStaleness(Bytes profile, std::span<const Build> builds) {
-  llvm::LLVMContext context;
-  context.setDiagnosticHandler(std::make_unique<Silence>());
-  auto buffer = llvm::MemoryBuffer::getMemBufferCopy(AsText(profile));
-  auto reader =
-      sample::SampleProfileReader::create(buffer, context, *llvm::vfs::getRealFileSystem());
-  if (const std::error_code error = reader ? (*reader)->read() : reader.getError())
-    throw Error(
-        "cannot be read as an LLVM sample profile ({}). Write it again with `etmprof profile`",
-        error.message());
-
+Staleness Measure(sample::SampleProfileReader& reader, std::span<const Build> builds) {
   std::map<sample::FunctionId, double> weights;
-  for (const auto& entry : (*reader)->getProfiles()) Weigh(entry.second, weights);
+  for (const auto& entry : reader.getProfiles()) Weigh(entry.second, weights);
   double total = 0, matching = 0;
   for (const auto& entry : weights) total += entry.second;
   if (total == 0) throw Error("has no counts. Write it again with `etmprof profile`");
@@ -76,6 +57,14 @@ Staleness MeasureStaleness(Bytes profile, std::span<const Build> builds) {
   staleness.matching_share = matching / total;
   std::ranges::stable_sort(staleness.gone, std::greater(),
                            [](const auto& row) { return row.second; });
+  return staleness;
+}
+
+}  // namespace
+
+Staleness MeasureStaleness(Bytes profile, std::span<const Build> builds) {
+  Staleness staleness;
+  ReadLlvmProfile(profile, [&](auto& reader) { staleness = Measure(reader, builds); });
   return staleness;
 }
 

@@ -76,7 +76,6 @@ void JoinProfiles(const Counters& counters, SourceProfile& whole) {
     whole.functions.merge(part.functions);
     for (auto& [name, function] : part.functions) Join(whole.functions[name], function);
     whole.compiled_functions.merge(part.compiled_functions);
-    whole.gcc_version = std::max(whole.gcc_version, part.gcc_version);
   }
 }
 
@@ -137,6 +136,10 @@ Symbolized Symbolize(const Execution& execution, const DebugFiles& files,
   for (auto& [name, function] : profile.functions) DropAmbiguous(function);
   ShareWithFoldedFunctions(counters, execution.symbols(), profile);
 
+  BuildSurvey survey;
+  for (const auto& counter : counters) survey.Add(counter->survey());
+  profile.code_by_compiler = survey.code_by_compiler();
+
   std::set<std::string> problems;
   for (const auto& counter : counters)
     problems.insert(counter->debug_info().problems().begin(),
@@ -144,7 +147,8 @@ Symbolized Symbolize(const Execution& execution, const DebugFiles& files,
   KeepFirstProblems(problems);
   return {std::move(profile),
           options.by_probes ? 0 : UncoveredShare(execution, counters),
-          {problems.begin(), problems.end()}};
+          {problems.begin(), problems.end()},
+          options.by_probes ? BuildSurvey::BlindSpots() : survey.blind_spots()};
 }
 
 }  // namespace etmprof

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "symbolize/build_survey.h"
 #include "symbolize/debug_files.h"
 #include "symbolize/execution.h"
 #include "symbolize/source_profile.h"
@@ -20,6 +21,7 @@ struct Symbolized {
   // The share of the executed code that no function's debug info covers, from 0 to 1.
   double uncovered = 0;
   std::vector<std::string> problems;
+  BuildSurvey::BlindSpots blind_spots;
 };
 
 // docs/llvm-profiles.md gives the rules.

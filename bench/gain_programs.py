@@ -1,0 +1,71 @@
+"""The real programs that gain.py builds, and what each is given to do."""
+
+from typing import NamedTuple
+
+
+class Program(NamedTuple):
+    """In its words, {src} is the package's source and {workloads} is bench/workloads."""
+
+    package: str  # Debian's source package.
+    sources: str  # Patterns of files.
+    flags: str
+    training: str  # Arguments. A number of rounds follows them.
+    measured: str
+    counted_rounds: int  # Some tens of millions of instructions.
+    timed_rounds: int  # About a tenth of a second.
+    prepare: str = ""  # A shell command that generates sources, in {generated}.
+
+    @property
+    def is_cpp(self) -> bool:
+        return ".cc" in self.sources
+
+
+PROGRAMS = {
+    "lua": Program(
+        "lua5.4",
+        "{src}/src/l[!u]*.c {src}/src/lua.c {src}/src/lundump.c {src}/src/lutf8lib.c",
+        # Its hashes and its sort are otherwise seeded by the clock.
+        "-DLUA_USE_POSIX -Dluai_makeseed(L)=0 -Dl_randomizePivot()=0",
+        "{workloads}/lua.lua 11",
+        "{workloads}/lua.lua 21",
+        6,
+        80,
+    ),
+    "sqlite": Program(
+        "sqlite3",
+        "{generated}/sqlite3.c {workloads}/sqlite.c",
+        "-I{generated} -DSQLITE_THREADSAFE=0 -DSQLITE_OMIT_LOAD_EXTENSION",
+        "11",
+        "21",
+        4,
+        25,
+        prepare="{src}/configure --disable-tcl && make sqlite3.c",
+    ),
+    "pugixml": Program(
+        "pugixml",
+        "{src}/src/pugixml.cpp {workloads}/pugixml.cc",
+        "-I{src}/src",
+        "11",
+        "21",
+        10,
+        150,
+    ),
+    "zstd": Program(
+        "libzstd",
+        "{src}/lib/common/*.c {src}/lib/compress/*.c {src}/lib/decompress/*.c {workloads}/zstd.c",
+        "-I{src}/lib -DZSTD_DISABLE_ASM -DDYNAMIC_BMI2=0",
+        "{src}/lib/zstd.h",
+        "{src}/doc/zstd_compression_format.md",
+        1,
+        20,
+    ),
+    "harfbuzz": Program(
+        "harfbuzz",
+        "{src}/src/harfbuzz.cc {workloads}/harfbuzz.cc",
+        "-I{src}/src -fno-exceptions -fno-rtti -DHB_NO_MT",
+        "{src}/perf 0 40",
+        "{src}/perf 300 40",
+        1,
+        15,
+    ),
+}

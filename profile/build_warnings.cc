@@ -1,0 +1,33 @@
+#include "profile/build_warnings.h"
+
+#include <fmt/core.h>
+
+#include "profile/compiler_flags.h"
+
+namespace etmprof {
+
+std::vector<std::string> WarningsOfBuild(const BuildSurvey::BlindSpots& spots, Compiler builder) {
+  constexpr double kWorthRebuilding = 0.1;
+  std::vector<std::string> warnings;
+  const auto warn = [&](double share, std::string_view what, std::string_view remedy) {
+    if (share > kWorthRebuilding)
+      warnings.push_back(fmt::format("{:.0f}% of {}. {}", 100 * share, what, remedy));
+  };
+  warn(spots.indirect_calls_without_line,
+       "the indirect calls that ran have no source line, since clang merged them, and it cannot "
+       "promote them",
+       builder.version >= kFirstClangThatKeepsMergedLines
+           ? "Add -mllvm -pick-merged-source-locations to both builds"
+           : fmt::format(
+                 "With clang {} or later, add -mllvm -pick-merged-source-locations to both builds",
+                 kFirstClangThatKeepsMergedLines));
+  warn(spots.code_without_discriminators,
+       "what ran is on lines whose branches the profile cannot tell apart",
+       "Add -fdebug-info-for-profiling to both builds");
+  warn(spots.code_in_namesakes,
+       "what ran is in static functions that share a name, and so share their counts",
+       "Add -funique-internal-linkage-names to both builds");
+  return warnings;
+}
+
+}  // namespace etmprof
