@@ -181,6 +181,7 @@ void AddReport(CLI::App& app, Flags& flags) {
   AddListing(command, report);
   command.callback([&] {
     flags.read.output = report.html;
+    flags.read.keeps_stacks |= !report.callers_of.empty();
     RunReport(flags.read, report);
   });
 }

@@ -12,22 +12,48 @@
 namespace etmprof {
 namespace {
 
+// A function that a flag can name.
+struct Candidate {
+  size_t index;
+  std::string_view name, symbol;
+};
+
 // Those with exactly this name, if there are any, and otherwise those that have it in their name.
-std::vector<size_t> FunctionsNamed(const Overview& overview, const std::string& name) {
+std::vector<size_t> Named(const std::vector<Candidate>& candidates, const std::string& wanted) {
   std::vector<size_t> exact, partial;
+  for (const auto& [index, name, symbol] : candidates) {
+    if (symbol == wanted || name == wanted || name.starts_with(wanted + "("))
+      exact.push_back(index);
+    if (name.find(wanted) != name.npos) partial.push_back(index);
+  }
+  return exact.empty() ? partial : exact;
+}
+
+std::vector<size_t> FunctionsNamed(const Overview& overview, const std::string& name) {
+  std::vector<Candidate> candidates;
   for (size_t i = 0; i < overview.functions.size(); ++i) {
     const Overview::Function& f = overview.functions[i];
-    if (!f.symbol) continue;
-    if (f.symbol->name == name || f.name == name || f.name.starts_with(name + "("))
-      exact.push_back(i);
-    if (f.name.find(name) != name.npos) partial.push_back(i);
+    if (f.symbol) candidates.push_back({i, f.name, f.symbol->name});
   }
-  if (partial.empty() && exact.empty())
+  std::vector<size_t> named = Named(candidates, name);
+  if (named.empty())
     throw Error(
         "no function that ran has '{}' in its name. `etmprof report --top 1000` lists them; they "
         "need --symdir",
         name);
-  return exact.empty() ? partial : exact;
+  return named;
+}
+
+std::vector<size_t> FramesNamed(const StackTotals& stacks, const std::string& name) {
+  std::vector<Candidate> candidates;
+  for (size_t i = 0; i < stacks.functions.size(); ++i) {
+    const CallTree::Function& f = stacks.tree.functions[i];
+    if (stacks.functions[i].inclusive) candidates.push_back({i, f.name, f.linkage_name});
+  }
+  std::ranges::stable_sort(candidates, std::greater(), [&](const Candidate& candidate) {
+    return stacks.functions[candidate.index].inclusive;
+  });
+  return Named(candidates, name);
 }
 
 // Those that --annotate names, or for JSON beside a page the hottest.
@@ -59,9 +85,17 @@ void AddAnnotations(const std::vector<size_t>& chosen, const ReportFlags& flags,
   }
 }
 
-std::vector<Callers> CallersOfNamed(const Overview& overview, const ReportFlags& flags) {
+std::vector<Callers> CallersOfNamed(const Overview& overview,
+                                    const std::optional<StackTotals>& stacks,
+                                    const ReportFlags& flags) {
   std::vector<Callers> all;
   if (flags.callers_of.empty()) return all;
+  if (stacks) {
+    const std::vector<size_t> frames = FramesNamed(*stacks, flags.callers_of);
+    for (const size_t index : FirstOf(frames, flags.rows))
+      all.push_back(CallersInStacks(*stacks, index));
+    if (!all.empty()) return all;
+  }
   const std::vector<size_t> named = FunctionsNamed(overview, flags.callers_of);
   for (const size_t index : FirstOf(named, flags.rows)) all.push_back(FlatCallers(overview, index));
   return all;
@@ -89,15 +123,18 @@ void RunReport(const Request& read, const ReportFlags& flags) {
   if (read.demands.every_binary) RequireEveryBinary(list, pipeline.finder());
   const auto binaries = ExaminedBinary::AllIn(list, pipeline.finder());
   Overview overview(binaries);
-  const std::vector<Callers> callers = CallersOfNamed(overview, flags);
+  std::optional<StackTotals> stacks;
+  if (list.HasStacks() && !(flags.html.empty() && flags.callers_of.empty()))
+    std::ranges::for_each(stacks.emplace(overview).tree.problems, pipeline.observer().on_warning);
+  const std::vector<Callers> callers = CallersOfNamed(overview, stacks, flags);
 
   Annotator annotator(flags.source_folders);
   const std::vector<size_t> annotated = FunctionsToAnnotate(overview, flags);
   AddAnnotations(annotated, flags, annotator, overview);
   std::string page;
   if (!flags.html.empty()) {
-    page =
-        ReportPage(ProfileForPage(session, list, overview), annotated, flags.given_rows, annotator);
+    page = ReportPage(ProfileForPage(session, list, overview), stacks, annotated, flags.given_rows,
+                      annotator);
   }
 
   for (const auto& source : annotator.SourcesRead()) pipeline.destinations().NoteRead(source);

@@ -41,7 +41,7 @@ std::string TableText(std::string_view title, const std::vector<Callers::Functio
                           colours.Paint(Colour::kCyan, Percent(*inclusive, *subject.inclusive)),
                           Grouped(*inclusive));
     }
-    text += fmt::format("{:>13}  {}", Grouped(calls), ShortName(name));
+    text += fmt::format("{:>13}  {}", calls ? Grouped(calls) : "-", ShortName(name));
     if (binary) {
       text += "  " + colours.Paint(Colour::kDim,
                                    Printable(overview.binaries[*binary].examined->FileName()));
@@ -73,6 +73,22 @@ Callers FlatCallers(const Overview& overview, size_t function) {
           BusiestFirst(overview, callers), BusiestFirst(overview, callees)};
 }
 
+Callers CallersInStacks(const StackTotals& stacks, size_t function) {
+  const auto described = [&](size_t index, const auto& counts) -> Callers::Function {
+    const CallTree::Function& named = stacks.tree.functions[index];
+    return {named.name, named.linkage_name, stacks.functions[index].binary, counts.calls,
+            counts.inclusive};
+  };
+  Callers found{described(function, stacks.functions[function]), stacks.functions[function].own};
+  for (const StackTotals::Edge& edge : stacks.edges) {
+    if (edge.callee == function) found.callers.push_back(described(edge.caller, edge));
+    if (edge.caller == function) found.callees.push_back(described(edge.callee, edge));
+  }
+  std::ranges::stable_sort(found.callers, std::greater(), &Callers::Function::inclusive);
+  std::ranges::stable_sort(found.callees, std::greater(), &Callers::Function::inclusive);
+  return found;
+}
+
 std::string CallersText(std::span<const Callers> all, const Overview& overview, size_t rows,
                         const Colours& colours) {
   std::string text;
@@ -86,6 +102,11 @@ std::string CallersText(std::span<const Callers> all, const Overview& overview, 
       text += ", in " + Printable(overview.binaries[*function.binary].examined->section.label.path);
     text += "\n" + TableText("Callers", callers, function, overview, rows, colours) +
             TableText("Callees", callees, function, overview, rows, colours);
+  }
+  if (!all.empty() && !all[0].function.inclusive) {
+    text +=
+        "\nInclusive counts need stacks: give the recordings, or lists that `etmprof decode "
+        "--stacks` made.\n";
   }
   return text;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "report/colours.h"
-#include "report/overview.h"
+#include "report/stack_totals.h"
 
 namespace etmprof {
 
@@ -23,6 +23,8 @@ struct Callers {
 
 // From the flat counts. `function` is an index in the overview.
 Callers FlatCallers(const Overview& overview, size_t function);
+// `function` is an index in the tree.
+Callers CallersInStacks(const StackTotals& stacks, size_t function);
 
 std::string CallersText(std::span<const Callers> all, const Overview& overview, size_t rows,
                         const Colours& colours);

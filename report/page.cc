@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "report/page_code.h"
 #include "report/summary_json.h"
 #include "report/wording.h"
 
@@ -11,7 +12,6 @@ namespace {
 
 constexpr std::string_view kPage =
 #include "report/page/page.inc"
-#include "report/page_code.h"
     ;
 
 // Rows without keys, which would be most of the file.
@@ -46,6 +46,48 @@ Json ProfileJson(const PageProfile& profile, const std::vector<std::optional<siz
               return Json::array({site.caller, Hex(site.address.value), int{site.is_indirect},
                                   site.count, OrNull(site.callee), OrNull(site.stub)});
             }));
+  return json;
+}
+
+// No node is larger than its parent, and a tie goes to the earlier, so each one's parent is kept.
+void AddLargestNodes(const StackTotals& stacks, Json& json) {
+  constexpr size_t kMostNodes = 50'000;
+  const std::vector<CallTree::Node>& nodes = stacks.tree.nodes;
+  std::vector<uint32_t> order(nodes.size()), numbers(nodes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](uint32_t i) { return stacks.inclusive[i]; });
+  uint32_t number = 0;
+  json["nodes"] =
+      Table({"parent", "function", "inclusive", "calls"},
+            Each(FirstOf(order, kMostNodes), [&](uint32_t i) {
+              const auto& [parent, function, own, calls] = nodes[i];
+              numbers[i] = number++;
+              return Json::array({parent == CallTree::kNoParent ? Json() : Json(numbers[parent]),
+                                  function, stacks.inclusive[i], calls});
+            }));
+  json["all_nodes"] = nodes.size();
+  json["largest_left_out"] = nodes.size() > kMostNodes ? stacks.inclusive[order[kMostNodes]] : 0;
+}
+
+// The sums are of the whole tree, though only part of it may be in the page.
+Json StacksJson(const StackTotals& stacks, const BranchList& list) {
+  Json json = {{"instructions", stacks.instructions},
+               {"whole_share", 1.0 * list.InstructionsWithWholeStacks() /
+                                   std::max<uint64_t>(1, list.TotalInstructions())}};
+  json["functions"] =
+      Table({"function", "own", "inclusive", "calls", "name", "short_name", "symbol", "binary"},
+            Each(stacks.functions, [&](const StackTotals::Function& f) {
+              if (f.flat) return Json::array({*f.flat, f.own, f.inclusive});
+              const CallTree::Function& named = stacks.tree.functions[&f - stacks.functions.data()];
+              return Json::array({Json(), f.own, f.inclusive, f.calls, named.name,
+                                  Shortened(named.name), named.linkage_name, OrNull(f.binary)});
+            }));
+  json["edges"] =
+      Table({"caller", "callee", "inclusive", "calls"},
+            Each(stacks.edges, [](const StackTotals::Edge& edge) {
+              return Json::array({edge.caller, edge.callee, edge.inclusive, edge.calls});
+            }));
+  AddLargestNodes(stacks, json);
   return json;
 }
 
@@ -111,13 +153,15 @@ std::string PageWith(const Json& data, const PageCode& code) {
 
 }  // namespace
 
-std::string ReportPage(const PageProfile& profile, const std::vector<size_t>& named,
-                       std::optional<size_t> most_functions, Annotator& annotator) {
+std::string ReportPage(const PageProfile& profile, const std::optional<StackTotals>& stacks,
+                       const std::vector<size_t>& named, std::optional<size_t> most_functions,
+                       Annotator& annotator) {
   CodeChoice choice{named, HottestFirst(profile.overview), most_functions};
   if (!most_functions) PromoteIndirectCallers(profile.overview, choice.wanted);
   PageCode code(annotator);
-  const auto lines = code.Add(profile.overview, choice, 1);
-  return PageWith({{"profiles", Json::array({ProfileJson(profile, lines)})}}, code);
+  Json json = ProfileJson(profile, code.Add(profile.overview, choice, 1));
+  if (stacks) json["stacks"] = StacksJson(*stacks, profile.list);
+  return PageWith({{"profiles", Json::array({std::move(json)})}}, code);
 }
 
 std::string DiffPage(const std::array<PageProfile, 2>& sides, const Comparison& comparison,

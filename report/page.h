@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/comparison.h"
-#include "report/overview.h"
+#include "report/stack_totals.h"
 
 namespace etmprof {
 
@@ -16,8 +16,9 @@ struct PageProfile {
 
 // It holds the code of the `named` functions, and of the hottest: `most_functions`, or else as many
 // as fit.
-std::string ReportPage(const PageProfile& profile, const std::vector<size_t>& named,
-                       std::optional<size_t> most_functions, Annotator& annotator);
+std::string ReportPage(const PageProfile& profile, const std::optional<StackTotals>& stacks,
+                       const std::vector<size_t>& named, std::optional<size_t> most_functions,
+                       Annotator& annotator);
 
 // It holds the code of the functions that moved most: `most_functions`, or else as many as fit.
 std::string DiffPage(const std::array<PageProfile, 2>& sides, const Comparison& comparison,

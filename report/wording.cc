@@ -6,23 +6,9 @@
 #include "io/printable.h"
 
 namespace etmprof {
+namespace {
 
-std::string Grouped(uint64_t count) { return fmt::format("{}", fmt::group_digits(count)); }
-
-std::string Percent(double part, double whole) {
-  return whole ? fmt::format("{:5.1f}%", 100 * part / whole) : "     -";
-}
-
-std::string AndMore(size_t rows) {
-  return fmt::format("  and {} more: see --top or --json", Grouped(rows));
-}
-
-std::string Quantity(uint64_t count, std::string_view plural) {
-  if (count == 1) plural.remove_suffix(1);
-  return fmt::format("{} {}", fmt::group_digits(count), plural);
-}
-
-std::string ShortName(std::string_view name) {
+std::string WithoutArguments(std::string_view name) {
   constexpr size_t kLongest = 70;
   if (name.size() <= kLongest) return Printable(name);
   // These have brackets that enclose no arguments.
@@ -43,6 +29,34 @@ std::string ShortName(std::string_view name) {
     if (c == '<' || c == '(') ++depth;
   }
   return Printable(depth == 0 ? outer : name);
+}
+
+}  // namespace
+
+std::string Grouped(uint64_t count) { return fmt::format("{}", fmt::group_digits(count)); }
+
+std::string Percent(double part, double whole) {
+  return whole ? fmt::format("{:5.1f}%", 100 * part / whole) : "     -";
+}
+
+std::string AndMore(size_t rows) {
+  return fmt::format("  and {} more: see --top or --json", Grouped(rows));
+}
+
+std::string Quantity(uint64_t count, std::string_view plural) {
+  if (count == 1) plural.remove_suffix(1);
+  return fmt::format("{} {}", fmt::group_digits(count), plural);
+}
+
+std::string ShortName(std::string_view name) {
+  // A suffix such as (.cold) is kept. What -funique-internal-linkage-names adds says nothing.
+  if (const size_t at = name.rfind(" (."); at != name.npos && name.ends_with(')')) {
+    static const RE2 kUnique(R"(\.__uniq\.\d+)");
+    std::string suffix(name.substr(at));
+    RE2::Replace(&suffix, kUnique, "");
+    return WithoutArguments(name.substr(0, at)) + (suffix == " ()" ? "" : Printable(suffix));
+  }
+  return WithoutArguments(name);
 }
 
 }  // namespace etmprof

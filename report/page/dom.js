@@ -56,7 +56,7 @@ export function table(columns, rows, firstRows = 100) {
     return body.rows[shown];
   };
   const more = make('button.more.unfolds', {onclick: () => focusLinkIn(add(500))});
-  add(firstRows);
+  add(rows.length > firstRows + 2 ? firstRows : rows.length);
   return make('div', {}, make('table', {}, headings(columns), body), more);
 }
 

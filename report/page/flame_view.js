@@ -45,6 +45,16 @@ function boundNote({nodes, all_nodes, largest_left_out}) {
   );
 }
 
+function wholeStacksNote({whole_share}) {
+  const share = percent(Math.floor(1000 * whole_share), 1000);
+  return (
+    whole_share < 1 &&
+    note(
+      `${share} of the instructions have a whole stack. Where the trace did not show the outer frames, they are [unknown].`,
+    )
+  );
+}
+
 function graphView(stacks, values) {
   const root = treeOf(stacks),
     zoomed = stacks.nodes[values.zoom - 1] || root;
@@ -122,6 +132,7 @@ function graphView(stacks, values) {
         details,
         graph,
         help,
+        wholeStacksNote(stacks),
         boundNote(stacks),
       ),
     ],

@@ -9,6 +9,7 @@ import pytest
 from selenium.webdriver import Keys
 
 from browser import chromium
+from call_shapes import trace_call_shapes
 from consumers import PROFILING, PROGRAM, trace
 from counts import read_truth
 from many_functions import many_functions
@@ -311,20 +312,94 @@ def test_users_text_stays_text(browser, traced):
     assert f"  sink = 8;  // {ODD}" in [row[-1] for row in browser.rows(SOURCE_ROWS)]
 
 
-def test_the_page_is_bounded_with_50_000_functions(browser):
-    Path("app.s").write_text(many_functions(50_000, 16))
+def test_the_page_is_bounded_in_code_and_in_contexts(browser):
+    Path("app.s").write_text(many_functions(26_000, 24))
     run(*CLANG, "app.s", "-nostdlib++", "-o", "app")
     encode("app", capture("app"))
-    open_report(browser, "app.data", "--symdir", "symdir", "--binary", "/app$")
-    assert Path("page.html").stat().st_size < 25e6 and "to bound its size" in browser.text()
+    open_report(browser, "app.data", "--symdir", "symdir", "--binary", "/app$", "--stacks")
+    assert Path("page.html").stat().st_size < 20e6 and "to bound its size" in browser.text()
     browser.press("/")
     assert browser.script("return document.querySelectorAll('*').length") < 5000
-    browser.press("f4999")
-    assert browser.texts(NAMES) == ["f4999", *(f"f4999{digit}" for digit in range(10))]
-    browser.click(NAMES, "f49999")
-    assert "--annotate f49999" in browser.text()
+    browser.press("f2599")
+    assert browser.texts(NAMES) == ["f2599", *(f"f2599{digit}" for digit in range(10))]
+    browser.click(NAMES, "f25999")
+    assert "--annotate f25999" in browser.text()
     browser.click(f"{card('Callees')} a", "leaf")
-    assert "50,000 calls" in browser.texts(".figures div")
+    assert "26,000 calls" in browser.texts(".figures div")
+    browser.click("nav a", "Flame graph")
+    assert re.search(r"the 50,000 largest of 52,0\d\d contexts.*--format folded", browser.text())
+
+
+@pytest.fixture(scope="module")
+def stacked(tmp_path_factory):
+    """A page with stacks, and the true inclusive counts."""
+    with chdir(tmp_path_factory.mktemp("stacked")):
+        true = trace_call_shapes()
+        etmprof(
+            "report",
+            "app.data",
+            "--symdir=symdir",
+            "--binary=/app$",
+            "--stacks",
+            "--html=page.html",
+        )
+        return Path("page.html").absolute(), true
+
+
+def frame(name):
+    return f".flame a[aria-label='{name}']"
+
+
+def test_the_flame_graph_zooms_and_searches_with_addresses(browser, stacked):
+    page, true = stacked
+
+    def share(name):
+        return pytest.approx(
+            browser.find(frame(name)).rect["width"] / browser.find(".flame").rect["width"],
+            abs=0.003,
+        )
+
+    browser.open(page)
+    browser.click("nav a", "Flame graph")
+    browser.click(frame("main"))
+    assert share("Often") == true["Often"] / true["main"] and len(browser.texts(frame("Deep"))) == 6
+    browser.click(frame("Seldom"))
+    browser.press("/", "deep ")
+    for _ in range(2):
+        assert share("Deep") == true["Deep"] / true["Seldom"] and not browser.texts(frame("Often"))
+        assert browser.texts(".match") == browser.texts(frame("Deep"))
+        assert f"{100 * true['Deep'] / true['Seldom']:.1f}% of this zoom matches" in browser.text()
+        browser.open(browser.driver.current_url)
+    browser.click(frame("main"))
+    browser.go("back")
+    assert share("Seldom") == 1
+
+
+def test_the_keyboard_walks_the_flame_graph_to_a_function(browser, stacked):
+    page, true = stacked
+    larger, smaller = sorted(["Often", "Seldom"], key=true.get, reverse=True)
+    browser.open(page.as_uri() + "#/flame")
+    for _ in range(10):
+        if browser.focused() != larger:
+            browser.press(Keys.DOWN)
+    browser.press(Keys.RIGHT, Keys.ENTER)
+    assert browser.text(".details").startswith(smaller) and not browser.texts(frame(larger))
+    assert f"{true[smaller]:,} instructions" in browser.text(".details")
+    browser.press(Keys.UP, "o")
+    assert browser.text(SUBJECT) == "main"
+    assert [row[:3] for row in browser.rows(f"{card('Callees')} tbody tr")] == [
+        [f"{name} app", "1", f"{true[name]:,}"] for name in (larger, smaller)
+    ]
+    browser.click("td a", "Often")
+    browser.click("td a", "Inlined")
+    assert "always inlined" in browser.text()
+    browser.click(".subject a")
+    assert browser.texts(".match") == ["Inlined"]
+
+
+def test_without_stacks_the_flame_graph_names_the_flag(page):
+    page.click("nav a", "Flame graph")
+    assert "report --stacks" in page.text()
 
 
 @pytest.mark.parametrize("new_source", [SWITCH, "\n" + SWITCH + "int other;"], ids=["one", "two"])

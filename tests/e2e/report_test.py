@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from call_shapes import LEAF_CALLS, trace_call_shapes
 from consumers import PROFILING, trace
 from counts import read_truth
 from switch import SWITCH, run_of
@@ -85,11 +86,49 @@ def test_what_was_lost_is_said():
     assert "libc.so.6" in etmprof("report", *APP, "--strict", status=1).stderr
 
 
+def test_callers_have_inclusive_counts_with_recursion_counted_once():
+    true = trace_call_shapes()
+    etmprof("decode", *APP, "--stacks", "-o", "stacks.blist")
+
+    def neighbours(name, source="app.data"):
+        result = etmprof("report", source, "--symdir=symdir", "--json", "--callers", name)
+        (found,) = json.loads(result.stdout)["callers"]
+        ends = (found[end] for end in ("callers", "callees"))
+        return found["inclusive"], *(
+            {f["name"]: (f["calls"], f["inclusive"]) for f in end} for end in ends
+        )
+
+    leaf = {name: (n, true["Leaf"] // 800 * n) for name, n in LEAF_CALLS.items()}
+    assert neighbours("Leaf") == neighbours("Leaf", "stacks.blist") == (true["Leaf"], leaf, {})
+    inclusive, callers, callees = neighbours("Deep")
+    assert inclusive == true["Deep"] and callers["Seldom"] == (100, true["Deep"])
+    assert callers["Deep"] == callees["Deep"] and callees["Leaf"] == leaf["Deep"]
+    assert callers["Deep"][0] == 500 and callers["Deep"][1] < inclusive
+    _, callers, callees = neighbours("Inlined")
+    assert list(callers) == ["Often"] and callees == {"Leaf": leaf["Inlined"]}
+
+    text = etmprof("report", *APP, "--callers", "main").stdout
+    assert f"{true['main']:,} with its callees" in text
+    assert re.search(
+        rf"{100 * true['Often'] / true['main']:.1f}% +{true['Often']:,} +1  Often", text
+    )
+
+
+def flat_report(*flags, **options):
+    etmprof("decode", *APP, "-o", "flat.blist")
+    return etmprof("report", "flat.blist", "--symdir", "symdir", *flags, **options)
+
+
+def flat_callers(name):
+    (found,) = json.loads(flat_report("--json", "--callers", name).stdout)["callers"]
+    return found
+
+
 def test_callers_without_stacks_come_from_the_flat_counts():
     trace(*CLANG, *PROFILING)
 
     def neighbours(name):
-        (found,) = report("--callers", name)["callers"]
+        found = flat_callers(name)
         assert found["inclusive"] is None
         return [{f["name"]: f["calls"] for f in found[end]} for end in ("callers", "callees")]
 
@@ -98,12 +137,13 @@ def test_callers_without_stacks_come_from_the_flat_counts():
     assert neighbours("Rare") == [{"Check(int)": 10}, {}]
     callers, callees = neighbours("main")
     assert callers == {"(another binary, or not recorded)": 1} and callees["Check(int)"] == 1000
-    (printf,) = report("--callers", "printf@plt")["callers"]
+    printf = flat_callers("printf@plt")
     (callee,) = printf["callees"]
     assert [caller["name"] for caller in printf["callers"]] == ["main"]
     assert report()["binaries"][callee["binary"]]["path"] == "/target/libc.so.6"
 
-    text = etmprof("report", *APP, "--callers", "Measure").stdout
+    text = flat_report("--callers", "Measure").stdout
+    assert "decode --stacks" in text
     assert re.search(r"Callers\n.*\n +1,000  main  app\n\nCallees\n.*\n +900  Square::", text)
     assert "no function" in etmprof("report", *APP, "--callers=Never", status=1).stderr
 
@@ -115,7 +155,7 @@ def test_a_loop_to_the_first_instruction_is_no_call_and_a_tail_call_is():
         ".type Hop,%function; Hop: b Spin; .size Hop,4");
     int main() { Hop(50); Hop(50); }"""
     trace(*CLANG, "-O1", source=source)
-    (spin,) = report("--callers", "Spin")["callers"]
+    spin = flat_callers("Spin")
     assert (spin["calls"], spin["instructions"], spin["callees"]) == (2, 202, [])
     assert [(f["name"], f["calls"]) for f in spin["callers"]] == [("Hop", 2)]
 

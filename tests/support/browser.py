@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Iterator
 from urllib.parse import urlsplit
 
+from selenium.common.exceptions import WebDriverException
 from selenium.webdriver import ActionChains, ChromeOptions
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.chrome.webdriver import WebDriver
@@ -96,13 +97,24 @@ class Browser:
         return [entry["message"] for entry in log if entry["level"] == "SEVERE"]
 
 
+def start(options: ChromeOptions, home: Path, tries: int = 3) -> WebDriver:
+    # Chromium's sockets need a short path.
+    environment = os.environ | {"HOME": str(home), "TMPDIR": "/tmp"}
+    service = Service("chromedriver", env=environment, log_path=str(home / "chromedriver.log"))
+    try:
+        return WebDriver(options=options, service=service)
+    except WebDriverException:
+        if tries == 1:
+            raise
+        # The port that Selenium picks can be taken by the time that the driver binds it.
+        return start(options, home, tries - 1)
+
+
 @contextmanager
 def chromium(home: Path) -> Iterator[Browser]:
     options = ChromeOptions()
     options.binary_location = shutil.which("chromium") or "chromium"
     for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
         options.add_argument(flag)  # type: ignore[no-untyped-call]
-    # Chromium's sockets need a short path.
-    environment = os.environ | {"HOME": str(home), "TMPDIR": "/tmp"}
-    with WebDriver(options=options, service=Service("chromedriver", env=environment)) as driver:
+    with start(options, home) as driver:
         yield Browser(driver)
