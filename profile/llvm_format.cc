@@ -48,7 +48,8 @@ void KeepBusiestCopies(FunctionProfile& function) {
 }
 
 // `out` refers to the strings of `name` and `in`.
-void Convert(const std::string& name, const FunctionProfile& in, sample::FunctionSamples& out) {
+void Convert(const std::string& name, const FunctionProfile& in, bool asks_to_inline,
+             sample::FunctionSamples& out) {
   out.setFunction(sample::FunctionId(name));
   out.addTotalSamples(in.total);
   out.addHeadSamples(in.head);
@@ -62,7 +63,10 @@ void Convert(const std::string& name, const FunctionProfile& in, sample::Functio
   }
   for (const auto& [site, callee] : in.inlined) {
     auto& callees = out.functionSamplesAt({site.first.line_offset, site.first.discriminator});
-    Convert(site.second, callee, callees[sample::FunctionId(site.second)]);
+    sample::FunctionSamples& copy = callees[sample::FunctionId(site.second)];
+    Convert(site.second, callee, asks_to_inline, copy);
+    if (asks_to_inline && callee.total)
+      copy.getContext().setAttribute(sample::ContextShouldBeInlined);
   }
 }
 
@@ -108,7 +112,7 @@ ProfileFile Write(std::span<Subject> subjects, const ProfileOptions& options,
 
   sample::SampleProfileMap functions;
   for (const auto& [name, function] : profile.functions) {
-    Convert(name, function, functions.create(sample::SampleContext(name)));
+    Convert(name, function, profile.is_pre_inlined, functions.create(sample::SampleContext(name)));
   }
   sample::ProfileSymbolList symbols;
   for (const std::string& name : profile.compiled_functions) symbols.add(name);
@@ -121,6 +125,7 @@ ProfileFile Write(std::span<Subject> subjects, const ProfileOptions& options,
   const std::scoped_lock lock(mutex);
   sample::FunctionSamples::ProfileIsFS = profile.has_flow_sensitive_discriminators;
   sample::FunctionSamples::ProfileIsProbeBased = profile.is_probe_based;
+  sample::FunctionSamples::ProfileIsPreInlined = profile.is_pre_inlined;
   if (options.symbol_list) writer->setProfileSymbolList(&symbols);
   if (options.compress) writer->setToCompressAllSections();
   if (options.md5) writer->setUseMD5();

@@ -4,6 +4,8 @@
 
 #include "io/error.h"
 #include "io/printable.h"
+#include "profile/builder.h"
+#include "profile/compiler_flags.h"
 #include "profile/format.h"
 
 namespace etmprof {
@@ -63,9 +65,8 @@ ProfileFile WriteStartupOrder(std::span<Subject> subjects, const ProfileOptions&
                        groups.size());
   std::ranges::stable_sort(
       functions, {}, [&](const FirstRuns& function) { return groups.at(function.recordings); });
-  ProfileFile file{.usage = {"clang -ffunction-sections -fuse-ld=lld -Wl,--no-warn-symbol-ordering "
-                             "-Wl,--symbol-ordering-file=" +
-                             options.file}};
+  ProfileFile file{
+      .usage = {CommandForUsing(BuilderOf(subjects), {ProfileKind::kSymbolOrder}, options.file)}};
   for (const FirstRuns& function : functions)
     file.content += Printable(function.symbol->name) + "\n";
   return file;

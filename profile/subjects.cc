@@ -7,6 +7,7 @@
 #include "profile/builder.h"
 #include "symbolize/before_bolt.h"
 #include "symbolize/missing_binary.h"
+#include "symbolize/nested_profile.h"
 #include "symbolize/probes.h"
 #include "symbolize/symbolize.h"
 
@@ -42,8 +43,18 @@ void AddSource(Subject& subject, const SymbolizeOptions& options, const BinaryFi
         "unstripped file with --symdir, or use --format autofdo",
         binary.code->path());
   }
-  Symbolized symbolized =
-      Symbolize(*subject.execution, DebugFiles::Of(binary, finder, options.threads), options);
+  const DebugFiles files = DebugFiles::Of(binary, finder, options.threads);
+  if (options.by_context && section.contexts.empty()) {
+    throw Error(
+        "{}",
+        subject.translated
+            ? "was rewritten by BOLT, and its stacks are not the original's. Leave --stacks out"
+            : "has no stacks. Give its recordings or a list from `etmprof decode --stacks`, or "
+              "leave --stacks out");
+  }
+  Symbolized symbolized = options.by_context
+                              ? SymbolizeContexts(section, *subject.execution, files, options)
+                              : Symbolize(*subject.execution, files, options);
   if (symbolized.profile.functions.empty()) {
     if (symbolized.problems.empty())
       symbolized.problems.emplace_back("Build it with -g and the rest of `etmprof flags`");
@@ -132,6 +143,7 @@ Subject Prepare(const Section& section, const Format& format, const ProfileOptio
     const bool by_probes = format.needs == kLinesOrProbes && PrefersProbes(subject, warnings);
     // GCC takes every target on a line for one of that line's indirect call.
     const SymbolizeOptions symbolize{.by_probes = by_probes,
+                                     .by_context = options.by_context,
                                      .lists_functions = options.symbol_list,
                                      .only_indirect_calls = format.needs == kLines,
                                      .threads = options.threads};

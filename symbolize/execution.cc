@@ -5,12 +5,21 @@ namespace etmprof {
 Execution::Execution(const Section& section, const Binary& binary)
     : binary_(binary),
       code_(binary.code->CodeByAddress()),
-      symbols_(binary.fullest()),
-      stubs_(*binary.code, symbols_) {
+      names_(std::make_shared<Names>(binary)) {
   AddRuns(section.ranges);
-  const ElfFile& code = *binary.code;
-  jumps_.reserve(section.branches.size());
-  for (const auto& [branch, count] : section.branches) {
+  AddJumps(section.branches);
+}
+
+Execution::Execution(const Execution& whole, const Section& part)
+    : binary_(whole.binary_), code_(whole.code_), names_(whole.names_), whole_(whole) {
+  AddRuns(part.ranges);
+  AddJumps(part.branches);
+}
+
+void Execution::AddJumps(const Counts<Branch>& branches) {
+  const ElfFile& code = *binary_.code;
+  jumps_.reserve(branches.size());
+  for (const auto& [branch, count] : branches) {
     jumps_.push_back({code.AddressOf({branch.from}), code.AddressOf({branch.to}), count});
   }
   std::ranges::stable_sort(jumps_, {}, &Jump::from);
@@ -22,7 +31,7 @@ uint64_t Execution::InstructionSize(ElfAddress address) const {
     case Machine::kOther: return 1;  // All that is known to have run.
     case Machine::kArm: break;
   }
-  const FunctionSymbol* function = symbols_.AtOrBefore(address);
+  const FunctionSymbol* function = symbols().AtOrBefore(address);
   if (!function || !function->is_thumb) return 4;
   const Bytes bytes = CodeFrom(address);
   return bytes.size() >= 2 && LoadUnaligned<uint16_t>(bytes.data()) >= 0xe800 ? 4 : 2;
@@ -86,7 +95,7 @@ Instruction Execution::InstructionAt(ElfAddress address) const {
   const uint32_t opcode = OpcodeAt(address);
   if (binary_.code->machine() == Machine::kOther) return {};
   if (binary_.code->machine() == Machine::kAarch64) return DecodeA64(opcode, address.value);
-  const FunctionSymbol* function = symbols_.AtOrBefore(address);
+  const FunctionSymbol* function = symbols().AtOrBefore(address);
   return (function && function->is_thumb ? DecodeT32 : DecodeA32)(opcode, address.value);
 }
 
@@ -98,11 +107,11 @@ std::optional<ElfAddress> Execution::ExitOfStub(ElfAddress stub) const {
   while (last < stub + kLongestStub && (binary_.code->machine() != Machine::kAarch64 ||
                                         InstructionAt(last).kind == Instruction::Kind::kPlain))
     last = last + 4;
-  const auto jumps = JumpsFrom(stub, last + 1);
+  const auto jumps = whole_.JumpsFrom(stub, last + 1);
   for (const Jump& jump : jumps) {
     // Lazy binding leads from one entry of the PLT to its first.
     if (jump.from == jumps[0].from && jump.to &&
-        !(stubs_.IsInPlt(stub) && stubs_.IsInPlt(*jump.to)))
+        !(stubs().IsInPlt(stub) && stubs().IsInPlt(*jump.to)))
       return jump.to;
   }
   return std::nullopt;
@@ -110,9 +119,9 @@ std::optional<ElfAddress> Execution::ExitOfStub(ElfAddress stub) const {
 
 Execution::Callee Execution::CalleeAt(ElfAddress target) const {
   constexpr int kMostHops = 256;  // A linker may chain thunks, each of which spans 128 MiB.
-  for (int hops = 0; stubs_.Contains(target = stubs_.PastLandingPad(target)); ++hops) {
+  for (int hops = 0; stubs().Contains(target = stubs().PastLandingPad(target)); ++hops) {
     const auto onward = ExitOfStub(target);
-    if (!onward || hops == kMostHops) return {.import = stubs_.ImportAt(target)};
+    if (!onward || hops == kMostHops) return {.import = stubs().ImportAt(target)};
     target = *onward;
   }
   return {target};

@@ -33,11 +33,13 @@ class Execution {
 
   // `section` has file offsets into the binary's code.
   Execution(const Section& section, const Binary& binary);
+  // Some of the counts of `whole`, which must outlive it.
+  Execution(const Execution& whole, const Section& part);
   Execution(const Execution&) = delete;
 
   const Binary& binary() const { return binary_; }
-  const Symbols& symbols() const { return symbols_; }
-  const Stubs& stubs() const { return stubs_; }
+  const Symbols& symbols() const { return names_->symbols; }
+  const Stubs& stubs() const { return names_->stubs; }
   // In order, with no overlap and no count of 0.
   std::span<const Run> runs() const { return runs_; }
   // By source, then target.
@@ -63,12 +65,20 @@ class Execution {
   bool IsConditionalBranch(ElfAddress address) const;
 
  private:
+  struct Names {
+    explicit Names(const Binary& binary)
+        : symbols(binary.fullest()), stubs(*binary.code, symbols) {}
+    const Symbols symbols;
+    const Stubs stubs;
+  };
+
   void AddRuns(const Counts<Range>& ranges);
+  void AddJumps(const Counts<Branch>& branches);
 
   const Binary& binary_;
   const Code code_;
-  const Symbols symbols_;
-  const Stubs stubs_;
+  const std::shared_ptr<const Names> names_;
+  const Execution& whole_ = *this;  // It knows where the stubs led.
   std::vector<Run> runs_;
   std::vector<Jump> jumps_;
 };

@@ -12,7 +12,7 @@ namespace etmprof {
 
 LineCounter::LineCounter(const Execution& execution, const DebugFiles& files,
                          const SymbolizeOptions& options, SourceProfile blank)
-    : execution_(execution),
+    : execution_(&execution),
       options_(options),
       debug_info_(files, execution.symbols()),
       profile_(std::move(blank)) {}
@@ -23,23 +23,56 @@ void LineCounter::CountUnit(std::span<const DebugInfo::Interval> unit, Arrivals 
     for (auto arrival = std::ranges::lower_bound(arrivals, std::pair(interval.first, uint64_t{0}));
          arrival != arrivals.end() && arrival->first < interval.end; ++arrival)
       CountEntry(arrival->first, arrival->second);
-    for (const Execution::Jump& jump : execution_.JumpsFrom(interval.first, interval.end))
+    for (const Execution::Jump& jump : execution_->JumpsFrom(interval.first, interval.end))
       NoteCall(jump);
     if (options_.lists_functions) ListFunctions(interval);
   }
   std::vector<const DebugFunction*> functions;
   functions.reserve(entered_.size());
   for (const auto& entry : entered_) functions.push_back(entry.first);
-  survey_.AddUnit(functions, execution_);
+  survey_.AddUnit(functions, *execution_);
   entered_.clear();
   debug_info_.Forget();
 }
 
+SourceProfile LineCounter::CountPart(const Execution& part) {
+  const Execution* const whole = std::exchange(execution_, &part);
+  if (!options_.by_probes && !part.runs().empty())
+    CountLines({part.runs().front().first, part.runs().back().end});
+  for (const Execution::Jump& jump : part.jumps()) {
+    const auto entry = jump.to ? part.CalleeAt(*jump.to).address : std::nullopt;
+    const DebugFunction* callee = entry ? debug_info_.FunctionAt(*entry) : nullptr;
+    if (callee && callee->entry == entry) entries_[entry->value] = callee->scopes[0].name;
+    if (jump.from) NoteCall(jump);
+  }
+  SourceProfile profile = Finish(entries_);
+  profile_.functions.clear();
+  entered_.clear();
+  calls_.clear();
+  execution_ = whole;
+  return profile;
+}
+
+std::optional<LineCounter::InlinePath> LineCounter::PathTo(ElfAddress call) {
+  const DebugFunction* function = debug_info_.FunctionAt(call);
+  if (!function) return std::nullopt;
+  auto [first, end, scope, line, discriminator] = function->SpanAt(call);
+  for (InlinePath path;;) {
+    if (options_.by_probes ? !IsProbe(discriminator) : line == 0) return std::nullopt;
+    const DebugFunction::Scope& own = function->scopes[scope];
+    path.emplace(path.begin(), Printable(own.name),
+                 LocationOf(*function, scope, line, discriminator));
+    if (scope == 0) return path;
+    std::tie(scope, line, discriminator) =
+        std::tie(own.parent, own.call_line, own.call_discriminator);
+  }
+}
+
 void LineCounter::CountLines(const DebugInfo::Interval& interval) {
   const uint64_t smallest_instruction =
-      execution_.binary().code->machine() == Machine::kArm ? 2 : 4;
+      execution_->binary().code->machine() == Machine::kArm ? 2 : 4;
   const DebugFunction* current = nullptr;
-  for (const Execution::Run& run : execution_.RunsIn(interval.first, interval.end)) {
+  for (const Execution::Run& run : execution_->RunsIn(interval.first, interval.end)) {
     const ElfAddress end = std::min(run.end, interval.end);
     for (ElfAddress at = std::max(run.first, interval.first), next; at < end; at = next) {
       const DebugFunction* function = debug_info_.FunctionAt(at);
@@ -53,7 +86,7 @@ void LineCounter::CountLines(const DebugInfo::Interval& interval) {
 }
 
 void LineCounter::ListFunctions(const DebugInfo::Interval& interval) {
-  const auto& symbols = execution_.symbols().functions();
+  const auto& symbols = execution_->symbols().functions();
   for (auto symbol =
            std::ranges::lower_bound(symbols, interval.first, {}, &FunctionSymbol::address);
        symbol != symbols.end() && symbol->address < interval.end; ++symbol) {
@@ -67,14 +100,14 @@ LineCounter::Places& LineCounter::Enter(const DebugFunction& function) {
   const auto [entry, is_new] = entered_.try_emplace(&function, function.scopes.size());
   Places& places = entry->second;
   if (!is_new || options_.by_probes) return places;
-  if (function.entry && execution_.symbols().At(*function.entry).size() > 1)
+  if (function.entry && execution_->symbols().At(*function.entry).size() > 1)
     aliased_.emplace_back(*function.entry, function.scopes[0].name);
 
-  const auto ceilings = CeilingsOfHoisted(function, execution_);
+  const auto ceilings = CeilingsOfHoisted(function, *execution_);
   std::vector<uint64_t> totals(places.size());
   for (const DebugFunction::Span& span : function.spans) {
     uint64_t most = 0;
-    for (const Execution::Run& run : execution_.RunsIn(span.first, span.end)) {
+    for (const Execution::Run& run : execution_->RunsIn(span.first, span.end)) {
       most = std::max(most, run.count);
       const uint64_t bytes = std::min(run.end, span.end) - std::max(run.first, span.first);
       AddTo(totals[span.scope], Times(run.count, bytes));
@@ -106,12 +139,12 @@ void LineCounter::NoteCall(const Execution::Jump& jump) {
                      *jump.to < caller->SpanAt(*jump.to).end;
   // A branch stack's oldest branch has no range, and a mere return must not make its function cold.
   const auto may_call = [&] {
-    const Stubs& stubs = execution_.stubs();
-    return jump.to ? !execution_.symbols().At(*jump.to).empty() || stubs.Contains(*jump.to)
+    const Stubs& stubs = execution_->stubs();
+    return jump.to ? !execution_->symbols().At(*jump.to).empty() || stubs.Contains(*jump.to)
                    : !stubs.ImportCalledAt(*jump.from).empty();
   };
   if (options_.only_indirect_calls &&
-      execution_.InstructionAt(*jump.from).kind != Instruction::Kind::kIndirect)
+      execution_->InstructionAt(*jump.from).kind != Instruction::Kind::kIndirect)
     return;
   if (stays || (!options_.by_probes && !entered_.contains(caller) && !may_call())) return;
   const DebugFunction::Span& span = caller->SpanAt(*jump.from);
@@ -121,7 +154,7 @@ void LineCounter::NoteCall(const Execution::Jump& jump) {
 
 // Empty if the jump is no call.
 std::string_view LineCounter::CalleeOf(const Execution::Jump& jump, const Entries& entries) const {
-  const Stubs& stubs = execution_.stubs();
+  const Stubs& stubs = execution_->stubs();
   if (!jump.to) return stubs.ImportCalledAt(*jump.from);
   const auto entered_at = [&](ElfAddress address) {
     const auto found = entries.find(address.value);
@@ -129,7 +162,7 @@ std::string_view LineCounter::CalleeOf(const Execution::Jump& jump, const Entrie
   };
   std::string_view callee = entered_at(*jump.to);
   if (!callee.empty() || !stubs.Contains(*jump.to)) return callee;
-  const auto [address, import] = execution_.CalleeAt(*jump.to);
+  const auto [address, import] = execution_->CalleeAt(*jump.to);
   callee = address ? entered_at(*address) : import;
   return callee.empty() ? stubs.ImportAt(*jump.to) : callee;
 }

@@ -30,9 +30,15 @@ class LineCounter {
   LineCounter(const Execution& execution, const DebugFiles& files, const SymbolizeOptions& options,
               SourceProfile blank);
 
-  const DebugInfo& debug_info() const { return debug_info_; }
+  DebugInfo& debug_info() { return debug_info_; }
 
   void CountUnit(std::span<const DebugInfo::Interval> unit, Arrivals arrivals);
+
+  // Counts a part of the execution that lies in one function, apart from all else.
+  SourceProfile CountPart(const Execution& part);
+  // The functions that a call is in, outermost first, each with the place of the next or the call.
+  using InlinePath = std::vector<std::pair<std::string, Location>>;
+  std::optional<InlinePath> PathTo(ElfAddress call);
 
   const Entries& entries() const { return entries_; }
   // The functions that ran and have several symbols.
@@ -64,7 +70,7 @@ class LineCounter {
                       uint32_t discriminator) const;
   uint32_t DuplicationFactor(const DebugFunction& function, uint32_t discriminator) const;
 
-  const Execution& execution_;
+  const Execution* execution_;
   const SymbolizeOptions options_;
   DebugInfo debug_info_;
   SourceProfile profile_;

@@ -45,6 +45,30 @@ void SetChecksums(const std::string& name, FunctionProfile& function, const Deco
   for (auto& [site, callee] : function.inlined) SetChecksums(site.second, callee, decoder);
 }
 
+// A count of 0 would tell the compiler that the probe is cold. True if nothing is left.
+bool DropCallsWithoutTarget(FunctionProfile& function) {
+  std::erase_if(function.lines,
+                [](const auto& entry) { return entry.second.call_targets.empty(); });
+  for (auto entry = function.inlined.begin(); entry != function.inlined.end();)
+    entry =
+        DropCallsWithoutTarget(entry->second) ? function.inlined.erase(entry) : std::next(entry);
+  return function.lines.empty() && function.inlined.empty();
+}
+
+void CountProbe(const Probe& probe, uint64_t count, const Decoder& decoder,
+                SourceProfile& profile) {
+  llvm::SmallVector<llvm::MCPseudoProbeFrameLocation> frames;  // Outermost first.
+  decoder.getInlineContextForProbe(&probe, frames, true);
+  FunctionProfile* function = &profile.functions[Printable(frames[0].first)];
+  AddTo(function->total, count);
+  for (size_t i = 1; i < frames.size(); ++i) {
+    function = &function->inlined[{{frames[i - 1].second, 0}, Printable(frames[i].first)}];
+    AddTo(function->total, count);
+  }
+  AddTo(function->lines[Location(probe.getIndex(), probe.getDiscriminator())].count, count);
+  if (probe.isEntry()) AddTo(function->head, count);
+}
+
 }  // namespace
 
 std::vector<uint64_t> FunctionsWithProbes(const ElfFile& file) {
@@ -81,25 +105,32 @@ double ShareWithProbes(const Execution& execution) {
   return all ? probed / all : 0;
 }
 
-void CountProbes(const Execution& execution, SourceProfile& profile) {
+struct ProbeCounter::Probes {
   Decoder decoder;
-  Decode(execution, decoder);
-  for (const Probe* probe : ProbesOf(decoder)) {
-    const ElfAddress address{probe->getAddress()};
-    const FunctionSymbol* symbol = execution.symbols().AtOrBefore(address);
-    if (!symbol || execution.RunsIn(symbol->address, symbol->end()).empty()) continue;
+  std::map<const FunctionSymbol*, std::vector<const Probe*>> by_function;
+};
 
-    llvm::SmallVector<llvm::MCPseudoProbeFrameLocation> frames;  // Outermost first.
-    decoder.getInlineContextForProbe(probe, frames, true);
-    const uint64_t count = execution.CountAt(address);
-    FunctionProfile* function = &profile.functions[Printable(frames[0].first)];
-    AddTo(function->total, count);
-    for (size_t i = 1; i < frames.size(); ++i) {
-      function = &function->inlined[{{frames[i - 1].second, 0}, Printable(frames[i].first)}];
-      AddTo(function->total, count);
-    }
-    AddTo(function->lines[Location(probe->getIndex(), probe->getDiscriminator())].count, count);
-    if (probe->isEntry()) AddTo(function->head, count);
+ProbeCounter::ProbeCounter(const Execution& execution) : probes_(std::make_unique<Probes>()) {
+  Decode(execution, probes_->decoder);
+  for (const Probe* probe : ProbesOf(probes_->decoder)) {
+    if (const FunctionSymbol* symbol = execution.symbols().AtOrBefore({probe->getAddress()}))
+      probes_->by_function[symbol].push_back(probe);
+  }
+}
+
+ProbeCounter::~ProbeCounter() = default;
+
+void ProbeCounter::Count(const Execution& part, SourceProfile& profile) const {
+  const auto& [decoder, by_function] = *probes_;
+  for (auto entry = profile.functions.begin(); entry != profile.functions.end();)
+    entry =
+        DropCallsWithoutTarget(entry->second) ? profile.functions.erase(entry) : std::next(entry);
+  if (part.runs().empty()) return;
+  for (auto entry = by_function.lower_bound(part.symbols().AtOrBefore(part.runs().front().first));
+       entry != by_function.end() && entry->first->address < part.runs().back().end; ++entry) {
+    if (part.RunsIn(entry->first->address, entry->first->end()).empty()) continue;
+    for (const Probe* probe : entry->second)
+      CountProbe(*probe, part.CountAt({probe->getAddress()}), decoder, profile);
   }
   for (auto& [name, function] : profile.functions) SetChecksums(name, function, decoder);
   // Code that was built without probes can take nothing from this profile.

@@ -11,8 +11,19 @@ double ShareWithProbes(const Execution& execution);
 // The MD5 hashes of the names of the functions that have probes, inlined ones too.
 std::vector<uint64_t> FunctionsWithProbes(const ElfFile& file);
 
-// Counts the block probes of each function that ran, and gives every function in the profile the
-// checksum by which clang knows that its probes are still the same.
-void CountProbes(const Execution& execution, SourceProfile& profile);
+class ProbeCounter {
+ public:
+  explicit ProbeCounter(const Execution& execution);
+  ~ProbeCounter();
+
+  // Counts the block probes of each function that ran in `part`, beside the calls' targets that the
+  // profile has. Every function gets the checksum by which clang knows that its probes are the
+  // same.
+  void Count(const Execution& part, SourceProfile& profile) const;
+
+ private:
+  struct Probes;
+  std::unique_ptr<Probes> probes_;
+};
 
 }  // namespace etmprof

@@ -54,6 +54,7 @@ void FunctionProfile::RaiseLinesToCalls() {
 void SourceProfile::Add(SourceProfile other) {
   functions.merge(other.functions);  // Leaves behind those that both have.
   for (const auto& [name, function] : other.functions) functions[name].Add(function);
+  is_pre_inlined |= other.is_pre_inlined;
   compiled_functions.merge(other.compiled_functions);
   for (const auto& [compiler, code] : other.code_by_compiler) code_by_compiler[compiler] += code;
   has_flow_sensitive_discriminators |= other.has_flow_sensitive_discriminators;

@@ -46,6 +46,7 @@ struct SourceProfile {
   std::set<std::string> compiled_functions;  // Whether they ran or not. Filled in on request.
   bool has_flow_sensitive_discriminators = false;
   bool is_probe_based = false;
+  bool is_pre_inlined = false;  // What is nested is to be inlined, whether or not it was.
   std::map<Compiler, double> code_by_compiler;  // Bytes of instructions executed.
 
   // For another binary: functions of the same name are summed.

@@ -79,16 +79,6 @@ void JoinProfiles(const Counters& counters, SourceProfile& whole) {
   }
 }
 
-// A count of 0 would tell the compiler that the probe is cold. True if nothing is left.
-bool DropCallsWithoutTarget(FunctionProfile& function) {
-  std::erase_if(function.lines,
-                [](const auto& entry) { return entry.second.call_targets.empty(); });
-  for (auto entry = function.inlined.begin(); entry != function.inlined.end();)
-    entry =
-        DropCallsWithoutTarget(entry->second) ? function.inlined.erase(entry) : std::next(entry);
-  return function.lines.empty() && function.inlined.empty();
-}
-
 // Where the linker folded identical functions into one, the debug info keeps one name. Which of
 // them ran cannot be known, and the others must not look cold.
 void ShareWithFoldedFunctions(const Counters& counters, const Symbols& symbols,
@@ -118,20 +108,18 @@ double UncoveredShare(const Execution& execution, const Counters& counters) {
 
 }  // namespace
 
+SourceProfile BlankProfile(const Execution& execution, const SymbolizeOptions& options) {
+  return {.has_flow_sensitive_discriminators =
+              FindSymbol(execution.binary().fullest(), "__llvm_fs_discriminator__").has_value(),
+          .is_probe_based = options.by_probes};
+}
+
 Symbolized Symbolize(const Execution& execution, const DebugFiles& files,
                      const SymbolizeOptions& options) {
-  SourceProfile profile{
-      .has_flow_sensitive_discriminators =
-          FindSymbol(execution.binary().fullest(), "__llvm_fs_discriminator__").has_value(),
-      .is_probe_based = options.by_probes};
+  SourceProfile profile = BlankProfile(execution, options);
   const Counters counters = CountUnits(execution, files, options, profile);
   JoinProfiles(counters, profile);
-  if (options.by_probes) {
-    for (auto entry = profile.functions.begin(); entry != profile.functions.end();)
-      entry =
-          DropCallsWithoutTarget(entry->second) ? profile.functions.erase(entry) : std::next(entry);
-    CountProbes(execution, profile);
-  }
+  if (options.by_probes) ProbeCounter(execution).Count(execution, profile);
   std::erase_if(profile.functions, [](const auto& entry) { return IsAmbiguous(entry.first); });
   for (auto& [name, function] : profile.functions) DropAmbiguous(function);
   ShareWithFoldedFunctions(counters, execution.symbols(), profile);

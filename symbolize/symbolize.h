@@ -11,6 +11,7 @@ namespace etmprof {
 
 struct SymbolizeOptions {
   bool by_probes = false;  // In place of lines. Debug info then adds only the calls' targets.
+  bool by_context = false;
   bool lists_functions = false;
   bool only_indirect_calls = false;
   size_t threads = 1;
@@ -23,6 +24,9 @@ struct Symbolized {
   std::vector<std::string> problems;
   BuildSurvey::BlindSpots blind_spots;
 };
+
+// One that says only what kind it is.
+SourceProfile BlankProfile(const Execution& execution, const SymbolizeOptions& options);
 
 // docs/llvm-profiles.md gives the rules.
 Symbolized Symbolize(const Execution& execution, const DebugFiles& files,

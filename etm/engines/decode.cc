@@ -41,8 +41,11 @@ class Decoder {
   }
 
  private:
+  using Marks = std::vector<Deframer::Mark>;
+
   struct Worker {
-    Worker(const TallyPolicy& policy, size_t piece_size) : tally(policy), cutter(piece_size) {}
+    Worker(const TallyPolicy& policy, size_t piece_size)
+        : tally(policy), cutter(piece_size, policy.journal != nullptr) {}
     Tally tally;
     FastEngine fast{tally};
     PieceCutter cutter;
@@ -85,12 +88,14 @@ class Decoder {
                              chunk->window.since.nanoseconds,
                              chunk->window.until.nanoseconds,
                              piece.counted_from > 0};
+      Marks marks =
+          options_.journal && chunk->is_framed ? worker.cutter.MarksOf(id, piece) : Marks();
       if (piece.bytes.size() < options_.piece_size || !pool_.WantsWork()) {
-        return DecodePiece({recording_.spaces, *chunk, source, piece}, order, worker);
+        return DecodePiece({recording_.spaces, *chunk, source, piece}, order, marks, worker);
       }
-      pool_.Share([this, chunk, &source, order, from = piece.counted_from,
+      pool_.Share([this, chunk, &source, order, marks = std::move(marks), from = piece.counted_from,
                    copy = std::string(AsText(piece.bytes))](size_t other) {
-        DecodePiece({recording_.spaces, *chunk, source, {AsBytes(copy), from}}, order,
+        DecodePiece({recording_.spaces, *chunk, source, {AsBytes(copy), from}}, order, marks,
                     WorkerAt(other));
       });
     };
@@ -107,9 +112,10 @@ class Decoder {
     worker.tally.losses.Add(Loss::kUnsynced, left.unlabelled_bytes);
   }
 
-  void DecodePiece(const Job& job, const PieceOrder& order, Worker& worker) const {
+  void DecodePiece(const Job& job, const PieceOrder& order, const Marks& marks,
+                   Worker& worker) const {
     Tally& tally = worker.tally;
-    if (tally.journal) tally.journal->BeginPiece(order);
+    if (tally.journal) tally.journal->BeginPiece(order, job.piece.bytes, marks);
     if (options_.listing) {
       ListPiece(job, *options_.listing);
     } else if (options_.engine == Engine::kOpenCsd) {

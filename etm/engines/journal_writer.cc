@@ -4,6 +4,13 @@
 
 namespace etmprof {
 
+void JournalWriter::BeginPiece(const PieceOrder& order, Bytes bytes,
+                               std::span<const Deframer::Mark> marks) {
+  piece_ = {order};
+  bytes_ = bytes;
+  marks_ = marks;
+}
+
 void JournalWriter::EndPiece() {
   Pause(std::nullopt);
   journal_.Add(std::move(piece_), words_);
@@ -25,12 +32,16 @@ Spot JournalWriter::SpotOf(CodeId id) {
   return SpotOf(stretch.binary, stretch.InSection(id));
 }
 
-void JournalWriter::Arrive(uint64_t thread, Spot spot) {
+void JournalWriter::Arrive(const uint8_t* packet, uint64_t thread, Spot spot) {
   if (is_open_ && (piece_.fragments.back().thread != thread || stopped_at_ == spot)) Pause(spot);
   if (std::exchange(is_open_, true)) return;
   piece_.fragments.push_back(
       {.thread = thread, .start = spot, .position = words_.size(), .losses_before = piece_.losses});
   last_binary_ = spot.binary;
+  const int64_t offset = packet - bytes_.data();
+  const auto after = std::ranges::upper_bound(marks_, offset, {}, &Deframer::Mark::offset);
+  if (after != marks_.begin())
+    piece_.fragments.back().place_in_buffer = after[-1].position + (offset - after[-1].offset);
 }
 
 void JournalWriter::Pause(std::optional<Spot> at) {

@@ -4,6 +4,7 @@
 
 #include "etm/engines/code_ids.h"
 #include "etm/engines/path_table.h"
+#include "etm/packets/deframer.h"
 #include "resolve/stacks/journal.h"
 
 namespace etmprof {
@@ -13,13 +14,14 @@ class JournalWriter {
  public:
   JournalWriter(Journal& journal, const CodeIds& ids) : journal_(journal), ids_(ids) {}
 
-  void BeginPiece(const PieceOrder& order) { piece_ = {order}; }
+  // `marks` are those of `bytes`, and last until the piece ends.
+  void BeginPiece(const PieceOrder& order, Bytes bytes, std::span<const Deframer::Mark> marks);
   void EndPiece();
 
   Spot SpotOf(const TracedBinary* binary, uint64_t address);
 
-  // The trace has given an address, and this thread runs from there.
-  void Arrive(uint64_t thread, Spot spot);
+  // That packet of the piece has given an address, and this thread runs from there.
+  void Arrive(const uint8_t* packet, uint64_t thread, Spot spot);
   void Add(const Passage& passage);
   void Add(std::span<const PathTable::Key> keys);  // Of packed atoms.
   void Add(CodeId start, const Atoms& atoms, CodeId next);
@@ -45,6 +47,8 @@ class JournalWriter {
   std::vector<Known> known_ = std::vector<Known>(1 << 18);
 
   Journal::Piece piece_;
+  Bytes bytes_;
+  std::span<const Deframer::Mark> marks_;
   std::vector<Journal::Word> words_;
   bool is_open_ = false;      // The last fragment.
   size_t first_undated_ = 0;  // Of the fragments.

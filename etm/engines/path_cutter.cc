@@ -117,7 +117,7 @@ void PathCutter::OnAddress(const Packet& packet) {
   if (!ran_on && owner.binary != end.owner.binary && std::erase(interrupted_, end.address))
     returned_from_exception_ = true;
   Close(owner, end);
-  if (tally_.journal) JournalAddress(end);
+  if (tally_.journal) JournalAddress(end, packet.offset);
   if (stopped_at_target_.has_value()) NoteInterruption(end);
   is_thumb_ = packet.is_thumb;
   // After an exception, the handler's address follows only if the handler is traced.
@@ -241,11 +241,12 @@ void PathCutter::JournalPath(const Owner& owner, const End& end) {
   tally_.journal->Add(passage);
 }
 
-void PathCutter::JournalAddress(const End& end) {
+void PathCutter::JournalAddress(const End& end, size_t offset) {
   JournalWriter& journal = *tally_.journal;
   const Spot spot = SpotOf(end.owner, end.address);
   const auto arrive = [&] {
-    journal.Arrive(locator_.CurrentThread().value_or(Fragment::kNoThread), spot);
+    journal.Arrive(job_.piece.bytes.data() + offset,
+                   locator_.CurrentThread().value_or(Fragment::kNoThread), spot);
   };
   if (!stopped_at_target_.has_value()) return arrive();
   if (!counting_) return;

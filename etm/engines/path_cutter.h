@@ -76,7 +76,7 @@ class PathCutter {
   // These are for the tally's journal, and need one.
   Spot SpotOf(const Owner& owner, RuntimeAddress address) const;
   void JournalPath(const Owner& owner, const End& end);
-  void JournalAddress(const End& end);
+  void JournalAddress(const End& end, size_t offset);
 
   const Job& job_;
   const Scope scope_;

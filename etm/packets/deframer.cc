@@ -52,21 +52,40 @@ size_t Deframer::Feed(Bytes frames) {
         Append(&bytes[run_start], at - run_start);
         id_ = bytes[at] >> 1;
         run_start = at + 1;
+        if (keeps_marks_) [[unlikely]]
+          streams_[id_].marks.emplace_back(streams_[id_].size, position_ + run_start);
       }
     }
     Append(&bytes[run_start], count * kFramePayload - run_start);
+    position_ += count * kFramePayload;
   }
   return read;
 }
 
 void Deframer::DropFront(size_t id, size_t count) {
   Stream& stream = streams_[id];
+  std::vector<Mark> marks = MarksOf(id, this->stream(id).subspan(count));
   stream.size -= count;
   std::copy_n(stream.storage.begin() + count, stream.size, stream.storage.begin());
+  stream.marks = std::move(marks);
+}
+
+std::vector<Deframer::Mark> Deframer::MarksOf(size_t id, Bytes part) const {
+  const Stream& stream = streams_[id];
+  const int64_t start = part.data() - stream.storage.data();
+  auto first = std::ranges::upper_bound(stream.marks, start, {}, &Mark::offset);
+  if (first != stream.marks.begin()) --first;
+  std::vector<Mark> marks(
+      first, std::ranges::upper_bound(stream.marks, start + std::ssize(part), {}, &Mark::offset));
+  for (Mark& mark : marks) mark.offset -= start;
+  return marks;
 }
 
 void Deframer::Reset() {
-  for (Stream& stream : streams_) stream.size = 0;
+  for (Stream& stream : streams_) {
+    stream.size = 0;
+    stream.marks.clear();
+  }
   id_ = kNoId;
 }
 

@@ -27,7 +27,8 @@ class PieceCutter {
   using Sink = std::function<void(size_t id, const Piece& piece)>;
 
   static constexpr size_t kDefaultPieceSize = 256 << 10;
-  explicit PieceCutter(size_t piece_size = kDefaultPieceSize) : piece_size_(piece_size) {}
+  explicit PieceCutter(size_t piece_size = kDefaultPieceSize, bool keeps_marks = false)
+      : piece_size_(piece_size), deframer_(keeps_marks) {}
 
   struct Leftovers {
     size_t barriers = 0;
@@ -36,6 +37,10 @@ class PieceCutter {
   };
   Leftovers CutFrames(const SharedBytes& frames, const UnitOf& unit_of, const Sink& sink);
   void CutRaw(const SharedBytes& packets, size_t id, const TraceUnit& unit, const Sink& sink) const;
+  // While a sink has that piece of frames. Positions compare only within one chunk.
+  std::vector<Deframer::Mark> MarksOf(size_t id, const Piece& piece) const {
+    return deframer_.MarksOf(id, piece.bytes);
+  }
 
  private:
   const size_t piece_size_;

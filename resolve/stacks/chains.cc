@@ -59,22 +59,43 @@ std::deque<Item> ItemsOf(const Journal& journal) {
   return items;
 }
 
+// CPUs that share a sink write to it as they go, and a thread takes far longer to move than its
+// trace does to arrive.
+std::vector<Items> InBufferOrder(Items epoch) {
+  const bool is_one_buffer = std::ranges::all_of(epoch, [&](const Item* item) {
+    return item->piece->chunk == epoch[0]->piece->chunk && item->fragment->place_in_buffer;
+  });
+  if (!is_one_buffer) return {epoch};
+  std::ranges::sort(epoch, {}, [](const Item* item) { return item->fragment->place_in_buffer; });
+  std::vector<Items> epochs;
+  for (Item* item : epoch) {
+    if (epochs.empty() || epochs.back().back()->stream() != item->stream()) epochs.emplace_back();
+    epochs.back().push_back(item);
+  }
+  return epochs;
+}
+
 // Cuts one thread's fragments into epochs, each of which surely ran before the next.
 std::vector<Items> EpochsOf(Items items) {
   const bool is_timed = std::ranges::all_of(items, &Item::time);
-  const auto since = [&](const Item* item) { return is_timed ? item->time : item->piece->since; };
+  const auto since = [&](const Item* item) {
+    return is_timed ? std::pair(item->time, 0U) : std::pair(item->piece->since, item->piece->chunk);
+  };
   std::ranges::stable_sort(items, {}, since);
-  std::vector<Items> epochs;
+  std::vector<Items> overlapping, epochs;
   uint64_t until = 0;
   for (Item* item : items) {
-    if (epochs.empty() || since(item) >= until) epochs.emplace_back();
-    epochs.back().push_back(item);
-    until = std::max(until, is_timed ? item->time + 1 : item->piece->until);
+    if (overlapping.empty() ||
+        (since(item).first >= until && since(item) != since(overlapping.back().back())))
+      overlapping.emplace_back();
+    overlapping.back().push_back(item);
+    until = std::max(until, is_timed ? item->time : item->piece->until);
   }
-  for (Items& epoch : epochs) {
+  for (Items& epoch : overlapping) {
     std::ranges::sort(epoch, {}, [](const Item* item) {
       return std::tuple(item->stream(), item->piece->chunk, item->piece->number, item->fragment);
     });
+    std::ranges::move(InBufferOrder(std::move(epoch)), std::back_inserter(epochs));
   }
   return epochs;
 }
@@ -186,8 +207,10 @@ void ForEachChain(const Journal& journal, const std::function<void(std::span<con
 std::vector<const Fragment*> FragmentsInOrder(const Journal& journal) {
   std::deque<Item> items = ItemsOf(journal);
   const bool is_timed = std::ranges::all_of(items, &Item::time);
-  std::ranges::stable_sort(
-      items, {}, [&](const Item& item) { return is_timed ? item.time : item.piece->chunk; });
+  std::ranges::stable_sort(items, {}, [&](const Item& item) {
+    return std::pair(is_timed ? item.time : item.piece->chunk,
+                     is_timed ? 0 : item.fragment->place_in_buffer);
+  });
   std::vector<const Fragment*> fragments(items.size());
   std::ranges::transform(items, fragments.begin(), &Item::fragment);
   return fragments;

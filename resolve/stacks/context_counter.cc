@@ -1,7 +1,7 @@
 // Counts a journal's passages under the stacks that they ran on.
 //
 // Trace starts in the middle of things, and only the returns that follow show which frames were
-// there. So a stretch is walked twice. The scout starts from the empty stack, notes each frame that
+// there. So a stretch is walked twice. The scout starts from no frames, notes each frame that
 // it returns to, and goes on until the stack is lost. The count then starts from those frames.
 //
 // Both are quick because programs repeat themselves: what a passage does to a stack is worked out
@@ -49,7 +49,7 @@ class ContextCounter {
 
   Stretch Scout(Position at) {
     Stretch stretch{.end = {chain_.size()}};
-    stack_ = ShadowStacks::kEmpty;
+    stack_ = ShadowStacks::kUnknown;
     doubtful_.clear();
     for (;;) {
       const Move move = Advance<false>(at, SIZE_MAX);
@@ -85,7 +85,7 @@ class ContextCounter {
 
   // Returns where the next stretch starts.
   Position Count(Position at, Stretch stretch) {
-    stack_ = ShadowStacks::kEmpty;
+    stack_ = ShadowStacks::kUnknown;
     for (auto& callers = stretch.outer_callers; !callers.empty(); callers.pop_back())
       stack_ = stacks_.Push(stack_, callers.back().first);
     const Position end = stretch.end;
@@ -167,7 +167,7 @@ class ContextCounter {
   std::span<const Link> chain_;
   size_t last_doubtful_ = 0;
   std::vector<std::pair<size_t, Stack>> doubtful_;  // The links that the scout crossed.
-  Stack stack_ = ShadowStacks::kEmpty;
+  Stack stack_ = ShadowStacks::kUnknown;
   const Fragment* read_ = nullptr;
   std::vector<Journal::Word> words_;
   Passage scratch_;

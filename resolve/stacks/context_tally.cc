@@ -11,14 +11,15 @@ using Stack = ShadowStacks::Stack;
 class FoldedStacks {
  public:
   explicit FoldedStacks(const ShadowStacks& stacks) : folded_(stacks.nodes().size()) {
-    nodes_.push_back(stacks.nodes()[0]);
-    for (Stack stack = 1; stack < folded_.size(); ++stack) {
+    for (Stack stack = 0; stack < folded_.size(); ++stack) {
       ShadowStacks::Node node = stacks.nodes()[stack];
-      const Stack parent = node.key.parent = folded_[node.key.parent];
-      Stack same = node.depth > ContextTally::kFoldingDepth ? parent : ShadowStacks::kEmpty;
-      while (same && nodes_[same].key.caller != node.key.caller) same = nodes_[same].key.parent;
-      folded_[stack] = same ? same : nodes_.size();
-      if (!same) nodes_.push_back(node);
+      if (ShadowStacks::HasFrames(stack)) node.key.parent = folded_[node.key.parent];
+      Stack same =
+          node.depth > ContextTally::kFoldingDepth ? node.key.parent : ShadowStacks::kUnknown;
+      while (ShadowStacks::HasFrames(same) && nodes_[same].key.caller != node.key.caller)
+        same = nodes_[same].key.parent;
+      folded_[stack] = ShadowStacks::HasFrames(same) ? same : nodes_.size();
+      if (!ShadowStacks::HasFrames(same)) nodes_.push_back(node);
     }
   }
 
@@ -37,11 +38,9 @@ class ContextCopier {
 
   uint32_t NodeOf(Stack stack) {
     std::vector<Stack> missing;
-    for (; stack && !nodes_.contains(stack); stack = stacks_.node(stack).key.parent)
+    for (; !nodes_.contains(stack); stack = stacks_.node(stack).key.parent)
       missing.push_back(stack);
-    uint32_t node = stack                                   ? nodes_[stack]
-                    : stacks_.node(missing.back()).is_whole ? Contexts::kThreadRoot
-                                                            : Contexts::kUnknownRoot;
+    uint32_t node = nodes_[stack];
     for (; !missing.empty(); missing.pop_back()) {
       Frame frame = router_.caller(stacks_.node(missing.back()).key.caller).frame;
       if (!router_.OutlineOf(frame.binary)) frame = {Frame::Kind::kMissing, frame.binary};
@@ -58,7 +57,8 @@ class ContextCopier {
  private:
   Router& router_;
   const FoldedStacks& stacks_;
-  absl::flat_hash_map<Stack, uint32_t> nodes_;
+  absl::flat_hash_map<Stack, uint32_t> nodes_ = {{ShadowStacks::kUnknown, Contexts::kUnknownRoot},
+                                                 {ShadowStacks::kBare, Contexts::kThreadRoot}};
   absl::flat_hash_map<uint32_t, uint32_t> binaries_;
 };
 
@@ -70,10 +70,7 @@ void ContextTally::Flush(size_t most_rows) {
   for (const auto& [key, count] : counts_.entries()) {
     const Row& row = router_.row(key.row);
     ContextCopier& copier = copiers.try_emplace(row.binary, router_, folded).first->second;
-    const uint32_t node = key.stack != ShadowStacks::kEmpty ? copier.NodeOf(folded.Of(key.stack))
-                          : router_.OutlineOf(row.binary)->IsOutermost(row.second)
-                              ? Contexts::kThreadRoot
-                              : Contexts::kUnknownRoot;
+    const uint32_t node = copier.NodeOf(folded.Of(key.stack));
     if (row.is_call) {
       copier.contexts.Add(node, Branch{row.first, row.second}, count);
     } else {

@@ -65,7 +65,8 @@ struct Fragment {
   static constexpr uint64_t kNoThread = UINT64_MAX;
 
   uint64_t thread = kNoThread;
-  uint64_t time = 0;  // The first timestamp after its start, if the piece has one.
+  uint64_t time = 0;             // The first timestamp after its start, if the piece has one.
+  uint64_t place_in_buffer = 0;  // Of its start, if CPUs share the buffer.
   Spot start, end;
   uint64_t position = 0;  // In the file.
   uint32_t words = 0;

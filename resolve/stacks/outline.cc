@@ -1,6 +1,7 @@
 #include "resolve/stacks/outline.h"
 
 #include <algorithm>
+#include <set>
 
 #include "binary/instruction.h"
 
@@ -88,8 +89,9 @@ bool Outline::IsOutermost(uint64_t offset) const {
   const ElfAddress address = AddressOf(offset);
   const UnwindTable::Function* function = unwinding_.At(address);
   const FunctionSymbol* symbol = SymbolAt(address);
-  return (function && function->is_outermost) ||
-         (symbol && (symbol->name == "_start" || symbol->name == "ret_from_fork"));
+  // For code whose unwind table does not say so.
+  static const std::set<std::string_view> kOutermost = {"_start", "thread_start", "ret_from_fork"};
+  return (function && function->is_outermost) || (symbol && kOutermost.contains(symbol->name));
 }
 
 bool Outline::Catches(uint64_t call, uint64_t landing_pad) const {

@@ -10,15 +10,16 @@ using enum ShadowStacks::Move::Outcome;
 using Move = ShadowStacks::Move;
 using Stack = ShadowStacks::Stack;
 
-ShadowStacks::ShadowStacks(Router& router) : router_(router) { KeepOnly(kEmpty); }
+ShadowStacks::ShadowStacks(Router& router) : router_(router) { KeepOnly(kUnknown); }
 
 Stack ShadowStacks::Push(Stack stack, uint32_t caller) {
+  if (const Frame& frame = router_.caller(caller).frame;
+      stack == kUnknown && frame.kind != kMissing) {
+    const Outline* outline = router_.OutlineOf(frame.binary);
+    if (outline && outline->IsOutermost(frame.offset)) stack = kBare;
+  }
   return nodes_.Find({stack, caller}, [&] {
-    const Frame& frame = router_.caller(caller).frame;
-    const Outline* outline = stack == kEmpty ? router_.OutlineOf(frame.binary) : nullptr;
-    const bool is_whole = nodes()[stack].is_whole ||
-                          (outline && frame.kind != kMissing && outline->IsOutermost(frame.offset));
-    return Node{{stack, caller}, nodes()[stack].depth + 1, is_whole};
+    return Node{{stack, caller}, nodes()[stack].depth + 1, nodes()[stack].is_whole};
   });
 }
 
@@ -29,16 +30,16 @@ bool ShadowStacks::Holds(Stack inner, Stack stack) const {
 
 Stack ShadowStacks::KeepOnly(Stack stack) {
   std::vector<uint32_t> callers;
-  for (; stack != kEmpty; stack = ParentOf(stack)) callers.push_back(nodes()[stack].key.caller);
+  for (; HasFrames(stack); stack = ParentOf(stack)) callers.push_back(nodes()[stack].key.caller);
   nodes_ = {};
-  const Node root{{kEmpty, Route::kNone}};
-  nodes_.Find(root.key, [&] { return root; });
+  for (const Stack root : {kUnknown, kBare})
+    nodes_.Find({root, Route::kNone}, [&] { return Node{{root, Route::kNone}, 0, root == kBare}; });
   for (; !callers.empty(); callers.pop_back()) stack = Push(stack, callers.back());
   return stack;
 }
 
 std::optional<Stack> ShadowStacks::Unwind(Stack stack, const auto& is_target) const {
-  for (; stack != kEmpty; stack = ParentOf(stack)) {
+  for (; HasFrames(stack); stack = ParentOf(stack)) {
     if (is_target(TopOf(stack))) return ParentOf(stack);
   }
   return std::nullopt;
@@ -66,7 +67,7 @@ Move ShadowStacks::LongJump(Stack stack, Spot to) {
 Move ShadowStacks::Return(Stack stack, Spot to) {
   Outline* const outline = router_.OutlineOf(to.binary);
   if (!outline) {
-    if (stack == kEmpty) return {stack, kLearned, Missing(to.binary)};
+    if (stack == kUnknown) return {stack, kLearned, Missing(to.binary)};
     if (HasOnTop(stack, kMissing)) return {ParentOf(stack)};
     return {stack, HasOnTop(stack, kInterrupt) ? kFollowed : kContradicted};
   }
@@ -77,7 +78,7 @@ Move ShadowStacks::Return(Stack stack, Spot to) {
   if (target.follows_setjmp) return LongJump(stack, to);
   // A signal's handler returns to code that asks the kernel to resume.
   if (!target.call) return {stack, HasOnTop(stack, kInterrupt) ? kFollowed : kLost};
-  if (stack != kEmpty) return {stack, kContradicted};
+  if (stack != kUnknown) return {stack, kContradicted};
   return {stack, kLearned, router_.NumberOf({{kCall, to.binary, *target.call}, to.address})};
 }
 
@@ -87,7 +88,7 @@ Move ShadowStacks::Jump(Stack stack, Spot from, Spot to) {
   if (!outline) return {HasOnTop(stack, kMissing) ? ParentOf(stack) : stack};
   const Outline::Target& target = outline->TargetAt(to.address);
   if (target.is_entry)
-    return {stack, stack != kEmpty && outline->IsOutermost(to.address) ? kLost : kEntered};
+    return {stack, HasFrames(stack) && outline->IsOutermost(to.address) ? kLost : kEntered};
   if (from.binary == to.binary && outline->AreInOneFunction(from.address, to.address))
     return {stack};
   if (target.is_landing_pad) return Catch(stack, to);
@@ -100,7 +101,7 @@ Move ShadowStacks::ComeFromMissing(Stack stack, Spot from, Spot to) {
   if (!outline) return {stack};
   const Outline::Target& target = outline->TargetAt(to.address);
   if (target.is_landing_pad) return Catch(stack, to);
-  if (stack != kEmpty && TopOf(stack).resumption() == to) return {ParentOf(stack)};
+  if (HasFrames(stack) && TopOf(stack).resumption() == to) return {ParentOf(stack)};
   if (target.is_entry) {
     return outline->IsOutermost(to.address) ? Move{stack, kLost}
                                             : Move{Push(stack, Missing(from.binary)), kEntered};
@@ -113,10 +114,11 @@ Move ShadowStacks::ComeFromMissing(Stack stack, Spot from, Spot to) {
 
 Move ShadowStacks::Resume(Stack stack, Spot to) {
   if (!HasOnTop(stack, kInterrupt)) return {stack, kLost};
-  // A system call that is restarted runs again. Past a signal's handler, two frames go.
+  // The kernel may restart a system call, or emulate an instruction. After a signal's handler, two
+  // frames go.
   for (const Stack top : {stack, ParentOf(stack)}) {
     if (!HasOnTop(top, kInterrupt) || TopOf(top).frame.binary != to.binary) continue;
-    if (const uint64_t back = TopOf(top).resumes_at - to.address; back == 0 || back == 4)
+    if (std::abs(static_cast<int64_t>(to.address - TopOf(top).resumes_at)) <= 4)
       return {ParentOf(top)};
   }
   Outline* const outline = router_.OutlineOf(to.binary);
@@ -135,7 +137,7 @@ Move ShadowStacks::Resume(Stack stack, Spot to) {
 Move ShadowStacks::Exit(Stack stack, const Route& route) {
   // Deeper than any real stack, so these calls were never meant to return.
   constexpr uint32_t kDeepest = 1'000'000;
-  if (nodes()[stack].depth > kDeepest) return {kEmpty, kLost};
+  if (nodes()[stack].depth > kDeepest) return {kUnknown, kLost};
   const Spot to = route.to;
   switch (route.exit) {
     case Route::Exit::kOnward: return {stack, kEntered};

@@ -12,7 +12,9 @@ namespace etmprof {
 class ShadowStacks {
  public:
   using Stack = uint32_t;
-  static constexpr Stack kEmpty = 0;
+  // The two stacks that have no frames, as in Contexts.
+  static constexpr Stack kUnknown = Contexts::kUnknownRoot, kBare = Contexts::kThreadRoot;
+  static bool HasFrames(Stack stack) { return stack >= Contexts::kRoots; }
 
   struct Node {
     struct Key {
@@ -23,14 +25,14 @@ class ShadowStacks {
       uint64_t Hash() const { return std::bit_cast<uint64_t>(*this) * 0x9e3779b97f4a7c15 >> 32; }
     } key;
     uint32_t depth;
-    bool is_whole;  // Its outermost frame is where a thread begins.
+    bool is_whole;  // It lies on kBare.
   };
 
   struct Move {
     enum class Outcome : uint8_t {
       kFollowed,
       kEntered,       // The same, and the route's entry counts.
-      kLearned,       // It returned from the empty stack, to `caller`.
+      kLearned,       // It returned from kUnknown, to `caller`.
       kLost,          // What is on the stack now is not known.
       kContradicted,  // The same, since `stack` cannot have been right.
     };
@@ -55,6 +57,7 @@ class ShadowStacks {
       if (row != Route::kNone && route.is_counted) count(stack, row, times);
     };
     for (const Route::Leg& leg : route.legs) {
+      if (stack == kUnknown && IsOutermost(router_.row(leg.range))) stack = kBare;
       count_if_any(leg.range, leg.times);
       if (leg.caller != Route::kNone) stack = Push(stack, leg.caller);
       count_if_any(leg.entry, leg.times);
@@ -71,9 +74,12 @@ class ShadowStacks {
   Stack ParentOf(Stack stack) const { return nodes()[stack].key.parent; }
   const Caller& TopOf(Stack stack) const { return router_.caller(nodes()[stack].key.caller); }
   bool HasOnTop(Stack stack, Frame::Kind kind) const {
-    return stack != kEmpty && TopOf(stack).frame.kind == kind;
+    return HasFrames(stack) && TopOf(stack).frame.kind == kind;
   }
   bool IsInKernel(Spot spot) const { return router_.NameOf(spot.binary).role != Role::kUser; }
+  bool IsOutermost(const Row& range) const {
+    return router_.OutlineOf(range.binary)->IsOutermost(range.first);
+  }
   uint32_t Missing(uint32_t binary) { return router_.NumberOf({{Frame::Kind::kMissing, binary}}); }
 
   Move Exit(Stack stack, const Route& route);
