@@ -2,7 +2,8 @@
 //
 // Trace starts in the middle of things, and only the returns that follow show which frames were
 // there. So a stretch is walked twice. The scout starts from no frames, notes each frame that
-// it returns to, and goes on until the stack is lost. The count then starts from those frames.
+// it returns to, checks what is in doubt, and goes on until the stack is lost. The count then
+// starts from those frames.
 //
 // Both are quick because programs repeat themselves: what a passage does to a stack is worked out
 // once, and after that is one lookup and one increment. The increments become rows at the end.
@@ -25,8 +26,6 @@ class ContextCounter {
 
   void CountChain(std::span<const Link> chain) {
     chain_ = chain;
-    last_doubtful_ = chain.size() - 1;
-    while (last_doubtful_ && !chain[last_doubtful_].is_doubtful) --last_doubtful_;
     for (Position at; at.link < chain.size();) at = Count(at, Scout(at));
   }
 
@@ -57,27 +56,29 @@ class ContextCounter {
         stretch.outer_callers.emplace_back(move.caller, at);
         continue;
       }
+      if (move.outcome == kGuessed) {
+        doubtful_.emplace_back(at, stack_);
+        continue;
+      }
       if (move.outcome != kFollowed) return CutShort(std::move(stretch), at, move);
-      // With all frames known and no link to bear out, there is no more to find.
-      if (stacks_.nodes()[stack_].is_whole && at.link >= last_doubtful_ && doubtful_.empty())
-        return stretch;
       if (++at.link == chain_.size()) return stretch;
       at.word = 0;
-      if (chain_[at.link].is_doubtful) doubtful_.emplace_back(at.link, stack_);
+      if (chain_[at.link].is_doubtful) doubtful_.emplace_back(at, stack_);
       if (const Move bridge = Bridge(at.link); bridge.outcome == kLearned) {
         stretch.outer_callers.emplace_back(bridge.caller, at);
-      } else if (bridge.outcome != kFollowed) {
+      } else if (bridge.outcome != kFollowed && bridge.outcome != kGuessed) {
         return CutShort(std::move(stretch), at, {stack_, kLost});
       }
     }
   }
 
-  // If a return contradicts a frame, any doubtful link that carried that frame may be false.
+  // If a return contradicts a frame, any doubtful link or guess that carried that frame may be
+  // false.
   Stretch CutShort(Stretch stretch, Position end, const Move& move) {
     for (; move.outcome == kContradicted && !doubtful_.empty() &&
            stacks_.Holds(doubtful_.back().second, move.stack);
          doubtful_.pop_back())
-      end = {doubtful_.back().first, 0};
+      end = doubtful_.back().first;
     stretch.end = end;
     std::erase_if(stretch.outer_callers, [&](const auto& caller) { return caller.second > end; });
     return stretch;
@@ -89,13 +90,14 @@ class ContextCounter {
     for (auto& callers = stretch.outer_callers; !callers.empty(); callers.pop_back())
       stack_ = stacks_.Push(stack_, callers.back().first);
     const Position end = stretch.end;
-    for (;;) {
-      if (Advance<true>(at, at.link == end.link ? end.word : SIZE_MAX).outcome != kFollowed ||
-          at.link == end.link)
-        return at;
+    while (at != end) {
+      // The scout has seen what comes of each move.
+      Advance<true>(at, at.link == end.link ? end.word : SIZE_MAX);
+      if (at == end || at.word < words_.size()) continue;
       at = {at.link + 1, 0};
-      if (at == end || Bridge(at.link).outcome != kFollowed) return at;
+      if (at != end) Bridge(at.link);
     }
+    return end;
   }
 
   Move Bridge(size_t link) {
@@ -151,7 +153,7 @@ class ContextCounter {
     tally_.Flush(Contexts::kMostRows / 4);
     stack_ = stacks_.KeepOnly(stack_);
     most_stacks_ = kMostStacks + 2 * stacks_.nodes().size();
-    for (auto& [link, stack] : doubtful_) stack = stack_;
+    for (auto& doubt : doubtful_) doubt.second = stack_;
   }
 
   static constexpr size_t kMostStacks = 400'000;
@@ -165,8 +167,7 @@ class ContextCounter {
   uint64_t since_drain_ = 0;  // No step's count is larger.
 
   std::span<const Link> chain_;
-  size_t last_doubtful_ = 0;
-  std::vector<std::pair<size_t, Stack>> doubtful_;  // The links that the scout crossed.
+  std::vector<std::pair<Position, Stack>> doubtful_;  // What the scout has crossed.
   Stack stack_ = ShadowStacks::kUnknown;
   const Fragment* read_ = nullptr;
   std::vector<Journal::Word> words_;

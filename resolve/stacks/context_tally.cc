@@ -7,13 +7,18 @@ namespace {
 
 using Stack = ShadowStacks::Stack;
 
-// The stacks with deep recursion folded. Each frame is still called by the one before it.
+// The stacks with no marks, and deep recursion folded. Each frame is still called by the one before
+// it.
 class FoldedStacks {
  public:
-  explicit FoldedStacks(const ShadowStacks& stacks) : folded_(stacks.nodes().size()) {
+  FoldedStacks(const Router& router, const ShadowStacks& stacks) : folded_(stacks.nodes().size()) {
     for (Stack stack = 0; stack < folded_.size(); ++stack) {
       ShadowStacks::Node node = stacks.nodes()[stack];
       if (ShadowStacks::HasFrames(stack)) node.key.parent = folded_[node.key.parent];
+      if (ShadowStacks::HasFrames(stack) && router.caller(node.key.caller).is_mark) {
+        folded_[stack] = node.key.parent;
+        continue;
+      }
       Stack same =
           node.depth > ContextTally::kFoldingDepth ? node.key.parent : ShadowStacks::kUnknown;
       while (ShadowStacks::HasFrames(same) && nodes_[same].key.caller != node.key.caller)
@@ -65,7 +70,7 @@ class ContextCopier {
 }  // namespace
 
 void ContextTally::Flush(size_t most_rows) {
-  const FoldedStacks folded(stacks_);
+  const FoldedStacks folded(router_, stacks_);
   std::map<uint32_t, ContextCopier> copiers;
   for (const auto& [key, count] : counts_.entries()) {
     const Row& row = router_.row(key.row);

@@ -43,7 +43,7 @@ void Outline::FindCall(uint64_t offset, Target& target) const {
     target.call = offset - size;
     const ElfAddress callee{call.target & ~1ULL};
     const auto is_setjmp = [](std::string_view name) {
-      return name.ends_with("setjmp") || name == "getcontext" || name == "swapcontext";
+      return name.ends_with("setjmp") || name == "getcontext";
     };
     target.follows_setjmp =
         is_setjmp(stubs_.ImportAt(callee)) ||

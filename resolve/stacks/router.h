@@ -28,6 +28,7 @@ struct Row {
 struct Caller {
   Frame frame;
   uint64_t resumes_at = 0;
+  bool is_mark = false;  // No frame: it says that this call of setjmp has returned.
 
   Spot resumption() const { return {frame.binary, resumes_at}; }
   bool operator==(const Caller&) const = default;

@@ -19,12 +19,14 @@ Stack ShadowStacks::Push(Stack stack, uint32_t caller) {
     if (outline && outline->IsOutermost(frame.offset)) stack = kBare;
   }
   return nodes_.Find({stack, caller}, [&] {
-    return Node{{stack, caller}, nodes()[stack].depth + 1, nodes()[stack].is_whole};
+    return Node{{stack, caller},
+                nodes()[stack].depth + !router_.caller(caller).is_mark,
+                nodes()[stack].is_whole};
   });
 }
 
 bool ShadowStacks::Holds(Stack inner, Stack stack) const {
-  while (nodes()[inner].depth > nodes()[stack].depth) inner = ParentOf(inner);
+  while (HasFrames(inner) && inner > stack) inner = ParentOf(inner);
   return inner == stack;
 }
 
@@ -38,9 +40,35 @@ Stack ShadowStacks::KeepOnly(Stack stack) {
   return stack;
 }
 
+Stack ShadowStacks::WithoutMarks(Stack stack) const {
+  while (HasFrames(stack) && TopOf(stack).is_mark) stack = ParentOf(stack);
+  return stack;
+}
+
+// A new thread comes to its first function from the end of clone(), with no call.
+bool ShadowStacks::StartsThread(const Route& route) const {
+  for (const Route::Leg& leg : route.legs) {
+    const Row& range = router_.row(leg.range);
+    if (router_.OutlineOf(range.binary)->IsOutermost(range.first)) return true;
+    if (leg.caller != Route::kNone) break;
+  }
+  return false;
+}
+
+Move ShadowStacks::Pop(Stack stack, const Outline::Target& target) {
+  if (!target.follows_setjmp) return {ParentOf(stack)};
+  Caller mark = TopOf(stack);
+  mark.is_mark = true;
+  stack = ParentOf(stack);
+  for (Stack own = stack; HasFrames(own) && TopOf(own).is_mark; own = ParentOf(own)) {
+    if (TopOf(own) == mark) return {stack};
+  }
+  return {Push(stack, router_.NumberOf(mark))};
+}
+
 std::optional<Stack> ShadowStacks::Unwind(Stack stack, const auto& is_target) const {
   for (; HasFrames(stack); stack = ParentOf(stack)) {
-    if (is_target(TopOf(stack))) return ParentOf(stack);
+    if (!TopOf(stack).is_mark && is_target(TopOf(stack))) return ParentOf(stack);
   }
   return std::nullopt;
 }
@@ -54,17 +82,21 @@ Move ShadowStacks::Catch(Stack stack, Spot landing_pad) {
   return catcher ? Move{*catcher} : Move{stack, kLost};
 }
 
+// To the innermost frame that called that setjmp.
 Move ShadowStacks::LongJump(Stack stack, Spot to) {
-  const Outline& outline = *router_.OutlineOf(to.binary);
-  const auto target = Unwind(stack, [&](const Caller& caller) {
-    return caller.frame.binary == to.binary && caller.frame.kind != kMissing &&
-           (caller.resumes_at == to.address ||
-            outline.AreInOneFunction(caller.frame.offset, to.address));
-  });
-  return target ? Move{*target} : Move{stack, kLost};
+  Stack target = stack;  // The whole of a frame's marks stay.
+  for (Stack at = stack; HasFrames(at); at = ParentOf(at)) {
+    if (!TopOf(at).is_mark) {
+      target = ParentOf(at);
+    } else if (TopOf(at).resumption() == to) {
+      return {target, kGuessed};
+    }
+  }
+  return {stack, kLost};
 }
 
 Move ShadowStacks::Return(Stack stack, Spot to) {
+  stack = WithoutMarks(stack);
   Outline* const outline = router_.OutlineOf(to.binary);
   if (!outline) {
     if (stack == kUnknown) return {stack, kLearned, Missing(to.binary)};
@@ -74,7 +106,7 @@ Move ShadowStacks::Return(Stack stack, Spot to) {
   const Outline::Target& target = outline->TargetAt(to.address);
   if (target.is_landing_pad) return Catch(stack, to);
   if (HasOnTop(stack, kMissing)) stack = ParentOf(stack);  // That code had made a tail call.
-  if (HasOnTop(stack, kCall) && TopOf(stack).resumption() == to) return {ParentOf(stack)};
+  if (HasOnTop(stack, kCall) && TopOf(stack).resumption() == to) return Pop(stack, target);
   if (target.follows_setjmp) return LongJump(stack, to);
   // A signal's handler returns to code that asks the kernel to resume.
   if (!target.call) return {stack, HasOnTop(stack, kInterrupt) ? kFollowed : kLost};
@@ -85,14 +117,20 @@ Move ShadowStacks::Return(Stack stack, Spot to) {
 Move ShadowStacks::Jump(Stack stack, Spot from, Spot to) {
   Outline* const outline = router_.OutlineOf(to.binary);
   // After a callback's tail call, the missing code returns to itself unseen.
-  if (!outline) return {HasOnTop(stack, kMissing) ? ParentOf(stack) : stack};
+  if (!outline) {
+    stack = WithoutMarks(stack);
+    return {HasOnTop(stack, kMissing) ? ParentOf(stack) : stack};
+  }
   const Outline::Target& target = outline->TargetAt(to.address);
   if (target.is_entry)
     return {stack, HasFrames(stack) && outline->IsOutermost(to.address) ? kLost : kEntered};
   if (from.binary == to.binary && outline->AreInOneFunction(from.address, to.address))
     return {stack};
   if (target.is_landing_pad) return Catch(stack, to);
-  return target.call ? LongJump(stack, to) : Move{stack};
+  if (target.follows_setjmp) return LongJump(stack, to);
+  if (!target.call) return {stack};
+  const auto caller = Unwind(stack, [&](const Caller& any) { return any.resumption() == to; });
+  return caller ? Move{*caller} : Move{stack, kLost};
 }
 
 Move ShadowStacks::ComeFromMissing(Stack stack, Spot from, Spot to) {
@@ -101,7 +139,8 @@ Move ShadowStacks::ComeFromMissing(Stack stack, Spot from, Spot to) {
   if (!outline) return {stack};
   const Outline::Target& target = outline->TargetAt(to.address);
   if (target.is_landing_pad) return Catch(stack, to);
-  if (HasFrames(stack) && TopOf(stack).resumption() == to) return {ParentOf(stack)};
+  stack = WithoutMarks(stack);
+  if (HasFrames(stack) && TopOf(stack).resumption() == to) return Pop(stack, target);
   if (target.is_entry) {
     return outline->IsOutermost(to.address) ? Move{stack, kLost}
                                             : Move{Push(stack, Missing(from.binary)), kEntered};
@@ -149,7 +188,7 @@ Move ShadowStacks::Exit(Stack stack, const Route& route) {
       if (IsInKernel(to) && !router_.OutlineOf(to.binary)) return {stack};
       return {Push(stack, router_.NumberOf({{kInterrupt, to.binary, to.address}, to.address}))};
     case Route::Exit::kExceptionReturn:
-      while (HasOnTop(stack, kCall) || HasOnTop(stack, kMissing)) stack = ParentOf(stack);
+      while (HasFrames(stack) && !HasOnTop(stack, kInterrupt)) stack = ParentOf(stack);
       return Resume(stack, to);
     case Route::Exit::kLost: break;
   }

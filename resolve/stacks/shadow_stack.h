@@ -32,6 +32,7 @@ class ShadowStacks {
     enum class Outcome : uint8_t {
       kFollowed,
       kEntered,       // The same, and the route's entry counts.
+      kGuessed,       // It may have gone further out, so later returns must bear it out.
       kLearned,       // It returned from kUnknown, to `caller`.
       kLost,          // What is on the stack now is not known.
       kContradicted,  // The same, since `stack` cannot have been right.
@@ -56,8 +57,8 @@ class ShadowStacks {
     const auto count_if_any = [&](uint32_t row, uint64_t times) {
       if (row != Route::kNone && route.is_counted) count(stack, row, times);
     };
+    if (stack == kUnknown && StartsThread(route)) stack = kBare;
     for (const Route::Leg& leg : route.legs) {
-      if (stack == kUnknown && IsOutermost(router_.row(leg.range))) stack = kBare;
       count_if_any(leg.range, leg.times);
       if (leg.caller != Route::kNone) stack = Push(stack, leg.caller);
       count_if_any(leg.entry, leg.times);
@@ -77,9 +78,8 @@ class ShadowStacks {
     return HasFrames(stack) && TopOf(stack).frame.kind == kind;
   }
   bool IsInKernel(Spot spot) const { return router_.NameOf(spot.binary).role != Role::kUser; }
-  bool IsOutermost(const Row& range) const {
-    return router_.OutlineOf(range.binary)->IsOutermost(range.first);
-  }
+  Stack WithoutMarks(Stack stack) const;
+  bool StartsThread(const Route& route) const;
   uint32_t Missing(uint32_t binary) { return router_.NumberOf({{Frame::Kind::kMissing, binary}}); }
 
   Move Exit(Stack stack, const Route& route);
@@ -89,6 +89,7 @@ class ShadowStacks {
   Move Resume(Stack stack, Spot to);
   // Pops up to the innermost frame for which `is_target` holds, and that one.
   std::optional<Stack> Unwind(Stack stack, const auto& is_target) const;
+  Move Pop(Stack stack, const Outline::Target& target);
   Move Catch(Stack stack, Spot landing_pad);
   Move LongJump(Stack stack, Spot to);
 
