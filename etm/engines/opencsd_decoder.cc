@@ -67,7 +67,8 @@ Packet Translate(const ocsd_etmv4_i_pkt& in, size_t offset, Bytes bytes) {
                 .atom_count = in.atom.num,
                 .address = {in.v_addr.val},
                 .is_thumb = in.v_addr_ISA != 0,
-                .stopped_at_target = in.exception_info.addr_interp == 2};
+                .stopped_at_target = in.exception_info.addr_interp == 2,
+                .timestamp = in.ts.timestamp};
   if (in.context.updated) {
     packet.context = {.exception_level = static_cast<uint8_t>(in.context.EL),
                       .is_aarch64 = in.context.SF != 0};
