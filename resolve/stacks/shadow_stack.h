@@ -12,7 +12,9 @@ namespace etmprof {
 class ShadowStacks {
  public:
   using Stack = uint32_t;
-  static constexpr Stack kEmpty = 0;
+  // The two stacks that have no frames, as in Contexts.
+  static constexpr Stack kUnknown = Contexts::kUnknownRoot, kBare = Contexts::kThreadRoot;
+  static bool HasFrames(Stack stack) { return stack >= Contexts::kRoots; }
 
   struct Node {
     struct Key {
@@ -23,14 +25,15 @@ class ShadowStacks {
       uint64_t Hash() const { return std::bit_cast<uint64_t>(*this) * 0x9e3779b97f4a7c15 >> 32; }
     } key;
     uint32_t depth;
-    bool is_whole;  // Its outermost frame is where a thread begins.
+    bool is_whole;  // It lies on kBare.
   };
 
   struct Move {
     enum class Outcome : uint8_t {
       kFollowed,
       kEntered,       // The same, and the route's entry counts.
-      kLearned,       // It returned from the empty stack, to `caller`.
+      kGuessed,       // It may have gone further out, so later returns must bear it out.
+      kLearned,       // It returned from kUnknown, to `caller`.
       kLost,          // What is on the stack now is not known.
       kContradicted,  // The same, since `stack` cannot have been right.
     };
@@ -54,6 +57,7 @@ class ShadowStacks {
     const auto count_if_any = [&](uint32_t row, uint64_t times) {
       if (row != Route::kNone && route.is_counted) count(stack, row, times);
     };
+    if (stack == kUnknown && StartsThread(route)) stack = kBare;
     for (const Route::Leg& leg : route.legs) {
       count_if_any(leg.range, leg.times);
       if (leg.caller != Route::kNone) stack = Push(stack, leg.caller);
@@ -71,9 +75,11 @@ class ShadowStacks {
   Stack ParentOf(Stack stack) const { return nodes()[stack].key.parent; }
   const Caller& TopOf(Stack stack) const { return router_.caller(nodes()[stack].key.caller); }
   bool HasOnTop(Stack stack, Frame::Kind kind) const {
-    return stack != kEmpty && TopOf(stack).frame.kind == kind;
+    return HasFrames(stack) && TopOf(stack).frame.kind == kind;
   }
   bool IsInKernel(Spot spot) const { return router_.NameOf(spot.binary).role != Role::kUser; }
+  Stack WithoutMarks(Stack stack) const;
+  bool StartsThread(const Route& route) const;
   uint32_t Missing(uint32_t binary) { return router_.NumberOf({{Frame::Kind::kMissing, binary}}); }
 
   Move Exit(Stack stack, const Route& route);
@@ -83,6 +89,7 @@ class ShadowStacks {
   Move Resume(Stack stack, Spot to);
   // Pops up to the innermost frame for which `is_target` holds, and that one.
   std::optional<Stack> Unwind(Stack stack, const auto& is_target) const;
+  Move Pop(Stack stack, const Outline::Target& target);
   Move Catch(Stack stack, Spot landing_pad);
   Move LongJump(Stack stack, Spot to);
 
