@@ -60,8 +60,15 @@ def measure(inputs: Inputs, kernels: Path, board: Scoreboard) -> None:
         browser.driver.execute_cdp_cmd(
             "Page.addScriptToEvaluateOnNewDocument", {"source": TIME_OPENING}
         )
-        report: Command = [inputs.etmprof, "report", recording, "--symdir", inputs.symdir]
-        work = "The page of a program with 50,000 functions"
+        report: Command = [
+            inputs.etmprof,
+            "report",
+            recording,
+            "--symdir",
+            inputs.symdir,
+            "--stacks",
+        ]
+        work = "The page of a program with 50,000 functions, with stacks"
         time_page(work, report, inputs.work / "functions.html", "f49999", browser, board)
 
         work, boot = "The page of Linux 6.12 (simulated trace)", find_run(kernels, "6.12", "long")

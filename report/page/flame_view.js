@@ -139,7 +139,8 @@ function graphView(stacks, values) {
     settle() {
       drawIfSized();
       current.focus({preventScroll: true});
-      current.scrollIntoView({block: 'nearest'});
+      if (current.getBoundingClientRect().top > innerHeight / 2)
+        current.scrollIntoView({block: 'center'});
     },
   };
 }

@@ -68,7 +68,7 @@ followAddress(({view, values}) => {
 addEventListener('keydown', (event) => {
   if (event.key !== '/' || event.target.matches('input') || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
-  const focusSearch = () => main.querySelector('input').focus();
+  const focusSearch = () => main.querySelectorAll('input').forEach((box) => box.focus());
   if (main.querySelector('input')) return focusSearch();
   addEventListener('hashchange', focusSearch, {once: true});
   location.hash = '#/functions';
