@@ -19,8 +19,7 @@ const Atoms& BatchCounter::AtomsOf(uint32_t first, uint32_t end) {
 }
 
 PathTable::Key* BatchCounter::Flush(PathTable::Key* end) {
-  if (tally_.journal) tally_.journal->Add({keys_.data(), end});
-  tally_.table().Count({keys_.data(), end});
+  tally_.Count({keys_.data(), end});
   return keys_.data();
 }
 

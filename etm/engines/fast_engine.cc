@@ -9,9 +9,9 @@
 // That is exact because the walk of a path depends on nothing but the path and the code. Keys hold
 // code ids, so processes that load a binary at different addresses share their entries.
 //
-// Trace with many timestamps or cycle counts, with a return stack, or for a journal, goes through
-// BatchCounter to the same table. At any other packet, PathCutter takes over, one packet at a time,
-// until a path starts again.
+// Trace with many timestamps or cycle counts, or with a return stack, goes through BatchCounter to
+// the same table. At any other packet, PathCutter takes over, one packet at a time, until a path
+// starts again.
 #include "etm/engines/fast_engine.h"
 
 #include "etm/engines/path_cutter.h"
@@ -40,7 +40,7 @@ class PieceDecoder {
 
   std::optional<Declined> Run() {
     while (!reader_.done()) {
-      if (job_.source.unit.uses_return_stack() || has_many_asides_ || tally_.journal) {
+      if (job_.source.unit.uses_return_stack() || has_many_asides_) {
         if (cutter_.is_synced()) CountBatches();
       } else if (const auto start = cutter_.BetweenPaths()) {
         if (cutter_.AwaitsReturn()) {
@@ -86,9 +86,8 @@ class PieceDecoder {
       if (size == 0) return;
       ids_.Use(locator_.layout());
       batches_->Count(cutter_, ids_, unit.uses_return_stack());
-      if (tally_.journal) {
-        NoteTimestamps();
-      } else if (size > 10 * kBytesAnAside && 2 * kBytesAnAside * batches_->batch.asides() < size) {
+      if (tally_.journal) NoteTimestamps();
+      if (size > 10 * kBytesAnAside && 2 * kBytesAnAside * batches_->batch.asides() < size) {
         has_many_asides_ = false;
         if (!unit.uses_return_stack()) return;
       }
@@ -121,10 +120,17 @@ class PieceDecoder {
           return false;
         const std::optional<CodeId> to = ids_.At(next);
         if (!to) return false;
+        if constexpr (std::is_same_v<decltype(atoms), Bytes>) {
+          if (tally_.journal) [[unlikely]] {  // The table's word for so many packets does not last.
+            tally_.Count({keys.data(), std::exchange(key, keys.data())});
+            tally_.AddPathBetween(std::exchange(from, *to), atoms, *to);
+            return true;
+          }
+        }
         *key++ = {table.WordFor(atoms), std::exchange(from, *to), *to};
         return true;
       });
-      table.Count({keys.data(), key});
+      tally_.Count({keys.data(), key});
     }
     if (cursor.offset != first_offset) cutter_.SkipTo({cursor.history[0]}, cursor.offset);
   }

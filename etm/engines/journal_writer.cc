@@ -1,5 +1,6 @@
 #include "etm/engines/journal_writer.h"
 
+#include "etm/engines/tally.h"
 #include "etm/spaces/traced_binary.h"
 
 namespace etmprof {
@@ -99,6 +100,7 @@ Journal::Word JournalWriter::NumberOf(const PathTable::Key& key) {
   scratch_.path.atoms.clear();
   if (const auto [bits, size] = PathTable::Unpacked(key.atoms); size)
     scratch_.path.atoms.Append(bits, size);
+  AppendAtoms(PathTable::PacketsIn(key.atoms), scratch_.path.atoms);
   Describe(key.start, key.next);
   return journal_.NumberOf(scratch_);
 }

@@ -23,7 +23,7 @@ class JournalWriter {
   // That packet of the piece has given an address, and this thread runs from there.
   void Arrive(const uint8_t* packet, uint64_t thread, Spot spot);
   void Add(const Passage& passage);
-  void Add(std::span<const PathTable::Key> keys);  // Of packed atoms.
+  void Add(std::span<const PathTable::Key> keys);  // With no word for a long run.
   void Add(CodeId start, const Atoms& atoms, CodeId next);
   // Tracing is off from here on. `at` is where execution was, if that is known.
   void Pause(std::optional<Spot> at);
@@ -44,7 +44,7 @@ class JournalWriter {
   const CodeIds& ids_;
   std::vector<bool> is_noted_;  // By binary.
   // The numbers of recent keys. Two slots make a set, and the later one gives way.
-  std::vector<Known> known_ = std::vector<Known>(1 << 18);
+  std::vector<Known> known_ = std::vector<Known>(1 << 17);
 
   Journal::Piece piece_;
   Bytes bytes_;

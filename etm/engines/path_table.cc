@@ -76,9 +76,8 @@ void PathTable::Drain() {
   std::vector<Bytes> long_runs(long_runs_.size());
   for (const auto& [packets, word] : long_runs_) long_runs[word >> 8] = AsBytes(packets);
   const auto hand_over = [&](const Key& key, uint64_t count) {
-    const Bytes in_key(reinterpret_cast<const uint8_t*>(&key.atoms),
-                       IsPacked(key.atoms) ? 0 : std::bit_width(key.atoms) / 8);
-    sink_(key, (key.atoms & 0xff) == kLongRunMark ? long_runs[key.atoms >> 8] : in_key, count);
+    const bool is_long = (key.atoms & 0xff) == kLongRunMark;
+    sink_(key, is_long ? long_runs[key.atoms >> 8] : PacketsIn(key.atoms), count);
   };
   for (const Slot& slot : TakeSlots()) {
     if (slot.count()) hand_over(slot.key(), slot.count());

@@ -49,6 +49,12 @@ class PathTable {
     return {word >> 8, IsPacked(word) ? word % kPackedMark : 0};
   }
 
+  // The packets of a word that stands for itself. They lie in the word.
+  static Bytes PacketsIn(const uint64_t& word) {
+    return {reinterpret_cast<const uint8_t*>(&word),
+            IsPacked(word) ? 0 : size_t(std::bit_width(word) / 8)};
+  }
+
   static constexpr size_t kMostKeysAtOnce = 1024;
   void Count(std::span<const Key> keys);
 

@@ -99,6 +99,12 @@ void Tally::AddPathBetween(CodeId start, const Atoms& atoms, CodeId next) {
   AddScratch(start, next, 1);
 }
 
+void Tally::AddPathBetween(CodeId start, Bytes atom_packets, CodeId next) {
+  Atoms atoms;
+  AppendAtoms(atom_packets, atoms);
+  AddPathBetween(start, atoms, next);
+}
+
 void Tally::AddScratch(CodeId start, CodeId next, uint64_t count) {
   const CodeIds::Stretch &from = ids_.StretchOf(start), &to = ids_.StretchOf(next);
   const bool stays = from.binary == to.binary;

@@ -35,6 +35,11 @@ class Tally {
   void AddPath(const TracedBinary& binary, const Path& path, uint64_t count = 1);
 
   void AddPathBetween(CodeId start, const Atoms& atoms, CodeId next);
+  void AddPathBetween(CodeId start, Bytes atom_packets, CodeId next);
+  void Count(std::span<const PathTable::Key> keys) {
+    if (journal) journal->Add(keys);
+    table_.Count(keys);
+  }
   // Paths in the table are counted first and walked later.
   PathTable& table() { return table_; }
   CodeIds& code_ids() { return ids_; }

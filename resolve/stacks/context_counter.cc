@@ -1,11 +1,12 @@
 // Counts a journal's passages under the stacks that they ran on.
 //
 // Trace starts in the middle of things, and only the returns that follow show which frames were
-// there. So a stretch is walked twice. The scout starts from no frames, notes each frame that
-// it returns to, checks what is in doubt, and goes on until the stack is lost. The count then
-// starts from those frames.
+// there. Only they show whether a doubtful join was right, too. So a scout goes first: it starts
+// from no frames, notes each that it returns to, and goes on until the stack is lost. It counts as
+// it goes, in the hope of finding nothing. If it does find something, it takes its counts back, and
+// the stretch is walked again from the frames that are then known.
 //
-// Both are quick because programs repeat themselves: what a passage does to a stack is worked out
+// That is quick because programs repeat themselves: what a passage does to a stack is worked out
 // once, and after that is one lookup and one increment. The increments become rows at the end.
 #include "resolve/stacks/chains.h"
 #include "resolve/stacks/context_tally.h"
@@ -26,7 +27,11 @@ class ContextCounter {
 
   void CountChain(std::span<const Link> chain) {
     chain_ = chain;
-    for (Position at; at.link < chain.size();) at = Count(at, Scout(at));
+    for (Position at; at.link < chain.size();) {
+      const Stretch stretch = Scout(at);
+      if (!stretch.is_counted) Walk(at, stretch.end, stretch.outer_callers, kCount);
+      at = stretch.end;
+    }
   }
 
   std::vector<Section> Finish() {
@@ -40,64 +45,70 @@ class ContextCounter {
 
     auto operator<=>(const Position&) const = default;
   };
+  using Callers = std::vector<std::pair<uint32_t, Position>>;  // Innermost first, and when learned.
   // A stretch over which the stack is never lost.
   struct Stretch {
-    std::vector<std::pair<uint32_t, Position>> outer_callers;  // Innermost first, and when learned.
+    Callers outer_callers;
     Position end;
+    bool is_counted = true;
   };
+  enum Tallying { kTakeBack = -1, kOnlyLook = 0, kCount = 1 };
 
-  Stretch Scout(Position at) {
-    Stretch stretch{.end = {chain_.size()}};
+  Stretch Scout(const Position start) {
+    Stretch stretch;
+    Position at = start;
+    const auto stop_counting = [&] {
+      const Stack reached = stack_;
+      if (std::exchange(stretch.is_counted, false)) Walk(start, at, {}, kTakeBack);
+      stack_ = reached;
+    };
     stack_ = ShadowStacks::kUnknown;
     doubtful_.clear();
-    for (;;) {
-      const Move move = Advance<false>(at, SIZE_MAX);
-      if (move.outcome == kLearned) {
-        stretch.outer_callers.emplace_back(move.caller, at);
-        continue;
+    Move move{};
+    while (move.outcome != kLost && move.outcome != kContradicted && at.link < chain_.size()) {
+      if (IsFull()) {
+        stop_counting();
+        ForgetStacks();
       }
-      if (move.outcome == kGuessed) {
-        doubtful_.emplace_back(at, stack_);
-        continue;
+      if (at.word < chain_[at.link].fragment->words) {
+        move = Advance(at, SIZE_MAX, stretch.is_counted ? kCount : kOnlyLook);
+      } else if (at = {at.link + 1, 0}; at.link < chain_.size()) {
+        if (chain_[at.link].is_doubtful) doubtful_.emplace_back(at, stack_);
+        move = Bridge(at.link);
       }
-      if (move.outcome != kFollowed) return CutShort(std::move(stretch), at, move);
-      if (++at.link == chain_.size()) return stretch;
-      at.word = 0;
-      if (chain_[at.link].is_doubtful) doubtful_.emplace_back(at, stack_);
-      if (const Move bridge = Bridge(at.link); bridge.outcome == kLearned) {
-        stretch.outer_callers.emplace_back(bridge.caller, at);
-      } else if (bridge.outcome != kFollowed && bridge.outcome != kGuessed) {
-        return CutShort(std::move(stretch), at, {stack_, kLost});
-      }
+      if (move.outcome == kGuessed) doubtful_.emplace_back(at, stack_);
+      if (move.outcome != kLearned) continue;
+      stretch.outer_callers.emplace_back(move.caller, at);
+      move = {};
+      stop_counting();
     }
-  }
-
-  // If a return contradicts a frame, any doubtful link or guess that carried that frame may be
-  // false.
-  Stretch CutShort(Stretch stretch, Position end, const Move& move) {
-    for (; move.outcome == kContradicted && !doubtful_.empty() &&
-           stacks_.Holds(doubtful_.back().second, move.stack);
-         doubtful_.pop_back())
-      end = doubtful_.back().first;
-    stretch.end = end;
-    std::erase_if(stretch.outer_callers, [&](const auto& caller) { return caller.second > end; });
+    stretch.end = move.outcome == kContradicted ? FirstSuspect(at) : at;
+    if (stretch.end != at) stop_counting();
+    std::erase_if(stretch.outer_callers, [&](const auto& row) { return row.second > stretch.end; });
     return stretch;
   }
 
-  // Returns where the next stretch starts.
-  Position Count(Position at, Stretch stretch) {
+  // A return has contradicted the top frame, so any join or guess that carried it may be false.
+  Position FirstSuspect(Position at) const {
+    for (auto doubt = doubtful_.rbegin();
+         doubt != doubtful_.rend() && stacks_.Holds(doubt->second, stack_); ++doubt)
+      at = doubt->first;
+    return at;
+  }
+
+  // The scout has seen what comes of each move.
+  void Walk(Position at, Position end, const Callers& outer_callers, Tallying tallying) {
     stack_ = ShadowStacks::kUnknown;
-    for (auto& callers = stretch.outer_callers; !callers.empty(); callers.pop_back())
-      stack_ = stacks_.Push(stack_, callers.back().first);
-    const Position end = stretch.end;
+    for (auto caller = outer_callers.rbegin(); caller != outer_callers.rend(); ++caller)
+      stack_ = stacks_.Push(stack_, caller->first);
     while (at != end) {
-      // The scout has seen what comes of each move.
-      Advance<true>(at, at.link == end.link ? end.word : SIZE_MAX);
-      if (at == end || at.word < words_.size()) continue;
-      at = {at.link + 1, 0};
-      if (at != end) Bridge(at.link);
+      if (tallying == kCount && IsFull()) ForgetStacks();
+      if (at.word < chain_[at.link].fragment->words) {
+        Advance(at, at.link == end.link ? end.word : SIZE_MAX, tallying);
+      } else if (at = {at.link + 1, 0}; at != end) {
+        Bridge(at.link);
+      }
     }
-    return end;
   }
 
   Move Bridge(size_t link) {
@@ -110,42 +121,36 @@ class ContextCounter {
     return move;
   }
 
-  // Goes on to the fragment's end, or to that word, or just past a move that is not merely
-  // followed.
-  template <bool kCounts>
-  Move Advance(Position& at, size_t last_word) {
+  // Takes the steps that are known, up to that word, and then one more passage.
+  Move Advance(Position& at, size_t last_word, Tallying tallying) {
     const Fragment* const fragment = chain_[at.link].fragment;
     if (std::exchange(read_, fragment) != fragment) journal_.Read(*fragment, words_);
     const auto words = std::span(words_).first(std::min(last_word, words_.size()));
-    if (kCounts && (since_drain_ += words.size() - at.word) > UINT32_MAX) DrainSteps();
-    for (;;) {
-      steps_.Run<kCounts>(words, at.word, stack_);
-      if (at.word == words.size()) return {stack_};
-      const Journal::Word word = words[at.word];
-      const Route& route = router_.RouteOf(journal_.PassageAt(words, at.word, scratch_));
-      const Stack before = stack_;
-      const Move move =
-          Make(stacks_.Follow(stack_, route, [&](Stack stack, uint32_t row, uint64_t times) {
-            if (kCounts) tally_.Add(stack, row, times);
-          }));
-      if (move.outcome == kFollowed && word != Journal::kSpeltOut) {
-        if (steps_.is_full()) DrainSteps();
-        steps_.Add({before, word, stack_});
-      }
-      if (stacks_.nodes().size() > most_stacks_) ForgetStacks();
-      if (move.outcome != kFollowed) return {stack_, move.outcome, move.caller};
-    }
+    if (steps_.IsFull(words.size())) DrainSteps();
+    steps_.Run(words, tallying, at.word, stack_);
+    if (at.word == words.size()) return {stack_};
+
+    const Journal::Word word = words[at.word];
+    const Stack before = stack_;
+    const Move move = Make(Follow(stack_, journal_.PassageAt(words, at.word, scratch_), tallying));
+    if (move.outcome == kFollowed && word != Journal::kSpeltOut) steps_.Add({before, word, stack_});
+    return move;
+  }
+
+  Move Follow(Stack from, const Passage& passage, int64_t count) {
+    return stacks_.Follow(from, router_.RouteOf(passage),
+                          [&](Stack stack, uint32_t row, int64_t times) {
+                            if (count) tally_.Add(stack, row, times * count);
+                          });
   }
 
   void DrainSteps() {
     steps_.Drain([&](const StepTable::Step& step) {
-      stacks_.Follow(step.stack, router_.RouteOf(journal_.PassageOf(step.passage)),
-                     [&](Stack stack, uint32_t row, uint64_t times) {
-                       tally_.Add(stack, row, Times(times, step.count));
-                     });
+      Follow(step.stack, journal_.PassageOf(step.passage), step.count);
     });
-    since_drain_ = words_.size();
   }
+
+  bool IsFull() const { return stacks_.nodes().size() > most_stacks_; }
 
   // When this happens depends on the trace alone, so what is cut does too.
   void ForgetStacks() {
@@ -164,7 +169,6 @@ class ContextCounter {
   ContextTally tally_{router_, stacks_};
   StepTable steps_;
   size_t most_stacks_ = kMostStacks;
-  uint64_t since_drain_ = 0;  // No step's count is larger.
 
   std::span<const Link> chain_;
   std::vector<std::pair<Position, Stack>> doubtful_;  // What the scout has crossed.

@@ -73,6 +73,7 @@ void ContextTally::Flush(size_t most_rows) {
   const FoldedStacks folded(router_, stacks_);
   std::map<uint32_t, ContextCopier> copiers;
   for (const auto& [key, count] : counts_.entries()) {
+    if (!count) continue;
     const Row& row = router_.row(key.row);
     ContextCopier& copier = copiers.try_emplace(row.binary, router_, folded).first->second;
     const uint32_t node = copier.NodeOf(folded.Of(key.stack));

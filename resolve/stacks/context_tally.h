@@ -15,10 +15,11 @@ class ContextTally {
 
   ContextTally(Router& router, const ShadowStacks& stacks) : router_(router), stacks_(stacks) {}
 
-  void Add(ShadowStacks::Stack stack, uint32_t row, uint64_t count) {
+  // A count may be taken back, until the next flush.
+  void Add(ShadowStacks::Stack stack, uint32_t row, int64_t count) {
     const Count::Key key{stack, row};
     const uint32_t index = counts_.Find(key, [&] { return Count{key}; });
-    AddTo(counts_.entries()[index].count, count);
+    counts_.entries()[index].count += count;
   }
 
   // Must come before the stacks are forgotten. What has been added since the last time is cut to
@@ -36,7 +37,7 @@ class ContextTally {
       bool operator==(const Key&) const = default;
       uint64_t Hash() const { return std::bit_cast<uint64_t>(*this) * 0x9e3779b97f4a7c15 >> 32; }
     } key;
-    uint64_t count = 0;
+    int64_t count = 0;
   };
 
   Router& router_;

@@ -17,12 +17,11 @@ class StepTable {
     uint32_t stack = kFree;
     Journal::Word passage = 0;
     uint32_t next = 0;
-    uint32_t count = 0;
+    int32_t count = 0;
   };
 
-  // Takes known steps from `words[at]` on, for as long as there are any.
-  template <bool kCounts>
-  void Run(std::span<const Journal::Word> words, size_t& at, uint32_t& stack) {
+  // Takes known steps from `words[at]` on, for as long as there are any, and adds `count` to each.
+  void Run(std::span<const Journal::Word> words, int32_t count, size_t& at, uint32_t& stack) {
     Step* const slots = slots_.data();
     const size_t mask = slots_.size() - 1;
     const int shift = shift_;
@@ -34,14 +33,15 @@ class StepTable {
         slot = (slot + 1) & mask;
       if (slots[slot].stack == kFree) [[unlikely]]
         break;
-      slots[slot].count += kCounts;
+      slots[slot].count += count;
       current = slots[slot].next;
     }
-    at = i;
+    taken_ += i - std::exchange(at, i);
     stack = current;
   }
 
-  bool is_full() const { return 2 * size_ >= kMostSlots; }
+  // Whether it must be drained before so many more steps are taken and one is added.
+  bool IsFull(size_t steps) const { return 2 * size_ >= kMostSlots || taken_ + steps > INT32_MAX; }
   void Add(const Step& step) {
     if (4 * ++size_ > slots_.size() && slots_.size() < kMostSlots) {
       shift_ -= 2;
@@ -58,7 +58,7 @@ class StepTable {
       if (step.count) take(step);
       step = {};
     }
-    size_ = 0;
+    size_ = taken_ = 0;
   }
 
  private:
@@ -79,7 +79,7 @@ class StepTable {
 
   std::vector<Step> slots_ = std::vector<Step>(kFewestSlots);
   int shift_ = 64 - std::countr_zero(kFewestSlots);
-  size_t size_ = 0;
+  size_t size_ = 0, taken_ = 0;
 };
 
 }  // namespace etmprof
