@@ -67,6 +67,7 @@ void Convert(const std::string& name, const FunctionProfile& in, bool asks_to_in
     Convert(site.second, callee, asks_to_inline, copy);
     if (asks_to_inline && callee.total)
       copy.getContext().setAttribute(sample::ContextShouldBeInlined);
+    if (callee.is_copy) copy.getContext().setAttribute(sample::ContextDuplicatedIntoBase);
   }
 }
 

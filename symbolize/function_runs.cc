@@ -63,7 +63,7 @@ class RunFinder {
     const auto callee = RunAt(node, execution_.CalleeAt(*to).address);
     if (!callee || IsAbove(*callee, *caller)) return;
     FunctionRun& run = runs_[*callee];
-    if (run.entries.empty()) {
+    if (!run.entries) {
       run.caller = *caller;
       run.site = *from;
       runs_[*caller].callees.push_back(*callee);
@@ -71,7 +71,7 @@ class RunFinder {
       // Tail calls reach it in two ways, and its counts cannot be divided between them.
       std::erase(runs_[std::exchange(run.caller, FunctionRun::kNoCaller)].callees, *callee);
     }
-    run.entries.Add(branch, count);
+    AddTo(run.entries, count);
   }
 
   const Section& section_;

@@ -14,8 +14,8 @@ struct FunctionRun {
   uint32_t caller = kNoCaller;     // None if it was not called from this binary, or not surely.
   ElfAddress site;                 // The call or the tail call.
   Counts<Range> ranges;
-  Counts<Branch> entries;  // From `site`, perhaps to a stub.
-  Counts<Branch> calls;    // Those that it made.
+  uint64_t entries = 0;
+  Counts<Branch> calls;  // Those that it made.
   std::vector<uint32_t> callees;
 };
 

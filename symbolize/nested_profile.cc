@@ -10,8 +10,6 @@
 namespace etmprof {
 namespace {
 
-using Copies = std::map<InlinedCopy::Key, InlinedCopy>;
-
 class Nester {
  public:
   Nester(const Execution& execution, const DebugFiles& files, const SymbolizeOptions& options)
@@ -45,7 +43,7 @@ class Nester {
     return aliases[0].name.starts_with("_Z") && (extension.empty() || extension.starts_with(".h"));
   }
 
-  void Nest(const Copies& copies, SourceProfile& callers) {
+  void Nest(const InlinedCopies& copies, SourceProfile& callers) {
     for (const auto& [key, copy] : copies) {
       const Execution part(execution_, copy.counts);
       SourceProfile callee = counter_.CountPart(part);
@@ -54,6 +52,7 @@ class Nester {
       if (callee.functions.size() != 1) continue;
       auto& [name, profile] = *callee.functions.begin();
       profile.head = 0;
+      profile.is_copy = true;
       Attach(*counter_.PathTo(key.first), name, profile, callers);
     }
   }
@@ -70,6 +69,8 @@ class Nester {
     }
     AddTo(caller->total, callee.total);
     caller->inlined[{path.back().second, name}].Add(callee);
+    if (const auto line = caller->lines.find(path.back().second); line != caller->lines.end())
+      line->second.call_targets.erase(name);
   }
 
   const Execution& execution_;
@@ -83,10 +84,9 @@ class Nester {
 Symbolized SymbolizeContexts(const Section& section, const Execution& execution,
                              const DebugFiles& files, const SymbolizeOptions& options) {
   Nester nester(execution, files, options);
-  const PreInlined inlined =
-      PreInline(section, execution, std::bind_front(&Nester::CanInline, &nester));
-  Symbolized symbolized = Symbolize(Execution(execution, inlined.rest), files, options);
-  nester.Nest(inlined.inlined, symbolized.profile);
+  Symbolized symbolized = Symbolize(execution, files, options);
+  nester.Nest(PreInline(section, execution, std::bind_front(&Nester::CanInline, &nester)),
+              symbolized.profile);
   symbolized.profile.is_pre_inlined = true;
   return symbolized;
 }

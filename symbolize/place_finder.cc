@@ -1,6 +1,7 @@
 #include "symbolize/place_finder.h"
 
 #include <fmt/format.h>
+#include <llvm/Support/JSON.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -10,10 +11,12 @@
 
 namespace etmprof {
 
+using llvm::json::fixUTF8;
+
 uint32_t PlaceBook::Bracketed(std::string_view name) {
   const auto [entry, is_new] =
       functions_.try_emplace({nullptr, std::string(name)}, stacks_.functions.size());
-  if (is_new) stacks_.functions.push_back({fmt::format("[{}]", name)});
+  if (is_new) stacks_.functions.push_back({fixUTF8(fmt::format("[{}]", name))});
   return PlaceOf({{entry->second, 0}}, {});
 }
 
@@ -29,8 +32,8 @@ uint32_t PlaceBook::FunctionNamed(const Section& section, std::string_view linka
   const auto [entry, is_new] =
       functions_.try_emplace({&section, std::string(linkage_name)}, stacks_.functions.size());
   if (is_new) {
-    stacks_.functions.push_back({.name = Demangled(linkage_name),
-                                 .linkage_name = std::string(linkage_name),
+    stacks_.functions.push_back({.name = fixUTF8(Demangled(linkage_name)),
+                                 .linkage_name = fixUTF8(linkage_name),
                                  .section = &section});
   }
   return entry->second;
@@ -89,7 +92,7 @@ uint32_t PlaceFinder::FunctionOf(const DebugFunction& function, uint32_t scope) 
   SourceStacks::Function& known = book_.stacks().functions[number];
   if (!known.line) {
     known.line = function.scopes[scope].declaration_line;
-    known.file = debug_info_->FileOf(function, scope);
+    known.file = fixUTF8(debug_info_->FileOf(function, scope));
   }
   if (scope == 0 && !known.symbol)
     known.symbol = SymbolAt(function.entry.value_or(function.spans[0].first));

@@ -18,19 +18,16 @@ struct InlinedCopy {
   // The call, and the entry of the function.
   using Key = std::pair<ElfAddress, ElfAddress>;
 
-  Section counts;  // Its ranges, and the calls that it still makes.
-  uint64_t entries = 0;
+  Section counts;  // Its ranges and its calls.
   std::map<Key, InlinedCopy> inlined;
 };
 
-struct PreInlined {
-  Section rest;  // All that is in no copy.
-  std::map<InlinedCopy::Key, InlinedCopy> inlined;
-};
+using InlinedCopies = std::map<InlinedCopy::Key, InlinedCopy>;
 
-// `can_inline` says whether the compiler could, in the function that starts at `outermost`.
+// The copies in each function's own code. `can_inline` says whether the compiler could make one in
+// the function that starts at `outermost`.
 using CanInline = std::function<bool(ElfAddress outermost, const InlinedCopy::Key& call)>;
-PreInlined PreInline(const Section& section, const Execution& execution,
-                     const CanInline& can_inline);
+InlinedCopies PreInline(const Section& section, const Execution& execution,
+                        const CanInline& can_inline);
 
 }  // namespace etmprof

@@ -15,6 +15,7 @@ void FunctionProfile::Add(const FunctionProfile& other) {
     if (std::tie(total, checksum) < std::tie(other.total, other.checksum)) *this = other;
     return;
   }
+  is_copy |= other.is_copy;
   AddTo(total, other.total);
   AddTo(head, other.head);
   for (const auto& [location, line] : other.lines) {

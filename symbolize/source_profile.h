@@ -29,6 +29,8 @@ struct FunctionProfile {
   uint64_t total = 0;     // Bytes of instructions executed, in inlined copies too.
   uint64_t head = 0;      // Branches to its entry. An inlined copy has none.
   uint64_t checksum = 0;  // Of its control flow, where locations are pseudo-probes.
+  bool is_copy =
+      false;  // It is nested to be inlined, and its function's own profile counts it too.
   std::map<Location, Line> lines;
   std::map<std::pair<Location, std::string>, FunctionProfile> inlined;
 

@@ -36,6 +36,7 @@ class ContextCounter {
 
   std::vector<Section> Finish() {
     DrainSteps();
+    steps_ = {};
     return tally_.Take();
   }
 

@@ -43,9 +43,9 @@ class StepTable {
   // Whether it must be drained before so many more steps are taken and one is added.
   bool IsFull(size_t steps) const { return 2 * size_ >= kMostSlots || taken_ + steps > INT32_MAX; }
   void Add(const Step& step) {
-    if (4 * ++size_ > slots_.size() && slots_.size() < kMostSlots) {
-      shift_ -= 2;
-      for (const Step& old : std::exchange(slots_, std::vector<Step>(4 * slots_.size()))) {
+    if (3 * ++size_ > slots_.size() && slots_.size() < kMostSlots) {
+      --shift_;
+      for (const Step& old : std::exchange(slots_, std::vector<Step>(2 * slots_.size()))) {
         if (old.stack != kFree) Put(old);
       }
     }
