@@ -14,6 +14,21 @@ llvm::DWARFDataExtractor ExtractorOf(const ElfFile::NamedSection& section, uint8
   return {llvm::StringRef(AsText(section.bytes)), true, pointer_size};
 }
 
+// In any other, a record states its own size of address, and LLVM crashes on a wrong one.
+bool HasUsualVersions(const llvm::DWARFDataExtractor& data) {
+  for (uint64_t next = 0; data.isValidOffsetForDataOfSize(next, 9);) {
+    uint64_t at = next;
+    const uint32_t length = data.getU32(&at);
+    if (length == 0) break;
+    next = at + length;
+    const bool is_common = data.getU32(&at) == 0;
+    const uint8_t version = data.getU8(&at);
+    if (length >= dwarf::DW_LENGTH_lo_reserved || (is_common && version != 1 && version != 3))
+      return false;
+  }
+  return true;
+}
+
 bool HasNoReturnAddress(const dwarf::FDE& entry) {
   const dwarf::CIE* common = entry.getLinkedCIE();
   return common && std::ranges::any_of(entry.cfis(), [&](const auto& instruction) {
@@ -28,7 +43,8 @@ UnwindTable::UnwindTable(const ElfFile& file)
     : pointer_size_(file.machine() == Machine::kArm ? 4 : 8),
       handlers_(file.FindSection(".gcc_except_table")) {
   const auto section = file.FindSection(".eh_frame");
-  if (!section || file.is_module()) return;
+  if (!section || file.is_module() || !HasUsualVersions(ExtractorOf(*section, pointer_size_)))
+    return;
   llvm::DWARFDebugFrame table(pointer_size_ == 4 ? llvm::Triple::arm : llvm::Triple::aarch64,
                               /*IsEH=*/true, section->address.value);
   llvm::consumeError(table.parse(ExtractorOf(*section, pointer_size_)));

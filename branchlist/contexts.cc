@@ -28,6 +28,17 @@ void RescaleRows(Counts<InContext<Key>>& rows, const Counts<Key>& before,
   }
 }
 
+void CutDeepFrames(std::vector<Contexts::Node>& nodes) {
+  constexpr uint32_t kDeepest = 1000;
+  std::vector<uint32_t> depths(nodes.size());
+  for (size_t i = Contexts::kRoots; i < nodes.size(); ++i) {
+    const uint32_t parent = nodes[i].parent;
+    depths[i] = std::min(depths[parent], kDeepest) + 1;
+    if (depths[i] > kDeepest)
+      nodes[i] = {depths[parent] > kDeepest ? nodes[parent].parent : parent, {Frame::Kind::kCold}};
+  }
+}
+
 }  // namespace
 
 uint32_t Contexts::AddBinary(BinaryName name) {
@@ -109,6 +120,7 @@ void Contexts::Renumber(const std::vector<uint32_t>& numbers) const {
 const Contexts& Contexts::Settled() const {
   if (settled_size_ == nodes_.size() + rows_held()) return *this;
   if (nodes_.empty()) nodes_ = {{kUnknownRoot}, {kThreadRoot}};
+  CutDeepFrames(nodes_);
   const std::vector<bool> is_used = NodesInUse();
   const std::vector<uint32_t> binaries = SortBinaries(is_used);
   std::vector<uint32_t> depths(nodes_.size());

@@ -93,7 +93,7 @@ void AddProfile(CLI::App& app, Flags& flags) {
   command.callback([&flags, own_flags] {
     if (const Format& format = *flags.profile.format;
         flags.read.keeps_stacks && format.needs != Format::Needs::kLinesOrProbes &&
-        format.order == Format::Order::kNone)
+        format.order != Format::Order::kStacks)
       throw CLI::ValidationError("--stacks",
                                  "is only for --format llvm, llvm-text, folded and pprof");
     for (const auto& [format, option] : own_flags) {

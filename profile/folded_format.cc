@@ -3,7 +3,9 @@
 #include <re2/re2.h>
 
 #include <map>
+#include <ranges>
 
+#include "io/error.h"
 #include "io/printable.h"
 #include "profile/stacked_binaries.h"
 #include "symbolize/call_tree.h"
@@ -27,6 +29,7 @@ struct NamedNode {
 };
 
 std::string Lines(const std::vector<NamedNode>& nodes) {
+  constexpr size_t kMostBytes = size_t{2} << 30;
   struct Visit {
     uint32_t node;
     std::string_view name;
@@ -41,8 +44,11 @@ std::string Lines(const std::vector<NamedNode>& nodes) {
     const NamedNode& node = nodes[index];
     if (node.instructions)
       fmt::format_to(std::back_inserter(text), "{} {}\n", stack, node.instructions);
-    for (auto child = node.children.rbegin(); child != node.children.rend(); ++child)
-      visits.push_back({child->second, child->first, stack.size()});
+    if (text.size() > kMostBytes)
+      throw Error(
+          "the folded stacks pass the limit of 2 GiB. Use --format pprof, or choose with --binary");
+    for (const auto& [callee, child] : std::views::reverse(node.children))
+      visits.push_back({child, callee, stack.size()});
   }
   return text;
 }

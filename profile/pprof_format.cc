@@ -1,5 +1,6 @@
 // pprof's profile: a gzipped protobuf, with all that pprof would otherwise ask the binaries for.
 #include <map>
+#include <ranges>
 
 #include "io/compression.h"
 #include "io/gzip.h"
@@ -82,10 +83,10 @@ class PprofWriter {
       location.set_mapping_id(mapping->second);
       location.set_address(place.address.value);
     }
-    for (auto in = place.lines.rbegin(); in != place.lines.rend(); ++in) {
+    for (const SourceStacks::Line& in : std::views::reverse(place.lines)) {
       pprof::Line& line = *location.add_line();
-      line.set_function_id(in->function + 1);
-      line.set_line(in->line);
+      line.set_function_id(in.function + 1);
+      line.set_line(in.line);
     }
   }
 

@@ -8,6 +8,8 @@
 //
 // That is quick because programs repeat themselves: what a passage does to a stack is worked out
 // once, and after that is one lookup and one increment. The increments become rows at the end.
+#include <ranges>
+
 #include "resolve/stacks/chains.h"
 #include "resolve/stacks/context_tally.h"
 #include "resolve/stacks/replay.h"
@@ -79,6 +81,10 @@ class ContextCounter {
       }
       if (move.outcome == kGuessed) doubtful_.emplace_back(at, stack_);
       if (move.outcome != kLearned) continue;
+      // Frames have come and gone unseen in the missing code that it last returned to.
+      if (!stretch.outer_callers.empty() && IsMissing(stretch.outer_callers.back().first) &&
+          IsMissing(move.caller))
+        break;
       stretch.outer_callers.emplace_back(move.caller, at);
       move = {};
       stop_counting();
@@ -100,8 +106,8 @@ class ContextCounter {
   // The scout has seen what comes of each move.
   void Walk(Position at, Position end, const Callers& outer_callers, Tallying tallying) {
     stack_ = ShadowStacks::kUnknown;
-    for (auto caller = outer_callers.rbegin(); caller != outer_callers.rend(); ++caller)
-      stack_ = stacks_.Push(stack_, caller->first);
+    for (const auto& caller : std::views::reverse(outer_callers))
+      stack_ = stacks_.Push(stack_, caller.first);
     while (at != end) {
       if (tallying == kCount && IsFull()) ForgetStacks();
       if (at.word < chain_[at.link].fragment->words) {
@@ -151,6 +157,9 @@ class ContextCounter {
     });
   }
 
+  bool IsMissing(uint32_t caller) const {
+    return router_.caller(caller).frame.kind == Frame::Kind::kMissing;
+  }
   bool IsFull() const { return stacks_.nodes().size() > most_stacks_; }
 
   // When this happens depends on the trace alone, so what is cut does too.

@@ -1,5 +1,6 @@
 """Kernel, module and user trace together. It is simulated, and its truth is QEMU's execution."""
 
+import itertools
 import random
 import re
 from dataclasses import replace
@@ -71,6 +72,32 @@ def test_a_module_that_fits_nowhere_is_not_placed_by_guess():
     boot = Boot(Machine())
     add_random_paths_of_the_module(boot)
     assert "--kcore" in fails("profile", boot.recording().write(), *SYMDIR, "--binary", "driver.ko")
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_stacks_run_from_a_program_through_the_kernel_a_module_and_interrupts(engine):
+    machine = Machine()
+    boot = Boot(machine, slide=0x12600000, rate=0.05)
+    arguments = (boot.write("boot.data"), *SYMDIR, "--engine", engine, "--format", "folded")
+    rows = [line.split() for line in etmprof("profile", *arguments, "-o", "-").stdout.splitlines()]
+    ran = sum(sum(counts.instructions.values()) for counts in boot.truth.values())
+    assert sum(int(count) for _, count in rows) == ran
+
+    # From the sources in tests/support/kernel. An interrupt can come anywhere.
+    callers = {
+        "step": {"first", "second"},
+        "el0_svc": {"first", "second"},
+        "do_syscall": {"el0_svc"},
+        "do_irq": {"el1_irq"},
+        "checksum": {"do_syscall", "do_irq", "driver_poll"},
+        "keyed": {"do_syscall"},
+        "driver_poll": {"do_syscall"},
+        "driver_rare": {"driver_poll"},
+    }
+    edges = {edge for stack, _ in rows for edge in itertools.pairwise(stack.split(";"))}
+    found = {(a, b) for a, b in edges if a != "[unknown]" and b != "el1_irq"}
+    assert found == {(caller, callee) for callee in callers for caller in callers[callee]}
+    assert {("step", "el1_irq"), ("driver_poll", "el1_irq"), ("checksum", "el1_irq")} <= edges
 
 
 def test_the_kernel_and_a_module_are_symbolised():
