@@ -1,10 +1,19 @@
-// A plugin for QEMU's user mode that writes the flow file named by its one argument, out=FILE.
+// A plugin for QEMU's user mode that writes the flow file out=FILE. With registers=on, it also
+// notes the registers after each call, indirect branch, system call and signal.
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <cstdio>
+#include <cstring>
+#include <deque>
 #include <filesystem>
 #include <fstream>
+#include <map>
+#include <mutex>
+#include <set>
 #include <sstream>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tests/tracegen/flow_format.h"
@@ -14,10 +23,25 @@ extern "C" {
 int qemu_plugin_version = 1;
 void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t, void (*)(uint64_t, void*));
 void qemu_plugin_register_vcpu_tb_exec_cb(void*, void (*)(unsigned, void*), int, void*);
+void qemu_plugin_register_vcpu_syscall_cb(uint64_t, void (*)(uint64_t, unsigned, int64_t, uint64_t,
+                                                             uint64_t, uint64_t, uint64_t, uint64_t,
+                                                             uint64_t, uint64_t, uint64_t));
 void qemu_plugin_register_atexit_cb(uint64_t, void (*)(uint64_t, void*), void*);
 size_t qemu_plugin_tb_n_insns(void*);
+uint64_t qemu_plugin_tb_vaddr(void*);
 void* qemu_plugin_tb_get_insn(void*, size_t);
 void* qemu_plugin_insn_haddr(void*);
+
+// QEMU 7.2 gives plugins no registers, but exports what its debugger reads them with. These are
+// weak so that a QEMU which does not still captures programs with one thread and no signal.
+struct GByteArray {
+  const uint8_t* data;
+};
+GByteArray* g_byte_array_new();
+GByteArray* g_byte_array_set_size(GByteArray*, unsigned);
+[[gnu::weak]] void* qemu_get_cpu(int);
+[[gnu::weak]] int aarch64_cpu_gdb_read_register(void*, GByteArray*, int);
+[[gnu::weak]] extern uint64_t default_rt_sigreturn;
 }
 
 namespace tracegen {
@@ -28,19 +52,81 @@ struct Mapping {
   uint32_t file;
 };
 
+struct Place {
+  uint64_t file, offset;
+};
+
+struct Translated {
+  uint32_t number;
+  uint64_t address;
+  bool may_change_frame;
+};
+
+struct Thread {
+  void* cpu = nullptr;
+  GByteArray* buffer = nullptr;
+  uint32_t number = 0;
+  bool has_run = false;
+  bool owes_registers = true;
+};
+
 FILE* out;
 std::filesystem::path out_folder;
+bool notes_registers;
 std::vector<std::string> files;
 std::vector<Mapping> mappings;
-uintptr_t blocks;
+std::deque<Translated> blocks;
+uint64_t host_minus_guest;
+std::set<uint64_t> handlers;
+std::map<uint64_t, uint32_t> thread_of_stack;
+std::atomic<uint32_t> spawned;
+uint32_t last_thread;
+std::mutex mutex;
+thread_local Thread thread;
 
 [[noreturn]] void Fail(const char* why) {
   std::fprintf(stderr, "tracegen: %s\n", why);
   std::_Exit(1);
 }
 
+std::unique_lock<std::mutex> Lock() {
+  return spawned ? std::unique_lock(mutex) : std::unique_lock<std::mutex>();
+}
+
 void Put(std::initializer_list<uint64_t> words) {
   for (const uint32_t word : words) fwrite_unlocked(&word, sizeof word, 1, out);
+}
+
+void PutThread() {
+  if (std::exchange(last_thread, thread.number) != thread.number) Put({kFlowThread, thread.number});
+}
+
+void PutRegisters(const Registers& registers) {
+  Put({kFlowRegisters});
+  fwrite_unlocked(&registers, sizeof registers, 1, out);
+}
+
+template <class T>
+T ReadGuest(uint64_t address) {
+  T value;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the guest's memory is the emulator's.
+  std::memcpy(&value, reinterpret_cast<const void*>(address + host_minus_guest), sizeof value);
+  return value;
+}
+
+// They are all up to date when a block starts.
+Registers ReadRegisters(unsigned cpu) {
+  if (!aarch64_cpu_gdb_read_register) Fail("stacks, signals and threads need Debian 12's QEMU 7.2");
+  if (!thread.cpu) {
+    thread.cpu = qemu_get_cpu(cpu);
+    thread.buffer = g_byte_array_new();
+  }
+  g_byte_array_set_size(thread.buffer, 0);
+  for (const int number : {30, 31, 32})
+    aarch64_cpu_gdb_read_register(thread.cpu, thread.buffer, number);
+  Registers registers{};
+  std::memcpy(&registers, thread.buffer->data, sizeof registers);
+  return registers;
 }
 
 uint32_t FileNumber(const std::filesystem::path& file) {
@@ -73,22 +159,73 @@ Mapping MappingOf(uint64_t host) {
   Fail("the program ran code that is in no file");
 }
 
-void OnExecute(unsigned thread, void* block) {
-  if (thread != 0) Fail("only single-threaded programs can be captured");
-  Put({reinterpret_cast<uintptr_t>(block)});
+Place PlaceOf(uint64_t address) {
+  if (&default_rt_sigreturn && address - default_rt_sigreturn < 8)
+    return {FileNumber(kVdso), address - default_rt_sigreturn};
+  const uint64_t host = address + host_minus_guest;
+  const Mapping mapping = MappingOf(host);
+  return {mapping.file, host - mapping.start + mapping.offset};
+}
+
+// As a handler starts, the stack has a siginfo_t and then the interrupted code's ucontext_t.
+void NoteSignal(const Registers& now) {
+  if (now.lr != default_rt_sigreturn) return;  // The program called the handler itself.
+  constexpr uint64_t kSavedRegisters = 552;
+  constexpr int kSigbus = 7, kSigsegv = 11;
+  const auto [signal, error, code] = ReadGuest<std::array<int32_t, 3>>(now.sp);
+  const auto saved = ReadGuest<Registers>(now.sp + kSavedRegisters);
+  const Place place = PlaceOf(saved.pc);
+  if (notes_registers) PutRegisters(saved);
+  Put({kFlowSignal, place.file, place.offset,
+       (signal == kSigbus || signal == kSigsegv) && code > 0});
+  thread.owes_registers = true;
+}
+
+void OnExecute(unsigned cpu, void* translated) {
+  const auto lock = Lock();
+  const auto& block = *static_cast<const Translated*>(translated);
+  if (!std::exchange(thread.has_run, true) && spawned)
+    thread.number = thread_of_stack.at(ReadRegisters(cpu).sp);
+  PutThread();
+  if (handlers.contains(block.address)) NoteSignal(ReadRegisters(cpu));
+  if (std::exchange(thread.owes_registers, block.may_change_frame) && notes_registers)
+    PutRegisters(ReadRegisters(cpu));
+  Put({block.number});
+}
+
+// BL, any branch to a register, or SVC.
+bool MayChangeFrame(uint32_t op) {
+  return op >> 26 == 0x25 || op >> 25 == 0x6b || op >> 24 == 0xd4;
 }
 
 void OnTranslate(uint64_t, void* block) {
-  const auto host =
-      reinterpret_cast<uintptr_t>(qemu_plugin_insn_haddr(qemu_plugin_tb_get_insn(block, 0)));
-  const Mapping mapping = MappingOf(host);
-  Put({kFlowBlock, mapping.file, host - mapping.start + mapping.offset,
-       qemu_plugin_tb_n_insns(block)});
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): QEMU hands the number back.
-  qemu_plugin_register_vcpu_tb_exec_cb(block, OnExecute, 0, reinterpret_cast<void*>(blocks++));
+  const auto lock = Lock();
+  const uint64_t address = qemu_plugin_tb_vaddr(block), size = qemu_plugin_tb_n_insns(block);
+  host_minus_guest =
+      reinterpret_cast<uintptr_t>(qemu_plugin_insn_haddr(qemu_plugin_tb_get_insn(block, 0))) -
+      address;
+  const Place place = PlaceOf(address);
+  Put({kFlowBlock, place.file, place.offset, size});
+  blocks.push_back({static_cast<uint32_t>(blocks.size()), address,
+                    MayChangeFrame(ReadGuest<uint32_t>(address + 4 * (size - 1)))});
+  qemu_plugin_register_vcpu_tb_exec_cb(block, OnExecute, 0, &blocks.back());
+}
+
+void OnSystemCall(uint64_t, unsigned, int64_t number, uint64_t first, uint64_t second, uint64_t,
+                  uint64_t, uint64_t, uint64_t, uint64_t, uint64_t) {
+  constexpr int64_t kSigaction = 134, kClone = 220;
+  constexpr uint64_t kCloneThread = 0x10000;
+  const auto lock = Lock();
+  if (number == kSigaction && second) {
+    handlers.insert(ReadGuest<uint64_t>(second));
+  } else if (number == kClone && (first & kCloneThread)) {
+    PutThread();
+    Put({kFlowSpawn, thread_of_stack[second] = ++spawned});
+  }
 }
 
 void OnExit(uint64_t, void*) {
+  const auto lock = Lock();
   Put({kFlowEnd});
   if (std::fclose(out) != 0) Fail("the flow file cannot be written");
 }
@@ -96,13 +233,14 @@ void OnExit(uint64_t, void*) {
 }  // namespace
 
 extern "C" int qemu_plugin_install(uint64_t id, const void*, int argc, char** argv) {
-  if (argc != 1 || !std::string_view(argv[0]).starts_with("out="))
-    Fail("the plugin needs out=FILE");
+  if (argc < 1 || !std::string_view(argv[0]).starts_with("out=")) Fail("the plugin needs out=FILE");
+  notes_registers = argc > 1 && std::string_view(argv[1]) == "registers=on";
   const char* path = argv[0] + 4;
   out = std::fopen(path, "wb");
   if (!out) Fail("the flow file cannot be created");
   out_folder = std::filesystem::canonical(path).parent_path();
   qemu_plugin_register_vcpu_tb_trans_cb(id, OnTranslate);
+  qemu_plugin_register_vcpu_syscall_cb(id, OnSystemCall);
   qemu_plugin_register_atexit_cb(id, OnExit, nullptr);
   return 0;
 }

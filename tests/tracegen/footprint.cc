@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <deque>
 #include <set>
 
+#include "io/error.h"
 #include "io/input_file.h"
 #include "tests/tracegen/flow.h"
 
@@ -17,21 +19,28 @@ GuestBinary ByFileOffset(const std::filesystem::path& path) {
 
 }  // namespace
 
-std::string Footprint(const std::filesystem::path& flow, const std::string& name) {
+std::string Footprint(const std::filesystem::path& flow, const std::string& name,
+                      std::optional<uint64_t> until) {
   GuestBinaries binaries;
-  const GuestProcess process = ReplayFlow(flow, binaries, ByFileOffset);
+  const GuestProcess process = ReplayFlow(flow, binaries, nullptr, ByFileOffset);
   uint64_t instructions = 0, taken = 0;
   std::set<uint64_t> pages;
+  const auto figures = [&] { return fmt::format("{} {} {}", instructions, taken, pages.size()); };
   const GuestBinary* program = nullptr;
-  for (Block block = process.next_block(), next; block.binary; block = next) {
-    next = process.next_block();
-    if (!program && block.binary->source.filename() == name) program = block.binary;
-    if (block.binary != program) continue;
-    instructions += (block.end - block.start) / 4;
-    taken += IsBranch(block.kind) && (block.kind != Kind::kCond || next.start != block.end);
-    pages.insert({block.start / 4096, (block.end - 1) / 4096});
+  for (std::deque threads = {process.next_block}; !threads.empty(); threads.pop_front()) {
+    for (Block block = threads[0](), next; block.binary; block = next) {
+      next = threads[0]();
+      if (block.new_thread) threads.push_back(process.later_thread(block.new_thread));
+      if (!program && block.binary->source.filename() == name) program = block.binary;
+      if (block.binary != program || IsSignal(block.kind)) continue;
+      if (block.start == until) return figures();
+      instructions += (block.end - block.start) / 4;
+      taken += IsBranch(block.kind) && (block.kind != Kind::kCond || next.start != block.end);
+      pages.insert({block.start / 4096, (block.end - 1) / 4096});
+    }
   }
-  return fmt::format("{} {} {}", instructions, taken, pages.size());
+  if (until) throw etmprof::Error("no block of {} starts at offset {:#x}", name, *until);
+  return figures();
 }
 
 }  // namespace tracegen

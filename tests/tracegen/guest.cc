@@ -4,6 +4,7 @@
 
 #include "io/byte_reader.h"
 #include "io/input_file.h"
+#include "tests/tracegen/flow_format.h"
 
 namespace tracegen {
 namespace {
@@ -11,6 +12,8 @@ namespace {
 using etmprof::AsText;
 using etmprof::ByteReader;
 using etmprof::Error;
+
+constexpr std::string_view kSigreturn("\x68\x11\x80\xd2\x01\x00\x00\xd4", 8);  // mov x8, 139; svc 0
 
 // The kind, and for a direct branch its distance in bytes.
 std::pair<Kind, int64_t> Classify(uint32_t op) {
@@ -61,6 +64,19 @@ GuestBinary GuestBinary::Load(const std::filesystem::path& elf_file) {
     }
   }
   return binary;
+}
+
+GuestBinary GuestBinary::Vdso(const std::filesystem::path& elf_file) {
+  GuestBinary vdso{.segments = {{0, 0, kSigreturn.size()}}, .code = std::string(kSigreturn)};
+  if (!elf_file.empty()) vdso = Load(elf_file);
+  vdso.recorded_path = kVdso;
+  return vdso;
+}
+
+uint64_t GuestBinary::SigreturnAddress() const {
+  const size_t position = code.find(kSigreturn);
+  if (position == std::string::npos) throw Error("{} has no rt_sigreturn", source.string());
+  return AddressAt(position);
 }
 
 uint64_t GuestBinary::OffsetOf(uint64_t address) const {

@@ -9,12 +9,26 @@
 
 namespace tracegen {
 
-// How an instruction affects the flow.
-enum class Kind { kCond, kJump, kCall, kIndirectJump, kIndirectCall, kReturn, kIsb, kSvc, kPlain };
+// How an instruction affects the flow. The last two are for an empty block, at the instruction
+// that a signal kept from running.
+enum class Kind {
+  kCond,
+  kJump,
+  kCall,
+  kIndirectJump,
+  kIndirectCall,
+  kReturn,
+  kIsb,
+  kSvc,
+  kPlain,
+  kSignal,
+  kFault
+};
 
 inline bool IsBranch(Kind kind) { return kind <= Kind::kReturn; }
 inline bool IsIndirect(Kind kind) { return IsBranch(kind) && kind >= Kind::kIndirectJump; }
 inline bool IsCall(Kind kind) { return kind == Kind::kCall || kind == Kind::kIndirectCall; }
+inline bool IsSignal(Kind kind) { return kind >= Kind::kSignal; }
 
 // Straight-line code of which only the last instruction may change the flow, by ELF address.
 struct Block {
@@ -23,6 +37,8 @@ struct Block {
   uint64_t end = 0;
   uint64_t target = 0;  // Of a direct branch.
   Kind kind = Kind::kPlain;
+  uint32_t new_thread = 0;               // The number of the thread that its system call makes.
+  const struct Frame* caller = nullptr;  // Null in a thread's first function, or if not known.
 };
 
 struct GuestBinary {
@@ -37,8 +53,12 @@ struct GuestBinary {
   std::string code;               // Of each in turn.
 
   static GuestBinary Load(const std::filesystem::path& elf_file);
+  // With no file, it has only the code that signal handlers return to.
+  static GuestBinary Vdso(const std::filesystem::path& elf_file = {});
 
   uint64_t end() const { return segments.back().address + segments.back().size; }
+  // Of the vDSO's code that signal handlers return to.
+  uint64_t SigreturnAddress() const;
   uint64_t OffsetOf(uint64_t address) const;
   uint64_t AddressOf(uint64_t offset) const;
   // Between an address and its place in `code`.
@@ -49,10 +69,13 @@ struct GuestBinary {
   Block BlockAt(uint64_t start, uint64_t most = UINT32_MAX) const;
 };
 
-// A process, as the blocks that it runs. After the last comes one with no binary.
+// A thread, as the blocks that it runs. After the last comes one with no binary.
+using GuestThread = std::function<Block()>;
+
 struct GuestProcess {
   std::string name;
-  std::function<Block()> next_block;
+  GuestThread next_block;                             // Its first thread.
+  std::function<GuestThread(uint32_t)> later_thread;  // For a block's `new_thread`.
 };
 
 }  // namespace tracegen

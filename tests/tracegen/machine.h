@@ -3,6 +3,7 @@
 #include <ostream>
 
 #include "tests/tracegen/perf_writer.h"
+#include "tests/tracegen/stack_truth.h"
 #include "tests/tracegen/truth.h"
 
 namespace tracegen {
@@ -20,12 +21,14 @@ struct MachineOptions {
   uint64_t interrupt_every = 200000;  // Blocks.
   uint64_t overflow_every = 0;        // Blocks.
   uint64_t strobe_every = 0;          // Blocks between pauses of the trace.
-  std::string only_traced;            // An address filter: the recorded path of one binary.
-  uint64_t seed = 1;                  // For scheduling, load addresses and gaps.
+  uint64_t lose_every = 0;            // Chunks; not an average.
+  uint64_t attach_after = 0;  // Blocks that each thread runs before the recorder; not an average.
+  std::string only_traced;    // An address filter: the recorded path of one binary.
+  uint64_t seed = 1;          // For scheduling, load addresses and gaps.
 };
 
 // Runs processes on a small simulated machine, and writes its recording to `out`.
 Truth RunMachine(const MachineOptions& options, std::vector<GuestProcess> processes,
-                 std::ostream& out);
+                 std::ostream& out, StackTruth* stacks = nullptr);
 
 }  // namespace tracegen

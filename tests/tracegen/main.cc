@@ -17,19 +17,20 @@ namespace fs = std::filesystem;
 using etmprof::Error;
 
 // Does not return. The empty environment and the fixed seed make runs repeatable.
-void Capture(const std::string& flow, const std::vector<std::string>& command) {
+void Capture(const std::string& flow, const std::vector<std::string>& command, bool stacks) {
   const fs::path plugin = fs::canonical("/proc/self/exe").parent_path() / "capture.so";
-  std::vector<std::string> words = {"qemu-aarch64",
-                                    "-seed",
-                                    "1",
-                                    "-cpu",
-                                    "cortex-a76",
-                                    "-L",
-                                    "/usr/aarch64-linux-gnu",
-                                    "-0",
-                                    fs::path(command[0]).filename(),
-                                    "-plugin",
-                                    plugin.string() + ",out=" + flow};
+  std::vector<std::string> words = {
+      "qemu-aarch64",
+      "-seed",
+      "1",
+      "-cpu",
+      "cortex-a76",
+      "-L",
+      "/usr/aarch64-linux-gnu",
+      "-0",
+      fs::path(command[0]).filename(),
+      "-plugin",
+      plugin.string() + ",out=" + flow + (stacks ? ",registers=on" : "")};
   words.insert(words.end(), command.begin(), command.end());
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);
@@ -39,28 +40,41 @@ void Capture(const std::string& flow, const std::vector<std::string>& command) {
   throw Error("qemu-aarch64 cannot be started: install qemu-user");
 }
 
+struct EncodeFiles {
+  std::string name, symdir, vdso;
+  bool stacks = false;
+};
+
 void Encode(const MachineOptions& options, const std::vector<std::string>& flows,
-            const std::string& name, const std::string& symdir) {
+            const EncodeFiles& files) {
+  const auto& [name, symdir, vdso, with_stacks] = files;
   if (options.dialect == PerfWriter::Dialect::kPerfPerThread &&
       (flows.size() > 1 || options.cpus > 1)) {
     throw Error("--dialect per-thread needs one flow and --cpus 1");
   }
   GuestBinaries binaries;
+  if (!vdso.empty()) binaries.emplace(kVdso, GuestBinary::Vdso(vdso));
+  Frames frames;
+  StackTruth stacks;
   std::vector<GuestProcess> processes;
   processes.reserve(flows.size());
-  for (const std::string& flow : flows) processes.push_back(ReplayFlow(flow, binaries));
+  for (const std::string& flow : flows)
+    processes.push_back(ReplayFlow(flow, binaries, with_stacks ? &frames : nullptr));
 
   std::ofstream recording(name + ".data", std::ios::binary);
-  const Truth truth = RunMachine(options, std::move(processes), recording);
+  const Truth truth =
+      RunMachine(options, std::move(processes), recording, with_stacks ? &stacks : nullptr);
   if (!recording.flush()) throw Error("{}.data cannot be written", name);
   etmprof::WriteOutput(name + ".truth", truth.Text());
+  if (with_stacks) etmprof::WriteOutput(name + ".stacks", stacks.Text());
 
   if (symdir.empty()) return;
-  for (const auto& [source, binary] : binaries) {
-    const fs::path copy = symdir + binary.recorded_path;
+  for (const auto& [path, binary] : binaries) {
+    if (binary.source.empty()) continue;
+    const fs::path copy = symdir / fs::path(binary.recorded_path).relative_path();
     fs::create_directories(copy.parent_path());
     fs::remove(copy);
-    fs::copy_file(source, copy);
+    fs::copy_file(binary.source, copy);
   }
 }
 
@@ -86,6 +100,8 @@ void AddMachineFlags(CLI::App& command, MachineOptions& options) {
       ->check(CLI::PositiveNumber);
   command.add_option("--overflow", options.overflow_every, "An overflow every N blocks");
   command.add_option("--strobe", options.strobe_every, "A pause in the trace every N blocks");
+  command.add_option("--lose", options.lose_every, "The recorder loses every Nth chunk");
+  command.add_option("--attach", options.attach_after, "Start when each thread has run N blocks");
   command.add_option("--only", options.only_traced,
                      "Trace only the binary with this recorded path");
   command.add_option("--seed", options.seed);
@@ -94,27 +110,34 @@ void AddMachineFlags(CLI::App& command, MachineOptions& options) {
 int Run(int argc, char** argv) {
   CLI::App app("Makes simulated ETM recordings, with the truth.", "tracegen");
   app.require_subcommand(1);
-  std::string output, symdir;
+  std::string output;
+  bool stacks = false;
+  std::optional<uint64_t> until;
+  EncodeFiles files;
   std::vector<std::string> operands;
   MachineOptions options;
 
   CLI::App& capture = *app.add_subcommand("capture", "Run an AArch64 program under QEMU");
   capture.add_option("-o", output, "The flow file to write")->required();
   capture.add_option("COMMAND", operands)->required();
-  capture.callback([&] { Capture(output, operands); });
+  capture.add_flag("--stacks", stacks, "Note the registers that true stacks come from");
+  capture.callback([&] { Capture(output, operands, stacks); });
 
   CLI::App& encode =
       *app.add_subcommand("encode", "Replay flows, one process each, as a recording");
-  encode.add_option("-o", output, "Writes NAME.data and NAME.truth")->required();
+  encode.add_option("-o", files.name, "Writes NAME.data and NAME.truth")->required();
   encode.add_option("FLOW", operands)->required()->check(CLI::ExistingFile);
-  encode.add_option("--symdir", symdir, "Copy the binaries that ran to this folder");
+  encode.add_option("--symdir", files.symdir, "Copy the binaries that ran to this folder");
+  encode.add_option("--vdso", files.vdso, "The vDSO's file, which signal handlers return to");
+  encode.add_flag("--stacks", files.stacks, "Also write NAME.stacks");
   AddMachineFlags(encode, options);
-  encode.callback([&] { Encode(options, operands, output, symdir); });
+  encode.callback([&] { Encode(options, operands, files); });
 
   CLI::App& count =
       *app.add_subcommand("count", "Print a run's instructions, taken branches and pages");
   count.add_option("FLOW_AND_BINARY", operands)->required()->expected(2);
-  count.callback([&] { fmt::print("{}\n", Footprint(operands[0], operands[1])); });
+  count.add_option("--until", until, "Stop as the function at this file offset first starts");
+  count.callback([&] { fmt::print("{}\n", Footprint(operands[0], operands[1], until)); });
 
   CLI11_PARSE(app, argc, argv);
   return 0;

@@ -16,7 +16,7 @@ struct GuestContext {
 // Spells ETMv4 and ETE packets, each in its shortest form.
 class PacketWriter {
  public:
-  enum ExceptionType : uint8_t { kSystemCall = 2, kInterrupt = 14 };
+  enum ExceptionType : uint8_t { kSystemCall = 2, kDataFault = 12, kInterrupt = 14 };
 
   PacketWriter(bool is_ete, bool thread_in_vmid)
       : is_ete_(is_ete), thread_in_vmid_(thread_in_vmid) {}

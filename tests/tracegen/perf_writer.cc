@@ -105,8 +105,20 @@ void PerfWriter::Exec(uint32_t pid, const std::string& name) {
              Pack(pid, pid) + Padded(name.substr(0, 15), 8), pid);
 }
 
-void PerfWriter::NewThread(uint32_t pid, uint32_t tid) {
-  WriteEvent(PERF_RECORD_FORK, 0, Pack(pid, pid, tid, pid, clock_), pid);
+void PerfWriter::NewThread(uint32_t pid, uint32_t tid, uint32_t parent) {
+  WriteEvent(PERF_RECORD_FORK, 0, Pack(pid, pid, tid, parent, clock_), pid);
+}
+
+// Both recorders make these up from /proc. Linux perf's start with a fork, and have no time.
+void PerfWriter::OldThread(uint32_t pid, uint32_t tid, const std::string& name) {
+  const auto write = [&](uint32_t type, uint16_t misc, const std::string& body) {
+    out_ << Record(type, misc, body + std::string(is_per_thread() ? 16 : 32, 0));
+  };
+  const std::string command = Pack(pid, tid) + Padded(name.substr(0, 15), 8);
+  if (!is_perf()) return WriteEvent(PERF_RECORD_COMM, 0, command, pid);
+  const uint32_t parent = tid == pid ? 1 : pid;
+  write(PERF_RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC, Pack(pid, parent, tid, parent, uint64_t{0}));
+  write(PERF_RECORD_COMM, 0, command);
 }
 
 void PerfWriter::TraceStart(uint32_t pid, uint32_t cpu) {
@@ -127,8 +139,8 @@ void PerfWriter::Map(uint32_t pid, const GuestBinary& binary, uint64_t bias, uin
   }
 }
 
-void PerfWriter::Exit(uint32_t pid) {
-  WriteEvent(PERF_RECORD_EXIT, 0, Pack(pid, 1U, pid, 1U, clock_), pid);
+void PerfWriter::Exit(uint32_t pid, uint32_t tid) {
+  WriteEvent(PERF_RECORD_EXIT, 0, Pack(pid, 1U, tid, 1U, clock_), pid);
 }
 
 void PerfWriter::Chunk(std::string trace, bool is_raw, uint32_t pid, uint32_t cpu) {
@@ -143,6 +155,15 @@ void PerfWriter::Chunk(std::string trace, bool is_raw, uint32_t pid, uint32_t cp
        << trace;
   if (is_perf()) out_ << Record(kFinishedRound, 0, "");
   offset += trace.size();
+}
+
+// When its own buffer is full, simpleperf drops the trace and keeps the kernel's record of it.
+// When Linux perf's is, the driver stops, and says so in a record with no trace.
+void PerfWriter::LostChunk(uint64_t size, bool is_raw, uint32_t pid, uint32_t cpu) {
+  const uint64_t flags = (is_raw ? 0x100 : 0) | (is_perf() ? PERF_AUX_FLAG_TRUNCATED : 0);
+  if (is_perf()) size = 0;
+  WriteEvent(PERF_RECORD_AUX, 0, Pack(stream_offsets_[cpu], size, flags), pid, cpu);
+  stream_offsets_[cpu] += (size + 7) / 8 * 8;
 }
 
 void PerfWriter::Finish() {

@@ -19,11 +19,14 @@ class PerfWriter {
              const uint64_t& clock);
 
   void Exec(uint32_t pid, const std::string& name);
-  void NewThread(uint32_t pid, uint32_t tid);
+  void NewThread(uint32_t pid, uint32_t tid, uint32_t parent);
+  // One that was there before the recorder.
+  void OldThread(uint32_t pid, uint32_t tid, const std::string& name);
   void TraceStart(uint32_t pid, uint32_t cpu);
   void Map(uint32_t pid, const GuestBinary& binary, uint64_t bias, uint64_t page_size);
-  void Exit(uint32_t pid);
+  void Exit(uint32_t pid, uint32_t tid);
   void Chunk(std::string trace, bool is_raw, uint32_t pid, uint32_t cpu);
+  void LostChunk(uint64_t size, bool is_raw, uint32_t pid, uint32_t cpu);
   void Finish();
 
  private:
