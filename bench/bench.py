@@ -5,6 +5,7 @@ import os
 import sys
 from pathlib import Path
 
+import call_stacks
 import decoding
 import histories
 import merging
@@ -20,7 +21,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument(
         "--only",
-        choices=["juno", "decode", "real", "profile", "merge", "history"],
+        choices=["juno", "decode", "real", "stacks", "profile", "merge", "history"],
         help="measure one part",
     )
     parser.add_argument(
@@ -50,6 +51,8 @@ def main() -> int:
         decoding.measure(inputs, options.recording, options.simpleperf, board)
     if options.only in (None, "real"):
         real_trace.measure(inputs, options.kernels, board)
+    if options.only in (None, "stacks"):
+        call_stacks.measure(inputs, board)
     if options.only in (None, "profile"):
         profiling.measure(inputs, options.simpleperf, board)
     if options.only in (None, "merge"):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from counts import read_autofdo, read_llvm_text
+from stacks import UNKNOWN, read_folded
 from tools import PUBLIC, SHARED, autofdo, etmprof, fails, need, run, stats
 
 SIMPLEPERF = SHARED / "data/simpleperf"
@@ -31,6 +32,28 @@ def test_engines_agree_on_a_neoverse_n1_and_lose_nothing(name):
     fast, opencsd = (etmprof("dump", *arguments, "--engine", e).stdout for e in ("fast", "opencsd"))
     assert fast == opencsd
     assert stats(*arguments)["lost"] == {}
+
+
+def folded_sort(name):
+    arguments = with_archive(name)
+    stacks = read_folded(etmprof("profile", *arguments, "--format=folded", "-o-").stdout)
+    assert stacks.total() == stats(*arguments)["instructions"]
+    return stacks
+
+
+def test_the_sort_is_under_main_on_a_neoverse_n1():
+    stacks = folded_sort("sort_single_thread")
+    (sort,) = (stack for stack in stacks if stack[-1] == "bubble_sort")
+    assert sort[:2] == ("_start", "__libc_start_main") and sort[2] == "main"
+    # The comparison alone runs 783 times.
+    assert stacks[sort] > 783 and set(sort[3:]) <= {"sort_array", "bubble_sort"}
+
+
+def test_the_sorts_of_two_threads_are_not_under_main():
+    stacks = folded_sort("sort_multi_thread")
+    (sort,) = (stack for stack in stacks if stack[-1] == "bubble_sort")
+    assert sort[0] != UNKNOWN and "main" not in sort
+    assert any(stack[-2:] == ("main", "print_array") for stack in stacks)
 
 
 def test_cc1_on_a_juno_board():

@@ -8,35 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from consumers import PROFILING, profgen
+from consumers import profgen
 from counts import read_llvm_text, read_truth
-from tools import CLANG, GCC, TRACEGEN, autofdo, encode, etmprof, from_conda_forge, need, run
+from real_programs import DEBIAN, SCRIPT, compile_real, with_debians_libraries
+from tools import CLANG, GCC, TRACEGEN, autofdo, encode, etmprof, from_conda_forge, run
 
-DEBIAN = Path(os.environ.get("ETMPROF_DEBIAN", "/nonexistent"))
-SCRIPT = """
-local words, total = {}, 0
-for i = 1, 300 do words[i] = string.format("%x-%d", i * 7919 % 1009, i):upper() end
-table.sort(words, function(a, b) return a > b end)
-local next_word = coroutine.wrap(function() for _, w in ipairs(words) do coroutine.yield(w) end end)
-for _ = 1, #words do total = total + #next_word():gsub("%d+", "<%0>") end
-print(total, pcall(error, "stop"))
-"""
-XML_USER = """#include <stdio.h>
-#include <string>
-#include "pugixml.hpp"
-int main() {
-  std::string text = "<all>";
-  for (int i = 0; i < 200; ++i) text += "<a n='" + std::to_string(i * 37 % 101) + "'>x &amp; y</a>";
-  pugi::xml_document document;
-  document.load_string((text + "</all>").c_str());
-  printf("%zu\\n", document.select_nodes("//a[@n > 50 and contains(., 'y')]").size());
-  try {
-    document.select_nodes("//a[");
-  } catch (const pugi::xpath_exception&) {
-    document.save_file("out.xml");
-  }
-}
-"""
 RUST = """use std::collections::{BTreeMap, HashMap};
 trait Shape { fn area(&self) -> u64; }
 struct Square(u64);
@@ -121,17 +97,7 @@ def differences(ours, truth, is_gcc=False):
 
 
 def build_real(program, compiler, flags):
-    source = need(DEBIAN / "sources" / program / "src")
-    if program == "lua5.4":
-        sources = sorted(set(source.glob("*.c")) - {source / "luac.c"})
-        files = [word for path in sources for word in ("-xc", path)]
-        arguments = ["-e", SCRIPT]
-    else:
-        Path("main.cc").write_text(XML_USER)
-        files, arguments = ["main.cc", source / "pugixml.cpp", f"-I{source}"], []
-    level = PROFILING if compiler is CLANG else PROFILING[:2]
-    run(*compiler, *level, *flags.split(), "-w", *files, "-lm", "-o", "app")
-    return traced("./app", *arguments)
+    return traced("./app", *compile_real(program, compiler, flags))
 
 
 @pytest.mark.parametrize(
@@ -204,14 +170,8 @@ def test_rust(mangling):
     ids=["lua", "binutils"],
 )
 def test_debians_packages_with_their_debug_packages(command, names):
-    root = need(DEBIAN / "arm64")
-    libraries = [root / "lib/aarch64-linux-gnu", root / "usr/lib/aarch64-linux-gnu"]
-    loader = [
-        libraries[0] / "ld-linux-aarch64.so.1",
-        "--library-path",
-        ":".join(map(str, libraries)),
-    ]
-    recording, truth = traced(*loader, root / "usr/bin" / command[0], *command[1:])
+    recording, truth = traced(*with_debians_libraries(*command))
+    root = DEBIAN / "arm64"
     for name in names:
         ours = profile_of(name, recording, "--symdir", root / "usr/lib/debug")
         binary = Path("symdir/target", name)

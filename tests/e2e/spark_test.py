@@ -9,7 +9,7 @@ import pytest
 
 from spark_cluster import JOB, Spark
 from tools import ETMPROF, etmprof
-from uploads import OLD, device, report
+from uploads import NEW, OLD, device, report
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def spark(monkeypatch):
 @pytest.fixture
 def uploads():
     for number in range(5):
-        device(f"d{number}", 100 + number, *[OLD] * (number < 2))
+        device(f"d{number}", 100 + number, OLD if number < 2 else NEW, *["--stacks"] * (number % 2))
     Path("up loads/later").mkdir(parents=True)
     for name, copy in (
         ("d0", "a b%20,c:d"),
@@ -40,6 +40,11 @@ def assert_same_as_one_merge(*arguments):
     etmprof("merge", *arguments, "-o", "one/", "--stats", "one.json")
     lists = {path.name: path.read_bytes() for path in Path("out/lists").iterdir()}
     assert lists == {path.name: path.read_bytes() for path in Path("one").iterdir()}
+    for name in lists:
+        stacks = etmprof(
+            "profile", f"out/lists/{name}", "--symdir=builds", "--format=folded", "-o-"
+        )
+        assert ";main;Step(int) " in stacks.stdout and "[unknown];Step(int) " in stacks.stdout
     expected, found = (
         json.loads(Path(name).read_text()) for name in ("one.json", "out/stats.json")
     )

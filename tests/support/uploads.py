@@ -19,14 +19,14 @@ OLD, NEW = "1111111111111111", "2222222222222222"
 APP = "/target/app"
 
 
-def device(name: str, turns: int, build_id: str = NEW) -> Path:
+def device(name: str, turns: int, build_id: str = NEW, *flags: str) -> Path:
     """Leaves NAME.data and the resolved list NAME, and gives the truth. Binaries go in ./builds."""
     level = "-O1" if build_id == NEW else "-O0"
     build("app", PROGRAM, *CLANG, level, "-g", "-nostdlib++", f"-Wl,--build-id=0x{build_id}")
     Path("builds").mkdir(exist_ok=True)
     Path("builds", build_id).write_bytes(Path("app").read_bytes())
     recording, truth = encode(name, "--only", APP, capture("app", turns))
-    etmprof("decode", recording, "--symdir", "builds", "--binary", APP, "-o", name)
+    etmprof("decode", recording, "--symdir", "builds", "--binary", APP, *flags, "-o", name)
     return truth
 
 
