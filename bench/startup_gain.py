@@ -3,6 +3,7 @@ orders, and counts under QEMU the pages of code that it touches on input that it
 """
 
 import argparse
+import filecmp
 import re
 import subprocess
 import sys
@@ -87,7 +88,8 @@ class Opt:
             lines += ["1", ",".join(trace)]  # Its weight.
         for name in sorted({name for trace in traces for name in trace}):
             lines += ["", name, "0", "1", "1"]  # A hash, and one counter.
-        self.run("llvm-profdata-22", "merge", "-", "-o", "temporal", text="\n".join(lines) + "\n")
+        (self.work / "temporal.txt").write_text("\n".join(lines) + "\n")
+        self.run("llvm-profdata-22", "merge", "temporal.txt", "-o", "temporal")
         return "-Wl,--bp-startup-sort=function,--irpgo-profile=temporal"
 
     def pages(self, program: str) -> tuple[int, int]:
@@ -121,7 +123,9 @@ def main() -> int:
         return cut
 
     def show(label: str, flag: str) -> float:
-        return row(label, opt.pages(opt.link("ordered", flag)))
+        if filecmp.cmp(opt.work / opt.link("ordered", flag), opt.work / plain, shallow=False):
+            sys.exit(f"lld took no notice of {flag}")
+        return row(label, opt.pages("ordered"))
 
     print("4 KiB pages of opt's own code, under QEMU. The trace is simulated.\n")
     print("| Order | Pages in start-up | Fewer | Pages in the whole run |")
