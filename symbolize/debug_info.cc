@@ -33,20 +33,13 @@ bool IsSplitPart(const FunctionSymbol& symbol) {
 }
 
 // Compilers make these copies after they have applied the profile.
-std::string_view NameOfOriginal(llvm::StringRef name) {
-  for (const char* part : kCoroutineParts) name.consume_back(part);
+std::string_view NameOfOriginal(std::string_view name) {
+  for (const std::string_view part : kCoroutineParts)
+    name.remove_suffix(name.ends_with(part) ? part.size() : 0);
   const size_t stem = SourceNameOf(name).size();
   for (const char* clone : {".constprop.", ".isra.", ".part.", ".lto_priv."})
-    name = name.take_front(name.find(clone, stem));
+    name = name.substr(0, name.find(clone, stem));
   return name;
-}
-
-// GCC writes "GNU C++17 12.2.0 -O2".
-Compiler CompilerOf(llvm::StringRef producer) {
-  Compiler compiler{.is_clang = producer.contains_insensitive("clang")};
-  if (producer.consume_front("GNU "))
-    producer.split(' ').second.consumeInteger(10, compiler.gcc_version);
-  return compiler;
 }
 
 // GCC gives none for what it made up, such as a lambda or a coroutine's body, but counts from where
@@ -157,11 +150,11 @@ class DebugInfo::Reader {
     return nullptr;
   }
 
-  std::string FileOf(const DebugFunction& function) {
+  std::string FileOf(const DebugFunction& function, uint32_t scope) {
     const ElfAddress address = function.spans[0].first;
     for (const auto& entry : unit_index_.At(address.value)) {
       for (const auto& found : units_[entry.value].functions.At(address.value))
-        return dwarf_.FileOf(found.value, *entry.value);
+        return dwarf_.FileOf(EntryOfScope(found.value, scope), *entry.value);
     }
     return "";
   }
@@ -266,7 +259,7 @@ class DebugInfo::Reader {
   void ReadUnit(llvm::DWARFUnit& skeleton, Unit& unit) {
     const DWARFDie root = dwarf_.FullUnit(skeleton);
     if (!root) return;
-    unit.compiler = CompilerOf(dwarf_.Text(root.find(dwarf::DW_AT_producer)));
+    unit.compiler = Compiler::NamedIn(dwarf_.Text(root.find(dwarf::DW_AT_producer)));
     ReadLines(skeleton, unit);
 
     // Profiles count lines from a function's declaration, which bare line tables leave out.
@@ -285,7 +278,7 @@ class DebugInfo::Reader {
     unit.functions = {};
     const bool is_assembly =
         dwarf::toUnsigned(root.find(dwarf::DW_AT_language), 0) == dwarf::DW_LANG_Mips_Assembler;
-    if (unit.compiler.is_clang && !is_assembly)
+    if (unit.compiler.is_llvm() && !is_assembly)
       Note("some of it has line tables only. Add -fdebug-info-for-profiling, or use -g");
   }
 
@@ -318,7 +311,7 @@ class DebugInfo::Reader {
       name = SymbolOf(name, {ranges[0].LowPC});
     std::ranges::sort(ranges, {}, &llvm::DWARFAddressRange::LowPC);
     for (const auto& range : ranges) AddSpans(range, unit, scopes, function);
-    if (unit.compiler.gcc_version) AddMissingDeclarationLines(function);
+    if (unit.compiler.is_gcc()) AddMissingDeclarationLines(function);
     return function;
   }
 
@@ -348,6 +341,17 @@ class DebugInfo::Reader {
       for (const auto& range : RangesOf(child)) Paint(scopes, range.LowPC, range.HighPC, inlined);
       AddInlined(child, inlined, function, scopes);
     }
+  }
+
+  // Counts `scope` down in the order of AddInlined().
+  static DWARFDie EntryOfScope(const DWARFDie& die, uint32_t& scope) {
+    if (die.getTag() != dwarf::DW_TAG_lexical_block && scope-- == 0) return die;
+    for (const DWARFDie& child : die.children()) {
+      const bool has_code = child.getTag() == dwarf::DW_TAG_lexical_block ||
+                            child.getTag() == dwarf::DW_TAG_inlined_subroutine;
+      if (const DWARFDie found = has_code ? EntryOfScope(child, scope) : DWARFDie()) return found;
+    }
+    return {};
   }
 
   // The rows from the one that covers `address`. Folded functions each keep their sequence, and the
@@ -412,7 +416,9 @@ bool DebugInfo::UnitsReferToEachOther() const { return reader_->UnitsReferToEach
 
 void DebugInfo::Forget() { reader_->Forget(); }
 
-std::string DebugInfo::FileOf(const DebugFunction& function) { return reader_->FileOf(function); }
+std::string DebugInfo::FileOf(const DebugFunction& function, uint32_t scope) {
+  return reader_->FileOf(function, scope);
+}
 
 const DebugFunction* DebugInfo::FunctionAt(ElfAddress address) {
   return reader_->FunctionAt(address);
