@@ -11,6 +11,7 @@ import pytest
 from consumers import profgen
 from counts import read_llvm_text, read_truth
 from real_programs import DEBIAN, SCRIPT, compile_real, with_debians_libraries
+from stacks import SUFFIX
 from tools import CLANG, GCC, TRACEGEN, autofdo, encode, etmprof, from_conda_forge, run
 
 RUST = """use std::collections::{BTreeMap, HashMap};
@@ -55,8 +56,7 @@ def profile_of(name, recording, *flags):
 def symbols_of(binary):
     """Each function's address, size and name, without what cloning and splitting add."""
     rows = re.findall(r"^(\w+) (\w+) [tTWwi] (.*)", run("llvm-nm-22", "-S", binary).stdout, re.M)
-    suffix = r"(\.(cold|part|__part|isra|constprop|lto_priv|llvm|localalias)\b|@).*"
-    return {(int(at, 16), int(size, 16), re.sub(suffix, "", name)) for at, size, name in rows}
+    return {(int(at, 16), int(size, 16), re.sub(SUFFIX, "", name)) for at, size, name in rows}
 
 
 def assert_totals_are_qemus(ours, symbols, truth, name):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 UNKNOWN = "[unknown]"
+SUFFIX = r"(\.(cold|part|__part|isra|constprop|lto_priv|llvm|localalias)\b|@).*"
 Stack = tuple[str, ...]  # Outermost first.
 Stacks = Counter[Stack]
 
@@ -26,17 +27,17 @@ def llvm(tool: str, *arguments: object, lines: Iterable[str] = ()) -> str:
 
 def demangled(symbols: Iterable[str]) -> dict[str, str]:
     """Without a version, or what the compiler adds to a clone or to a part that it splits off."""
-    plain = {symbol: re.sub(r"(?<=.)[.@].*", "", symbol) for symbol in symbols}
+    plain = {symbol: re.sub(SUFFIX, "", symbol) for symbol in symbols}
     names = llvm("cxxfilt", lines=plain.values()).splitlines() if plain else []
     return dict(zip(plain, names, strict=True))
 
 
 class Functions:
-    """Those of one ELF file, with its PLT."""
+    """Those of one ELF file, with its PLT. An IFUNC symbol does not name the code that it is at."""
 
     def __init__(self, file: Path) -> None:
         table = llvm("readelf", "--symbols", file)
-        rows = re.findall(r": (\w+) +(\d+) I?FUNC +\w+ +\w+ (?:\[.*\])? *\d+ (.*)", table)
+        rows = re.findall(r": (\w+) +(\d+) FUNC +\w+ +\w+ (?:\[.*\])? *\d+ (.*)", table)
         self.symbols: dict[int, list[str]] = defaultdict(list)
         self.sizes: Counter[int] = Counter()
         for start, size, symbol in rows:
