@@ -8,7 +8,7 @@ import pytest
 from counts import read_truth
 from stack_runs import PARTS, VDSO, capture_calls, record
 from stacks import UNKNOWN, Place, assert_true_suffixes
-from tools import FLOWS, TRACEGEN, autofdo, run, stats
+from tools import FLOWS, TRACEGEN, autofdo, etmprof, run, stats
 
 
 def unwound(line):
@@ -61,6 +61,15 @@ def test_opencsd_follows_signals_and_threads(machine, loss):
     assert autofdo(recording, "--symdir=symdir", "--engine=opencsd") == flat and "[vdso]" in flat
     assert truth.folded().total() == sum(counts.instructions.total() for counts in flat.values())
     assert set(stats(recording, "--symdir=symdir")["lost"]) == {loss} - {None}
+
+
+def test_a_fault_stops_a_block_midway():
+    recording, truth = record(capture_calls("signals"))
+    app = truth.functions["app"]
+    (start,) = (start for start, names in app.symbols.items() if names == ["_Z6Faultsi"])
+    ran = [row[2] for row in truth.ranges if row[1] == "app" and app.start_of(row[2][0]) == start]
+    assert len(ran) == 2 and [*ran[0], *ran[1]] == [*range(start, start + app.sizes[start], 4)]
+    assert etmprof("dump", recording, "--packets").stdout.count("Data Fault") == 1
 
 
 def test_stacks_need_a_flow_with_registers():

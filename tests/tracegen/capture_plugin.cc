@@ -1,7 +1,6 @@
 // A plugin for QEMU's user mode that writes the flow file out=FILE. With registers=on, it also
 // notes the registers after each call, indirect branch, system call and signal.
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <cstdio>
 #include <cstring>
@@ -114,19 +113,21 @@ T ReadGuest(uint64_t address) {
   return value;
 }
 
-// They are all up to date when a block starts.
-Registers ReadRegisters(unsigned cpu) {
+// They are all up to date when a block starts. 31 is the stack pointer, and 32 the PC.
+uint64_t ReadRegister(unsigned cpu, int number) {
   if (!aarch64_cpu_gdb_read_register) Fail("stacks, signals and threads need Debian 12's QEMU 7.2");
   if (!thread.cpu) {
     thread.cpu = qemu_get_cpu(cpu);
     thread.buffer = g_byte_array_new();
   }
-  g_byte_array_set_size(thread.buffer, 0);
-  for (const int number : {30, 31, 32})
-    aarch64_cpu_gdb_read_register(thread.cpu, thread.buffer, number);
-  Registers registers{};
-  std::memcpy(&registers, thread.buffer->data, sizeof registers);
-  return registers;
+  aarch64_cpu_gdb_read_register(thread.cpu, g_byte_array_set_size(thread.buffer, 0), number);
+  uint64_t value = 0;
+  std::memcpy(&value, thread.buffer->data, sizeof value);
+  return value;
+}
+
+Registers ReadRegisters(unsigned cpu) {
+  return {ReadRegister(cpu, 30), ReadRegister(cpu, 31), ReadRegister(cpu, 32)};
 }
 
 uint32_t FileNumber(const std::filesystem::path& file) {
@@ -167,17 +168,16 @@ Place PlaceOf(uint64_t address) {
   return {mapping.file, host - mapping.start + mapping.offset};
 }
 
-// As a handler starts, the stack has a siginfo_t and then the interrupted code's ucontext_t.
-void NoteSignal(const Registers& now) {
+// As a handler starts, the stack has room for a siginfo_t, and then the interrupted ucontext_t.
+void NoteSignal(unsigned cpu) {
+  constexpr uint64_t kSavedRegisters = 552, kSigbus = 7, kSigsegv = 11;
+  const Registers now = ReadRegisters(cpu);
   if (now.lr != default_rt_sigreturn) return;  // The program called the handler itself.
-  constexpr uint64_t kSavedRegisters = 552;
-  constexpr int kSigbus = 7, kSigsegv = 11;
-  const auto [signal, error, code] = ReadGuest<std::array<int32_t, 3>>(now.sp);
+  const uint64_t signal = ReadRegister(cpu, 0);
   const auto saved = ReadGuest<Registers>(now.sp + kSavedRegisters);
   const Place place = PlaceOf(saved.pc);
   if (notes_registers) PutRegisters(saved);
-  Put({kFlowSignal, place.file, place.offset,
-       (signal == kSigbus || signal == kSigsegv) && code > 0});
+  Put({kFlowSignal, place.file, place.offset, signal == kSigbus || signal == kSigsegv});
   thread.owes_registers = true;
 }
 
@@ -187,7 +187,7 @@ void OnExecute(unsigned cpu, void* translated) {
   if (!std::exchange(thread.has_run, true) && spawned)
     thread.number = thread_of_stack.at(ReadRegisters(cpu).sp);
   PutThread();
-  if (handlers.contains(block.address)) NoteSignal(ReadRegisters(cpu));
+  if (handlers.contains(block.address)) NoteSignal(cpu);
   if (std::exchange(thread.owes_registers, block.may_change_frame) && notes_registers)
     PutRegisters(ReadRegisters(cpu));
   Put({block.number});

@@ -73,6 +73,9 @@ class Replay {
 
   Block Signal(const GuestBinary& binary, uint32_t offset, bool is_fault) {
     const uint64_t address = AddressOf(binary, offset);
+    // The program may also send itself such a signal.
+    is_fault =
+        is_fault && ahead_.binary == &binary && ahead_.start <= address && address < ahead_.end;
     if (is_fault) {
       ahead_.end = address;
       ahead_.kind = Kind::kPlain;
