@@ -8,6 +8,8 @@
 namespace etmprof {
 namespace {
 
+uint64_t TickOf(Time time) { return time.nanoseconds ? time.nanoseconds : time.sequence; }
+
 // Each worker counts apart, and the counts are summed at the end.
 class Decoder {
  public:
@@ -24,6 +26,9 @@ class Decoder {
   BranchList Run(const std::function<void(Recording&)>& read) {
     read(recording_);
     pool_.Finish();
+    for (const auto& [since, until] : recording_.lost_chunks) {
+      if (options_.journal) options_.journal->NoteLostChunk(TickOf(since), TickOf(until));
+    }
 
     for (size_t i = 0; i < workers_.size(); ++i) {
       if (workers_[i]) pool_.Submit([this, i](size_t) { FinishWorker(i); });
@@ -85,8 +90,8 @@ class Decoder {
       const PieceOrder order{uint64_t{source.cpu} << 8 | id,
                              number,
                              pieces++,
-                             chunk->window.since.nanoseconds,
-                             chunk->window.until.nanoseconds,
+                             TickOf(chunk->window.since),
+                             TickOf(chunk->window.until),
                              piece.counted_from > 0};
       Marks marks =
           options_.journal && chunk->is_framed ? worker.cutter.MarksOf(id, piece) : Marks();

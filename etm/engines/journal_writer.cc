@@ -14,6 +14,8 @@ void JournalWriter::BeginPiece(const PieceOrder& order, Bytes bytes,
 
 void JournalWriter::EndPiece() {
   Pause(std::nullopt);
+  if (!marks_.empty())
+    piece_.end_in_buffer = marks_.back().position + (bytes_.size() - marks_.back().offset);
   journal_.Add(std::move(piece_), words_);
   words_.clear();
   first_undated_ = 0;

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <vector>
 
 #include "binary/kernel/copied_text.h"
 #include "binary/symdir_index.h"
@@ -62,7 +63,8 @@ class Recording {
         await_(std::move(await)) {}
 
   AddressSpaces spaces;
-  BranchList counts;  // The ledger, and what needs no decoding.
+  BranchList counts;                    // The ledger, and what needs no decoding.
+  std::vector<TimeWindow> lost_chunks;  // When trace was made that the input lacks.
   // The APK that surely is the one at a recorded path, or null.
   std::function<const Apk*(const std::string& path)> find_apk = [](const std::string&) {
     return nullptr;

@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include "resolve/stacks/gaps.h"
+
 namespace etmprof {
 namespace {
 
@@ -14,7 +16,7 @@ struct Item {
   const PieceOrder* piece;
   uint64_t time;
   uint32_t losses;  // In its stream, so far.
-  bool is_doubtful = false, has_previous = false, is_taken = false;
+  bool is_seamless = false, is_doubtful = false, has_previous = false, is_taken = false;
   Item* next = nullptr;
 
   uint64_t stream() const { return piece->stream; }
@@ -41,11 +43,11 @@ std::deque<Item> ItemsOf(const Journal& journal) {
       Item* const last = items.empty() ? nullptr : &items.back();
       Item& item = items.emplace_back(&fragment, &piece->order, fragment.time,
                                       losses + fragment.losses_before);
-      const bool is_seamless = last && piece->order.is_continued && last->piece != item.piece &&
-                               last->losses == item.losses && last->fragment->ending != kUnknown &&
-                               last->fragment->end == fragment.start &&
-                               last->fragment->thread == fragment.thread;
-      if (is_seamless) Join(*last, item, false);
+      item.is_seamless = last && piece->order.is_continued && last->piece != item.piece &&
+                         last->losses == item.losses && last->fragment->ending != kUnknown &&
+                         last->fragment->end == fragment.start &&
+                         last->fragment->thread == fragment.thread;
+      if (item.is_seamless) Join(*last, item, false);
     }
     losses += piece->losses;
   }
@@ -59,6 +61,15 @@ std::deque<Item> ItemsOf(const Journal& journal) {
   return items;
 }
 
+std::vector<Items> RunsOfOneStream(const Items& items) {
+  std::vector<Items> runs;
+  for (Item* item : items) {
+    if (runs.empty() || runs.back().back()->stream() != item->stream()) runs.emplace_back();
+    runs.back().push_back(item);
+  }
+  return runs;
+}
+
 // CPUs that share a sink write to it as they go, and a thread takes far longer to move than its
 // trace does to arrive.
 std::vector<Items> InBufferOrder(Items epoch) {
@@ -67,12 +78,17 @@ std::vector<Items> InBufferOrder(Items epoch) {
   });
   if (!is_one_buffer) return {epoch};
   std::ranges::sort(epoch, {}, [](const Item* item) { return item->fragment->place_in_buffer; });
-  std::vector<Items> epochs;
-  for (Item* item : epoch) {
-    if (epochs.empty() || epochs.back().back()->stream() != item->stream()) epochs.emplace_back();
-    epochs.back().push_back(item);
-  }
-  return epochs;
+  return RunsOfOneStream(epoch);
+}
+
+// A thread that is moved before it has run anything starts twice at one time, and at one address.
+std::vector<Items> IdleStreamsFirst(const Items& epoch) {
+  std::vector<Items> streams = RunsOfOneStream(epoch);
+  const auto busy = std::ranges::stable_partition(streams, [](const Items& items) {
+    return std::ranges::all_of(
+        items, [](const Item* item) { return item->fragment->start == item->fragment->end; });
+  });
+  return busy.size() > 1 ? std::vector{epoch} : streams;
 }
 
 // Cuts one thread's fragments into epochs, each of which surely ran before the next.
@@ -95,7 +111,9 @@ std::vector<Items> EpochsOf(Items items) {
     std::ranges::sort(epoch, {}, [](const Item* item) {
       return std::tuple(item->stream(), item->piece->chunk, item->piece->number, item->fragment);
     });
-    std::ranges::move(InBufferOrder(std::move(epoch)), std::back_inserter(epochs));
+    std::vector<Items> parts = InBufferOrder(std::move(epoch));
+    if (is_timed && parts.size() == 1) parts = IdleStreamsFirst(parts[0]);
+    std::ranges::move(parts, std::back_inserter(epochs));
   }
   return epochs;
 }
@@ -190,6 +208,12 @@ void ForEachChain(const Journal& journal, const std::function<void(std::span<con
       threads[item.fragment->thread].push_back(&item);
   }
   for (auto& [thread, own] : threads) JoinThread(std::move(own));
+  const Gaps gaps(journal);
+  for (Item& item : items) {
+    if (item.next && !item.next->is_seamless &&
+        gaps.MayLieBetween(*item.piece, *item.fragment, *item.next->piece))
+      std::exchange(item.next, nullptr)->has_previous = false;
+  }
 
   std::vector<Link> chain;
   // Addresses alone can join fragments into a ring, which the second round cuts.

@@ -50,7 +50,7 @@ struct Passage {
 struct PieceOrder {
   uint64_t stream = 0;                     // One trace unit's.
   uint32_t chunk = 0, number = 0;          // The pieces of a chunk are numbered from 0.
-  uint64_t since = 0, until = UINT64_MAX;  // In nanoseconds.
+  uint64_t since = 0, until = UINT64_MAX;  // In nanoseconds, or else in records.
   bool is_continued = false;               // It goes on exactly where the piece before it ended.
 };
 
@@ -84,6 +84,7 @@ class Journal {
     PieceOrder order;
     std::vector<Fragment> fragments;
     uint32_t losses = 0;
+    decltype(Fragment::place_in_buffer) end_in_buffer = 0;
   };
 
   // These three may be called from several threads at once.
@@ -93,10 +94,14 @@ class Journal {
   // The fragments' positions count the words.
   void Add(Piece piece, std::span<const Word> words);
 
+  // The recorder lost the trace of that time.
+  void NoteLostChunk(uint64_t since, uint64_t until) { lost_chunks_.emplace_back(since, until); }
+
   static void SpellOut(const Passage& passage, std::vector<Word>& words);
 
   const std::map<uint32_t, SectionLabel>& binaries() const { return binaries_; }
   const std::deque<Piece>& pieces() const { return pieces_; }
+  std::span<const std::pair<uint64_t, uint64_t>> lost_chunks() const { return lost_chunks_; }
   size_t passages() const { return passages_.size(); }
   void Read(const Fragment& fragment, std::vector<Word>& words) const;
   const Passage& PassageOf(Word number) const { return passages_[number]; }
@@ -114,6 +119,7 @@ class Journal {
   std::deque<Passage> passages_;
   absl::flat_hash_map<const Passage*, Word, ByContent, ByContent> numbers_;
   std::deque<Piece> pieces_;
+  std::vector<std::pair<uint64_t, uint64_t>> lost_chunks_;
   Spool spool_;
 };
 

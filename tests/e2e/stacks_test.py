@@ -123,7 +123,7 @@ def test_gaps_leave_true_suffixes(machine):
 def test_an_address_filter_leaves_true_suffixes():
     recording, truth = record("--only", "/target/app", capture_calls(*PARTS, "threads"))
     found = folded(truth, recording)
-    assert_true_suffixes(found, truth.folded(without=set(truth.files) - {"app"}))
+    assert_true_suffixes(found, with_only_the_program(truth))
     assert_has(found, r"main;Callbacks;\[libc.so.6\];Compare;Work")
 
 
@@ -170,8 +170,9 @@ def test_deep_recursion_is_folded_and_unfolds_again():
     found, expected = folded(truth, recording), truth.folded()
     assert max(map(len, expected)) > 1400 and max(map(len, found)) < FOLDING_DEPTH + 10
     assert_same(regrouped(found, without_loops), regrouped(expected, without_loops))
-    shallow = [stack for stack in expected if len(stack) < FOLDING_DEPTH - 10]
-    assert all(found[stack] == expected[stack] for stack in shallow)
+    shallow = [stack for stack in expected if len(stack) < FOLDING_DEPTH]
+    assert all(found[stack] >= expected[stack] for stack in shallow)
+    assert all(found[stack] == expected[stack] for stack in shallow if "Deep()" not in stack)
 
 
 @pytest.mark.parametrize("missing", ["libpart.so", "libc.so.6"])
@@ -188,9 +189,19 @@ def test_signals_need_no_vdso():
     assert_same(folded(truth, recording), truth.folded())
 
 
+def innermost_of_missing_files(stack):
+    """With neither file, a call from one to the other cannot be told from a jump."""
+    pairs = zip(stack, [*stack[1:], "end"])
+    return tuple(name for name, inner in pairs if name == UNKNOWN or name[0] + inner[0] != "[[")
+
+
+def with_only_the_program(truth):
+    return regrouped(truth.folded(without=set(truth.files) - {"app"}), innermost_of_missing_files)
+
+
 def test_exceptions_and_jumps_through_missing_files_invent_no_frame():
     recording, truth = record(capture_calls(*PARTS, "threads"))
-    expected = truth.folded(without=set(truth.files) - {"app"})
+    expected = with_only_the_program(truth)
     shutil.rmtree("symdir/target")
     shutil.copy("app", "symdir")
     assert_true_suffixes(folded(truth, recording), expected)

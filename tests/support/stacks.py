@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 UNKNOWN = "[unknown]"
-SUFFIX = r"(\.(cold|part|__part|isra|constprop|lto_priv|llvm|localalias)\b|@).*"
+CLONE = r"\.(cold|part|__part|isra|constprop|lto_priv|llvm|localalias)\b"
+SUFFIX = rf"({CLONE}|@).*"
 Stack = tuple[str, ...]  # Outermost first.
 Stacks = Counter[Stack]
 
@@ -160,7 +161,11 @@ class TrueStacks:
         return self.folded(only=Place(binary, start))
 
     def with_same_aliases(self, stacks: Stacks) -> Stacks:
-        return regrouped(stacks, lambda stack: tuple(self.alias.get(name, name) for name in stack))
+        """A clone's name may keep its suffix."""
+        names = {name for stack in stacks for name in stack}
+        plain = {name: re.sub(rf"( \()?{CLONE}.*", "", name) for name in names}
+        same = {name: self.alias.get(plain[name], plain[name]) for name in names}
+        return regrouped(stacks, lambda stack: tuple(same[name] for name in stack))
 
 
 def joined(outer: Stack, inner: Stack) -> Stack:

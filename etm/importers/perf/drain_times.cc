@@ -22,6 +22,11 @@ uint32_t DrainTimes::SinkOf(uint32_t drainer) {
   return sink;
 }
 
+TimeWindow DrainTimes::WindowUntil(uint32_t drainer, Time time) {
+  const Time last = last_drained_[SinkOf(drainer)];
+  return {.since = last < time ? last : Time(), .until = time};
+}
+
 TimeWindow DrainTimes::Drain(uint32_t drainer, const Chunk& chunk, Time time) {
   const uint32_t sink = SinkOf(drainer);
   Time& last = last_drained_[sink];
@@ -35,7 +40,7 @@ TimeWindow DrainTimes::Drain(uint32_t drainer, const Chunk& chunk, Time time) {
       last = std::max(last, last_drained_[other]);
     }
   }
-  const TimeWindow window{.since = last < time ? last : Time(), .until = time};
+  const TimeWindow window = WindowUntil(drainer, time);
   last = std::max(last, time);
   return window;
 }

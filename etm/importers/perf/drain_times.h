@@ -13,6 +13,8 @@ class DrainTimes {
  public:
   // Returns the window of a chunk that `drainer`, a CPU or a per-thread buffer, saved at `time`.
   TimeWindow Drain(uint32_t drainer, const Chunk& chunk, Time time);
+  // The same, but nothing was saved.
+  TimeWindow WindowUntil(uint32_t drainer, Time time);
 
  private:
   uint32_t SinkOf(uint32_t drainer);

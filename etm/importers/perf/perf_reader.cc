@@ -216,10 +216,22 @@ class PerfReader {
     const PerfAuxBuffers::Trace trace =
         stretch.size ? buffers_.Claim(stretch, aux.id, losses) : PerfAuxBuffers::Trace();
     CountFlags(stretch, trace.bytes.view, losses);
+    NoteLoss(stretch, trace.bytes.view, aux);
     if (trace.bytes.view.empty()) return;
     Chunk chunk = ChunkOf(trace, !(stretch.flags & kRawFormatFlag), aux.id);
     latest_window_ = chunk.window = drains_.Drain(trace.cpu.value_or(trace.tid), chunk, aux.time);
     recording_.Submit(std::move(chunk));
+  }
+
+  // The decoder sees for itself that a stretch has lost its start, but not its end or all of it.
+  void NoteLoss(const AuxStretch& stretch, Bytes trace, const Held& aux) {
+    const bool is_truncated = stretch.flags & (PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL);
+    if (!is_truncated && trace.size() == stretch.size) return;
+    const uint32_t drainer = aux.id.cpu.value_or(aux.id.tid.value_or(0));
+    recording_.lost_chunks.push_back(!trace.empty() ? TimeWindow{aux.time, aux.time}
+                                     : stretch.size
+                                         ? drains_.Drain(drainer, {.is_framed = false}, aux.time)
+                                         : drains_.WindowUntil(drainer, aux.time));
   }
 
   Chunk ChunkOf(const PerfAuxBuffers::Trace& trace, bool is_framed, const SampleId& id) {
