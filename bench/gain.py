@@ -1,136 +1,104 @@
-"""What profiles are worth: builds one program several ways, and counts under QEMU what each does
-on input that it was not trained on. docs/gain.md gives the method."""
+"""What profiles are worth: builds real programs in several ways, and counts under QEMU what each
+does on input that it was not trained on. docs/gain.md gives the method."""
 
 import argparse
-import re
-import subprocess
+import platform
 import sys
 from pathlib import Path
-from typing import NamedTuple
 
-ROOT = Path(__file__).resolve().parent.parent
-TRAINING, MEASURED, REQUESTS = (11, 12, 13), 21, 200
-QEMU = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
-CLANG = "clang++-22 --target=aarch64-linux-gnu -std=c++17 -w -O2 -fuse-ld=lld".split()
-PROFILING = ["-g", "-fdebug-info-for-profiling"]
-FLOW_SENSITIVE = [*PROFILING, "-mllvm", "-enable-fs-discriminator"]
-PROBES = ["-g", "-fpseudo-probe-for-profiling"]
-AIM = 0.9
+from gain_builds import Builds, Compiler, Tools, version_of
+from gain_programs import PROGRAMS
+from gain_timing import compare
+from gain_variants import HOST_CLANG, VARIANTS, instrumented, ours_for_host, plain
 
 
-class Footprint(NamedTuple):
-    instructions: int
-    taken: int
-    pages: int
+def print_row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
-class Builds:
-    def __init__(self, bazel_bin: Path, work: Path) -> None:
-        self.etmprof = bazel_bin / "cli/etmprof"
-        self.tracegen = bazel_bin / "tests/tracegen/tracegen"
-        self.work = work
-        self.outputs: set[str] = set()
+def print_header(about: str, *titles: str) -> None:
+    print(f"\n{about}\n")
+    print_row(*titles)
+    print_row(*["---"] * len(titles))
 
-    def run(self, *command: object) -> str:
-        words = [str(word) for word in command]
-        result = subprocess.run(words, cwd=self.work, capture_output=True, text=True)
-        if result.returncode:
-            sys.exit(f"{words} failed: {result.stderr}")
-        return result.stdout
 
-    def compile(self, name: str, *flags: object) -> str:
-        source = ROOT / "tests/tracegen/workload.cc"
-        self.run(*CLANG, "-DRULES=256", "-Wl,--build-id,--emit-relocs", source, *flags, "-o", name)
-        return name
+def count(program: str, builds: Builds, name: str) -> bool:
+    """Prints a row, and says whether it meets its aims."""
+    variant = VARIANTS[name]
+    base, yardstick, own = (
+        builds.measure(VARIANTS[each].build(builds))
+        for each in (variant.baseline, variant.yardstick, name)
+    )
+    if own.output != base.output:
+        sys.exit(f"{program}: the {name} build prints another result than the plain one")
+    cells, is_met = [], True
+    for before, best, after, aim in zip(base[:2], yardstick[:2], own[:2], variant.aims or (0, 0)):
+        # Where instrumented PGO gains nothing, the aim is to do no worse.
+        is_short = bool(aim) and before - after < max(aim * (before - best), 0) and after > best
+        share = f"{(before - after) / (before - best):.0%}" if best < before else "no cut"
+        cells += [f"{after:,} ({after / before - 1:+.1%})", share + " MISSED" * is_short]
+        is_met &= not is_short
+    print_row(program, variant.label, *cells, own.pages, own.code_bytes // 1024)
+    return is_met
 
-    def capture(self, program: str, seed: int) -> str:
-        flow = f"{program}-{seed}.flow"
-        output = self.run(self.tracegen, "capture", "-o", flow, "--", program, seed, REQUESTS)
-        if seed == MEASURED:
-            self.outputs.add(output)
-        return flow
 
-    def record(self, program: str) -> str:
-        flows = [self.capture(program, seed) for seed in TRAINING]
-        self.run(self.tracegen, "encode", "-o", program, "--symdir", "symdir", *flows)
-        return f"{program}.data"
+def time(program: str, builds: Builds, rounds: int) -> None:
+    arguments = builds.arguments(builds.program.measured, builds.program.timed_rounds)
+    others = [instrumented(builds, HOST_CLANG), ours_for_host(builds)]
+    print_row(program, *compare(plain(builds, HOST_CLANG), others, arguments, rounds))
 
-    def profile(self, program: str, counts: str, format: str = "llvm") -> str:
-        chosen = ["--symdir", "symdir", "--binary", f"/{program}$", "--format", format]
-        self.run(self.etmprof, "profile", counts, *chosen, "-o", f"{counts}.{format}")
-        return f"{counts}.{format}"
 
-    def use(self, name: str, flags: list[str], profile: str) -> str:
-        return self.compile(name, *flags, f"-fprofile-sample-use={profile}")
+def find_gcc(prefix: Path) -> Compiler:
+    """conda-forge's if it is installed, which is newer than Debian's."""
+    stem = prefix / "bin/aarch64-conda-linux-gnu"
+    if not Path(f"{stem}-gcc").exists():
+        return Compiler("aarch64-linux-gnu-gcc", "aarch64-linux-gnu-g++")
+    return Compiler(
+        f"{stem}-gcc", f"{stem}-g++", (f"-Wl,-rpath,{prefix}/aarch64-conda-linux-gnu/lib",)
+    )
 
-    def rebuild(self, name: str, flags: list[str], base: str) -> str:
-        return self.use(name, flags, self.profile(base, self.record(base)))
 
-    def without_targets(self, name: str, base: str) -> str:
-        """A simpleperf list has the same trace, but no targets for indirect branches."""
-        as_list = ["--output", "branch-list", "-o", "blanked"]
-        self.run(self.etmprof, "inject", "-i", f"{base}.data", "--symdir", "symdir", *as_list)
-        return self.use(name, PROFILING, self.profile(base, "blanked"))
-
-    def bolt(self, base: str) -> str:
-        records = self.profile(base, self.record(base), "bolt")
-        self.run("perf2bolt-22", base, "--pa", "-p", records, "-o", "fdata")
-        passes = (
-            "-reorder-blocks=ext-tsp -reorder-functions=cdsort -split-functions -split-all-cold"
-        )
-        self.run("llvm-bolt-22", base, "-data", "fdata", "-o", f"{base}-bolt", *passes.split())
-        return f"{base}-bolt"
-
-    def instrumented(self, runtime: Path) -> str:
-        needs = ["-noprofilelib", "-Wl,-u,__llvm_profile_runtime", runtime]
-        program = self.compile("counting", "-fprofile-generate", *needs)
-        for seed in TRAINING:
-            self.run(*QEMU, "-E", f"LLVM_PROFILE_FILE={seed}.profraw", program, seed, REQUESTS)
-        self.run("llvm-profdata-22", "merge", *(f"{s}.profraw" for s in TRAINING), "-o", "profdata")
-        return self.compile("instrumented", "-fprofile-use=profdata")
-
-    def measure(self, program: str) -> Footprint:
-        figures = self.run(self.tracegen, "count", self.capture(program, MEASURED), program)
-        if len(self.outputs) > 1:
-            sys.exit(f"{program} prints another result than the plain build")
-        return Footprint(*map(int, re.findall(r"\d+", figures)))
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev bench gain program", description=__doc__)
+    for name in ("--bazel-bin", "--work", "--profile-runtime", "--sources", "--gcc"):
+        parser.add_argument(name, type=Path, required=True, help=argparse.SUPPRESS)
+    defaults = [name for name, variant in VARIANTS.items() if variant.is_default]
+    parser.add_argument("--programs", nargs="+", choices=PROGRAMS, default=list(PROGRAMS))
+    parser.add_argument("--variants", nargs="*", choices=VARIANTS, default=defaults)
+    parser.add_argument("--rounds", type=int, default=40, help="of timing; 0 for none")
+    return parser.parse_args()
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="./dev bench gain", description=__doc__)
-    for name in ("--bazel-bin", "--work", "--profile-runtime"):
-        parser.add_argument(name, type=Path, required=True, help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    options.work.mkdir(parents=True, exist_ok=True)
-    builds = Builds(options.bazel_bin, options.work)
-
-    plain = builds.measure(builds.compile("plain", *PROFILING))
-    yardstick = builds.measure(builds.instrumented(options.profile_runtime))
-
-    def row(label: str, figures: Footprint) -> float:
-        share = (plain.taken - figures.taken) / (plain.taken - yardstick.taken)
-        print(f"| {label} | {' | '.join(f'{n:,}' for n in figures)} | {share:.0%} |", flush=True)
-        return share
-
-    def show(label: str, program: str) -> float:
-        return row(label, builds.measure(program))
-
-    print("Counts under QEMU, not times. The trace is simulated.\n")
-    print("| Build | Instructions | Taken branches | Code pages | Share of the yardstick's cut |")
-    print("| --- | --- | --- | --- | --- |")
-    row("Plain", plain)
-    row("Instrumented PGO (the yardstick)", yardstick)
-    share = show("Our profile", builds.rebuild("lines", PROFILING, "plain"))
-    show("Our profile, indirect targets blanked", builds.without_targets("no-targets", "plain"))
-    show("Our profile, then BOLT", builds.bolt("lines"))
-    for label, flags in (("flow-sensitive", FLOW_SENSITIVE), ("pseudo-probes", PROBES)):
-        first = builds.rebuild(f"{label}-1", flags, builds.compile(label, *flags))
-        show(f"Our profile, {label}", first)
-        show(f"Our profile, {label}, second round", builds.rebuild(f"{label}-2", flags, first))
-    print(
-        f"\nOur profile alone: {share:.0%} (aim {AIM:.0%}: {'met' if share >= AIM else 'MISSED'})"
+    options = parse_options()
+    tools = Tools(
+        options.bazel_bin.resolve() / "cli/etmprof",
+        options.bazel_bin.resolve() / "tests/tracegen/tracegen",
+        options.profile_runtime,
+        options.sources,
+        find_gcc(options.gcc),
     )
-    return int(share < AIM)
+    programs = {name: Builds(name, tools, options.work.resolve()) for name in options.programs}
+    verdicts = []
+    if options.variants:
+        print_header(
+            "Counts under QEMU, from simulated trace. A share is of instrumented PGO's cut.\n"
+            f"GCC is {version_of(tools.gcc.c).splitlines()[0]}.",
+            *("Program", "Build", "Instructions", "Share", "Taken branches", "Share"),
+            *("Pages", "Code KiB"),
+        )
+        verdicts = [
+            count(*program, name) for program in programs.items() for name in options.variants
+        ]
+    if options.rounds > 0:
+        print_header(
+            f"CPU time against plain clang, with 95% intervals, on this {platform.machine()} machine.\n"
+            "It is another CPU than the one that the profiles describe.",
+            *("Program", "Instrumented PGO", "Our profile"),
+        )
+        for name, builds in programs.items():
+            time(name, builds, options.rounds)
+    return int(not all(verdicts))
 
 
 if __name__ == "__main__":

@@ -29,6 +29,7 @@ class Tools(NamedTuple):
     tracegen: Path
     profile_runtime: Path
     sources: Path
+    gcc: Compiler
 
 
 class Footprint(NamedTuple):
@@ -65,6 +66,7 @@ class Builds:
 
     def __init__(self, name: str, tools: Tools, work: Path) -> None:
         self.program, self.tools, self.work = PROGRAMS[name], tools, work / name
+        self.work.mkdir(parents=True, exist_ok=True)
         self.places = {"src": tools.sources / self.program.package, "workloads": WORKLOADS}
         if self.program.prepare:
             script = self.program.prepare.format(src=shlex.quote(str(self.places["src"])))

@@ -50,6 +50,16 @@ PROGRAMS = {
         10,
         150,
     ),
+    "bzip2": Program(
+        "bzip2",
+        "{src}/blocksort.c {src}/bzlib.c {src}/*compress.c {src}/*table.c {src}/huffman.c "
+        "{workloads}/bzip2.c",
+        "-I{src}",
+        "{src}/manual.xml",
+        "{src}/bzip2.c",
+        1,
+        15,
+    ),
     "zstd": Program(
         "libzstd",
         "{src}/lib/common/*.c {src}/lib/compress/*.c {src}/lib/decompress/*.c {workloads}/zstd.c",
@@ -62,7 +72,7 @@ PROGRAMS = {
     "harfbuzz": Program(
         "harfbuzz",
         "{src}/src/harfbuzz.cc {workloads}/harfbuzz.cc",
-        "-I{src}/src -fno-exceptions -fno-rtti -DHB_NO_MT",
+        "-I{src}/src -fno-exceptions -fno-rtti -DHB_NO_MT -DHB_MINI -DHB_NO_CFF -DHB_NO_COLOR",
         "{src}/perf 0 40",
         "{src}/perf 300 40",
         1,

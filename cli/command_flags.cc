@@ -74,6 +74,10 @@ void AddProfile(CLI::App& app, Flags& flags) {
                                 "llvm: functions that never ran are cold")},
       {"llvm", command.add_flag("--compress", options.compress, "llvm: compress the file")},
       {"llvm", command.add_flag("--md5", options.md5, "llvm: store names as MD5 hashes")},
+      {"llvm", command
+                   .add_flag("--flow-sensitive", options.flow_sensitive,
+                             "llvm: keep flow-sensitive discriminators, in a second round")
+                   ->group(kMore)},
       {"bolt",
        command.add_option("--bolt-version", options.bolt_version, "bolt: 22 (default) or 19")
            ->type_name("N")

@@ -39,13 +39,10 @@ Compiler Identify(const std::string& command) {
 
 void RunFlags(const std::string& compiler, const std::optional<std::string>& profile) {
   const Compiler identified = Identify(compiler);
-  std::string flags = FlagsForTracing(identified);
-  if (profile) {
-    const ProfileKinds kinds =
-        Naming(*profile, [&] { return KindsOfProfile(MapFile(*profile).view, identified); });
-    flags = FlagsForUsing(identified, kinds, ShellWord(*profile));
-  }
-  WriteOutput("-", flags + "\n");
+  const ProfileKinds kinds =
+      profile ? Naming(*profile, [&] { return KindsOfProfile(MapFile(*profile).view, identified); })
+              : ProfileKinds{ProfileKind::kNone};
+  WriteOutput("-", FlagsFor(identified, kinds, ShellWord(profile.value_or(""))) + "\n");
 }
 
 }  // namespace etmprof

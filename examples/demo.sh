@@ -4,10 +4,11 @@
 set -euo pipefail
 here=$(dirname "$0") tracegen=$1/tests/tracegen/tracegen etmprof=$1/cli/etmprof out=$2
 
-# compile NAME FLAG...
+# compile NAME [PROFILE]
 compile() {
-  clang++-22 --target=aarch64-linux-gnu -O2 -g -fdebug-info-for-profiling -fuse-ld=lld \
-    -nostdlib++ -Wl,--build-id "${@:2}" "$here/router.cc" -o "$out/$1"
+  etmprof_flags=$("$etmprof" flags "${@:2}" --compiler clang++-22)
+  xargs clang++-22 --target=aarch64-linux-gnu -O2 -fuse-ld=lld -nostdlib++ "$here/router.cc" \
+    -o "$out/$1" <<<"$etmprof_flags"
 }
 
 # trace PROGRAM SEED: leaves PROGRAM-SEED.data, its .truth, and what the program printed.
@@ -33,7 +34,7 @@ trace router 2
 BINARY=router "$here/pipeline.sh" "$etmprof" "$out" "$out/symdir" "$out"/router-{1,2}.data
 
 printf '\nRebuilding with the profile, and running both builds on a third input.\n'
-compile router-optimised -fprofile-sample-use="$out/profiles/router.afdo"
+compile router-optimised "$out/profiles/router.afdo"
 trace router 3
 trace router-optimised 3
 cmp "$out/router-3.txt" "$out/router-optimised-3.txt"

@@ -11,6 +11,7 @@
 #include "binary/instruction.h"
 #include "io/error.h"
 #include "profile/format.h"
+#include "symbolize/call_graph.h"
 
 namespace etmprof {
 namespace {
@@ -148,6 +149,27 @@ std::string SeparateRecords(const Execution& execution) {
   return text;
 }
 
+// Of the bytes executed. BOLT cannot follow such a jump on AArch64, and leaves the function alone.
+double ShareWithJumpTables(const Execution& execution) {
+  const CallGraph graph(execution);
+  std::vector<bool> has_table(graph.functions.size());
+  for (const Jump& jump : execution.jumps()) {
+    if (!jump.from || !jump.to) continue;
+    const uint32_t opcode = execution.OpcodeAt(*jump.from);
+    const Instruction branch = DecodeA64(opcode, 0);
+    if (branch.kind != Instruction::Kind::kIndirect || branch.is_call || IsA64Return(opcode))
+      continue;
+    const auto index = graph.IndexAt(*jump.from);
+    if (index && index == graph.IndexAt(*jump.to)) has_table[*index] = true;
+  }
+  double all = 0, with_table = 0;
+  for (size_t i = 0; i < has_table.size(); ++i) {
+    all += graph.functions[i].bytes_executed;
+    if (has_table[i]) with_table += graph.functions[i].bytes_executed;
+  }
+  return all ? with_table / all : 0;
+}
+
 }  // namespace
 
 void CheckForBolt(const Execution& execution) {
@@ -186,6 +208,13 @@ ProfileFile WriteBolt(std::span<Subject> subjects, const ProfileOptions& options
         "{} has no relocations, so BOLT cannot reorder functions. Link with -Wl,--emit-relocs, and "
         "do not strip it.",
         input->path()));
+  }
+  constexpr double kWorthRebuilding = 0.1;
+  if (const double share = ShareWithJumpTables(execution); share > kWorthRebuilding) {
+    file.notes.push_back(fmt::format(
+        "{:.0f}% of what ran is in functions with jump tables, whose blocks BOLT does not reorder. "
+        "-fno-jump-tables removes those of switch statements.",
+        100 * share));
   }
   file.usage = {
       fmt::format("perf2bolt {} --pa -p {} -o app.fdata", ShellWord(code.path()), options.file),

@@ -2,11 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "profile/compiler_flags.h"
-
 namespace etmprof {
 
-std::vector<std::string> WarningsOfBuild(const BuildSurvey::BlindSpots& spots, Compiler builder) {
+std::vector<std::string> WarningsOfBuild(const BuildSurvey::BlindSpots& spots) {
   constexpr double kWorthRebuilding = 0.1;
   std::vector<std::string> warnings;
   const auto warn = [&](double share, std::string_view what, std::string_view remedy) {
@@ -16,11 +14,7 @@ std::vector<std::string> WarningsOfBuild(const BuildSurvey::BlindSpots& spots, C
   warn(spots.indirect_calls_without_line,
        "the indirect calls that ran have no source line, since clang merged them, and it cannot "
        "promote them",
-       builder.version >= kFirstClangThatKeepsMergedLines
-           ? "Add -mllvm -pick-merged-source-locations to both builds"
-           : fmt::format(
-                 "With clang {} or later, add -mllvm -pick-merged-source-locations to both builds",
-                 kFirstClangThatKeepsMergedLines));
+       "Add -mllvm -pick-merged-source-locations (clang 21 or later) to both builds");
   warn(spots.code_without_discriminators,
        "what ran is on lines whose branches the profile cannot tell apart",
        "Add -fdebug-info-for-profiling to both builds");

@@ -8,6 +8,6 @@
 namespace etmprof {
 
 // What the way that a binary was built costs its profile, each with the flag that mends it.
-std::vector<std::string> WarningsOfBuild(const BuildSurvey::BlindSpots& spots, Compiler builder);
+std::vector<std::string> WarningsOfBuild(const BuildSurvey::BlindSpots& spots);
 
 }  // namespace etmprof

@@ -1,5 +1,5 @@
 // The flags for a build to be traced, and for one that uses a profile. `etmprof flags` and every
-// hint come from the one table in compiler_flags.cc.
+// hint take them from the one table in compiler_flags.cc.
 #pragma once
 
 #include <set>
@@ -12,6 +12,8 @@ namespace etmprof {
 // A profile may be of several kinds at once. A new kind needs its rows in the table, and to be
 // recognised by its writer and in profile_kinds.cc.
 enum class ProfileKind {
+  kNone,  // No profile yet: the build to be traced.
+  kLlvm,  // Any sample profile. It is also of lines or of probes.
   kLines,
   kProbes,
   kFlowSensitive,  // Its discriminators tell apart the copies of a line.
@@ -22,13 +24,10 @@ enum class ProfileKind {
 };
 using ProfileKinds = std::set<ProfileKind>;
 
-inline constexpr int kFirstClangThatKeepsMergedLines = 21;
-
-// All three give one line for a shell, to compile and link with. `file` is a word for a shell.
-std::string FlagsForTracing(Compiler compiler);
-// Empty if this compiler cannot use such a profile.
-std::string FlagsForUsing(Compiler compiler, const ProfileKinds& kinds, std::string_view file);
+// One line for a shell, to compile and link with. Empty if this compiler cannot use such a profile.
+// `file` is the profile, as a word for a shell.
+std::string FlagsFor(Compiler compiler, const ProfileKinds& kinds, std::string_view file = "");
 // The same, after the compiler's name.
-std::string CommandForUsing(Compiler compiler, const ProfileKinds& kinds, std::string_view file);
+std::string CommandFor(Compiler compiler, const ProfileKinds& kinds, std::string_view file);
 
 }  // namespace etmprof

@@ -28,6 +28,7 @@ struct ProfileOptions {
   bool symbol_list = false;
   bool compress = false;
   bool md5 = false;
+  bool flow_sensitive = false;
   size_t threads = 1;
   int bolt_version = 22;
   int gcc_version = 0;  // 0 for the one that built the binary.

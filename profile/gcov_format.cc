@@ -11,7 +11,7 @@
 namespace etmprof {
 namespace {
 
-constexpr int kFirstWithDiscriminators = 13;
+constexpr int kFirstWithDiscriminators = 13, kFirstThatOutlines = 16;
 
 // GCC 12 drops discriminators and lets a line's last record win, so it gets one: the largest.
 FunctionProfile WithDiscriminatorsUpTo(uint32_t largest, const FunctionProfile& in) {
@@ -27,6 +27,30 @@ FunctionProfile WithDiscriminatorsUpTo(uint32_t largest, const FunctionProfile& 
   for (const auto& [site, callee] : in.inlined)
     out.inlined[{place(site.first), site.second}].Add(WithDiscriminatorsUpTo(largest, callee));
   return out;
+}
+
+// An inlined copy has no head count, so its first line stands in.
+uint64_t EntriesOf(const FunctionProfile& copy) {
+  std::map<uint32_t, uint64_t> by_line;
+  const auto note = [&](Location at, uint64_t count) {
+    by_line[at.line_offset] = std::max(by_line[at.line_offset], count);
+  };
+  for (const auto& [at, line] : copy.lines) note(at, line.count);
+  for (const auto& [site, callee] : copy.inlined) note(site.first, EntriesOf(callee));
+  return by_line.empty() ? 0 : by_line.begin()->second;
+}
+
+// GCC applies the profile before most of its inlining. Until version 16 it then loses the counts of
+// each inlined copy, and takes the call, which has no instructions of its own, for cold. So the
+// call gets a count, and the copy also counts in its function.
+void AddOutlinedCopies(FunctionProfile& caller, std::map<std::string, FunctionProfile>& outlined) {
+  for (auto& [site, copy] : caller.inlined) {
+    const uint64_t entries = EntriesOf(copy);
+    caller.lines.try_emplace(site.first, FunctionProfile::Line{entries});
+    AddOutlinedCopies(copy, outlined);
+    outlined[site.second].Add(copy);
+    AddTo(outlined[site.second].head, entries);
+  }
 }
 
 class GcovWriter {
@@ -120,13 +144,18 @@ class GcovWriter {
 ProfileFile WriteGcov(std::span<Subject> subjects, const ProfileOptions& options) {
   ProfileFile file;
   const Compiler builder = BuilderOf(subjects);
-  const SourceProfile profile = SumSources(subjects, file.notes);
+  SourceProfile profile = SumSources(subjects, file.notes);
   int latest = 0;
   for (const auto& [compiler, code] : profile.code_by_compiler)
     latest = std::max(latest, compiler.is_gcc() ? compiler.version : 0);
   const int gcc = options.gcc_version ? options.gcc_version : std::max(kOldestGcc, latest);
   // Only GCC's own discriminators mean anything to it.
   const bool has_discriminators = std::min(gcc, latest) >= kFirstWithDiscriminators;
+  if (gcc < kFirstThatOutlines) {
+    SourceProfile outlined;
+    for (auto& entry : profile.functions) AddOutlinedCopies(entry.second, outlined.functions);
+    profile.Add(std::move(outlined));
+  }
   GcovWriter writer(GcovVersionFor(gcc) == 3);
   for (const auto& [name, function] : profile.functions)
     writer.Add(name, WithDiscriminatorsUpTo(has_discriminators ? 0xffff : 0, function));
@@ -135,7 +164,8 @@ ProfileFile WriteGcov(std::span<Subject> subjects, const ProfileOptions& options
   if (builder.is_llvm())
     file.notes.push_back(
         fmt::format("The binary is from {}, which needs --format llvm.", builder.name()));
-  file.usage = {CommandForUsing({Compiler::Family::kGcc, gcc}, {ProfileKind::kGcov}, options.file)};
+  file.usage = {"gcc -O2 " +
+                FlagsFor({Compiler::Family::kGcc, gcc}, {ProfileKind::kGcov}, options.file)};
   return file;
 }
 

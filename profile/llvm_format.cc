@@ -34,7 +34,8 @@ void Scale(SourceProfile& profile, std::vector<std::string>& notes) {
 }
 
 // Before it optimises, clang sums the records that differ only in their flow-sensitive bits. Most
-// are parts of one execution of the line, so that sum is a multiple of the truth.
+// are parts of one execution of the line, so that sum is a multiple of the truth. Its late passes
+// make up for that only if the traced build was optimised as the new one is.
 void KeepBusiestCopies(FunctionProfile& function) {
   const auto base_of = [](Location at) {
     return Location{at.line_offset, at.discriminator & llvm::getN1Bits(llvm::getBaseFSBitEnd())};
@@ -75,7 +76,7 @@ bool HasUniqueName(const std::string& name, const FunctionProfile& function) {
 
 ProfileKinds KindsOf(const SourceProfile& profile) {
   using enum ProfileKind;
-  ProfileKinds kinds = {profile.is_probe_based ? kProbes : kLines};
+  ProfileKinds kinds = {kLlvm, profile.is_probe_based ? kProbes : kLines};
   if (profile.has_flow_sensitive_discriminators) kinds.insert(kFlowSensitive);
   if (std::ranges::any_of(profile.functions, [](const auto& entry) {
         return HasUniqueName(entry.first, entry.second);
@@ -89,13 +90,18 @@ ProfileFile Write(std::span<Subject> subjects, const ProfileOptions& options,
   ProfileFile file;
   const Compiler builder = BuilderOf(subjects);
   for (Subject& subject : subjects) {
-    if (subject.source.has_flow_sensitive_discriminators && !subject.source.is_probe_based) {
+    if (subject.source.has_flow_sensitive_discriminators && !options.flow_sensitive) {
       for (auto& entry : subject.source.functions) KeepBusiestCopies(entry.second);
     }
-    subject.source.has_flow_sensitive_discriminators = false;
     for (auto& entry : subject.source.functions) entry.second.RaiseLinesToCalls();
   }
   SourceProfile profile = SumSources(subjects, file.notes);
+  if (profile.has_flow_sensitive_discriminators && !options.flow_sensitive) {
+    profile.has_flow_sensitive_discriminators = false;
+    file.notes.emplace_back(
+        "Flow-sensitive discriminators are left out. If the traced binary was itself built with a "
+        "profile and -mllvm -improved-fs-discriminator, keep them with --flow-sensitive.");
+  }
   Scale(profile, file.notes);
   if (builder.is_gcc()) {
     file.notes.emplace_back("The binary is from GCC, which needs --format gcov.");
@@ -103,7 +109,7 @@ ProfileFile Write(std::span<Subject> subjects, const ProfileOptions& options,
     file.usage = {
         fmt::format("make LLVM=1 CLANG_AUTOFDO_PROFILE=\"$(realpath {})\"", options.file)};
   } else {
-    file.usage = {CommandForUsing(builder, KindsOf(profile), options.file)};
+    file.usage = {CommandFor(builder, KindsOf(profile), options.file)};
   }
 
   sample::SampleProfileMap functions;

@@ -40,7 +40,7 @@ bool HasUniqueNames(sample::SampleProfileReader& profile) {
 }
 
 ProfileKinds KindsOfLlvm(Bytes content, Compiler reader) {
-  ProfileKinds kinds;
+  ProfileKinds kinds = {kLlvm};
   ReadLlvmProfile(content, [&](sample::SampleProfileReader& profile) {
     if (profile.getProfiles().empty())
       throw Error("has no counts. Write it again with `etmprof profile`");
@@ -60,7 +60,7 @@ ProfileKinds KindsOfProfile(Bytes content, Compiler reader) {
   const ProfileKinds kinds = text.starts_with("adcg")   ? KindsOfGcov(content, reader)
                              : text.starts_with("v1\n") ? ProfileKinds{kPropeller}
                                                         : KindsOfLlvm(content, reader);
-  if (FlagsForUsing(reader, kinds, "").empty())
+  if (FlagsFor(reader, kinds).empty())
     throw Error("is a profile for clang, and {} cannot use it. Use clang", reader.name());
   return kinds;
 }

@@ -155,8 +155,8 @@ ProfileFile WritePropeller(std::span<Subject> subjects, const ProfileOptions& op
   file.notes.push_back("With -flto, also link with -Wl,--lto-basic-block-sections=" + options.file);
   const Compiler builder = BuilderOf(subjects);
   const Compiler clang = {Compiler::Family::kClang};
-  file.usage = {CommandForUsing(builder.family == clang.family ? builder : clang,
-                                {ProfileKind::kPropeller}, options.file)};
+  file.usage = {CommandFor(builder.family == clang.family ? builder : clang,
+                           {ProfileKind::kPropeller}, options.file)};
   return file;
 }
 

@@ -4,7 +4,6 @@
 
 #include "io/error.h"
 #include "profile/build_warnings.h"
-#include "profile/builder.h"
 #include "symbolize/before_bolt.h"
 #include "symbolize/missing_binary.h"
 #include "symbolize/probes.h"
@@ -62,8 +61,7 @@ void AddSource(Subject& subject, const SymbolizeOptions& options, const BinaryFi
   }
   subject.source = std::move(symbolized.profile);
   if (options.only_indirect_calls) return;  // It is for GCC.
-  for (const std::string& warning :
-       WarningsOfBuild(symbolized.blind_spots, BuilderOf({&subject, 1})))
+  for (const std::string& warning : WarningsOfBuild(symbolized.blind_spots))
     warnings.push_back(fmt::format("{}: {}", section.label.path, warning));
 }
 

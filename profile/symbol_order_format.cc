@@ -20,9 +20,8 @@ ProfileFile WriteSymbolOrder(std::span<Subject> subjects, const ProfileOptions& 
   sizes.reserve(graph.functions.size());
   for (const CallGraph::Function& function : graph.functions)
     sizes.push_back(function.symbol->size);
-  return {
-      .content = graph.SymbolOrder(sizes),
-      .usage = {CommandForUsing(BuilderOf(subjects), {ProfileKind::kSymbolOrder}, options.file)}};
+  return {.content = graph.SymbolOrder(sizes),
+          .usage = {CommandFor(BuilderOf(subjects), {ProfileKind::kSymbolOrder}, options.file)}};
 }
 
 }  // namespace etmprof

@@ -2,6 +2,7 @@
 
 load("@rules_cc//cc:defs.bzl", "fdo_profile")
 load(":counts.bzl", "EtmProfileInfo", "run_etmprof")
+load(":flags.bzl", "optimizing_flags")
 load(":toolchain.bzl", "TOOLCHAIN")
 
 _FDO = "//command_line_option:fdo_profile"
@@ -12,10 +13,16 @@ _QUIET = "-Wno-ignored-optimization-argument"
 _ALLOWLIST = attr.label(default = "@bazel_tools//tools/allowlists/function_transition_allowlist")
 
 def _with_profile_impl(settings, attr):
-    return {_COPT: settings[_COPT] + [_QUIET], _FDO: attr.fdo_profile}
+    # A transition cannot see the toolchain, but only clang takes -f...-for-profiling.
+    is_clang = any([flag.endswith("-for-profiling") for flag in settings[_COPT]])
+    compiler = attr.compiler or ("clang-14" if is_clang else "")
+    added = [_QUIET] + (optimizing_flags(compiler) if compiler else [])
+    return {_COPT: settings[_COPT] + added, _FDO: attr.fdo_profile}
 
 def _without_profile_impl(settings, _attr):
-    return {_COPT: [flag for flag in settings[_COPT] if flag != _QUIET], _FDO: None}
+    copts = settings[_COPT]
+    starts = [index for index, flag in enumerate(copts) if flag == _QUIET]
+    return {_COPT: copts[:starts[-1]] if starts else copts, _FDO: None}
 
 _with_profile = transition(implementation = _with_profile_impl, inputs = [_COPT], outputs = [_COPT, _FDO])
 _without_profile = transition(implementation = _without_profile_impl, inputs = [_COPT], outputs = [_COPT, _FDO])
@@ -54,19 +61,21 @@ _optimized_binary = rule(
     _optimized_binary_impl,
     attrs = {
         "binary": attr.label(cfg = _with_profile, executable = True),
+        "compiler": attr.string(),
         "fdo_profile": attr.string(),
         "_allowlist_function_transition": _ALLOWLIST,
     },
     executable = True,
 )
 
-def etm_optimized_binary(name, binary, profile, **kwargs):
+def etm_optimized_binary(name, binary, profile, compiler = "", **kwargs):
     """Builds a cc_binary and all its dependencies again, with a profile. Needs Bazel 6 and -c opt.
 
     Args:
       name: The name of the new program.
       binary: The cc_binary.
       profile: An etm_profile or a checked-in file: `llvm` format for clang, `gcov` for GCC.
+      compiler: Such as "clang-22", to choose flags by. By default it is told from --copt.
       **kwargs: Attributes that all rules have.
     """
     hidden = {"tags": ["manual"], "testonly": kwargs.get("testonly", False)}
@@ -77,7 +86,7 @@ def etm_optimized_binary(name, binary, profile, **kwargs):
     label = "%s//%s:%s_fdo" % (native.repository_name(), native.package_name(), name)
     if hasattr(native, "package_relative_label"):
         label = str(native.package_relative_label(name + "_fdo"))
-    _optimized_binary(name = name, binary = binary, fdo_profile = label, **kwargs)
+    _optimized_binary(name = name, binary = binary, compiler = compiler, fdo_profile = label, **kwargs)
 
 def _etm_bolt_binary_impl(ctx):
     tools = ctx.toolchains[TOOLCHAIN]

@@ -4,12 +4,12 @@
 set -euo pipefail
 source=$(dirname "$0")/../router.cc device=/data/local/tmp
 
-# compile OUTPUT FLAG...
+# compile OUTPUT [PROFILE]
 compile() {
   read -ra compiler <<<"${CXX:?set it to the aarch64-linux-android clang++ of the NDK}"
   mkdir -p "$(dirname "$1")"
-  "${compiler[@]}" -O2 -g -fdebug-info-for-profiling -fPIC -shared -nostdlib++ -Wl,--build-id \
-    -Wl,-soname,librouter.so "${@:2}" "$source" -o "$1"
+  etmprof flags "${@:2}" --compiler "$CXX" |
+    xargs -r "${compiler[@]}" -O2 -fPIC -shared -nostdlib++ -Wl,-soname,librouter.so "$source" -o "$1"
 }
 
 case ${1:-} in
@@ -24,7 +24,7 @@ case ${1:-} in
     etmprof profile perf.data --symdir symbols --binary 'librouter\.so' -o librouter.afdo
     ;;
   rebuild)
-    compile optimized/librouter.so -fprofile-sample-use=librouter.afdo
+    compile optimized/librouter.so librouter.afdo
     ;;
   *) sed -n 's/^# \(usage: \)/\1/p' "$0" >&2 && exit 2 ;;
 esac

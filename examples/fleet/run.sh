@@ -15,8 +15,9 @@ rm -rf builds devices uploads by-build
 mkdir -p builds/{old,new} devices uploads
 
 echo "Two builds of one program, and six devices that run them under QEMU (the trace is simulated)."
-compile=(clang++-22 --target=aarch64-linux-gnu -g -fdebug-info-for-profiling -fuse-ld=lld
-  -nostdlib++ '-Wl,--build-id' "$here/../router.cc")
+read -ra flags < <("$bin/cli/etmprof" flags --compiler clang++-22)
+compile=(clang++-22 --target=aarch64-linux-gnu "${flags[@]}" -fuse-ld=lld -nostdlib++
+  "$here/../router.cc")
 "${compile[@]}" -O1 -o builds/old/router
 "${compile[@]}" -O2 -o builds/new/router
 for device in 1 2 3 4 5 6; do

@@ -2,8 +2,8 @@
 SOURCE ?= ../router.cc
 TRACEGEN ?= ../../bazel-bin/tests/tracegen/tracegen
 CXX = clang++-22 --target=aarch64-linux-gnu
-CXXFLAGS = -O2 -g -fdebug-info-for-profiling
-LDFLAGS = -fuse-ld=lld -nostdlib++ -Wl,--build-id,--emit-relocs
+CXXFLAGS = -O2
+LDFLAGS = -fuse-ld=lld -nostdlib++ -Wl,--emit-relocs
 
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -14,11 +14,11 @@ build/router-bolted: build/router-optimized build/router-optimized.preagg
 	  -split-functions -update-debug-sections
 
 build/router-optimized: $(SOURCE) build/router.afdo
-	$(CXX) $(CXXFLAGS) $(LDFLAGS) -fprofile-sample-use=build/router.afdo $< -o $@
+	$(CXX) $(CXXFLAGS) $(LDFLAGS) $(shell etmprof flags build/router.afdo --compiler '$(CXX)') $< -o $@
 
 build/router: $(SOURCE)
 	mkdir -p build
-	$(CXX) $(CXXFLAGS) $(LDFLAGS) $< -o $@
+	$(CXX) $(CXXFLAGS) $(LDFLAGS) $(shell etmprof flags --compiler '$(CXX)') $< -o $@
 
 build/%.afdo: build/%.data
 	etmprof profile $< --symdir build/$* --binary '/$*$$' -o $@

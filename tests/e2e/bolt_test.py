@@ -65,3 +65,15 @@ def test_one_file_holds_one_binary():
     trace(*CLANG, "-O2")
     error = fails("profile", "app.data", "--symdir=symdir", "--format=profgen")
     assert "/target/app" in error and "libc.so.6" in error and "-o DIR/" in error
+
+
+def test_functions_with_jump_tables_are_pointed_out():
+    cases = "".join(f"case {n}: sink = sink * {n + 2}; sink = i; break;" for n in range(16))
+    loop = f"for (int i = 0; i < 9999; ++i) switch (i % 16) {{ {cases} }}"
+    source = f"volatile int sink; int main() {{ {loop} }}"
+    trace(*CLANG, "-O1", "-Wl,--emit-relocs", source=source)
+    messages = write("bolt")
+    assert "100% of what ran is in functions with jump tables" in messages
+    assert "could not be optimized" in follow(messages, 22)
+    trace(*CLANG, "-O1", "-fno-jump-tables", source=source)
+    assert "jump tables" not in write("bolt")

@@ -83,3 +83,18 @@ def test_a_rare_call_does_not_make_the_rest_of_its_line_cold():
     }
     int main() { for (int i = 0; i < 1000; ++i) Step(i, i); }"""
     assert llvm_numbers(trace(*GCC, "-O2", "-g", source=source)[0])["_Z4Stepii", "2"] == 998
+
+
+def test_a_function_that_was_only_inlined_has_its_counts_where_it_is_not(gcc):
+    source = """volatile int sink;
+    static void Step(int i) {
+      sink = i;
+      if (i % 10 == 0)
+        sink = sink * 3;
+    }
+    int main() { for (int i = 0; i < 700; ++i) Step(i); }"""
+    trace(*gcc, "-O2", "-g", source=source)
+    flags = ["-fno-early-inlining", "-fdump-ipa-afdo-details-blocks=dump"]
+    run(*gcc, *flags, *advised_flags(write("gcov")), "-c", "app.cc")
+    step = re.search(r"void Step \(int i\)\n\{.*?\n\}", Path("dump").read_text(), re.S)[0]
+    assert "count 700 (auto FDO" in step and "count 70 (auto FDO" in step

@@ -11,6 +11,7 @@ from tools import CLANG, GCC, build, capture, encode, etmprof, fails, run
 
 PROBES = ["-O2", "-g", "-fpseudo-probe-for-profiling"]
 FLOW_SENSITIVE = [*PROFILING, "-mllvm", "-enable-fs-discriminator"]
+FLOW_SENSITIVE += ["-mllvm", "-improved-fs-discriminator"]
 
 
 def clang(version):
@@ -23,7 +24,7 @@ def clang(version):
     [
         (PROFILING, ["llvm"]),
         (PROFILING, ["llvm", "--md5", "--compress", "--symbol-list"]),
-        (FLOW_SENSITIVE, ["llvm"]),
+        (FLOW_SENSITIVE, ["llvm", "--flow-sensitive"]),
         (FLOW_SENSITIVE, ["llvm-text"]),
         (PROBES, ["llvm"]),
         (PROBES, ["llvm-text"]),
@@ -39,8 +40,8 @@ def test_clang_applies_it_with_the_advised_flags(version, flags, arguments):
     assert "Applied 1000 samples from profile" in result.stderr
     assert re.search(r"Promote indirect call to _ZN6Square4AreaEi with count 900", result.stderr)
     # Only the late passes of a flow-sensitive build report discriminators this large.
-    late = re.search(r"samples from profile \(offset: \d+\.\d{4,}", result.stderr)
-    assert bool(late) == (flags is FLOW_SENSITIVE)
+    late = re.search(r"samples from profile \(offset: \d+\.\d{3,}", result.stderr)
+    assert bool(late) == ("--flow-sensitive" in arguments)
     assert taken_branches("better") < taken_branches("app")
 
 

@@ -41,11 +41,18 @@ def compile_with(profile, *flags):
         "-O2 -gdwarf-4 -fdebug-info-for-profiling",
         "-O3 -gdwarf-5 -fdebug-info-for-profiling -no-pie",
         "-O2 -gline-tables-only -fdebug-info-for-profiling",
-        "-O2 -g -fdebug-info-for-profiling -mllvm -enable-fs-discriminator",
     ],
 )
 def test_equals_llvm_profgen(flags):
     assert assert_equals_llvm_profgen(Path("app"), *trace(*CLANG, *flags.split()))
+
+
+def test_flow_sensitive_discriminators_equal_llvm_profgens_when_kept():
+    recording, truth = trace(*CLANG, *PROFILING, "-mllvm", "-enable-fs-discriminator")
+    etmprof("profile", recording, "--symdir", "symdir", "--flow-sensitive", "-o", "profile")
+    text = run("llvm-profdata-22", "merge", "--sample", "--text", "profile", "-o", "-").stdout
+    found = read_llvm_text(text)
+    assert found == with_calls(profgen(Path("app"), truth), found, "printf".__eq__)
 
 
 @pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -g", "-O3 -g -flto=thin"])

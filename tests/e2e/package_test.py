@@ -106,6 +106,23 @@ def test_the_make_example(installed):
     assert after < before / 2
 
 
+def test_the_cmake_example(installed):
+    def make(folder, *settings):
+        cross = ["-DCMAKE_CXX_COMPILER=clang++-22", f"-DCMAKE_CXX_FLAGS=-Werror {CLANG[1]}"]
+        cross += ["-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld", "-DCMAKE_CXX_COMPILER_WORKS=1"]
+        source = ["-S", ROOT / "examples/cmake", "-DCMAKE_BUILD_TYPE=Release"]
+        run("cmake", *source, "-B", folder, *cross, *settings)
+        run("cmake", "--build", folder)
+        return f"{folder}/router"
+
+    recording, _ = encode("run", capture(make("traced"), 1))
+    etmprof("profile", recording, "--symdir=traced", "--binary=/router$", "-o", "my profile")
+    programs = ["traced/router", make("fast", "-DPROFILE=my profile")]
+    assert output_of(programs[0], 3) == output_of(programs[1], 3)
+    before, after = (taken_in("router", capture(p, 3)) for p in programs)
+    assert after < 0.6 * before
+
+
 def test_the_android_recipe_but_for_its_device(installed, monkeypatch):
     monkeypatch.setenv("CXX", " ".join(CLANG))
     recipe = ROOT / "examples/android/recipe.sh"

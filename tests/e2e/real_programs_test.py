@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from consumers import PROFILING, profgen
+from consumers import PROFILING, advice, advised_flags, profgen, write
 from counts import read_llvm_text, read_truth
 from tools import CLANG, GCC, TRACEGEN, autofdo, encode, etmprof, from_conda_forge, need, run
 
@@ -72,7 +72,8 @@ def profile_of(name, recording, *flags):
     chosen = ["--symdir=symdir", "--binary", f"/{re.escape(name)}$", *flags]
     result = etmprof("profile", recording, *chosen, "--format=llvm-text", "-o-")
     # Much of what runs in the C library is assembly.
-    assert "warning" not in result.stderr or name == "libc.so.6"
+    warnings = re.findall(r"warning(?!.*to both builds).*", result.stderr)
+    assert not warnings or name == "libc.so.6"
     return read_llvm_text(result.stdout)
 
 
@@ -185,8 +186,9 @@ def test_rust(mangling):
     recording, truth = traced("./app")
     assert not differences(profile_of("app", recording), truth)
 
-    etmprof("profile", recording, "--symdir=symdir", "--binary=/app$", "-o", "app.afdo")
-    remarks = run(*rustc, "-Zprofile-sample-use=app.afdo", "-Cremark=all", **unstable).stderr
+    messages = write("llvm", output="app.afdo")
+    assert advice(messages)[0].startswith("rustc ")
+    remarks = run(*rustc, *advised_flags(messages), "-Cremark=all", **unstable).stderr
     assert re.search(r"app.rs:9:.*Applied 1000 samples", remarks)
     report = etmprof("report", recording, "--symdir=symdir", "--binary=/app$").stdout
     assert "<app::Square as app::Shape>::area" in report and "$LT$" not in report
