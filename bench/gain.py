@@ -92,8 +92,8 @@ def main() -> int:
         ]
     if options.rounds > 0:
         print_header(
-            f"CPU time against plain clang, with 95% intervals, on this {platform.machine()} machine.\n"
-            "It is another CPU than the one that the profiles describe.",
+            "CPU time against plain clang, with 95% intervals. The profiles are of AArch64 builds\n"
+            f"under QEMU, and this is another CPU ({platform.machine()}).",
             *("Program", "Instrumented PGO", "Our profile"),
         )
         for name, builds in programs.items():

@@ -28,11 +28,18 @@ def etm_tracing_flags(compiler):
     flags.append("-fpseudo-probe-for-profiling" if version >= 19 else "-fdebug-info-for-profiling")
     return _quietly(flags + (["-mllvm", "-pick-merged-source-locations"] if version >= 21 else []))
 
-_OPTIMIZING = {
-    "clang": [],
-    "gcc": [],
-}
+# Those of the inliner are clang's defaults for lines, so the list serves both kinds of profile.
+_LLVM_OPTIONS = [
+    "-sample-profile-use-profi",
+    "-enable-ext-tsp-block-placement",
+    "-inline-enable-cost-benefit-analysis",
+    "-profile-summary-cutoff-hot=999000",
+    "-tail-dup-profile-percent-threshold=0",
+    "-sample-profile-prioritized-inline=0",
+    "-sample-profile-inline-size=0",
+]
 
 def optimizing_flags(compiler):
     """What the optimised build needs besides those, and the profile's name, which Bazel adds."""
-    return _OPTIMIZING[_parse(compiler)[0]]
+    is_clang = _parse(compiler)[0] == "clang"
+    return [word for option in _LLVM_OPTIONS for word in ("-mllvm", option) if is_clang]

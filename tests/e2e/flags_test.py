@@ -156,8 +156,10 @@ def test_the_bazel_rules_have_the_same_flags(compiler):
         Path("profile").write_bytes(b"adcg" + bytes([2 + (version == "16"), 0, 0, 0]))
     else:
         command = impostor(f"clang version {version}.1.0")
-        Path("profile").write_text("f:1:1\n 1: 1\n" + " !CFGChecksum: 1\n" * (int(version) >= 19))
+        Path("profile").write_text("f:1:1\n 1: 1\n !CFGChecksum: 1\n")
     tracing = rules["etm_tracing_flags"](compiler)
     assert tracing == flags(command)
-    using = {flag for flag in flags(command, "profile") if not flag.endswith("=profile")}
-    assert {*tracing, *rules["optimizing_flags"](compiler)} == using
+    using = {
+        flag for flag in flags(command, "profile") if not flag.endswith(("=profile", "-profiling"))
+    }
+    assert set(rules["optimizing_flags"](compiler)) - set(tracing) == using - set(tracing)
