@@ -60,15 +60,6 @@ PROGRAMS = {
         1,
         15,
     ),
-    "zstd": Program(
-        "libzstd",
-        "{src}/lib/common/*.c {src}/lib/compress/*.c {src}/lib/decompress/*.c {workloads}/zstd.c",
-        "-I{src}/lib -DZSTD_DISABLE_ASM -DDYNAMIC_BMI2=0",
-        "{src}/lib/zstd.h",
-        "{src}/doc/zstd_compression_format.md",
-        1,
-        20,
-    ),
     "harfbuzz": Program(
         "harfbuzz",
         "{src}/src/harfbuzz.cc {workloads}/harfbuzz.cc",

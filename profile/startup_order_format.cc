@@ -66,7 +66,7 @@ ProfileFile WriteStartupOrder(std::span<Subject> subjects, const ProfileOptions&
   std::ranges::stable_sort(
       functions, {}, [&](const FirstRuns& function) { return groups.at(function.recordings); });
   ProfileFile file{
-      .usage = {CommandForUsing(BuilderOf(subjects), {ProfileKind::kSymbolOrder}, options.file)}};
+      .usage = {CommandFor(BuilderOf(subjects), {ProfileKind::kSymbolOrder}, options.file)}};
   for (const FirstRuns& function : functions)
     file.content += Printable(function.symbol->name) + "\n";
   return file;
