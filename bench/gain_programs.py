@@ -50,19 +50,20 @@ PROGRAMS = {
         10,
         150,
     ),
-    "zstd": Program(
-        "libzstd",
-        "{src}/lib/common/*.c {src}/lib/compress/*.c {src}/lib/decompress/*.c {workloads}/zstd.c",
-        "-I{src}/lib -DZSTD_DISABLE_ASM -DDYNAMIC_BMI2=0",
-        "{src}/lib/zstd.h",
-        "{src}/doc/zstd_compression_format.md",
+    "bzip2": Program(
+        "bzip2",
+        "{src}/blocksort.c {src}/bzlib.c {src}/*compress.c {src}/*table.c {src}/huffman.c "
+        "{workloads}/bzip2.c",
+        "-I{src}",
+        "{src}/manual.xml",
+        "{src}/bzip2.c",
         1,
-        20,
+        15,
     ),
     "harfbuzz": Program(
         "harfbuzz",
         "{src}/src/harfbuzz.cc {workloads}/harfbuzz.cc",
-        "-I{src}/src -fno-exceptions -fno-rtti -DHB_NO_MT",
+        "-I{src}/src -fno-exceptions -fno-rtti -DHB_NO_MT -DHB_MINI -DHB_NO_CFF -DHB_NO_COLOR",
         "{src}/perf 0 40",
         "{src}/perf 300 40",
         1,

@@ -82,6 +82,7 @@ class Comparison : LlvmDecoder {
       return operand.isReg() && operand.getReg() == registers->getProgramCounter();
     };
     if (set_ == kA64 || std::ranges::none_of(theirs, is_pc)) return RE2::FullMatch(name, kReturns);
+    if (name == "t2LDMIA" && is_pc(theirs.getOperand(0))) return false;  // Now CLRM's encoding.
     if (RE2::FullMatch(name, kLoadsMany)) return is_pc(theirs.end()[-1]);
     return RE2::FullMatch(name, kReturns) ||
            (is_pc(theirs.getOperand(0)) && RE2::FullMatch(name, kMayWritePc));
