@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from consumers import PROFILING, advice, advised_flags, profgen, write
+from consumers import advice, advised_flags, profgen, write
 from counts import read_llvm_text, read_truth
 from real_programs import DEBIAN, SCRIPT, compile_real, with_debians_libraries
 from stacks import SUFFIX
