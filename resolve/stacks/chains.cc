@@ -16,17 +16,17 @@ struct Item {
   const PieceOrder* piece;
   uint64_t time;
   uint32_t losses;  // In its stream, so far.
-  bool is_seamless = false, is_doubtful = false, has_previous = false, is_taken = false;
+  bool follows_loss = false, precedes_loss = false;
+  bool is_seamless = false, has_previous = false, is_taken = false;
   Item* next = nullptr;
 
   uint64_t stream() const { return piece->stream; }
 };
 using Items = std::vector<Item*>;
 
-void Join(Item& before, Item& after, bool is_doubtful) {
+void Join(Item& before, Item& after) {
   before.next = &after;
   after.has_previous = true;
-  after.is_doubtful = is_doubtful;
 }
 
 // In the order of their streams, and of each stream's own. Seamless ones are joined.
@@ -37,19 +37,27 @@ std::deque<Item> ItemsOf(const Journal& journal) {
     return std::tuple(piece->order.stream, piece->order.chunk, piece->order.number);
   });
   std::deque<Item> items;
+  Item* last = nullptr;
   uint32_t losses = 0;
-  for (const Journal::Piece* piece : pieces) {
+  for (uint64_t stream = 0; const Journal::Piece* piece : pieces) {
+    if (std::exchange(stream, piece->order.stream) != piece->order.stream) {
+      last = nullptr;
+      losses = 0;
+    }
     for (const Fragment& fragment : piece->fragments) {
-      Item* const last = items.empty() ? nullptr : &items.back();
       Item& item = items.emplace_back(&fragment, &piece->order, fragment.time,
                                       losses + fragment.losses_before);
+      item.follows_loss = item.losses != (last ? last->losses : 0);
+      if (last) last->precedes_loss = item.follows_loss;
       item.is_seamless = last && piece->order.is_continued && last->piece != item.piece &&
-                         last->losses == item.losses && last->fragment->ending != kUnknown &&
+                         !item.follows_loss && last->fragment->ending != kUnknown &&
                          last->fragment->end == fragment.start &&
                          last->fragment->thread == fragment.thread;
-      if (item.is_seamless) Join(*last, item, false);
+      if (item.is_seamless) Join(*last, item);
+      last = &item;
     }
     losses += piece->losses;
+    if (last) last->precedes_loss = last->losses != losses;
   }
   // The timestamp that dates a piece's end is in the next piece, or else just before that end.
   const auto lend_time = [](const Item& lender, Item& item) {
@@ -121,7 +129,8 @@ std::vector<Items> EpochsOf(Items items) {
 bool IsOpen(const Item& item) { return !item.next && item.fragment->ending != kUnknown; }
 bool HasOneStream(const Items& epoch) { return epoch.front()->stream() == epoch.back()->stream(); }
 bool IsLossBetween(const Item& before, const Item& after) {
-  return before.stream() == after.stream() && before.losses != after.losses;
+  return before.stream() == after.stream() ? before.losses != after.losses
+                                           : before.precedes_loss || after.follows_loss;
 }
 
 // The order is certain. After an exception or a branch out of what is traced, the thread may well
@@ -130,10 +139,7 @@ void JoinIfNext(Item& before, Item& after) {
   const Fragment &first = *before.fragment, &second = *after.fragment;
   if (!IsOpen(before) || after.has_previous || IsLossBetween(before, after)) return;
   const bool has_left = first.ending == kLeft && first.end.binary != second.start.binary;
-  if (first.end != second.start && first.ending != kStopped && !has_left) return;
-  const bool is_unbroken =
-      before.stream() == after.stream() && before.piece->chunk == after.piece->chunk;
-  Join(before, after, !is_unbroken || first.ending != kStopped);
+  if (first.end == second.start || first.ending == kStopped || has_left) Join(before, after);
 }
 
 // Neighbours in a stream belong together, unless the thread may have left there and come back.
@@ -149,7 +155,7 @@ void JoinWithinStreams(const Items& epoch) {
     if (before.stream() == after.stream() && IsOpen(before) && !after.has_previous &&
         before.fragment->end == spot && !IsLossBetween(before, after) &&
         (starts[spot].size() == 1 || ends[spot].size() == 1))
-      Join(before, after, true);
+      Join(before, after);
   }
 }
 
@@ -173,9 +179,8 @@ void JoinByAddress(const Items& earlier, const Items& epoch) {
     // In one stream, only the first of an epoch can follow the last of the one before.
     const bool is_possible =
         before.stream() != after.stream() ||
-        (before.piece->chunk < after.piece->chunk && before.piece->until <= after.piece->since &&
-         !IsLossBetween(before, after));
-    if (is_possible) Join(before, after, true);
+        (before.piece->chunk < after.piece->chunk && before.piece->until <= after.piece->since);
+    if (is_possible && !IsLossBetween(before, after)) Join(before, after);
   }
 }
 
@@ -222,7 +227,7 @@ void ForEachChain(const Journal& journal, const std::function<void(std::span<con
       if (first.is_taken || (first.has_previous && !takes_rings)) continue;
       chain.clear();
       for (Item* item = &first; item && !std::exchange(item->is_taken, true); item = item->next)
-        chain.push_back({item->fragment, item->is_doubtful});
+        chain.push_back({item->fragment, !item->is_seamless});
       take(chain);
     }
   }
