@@ -7,6 +7,7 @@
 
 #include "branchlist/blist_file.h"
 #include "branchlist/weights.h"
+#include "io/input_file.h"
 
 namespace etmprof {
 namespace {
@@ -76,6 +77,24 @@ TEST(Contexts, SumsAreTheSameInAnyOrderAndSurviveAFile) {
   const std::string file = SerializeBlist(forwards);
   EXPECT_EQ(file, SerializeBlist(backwards));
   EXPECT_EQ(SamplesOf(ParseBlist(AsBytes(file), AnySection).sections().begin()->contexts), sum);
+}
+
+TEST(Contexts, Version2StillOpens) {
+  using enum Frame::Kind;
+  Section section{.label = {.path = "/app"},
+                  .ranges = {{{0x100, 0x108}, 7}},
+                  .branches = {{{0x200, 0x100}, 5}}};
+  Contexts& contexts = section.contexts;
+  const uint32_t library = contexts.AddBinary({"/lib.so", "ab"});
+  const uint32_t call = contexts.AddNode(Contexts::kThreadRoot, {kCall, library, 0x40});
+  const uint32_t handler = contexts.AddNode(call, {kInterrupt, library, 0x80});
+  const uint32_t missing = contexts.AddNode(Contexts::kUnknownRoot, {kMissing, library});
+  contexts.Add(handler, Range{0x100, 0x108}, 3);
+  contexts.Add(contexts.AddNode(missing, {kCold}), Range{0x100, 0x108}, 2);
+  contexts.Add(call, Branch{0x200, 0x100}, 4);
+  BranchList list;
+  list.Add(std::move(section));
+  EXPECT_TRUE(ParseBlist(MapFile("tests/data/version2.blist").view, AnySection) == list);
 }
 
 TEST(Contexts, CuttingKeepsEachRangesTotalAndEachRemainingStacksInclusiveCount) {
