@@ -96,7 +96,7 @@ std::vector<Items> IdleStreamsFirst(const Items& epoch) {
     return std::ranges::all_of(
         items, [](const Item* item) { return item->fragment->start == item->fragment->end; });
   });
-  return busy.size() > 1 ? std::vector{epoch} : streams;
+  return busy.size() > 1 ? std::vector<Items>{epoch} : streams;
 }
 
 // Cuts one thread's fragments into epochs, each of which surely ran before the next.
