@@ -91,6 +91,7 @@ VARIANTS = {
     "pgo": Variant("clang, instrumented PGO", instrumented),
     "pgo-flags": Variant("clang, instrumented PGO with our flags", instrumented_with_our_flags),
     "clang": Variant("clang, our profile", ours, aims=(0.95, 1)),
+    "stacks": Variant("clang, our profile with --stacks", partial(ours, profile=["--stacks"])),
     "bolt": Variant("clang, our profile, then BOLT", lambda builds: builds.bolt(ours(builds))),
     "propeller": Variant("clang, our profile, then Propeller", propeller),
     "lines": Variant("clang, our profile of lines", partial(ours, traced=LINES), is_default=False),
