@@ -80,10 +80,6 @@ void AddProfile(CLI::App& app, Flags& flags) {
                                 "llvm: functions that never ran are cold")},
       {"llvm", command.add_flag("--compress", options.compress, "llvm: compress the file")},
       {"llvm", command.add_flag("--md5", options.md5, "llvm: store names as MD5 hashes")},
-      {"llvm", command
-                   .add_flag("--flow-sensitive", options.flow_sensitive,
-                             "llvm: keep flow-sensitive discriminators, in a second round")
-                   ->group(kMore)},
       {"bolt",
        command.add_option("--bolt-version", options.bolt_version, "bolt: 22 (default) or 19")
            ->type_name("N")
@@ -93,11 +89,17 @@ void AddProfile(CLI::App& app, Flags& flags) {
                                "gcov: the GCC to write for (default: the binary's)")
                    ->type_name("N")
                    ->check(CLI::Range(12, 99).description(""))}};
+  command
+      .add_flag("--flow-sensitive", options.flow_sensitive,
+                "llvm, llvm-text: keep such discriminators, in a second round")
+      ->group(kMore);
   AddStacks(command, flags.read, "llvm, llvm-text: a context-sensitive profile");
   command.callback([&flags, own_flags] {
-    if (const Format& format = *flags.profile.format;
-        flags.read.keeps_stacks && format.needs != Format::Needs::kLinesOrProbes &&
-        format.order != Format::Order::kStacks)
+    const bool is_llvm = flags.profile.format->needs == Format::Needs::kLinesOrProbes;
+    if (flags.profile.options.flow_sensitive && !is_llvm)
+      throw CLI::ValidationError("--flow-sensitive", "is only for --format llvm and llvm-text");
+    if (flags.read.keeps_stacks && !is_llvm &&
+        flags.profile.format->order != Format::Order::kStacks)
       throw CLI::ValidationError("--stacks",
                                  "is only for --format llvm, llvm-text, folded and pprof");
     for (const auto& [format, option] : own_flags) {

@@ -23,25 +23,26 @@ Words WordsOf(const std::string& command) {
   return {words.begin(), words.end()};
 }
 
-Compiler Identify(const std::string& command) {
+std::string Describe(const std::string& command) {
   Words words = WordsOf(command);
   words.emplace_back("--version");
   Process process(words, {.pipes_output = true});
-  const Compiler compiler = Compiler::NamedIn(process.ReadOutput());
-  if (process.Wait() != 0 || !compiler.version) {
+  std::string description = process.ReadOutput();
+  if (process.Wait() != 0 || !Compiler::NamedIn(description).version) {
     throw Error("`{}` names no version of clang, GCC or rustc. Give one of those to --compiler",
                 CommandLine(words));
   }
-  return compiler;
+  return description;
 }
 
 }  // namespace
 
 void RunFlags(const std::string& compiler, const std::optional<std::string>& profile) {
-  const Compiler identified = Identify(compiler);
+  const std::string description = Describe(compiler);
+  const Compiler identified = Compiler::NamedIn(description);
   const ProfileKinds kinds =
       profile ? Naming(*profile, [&] { return KindsOfProfile(MapFile(*profile).view, identified); })
-              : ProfileKinds{ProfileKind::kNone};
+              : KindsForTracing(description);
   WriteOutput("-", FlagsFor(identified, kinds, ShellWord(profile.value_or(""))) + "\n");
 }
 

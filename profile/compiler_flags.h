@@ -12,7 +12,9 @@ namespace etmprof {
 // A profile may be of several kinds at once. A new kind needs its rows in the table, and to be
 // recognised by its writer and in profile_kinds.cc.
 enum class ProfileKind {
-  kNone,  // No profile yet: the build to be traced.
+  kNone,  // No profile yet: the build to be traced. It is also for lines or for probes.
+  kForLines,
+  kForProbes,
   kLlvm,  // Any sample profile. It is also of lines or of probes.
   kLines,
   kProbes,
@@ -23,6 +25,9 @@ enum class ProfileKind {
   kSymbolOrder,
 };
 using ProfileKinds = std::set<ProfileKind>;
+
+// Those of the build to be traced. `description` is the compiler's answer to --version.
+ProfileKinds KindsForTracing(std::string_view description);
 
 // One line for a shell, to compile and link with. Empty if this compiler cannot use such a profile.
 // `file` is the profile, as a word for a shell.

@@ -8,6 +8,7 @@
 #include "profile/builder.h"
 #include "profile/compiler_flags.h"
 #include "profile/format.h"
+#include "profile/profile_kinds.h"
 #include "profile/sum_sources.h"
 
 namespace etmprof {
@@ -126,6 +127,8 @@ ProfileFile Write(std::span<Subject> subjects, const ProfileOptions& options,
 
   llvm::SmallString<0> content;
   std::unique_ptr<llvm::raw_ostream> stream = std::make_unique<llvm::raw_svector_ostream>(content);
+  if (format == sample::SPF_Text && profile.has_flow_sensitive_discriminators)
+    *stream << kFlowSensitiveComment << '\n';
   const auto writer = std::move(*sample::SampleProfileWriter::create(stream, format));
   // The writer takes these from globals.
   static std::mutex mutex;

@@ -1,6 +1,7 @@
 #include "profile/profile_kinds.h"
 
 #include <llvm/ProfileData/SampleProfReader.h>
+#include <re2/re2.h>
 
 #include "io/byte_reader.h"
 #include "io/error.h"
@@ -45,12 +46,18 @@ ProfileKinds KindsOfLlvm(Bytes content, Compiler reader) {
     if (profile.getProfiles().empty())
       throw Error("has no counts. Write it again with `etmprof profile`");
     kinds.insert(profile.profileIsProbeBased() ? kProbes : kLines);
-    if (profile.profileIsFS()) kinds.insert(kFlowSensitive);
+    if (profile.profileIsFS() || AsText(content).starts_with(kFlowSensitiveComment))
+      kinds.insert(kFlowSensitive);
     if (HasUniqueNames(profile)) kinds.insert(kUniqueNames);
   });
   if (reader.is_gcc())
     throw Error("is for LLVM, and GCC cannot read it. Write it with --format gcov");
   return kinds;
+}
+
+bool IsListOfSymbols(std::string_view text) {
+  static const RE2 kNames(R"(([\w.$@]+\r?\n)+)", RE2::Latin1);
+  return RE2::FullMatch(re2::StringPiece(text.data(), text.size()), kNames);
 }
 
 }  // namespace
@@ -59,6 +66,7 @@ ProfileKinds KindsOfProfile(Bytes content, Compiler reader) {
   const std::string_view text = AsText(content);
   const ProfileKinds kinds = text.starts_with("adcg")   ? KindsOfGcov(content, reader)
                              : text.starts_with("v1\n") ? ProfileKinds{kPropeller}
+                             : IsListOfSymbols(text)    ? ProfileKinds{kSymbolOrder}
                                                         : KindsOfLlvm(content, reader);
   if (FlagsFor(reader, kinds).empty())
     throw Error("is a profile for clang, and {} cannot use it. Use clang", reader.name());

@@ -26,7 +26,8 @@ void ReadLlvmProfile(Bytes profile,
                                                               *llvm::vfs::getRealFileSystem());
   if (const std::error_code error = reader ? (*reader)->read() : reader.getError())
     throw Error(
-        "cannot be read as an LLVM sample profile ({}). Write it again with `etmprof profile`",
+        "cannot be read as an LLVM sample profile ({}). Write one with `etmprof profile --format "
+        "llvm`",
         error.message());
   use(**reader);
 }

@@ -13,10 +13,9 @@ _QUIET = "-Wno-ignored-optimization-argument"
 _ALLOWLIST = attr.label(default = "@bazel_tools//tools/allowlists/function_transition_allowlist")
 
 def _with_profile_impl(settings, attr):
-    # A transition cannot see the toolchain, but only clang takes -f...-for-profiling.
-    is_clang = any([flag.endswith("-for-profiling") for flag in settings[_COPT]])
-    compiler = attr.compiler or ("clang-14" if is_clang else "")
-    added = [_QUIET] + (optimizing_flags(compiler) if compiler else [])
+    # The user's own choice of an option stands.
+    given = [flag.partition("=")[0] for flag in settings[_COPT]]
+    added = [_QUIET] + (optimizing_flags(attr.compiler, given) if attr.compiler else [])
     return {_COPT: settings[_COPT] + added, _FDO: attr.fdo_profile}
 
 def _without_profile_impl(settings, _attr):
@@ -75,7 +74,7 @@ def etm_optimized_binary(name, binary, profile, compiler = "", **kwargs):
       name: The name of the new program.
       binary: The cc_binary.
       profile: An etm_profile or a checked-in file: `llvm` format for clang, `gcov` for GCC.
-      compiler: Such as "clang-22", to choose flags by. By default it is told from --copt.
+      compiler: Such as "clang-22", to add the flags that use a profile best.
       **kwargs: Attributes that all rules have.
     """
     hidden = {"tags": ["manual"], "testonly": kwargs.get("testonly", False)}

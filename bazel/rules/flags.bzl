@@ -12,11 +12,12 @@ def _parse(compiler):
 def _quietly(flags):
     return ["--start-no-unused-arguments"] + flags + ["--end-no-unused-arguments"]
 
-def etm_tracing_flags(compiler):
+def etm_tracing_flags(compiler, probes = True):
     """The copts and linkopts of a binary to be traced.
 
     Args:
       compiler: With its major version, such as "clang-22" or "gcc-15".
+      probes: False for 32-bit Arm, where clang crashes on pseudo-probes.
 
     Returns:
       A list.
@@ -25,7 +26,7 @@ def etm_tracing_flags(compiler):
     flags = ["-g", "-Wl,--build-id"]
     if family == "gcc":
         return flags
-    flags.append("-fpseudo-probe-for-profiling" if version >= 19 else "-fdebug-info-for-profiling")
+    flags.append("-fpseudo-probe-for-profiling" if probes and version >= 19 else "-fdebug-info-for-profiling")
     return _quietly(flags + (["-mllvm", "-pick-merged-source-locations"] if version >= 21 else []))
 
 # Those of the inliner are clang's defaults for lines, so the list serves both kinds of profile.
@@ -39,7 +40,7 @@ _LLVM_OPTIONS = [
     "-sample-profile-inline-size=0",
 ]
 
-def optimizing_flags(compiler):
-    """What the optimised build needs besides those, and the profile's name, which Bazel adds."""
-    is_clang = _parse(compiler)[0] == "clang"
-    return [word for option in _LLVM_OPTIONS for word in ("-mllvm", option) if is_clang]
+def optimizing_flags(compiler, given = ()):
+    """What the optimised build needs besides those and the profile's name, less the `given` options."""
+    options = _LLVM_OPTIONS if _parse(compiler)[0] == "clang" else []
+    return [word for option in options if option.partition("=")[0] not in given for word in ("-mllvm", option)]

@@ -5,8 +5,12 @@ project(router CXX)
 set(PROFILE "" CACHE FILEPATH "From `etmprof profile`. Empty for the build to be traced.")
 find_program(ETMPROF etmprof REQUIRED)
 
+set(compiler "'${CMAKE_CXX_COMPILER}' ${CMAKE_CXX_COMPILER_ARG1}")
+if(CMAKE_CXX_COMPILER_TARGET AND CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  string(APPEND compiler " --target=${CMAKE_CXX_COMPILER_TARGET}")
+endif()
 execute_process(
-  COMMAND "${ETMPROF}" flags ${PROFILE} --compiler "${CMAKE_CXX_COMPILER}"
+  COMMAND "${ETMPROF}" flags ${PROFILE} --compiler "${compiler}"
   OUTPUT_VARIABLE profile_flags OUTPUT_STRIP_TRAILING_WHITESPACE
   COMMAND_ERROR_IS_FATAL ANY)
 # SHELL: keeps the line's quoting, and keeps CMake from dropping a repeated -mllvm.

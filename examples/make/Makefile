@@ -13,15 +13,18 @@ build/router-bolted: build/router-optimized build/router-optimized.preagg
 	llvm-bolt-22 $< -data $<.fdata -o $@ -reorder-blocks=ext-tsp -reorder-functions=cdsort \
 	  -split-functions -update-debug-sections
 
+# Through a file, since $(shell) would hide a failure.
 build/router-optimized: $(SOURCE) build/router.afdo
-	$(CXX) $(CXXFLAGS) $(LDFLAGS) $(shell etmprof flags build/router.afdo --compiler '$(CXX)') $< -o $@
+	etmprof flags build/router.afdo --compiler '$(CXX)' > $@.flags
+	$(CXX) $(CXXFLAGS) $(LDFLAGS) @$@.flags $< -o $@
 
 build/router: $(SOURCE)
 	mkdir -p build
-	$(CXX) $(CXXFLAGS) $(LDFLAGS) $(shell etmprof flags --compiler '$(CXX)') $< -o $@
+	etmprof flags --compiler '$(CXX)' > $@.flags
+	$(CXX) $(CXXFLAGS) $(LDFLAGS) @$@.flags $< -o $@
 
 build/%.afdo: build/%.data
-	etmprof profile $< --symdir build/$* --binary '/$*$$' -o $@
+	etmprof profile $< --symdir build/$* --binary '/$*$$' --symbol-list -o $@
 
 build/%.preagg: build/%.data
 	etmprof profile $< --symdir build/$* --binary '/$*$$' --format bolt -o $@

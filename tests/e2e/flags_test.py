@@ -62,6 +62,37 @@ def test_other_compilers_get_only_what_they_take(says, wanted, unwanted):
     assert wanted in given and unwanted not in given
 
 
+@pytest.mark.parametrize("target", ["armv7a-linux-androideabi21", "thumbv7-linux-gnueabihf"])
+def test_the_flags_suit_32_bit_arm(target):
+    compiler = [CLANG[0], f"--target={target}"]
+    Path("app.cc").write_text("void G(); int F(int x) { if (x) G(); return x; }")
+    assert "-fdebug-info-for-profiling" in flags(compiler)
+    assert not run(*compiler, "-O2", *flags(compiler), "-c", "app.cc").stderr
+
+
+def test_an_order_is_recognised_and_its_path_may_have_a_comma():
+    Path("a,b").write_text("main\n_Z5Checki\n")
+    Path("app.cc").write_text(PROGRAM)
+    run(*CLANG, "-O2", *flags(CLANG, "a,b"), "app.cc", "-o", "app")
+    names = run("llvm-nm-22", "-n", "-j", "app").stdout.split()
+    assert names.index("main") + 1 == names.index("_Z5Checki")
+
+
+@pytest.mark.parametrize("format", ["llvm", "llvm-text"])
+def test_a_flow_sensitive_profile_is_recognised(format):
+    trace(*CLANG, *PROFILING, "-mllvm", "-enable-fs-discriminator")
+    write(format, "--flow-sensitive")
+    use = flags(CLANG, "profile")
+    assert "-improved-fs-discriminator" in use
+    remarks = ["-O2", "-Rpass-analysis=sample-profile", "-c", "app.cc"]
+    assert "Applied 990 samples" in run(*CLANG[:2], *use, *remarks).stderr
+
+
+def test_gcc_is_known_whatever_its_options_name():
+    trace(*GCC, "-O2", "-g", "-frandom-seed=clang")
+    assert advice(write("symbol-order"))[0].startswith("gcc ")
+
+
 def test_a_profile_of_another_compiler_is_refused():
     trace(*GCC, "-O2", "-g")
     messages = write("llvm", output="for-llvm")
@@ -159,6 +190,7 @@ def test_the_bazel_rules_have_the_same_flags(compiler):
         Path("profile").write_text("f:1:1\n 1: 1\n !CFGChecksum: 1\n")
     tracing = rules["etm_tracing_flags"](compiler)
     assert tracing == flags(command)
+    assert "-fpseudo-probe-for-profiling" not in rules["etm_tracing_flags"](compiler, probes=False)
     using = {
         flag for flag in flags(command, "profile") if not flag.endswith(("=profile", "-profiling"))
     }

@@ -54,6 +54,7 @@ etm_branch_list(name = "blind", recordings = ["my run.data"])
 etm_profile(name = "profile", lists = [":list"], flags = ["--md5"])
 etm_profile(name = "order", lists = [":list"], format = "symbol-order")
 etm_optimized_binary(name = "fast", binary = ":app", profile = ":profile")
+etm_optimized_binary(name = "tuned", binary = ":app", profile = ":profile", compiler = "clang-22")
 etm_bolt_binary(name = "bolted", binary = ":app", lists = [":list"])
 etm_update_profile(name = "update", profile = ":profile", destination = "pgo/app.afdo")
 etm_profile_test(name = "fresh", profile = "pgo/app.afdo", binaries = [":app"])
@@ -165,6 +166,20 @@ def test_only_a_changed_recording_rebuilds_the_optimised_binary(workspace):
     workspace.build(":fast")
     assert Path(workspace.take("fast")).read_bytes() == first
     assert "-c opt" in workspace.bazel("build", "-c", "dbg", ":fast", status=1).stderr
+
+
+def test_llvm_options_are_added_only_when_asked_for_and_not_given(workspace):
+    if "release" not in workspace.bazel("info", "release").stdout:
+        pytest.skip("etm_optimized_binary needs Bazel 6 or later")
+    workspace.record()
+
+    def commands(target, *options):
+        return workspace.bazel("aquery", f"mnemonic(CppCompile, deps({target}))", *options).stdout
+
+    assert "-mllvm" not in commands(":fast")
+    assert "-sample-profile-inline-size=0" in commands(":tuned")
+    own = commands(":tuned", "--copt=-mllvm", "--copt=-sample-profile-inline-size=1")
+    assert "-sample-profile-use-profi" in own and "-sample-profile-inline-size=0" not in own
 
 
 def test_weights_other_formats_and_damage(workspace):
