@@ -4,7 +4,7 @@
 
 Spark lists, schedules, shuffles and retries; the etmprof program decodes and merges. Each partition
 of the uploads is merged into a list for each build. Those are shuffled by build and merged again.
-docs/spark.md has the rest.
+docs/fleets.md has the rest.
 """
 
 import argparse

@@ -16,7 +16,7 @@ struct Row {
   int since_version = 0, until_version = INT_MAX;
 };
 
-// docs/flags.md says what each is for, and docs/gain.md what they gain.
+// docs/compilers.md says what each is for, and docs/performance.md what they gain.
 const std::vector<Row>& Rows() {
   using enum Compiler::Family;
   using enum ProfileKind;

@@ -1,4 +1,4 @@
-// The file of GCC's -fauto-profile. docs/gcc.md gives its layout, and what each GCC reads of it.
+// The file of GCC's -fauto-profile. docs/compilers.md gives its layout, and what each GCC reads.
 #include "profile/gcov_format.h"
 
 #include <fmt/core.h>
