@@ -1,5 +1,5 @@
 """What profiles are worth: builds real programs in several ways, and counts under QEMU what each
-does on input that it was not trained on. docs/gain.md gives the method."""
+does on input that it was not trained on. docs/performance.md gives the method."""
 
 import argparse
 import platform
