@@ -13,6 +13,18 @@ SOURCE = Path(__file__).absolute().parent.parent
 TRIPLETS = {"amd64": "x86_64-linux-gnu", "arm64": "aarch64-linux-gnu"}
 # Every system has its own, and the C library must match its loader.
 SYSTEM_LIBRARY = re.compile(r"ld-linux|lib(c|m|gcc_s|stdc\+\+)\.so")
+# The pages and all that they link to. These keep their places, so that the links hold.
+DOCUMENTATION = [
+    "LICENSE",
+    "README.md",
+    "docs/*.md",
+    "docs/*.png",
+    "examples/*",
+    "examples/*/*",
+    "fleet/merge_fleet.py",
+    "pipeline/etmprof.h",
+    "proto/branch_list.proto",
+]
 REPEATABLE = {**os.environ, "SOURCE_DATE_EPOCH": "1"}
 
 
@@ -43,10 +55,12 @@ def install(program: Path, host_program: Path, prefix: Path) -> None:
         "share/etmprof/branch_list.proto": (SOURCE / "proto/branch_list.proto").read_bytes(),
         "share/etmprof/merge_fleet.py": (SOURCE / "fleet/merge_fleet.py").read_bytes(),
         "share/doc/etmprof/copyright": (SOURCE / "packaging/copyright").read_bytes(),
-        "share/doc/etmprof/LICENSE": (SOURCE / "LICENSE").read_bytes(),
     }
     files |= {
-        f"share/doc/etmprof/{page.name}": page.read_bytes() for page in SOURCE.glob("docs/*.md")
+        f"share/doc/etmprof/{path.relative_to(SOURCE)}": path.read_bytes()
+        for pattern in DOCUMENTATION
+        for path in SOURCE.glob(pattern)
+        if path.is_file() and path.suffix != ".lock"
     }
     for package in ("libcli11-dev", "libjemalloc-dev", "nlohmann-json3-dev", "node-d3-hierarchy"):
         for licence in Path("/usr/share/doc", package).glob("copyright"):
@@ -56,7 +70,7 @@ def install(program: Path, host_program: Path, prefix: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.unlink(missing_ok=True)  # A program that is running cannot be written to.
         path.write_bytes(content)
-        path.chmod(0o755 if name.startswith("bin/") else 0o644)
+        path.chmod(0o755 if name.startswith("bin/") or name.endswith(".sh") else 0o644)
 
 
 def needed(elf: Path) -> list[str]:

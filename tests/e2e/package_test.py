@@ -12,6 +12,7 @@ from consumers import PROFILING, PROGRAM, output_of, trace, write
 from counts import read_autofdo, read_llvm_text, read_truth
 from kernel_boot import Boot
 from kernel_machine import Machine
+from markdown_links import dead_links
 from tools import CLANG, ETMPROF, ROOT, TRACEGEN, build, capture, encode, etmprof, run, taken_in
 
 PACKAGE = ["/usr/bin/python3", ROOT / "packaging/package.py", ETMPROF]
@@ -38,6 +39,7 @@ def test_the_deb_and_the_moved_tarball_run_the_main_job(trace_loop):
             "branch_list.proto",
             "merge_fleet.py",
         }
+        assert dead_links(prefix / "share/doc/etmprof") == []
 
     loaded = dict(re.findall(r"(\S+) => (.+) \(", run("ldd", "else where/bin/etmprof").stdout))
     system = {name.split(".")[0] for name, path in loaded.items() if "else where" not in path}
@@ -64,6 +66,14 @@ def test_the_manual_page_and_completion_know_the_commands(installed):
     assert complete("me") == ["merge"]
     assert complete("merge", "--norm") == ["--normalize"]
     assert complete("profile", "--format", "pro") == ["profgen", "propeller"]
+
+
+def test_the_installed_manual_has_every_page_and_no_dead_link(installed):
+    manual = installed / "share/doc/etmprof"
+    pages = {page.relative_to(manual) for page in manual.rglob("*.md")}
+    assert pages == {page.relative_to(ROOT) for page in ROOT.rglob("*.md")}
+    assert dead_links(manual) == []
+    assert os.access(manual / "examples/android/recipe.sh", os.X_OK)
 
 
 def test_check_weighs_the_functions_that_are_gone():
