@@ -35,13 +35,16 @@ export function linkWithBinary(f, place) {
   return [functionLink(f, place), f && f.binary && [' ', make('small', {}, f.binary.name)]].flat();
 }
 
+const searchedText = (f) =>
+  `${f.name}\n${f.short_name || ''}\n${f.symbol || ''}\n${binaryName(f)}`.toLowerCase();
+
 // Gives a test of functions, or null for no search. Each word must be in a name, in any case.
 export function searchFor(text) {
   const words = text.toLowerCase().split(/\s+/).filter(Boolean);
   return !words.length
     ? null
     : (f) => {
-        if (!f.searched) f.searched = [f.name, f.symbol, binaryName(f)].join('\n').toLowerCase();
+        if (!f.searched) f.searched = searchedText(f);
         return words.every((word) => f.searched.includes(word));
       };
 }
