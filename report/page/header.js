@@ -6,9 +6,15 @@ import {fileName, grouped, quantity} from './wording.js';
 
 const MOST_WARNINGS = 8;
 
-export function titleOf({inputs}) {
-  const first = inputs[0] === '-' ? 'standard input' : fileName(inputs[0]);
+export function titleOf({inputs}, nameOf = fileName) {
+  const first = inputs[0] === '-' ? 'standard input' : nameOf(inputs[0]);
   return inputs.length > 1 ? `${first} and ${grouped(inputs.length - 1)} more` : first;
+}
+
+// Recordings often have one name, such as perf.data, and differ only in their folders.
+export function titleOfBoth(sides) {
+  const isAlike = titleOf(sides[0]) === titleOf(sides[1]);
+  return sides.map((side) => titleOf(side, isAlike ? String : fileName)).join(' → ');
 }
 
 function warningBox(warnings, isOpen) {

@@ -5,7 +5,7 @@ import {callsView} from './calls_view.js';
 import {flameView} from './flame_view.js';
 import {functionView} from './function_view.js';
 import {functionsView} from './functions_view.js';
-import {header, titleOf} from './header.js';
+import {header, titleOf, titleOfBoth} from './header.js';
 import {movedFunctionView} from './moved_function_view.js';
 import {branchesView, movedView} from './moved_view.js';
 import {overviewView} from './overview_view.js';
@@ -37,7 +37,7 @@ function diffSite(comparison) {
   const {sides} = comparison;
   return {
     subject: comparison,
-    title: sides.map(titleOf).join(' → '),
+    title: titleOfBoth(sides),
     warnings: sides.flatMap((profile, side) =>
       warningsOf(profile).map(([lead, rest]) => [`${side ? 'New' : 'Old'}: ${lead}`, rest]),
     ),
