@@ -12,7 +12,10 @@ const MOST_TARGETS = 3;
 
 function whyNoCode(f) {
   if (f.is_frame && f.binary) return ['It was always inlined, so its code is in its callers.'];
-  if (f.is_frame) return ['It stands for frames that are not known, or for code that is not here.'];
+  if (f.is_frame)
+    return [
+      "It stands for frames that are not known, or for a binary's code that has no symbol or was not found.",
+    ];
   if (!f.address) {
     const problem = f.binary.problem && `${f.binary.name} ${f.binary.problem}.`;
     return ['This stands for all the code of its binary that no symbol covers. ', problem];

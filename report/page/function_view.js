@@ -61,7 +61,12 @@ function neighbourCard(title, rows, f, placeOf) {
   ].filter(Boolean);
   const about = hasStacks
     ? 'By instructions, with those of callees.'
-    : ['By calls. ', flag('--stacks'), ' adds their instructions.'];
+    : make(
+        'span',
+        {},
+        'By calls. ',
+        !f.profile.stacks && [flag('--stacks'), ' adds their instructions.'],
+      );
   return card(title, about, rows.length ? table(columns, rows, 5) : note('None.'));
 }
 

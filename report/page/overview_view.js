@@ -46,7 +46,7 @@ function binaries(profile) {
   return [
     table(
       columns,
-      [...profile.binaries].sort((a, b) => a.found - b.found),
+      [...profile.binaries].sort((a, b) => a.found - b.found || (a.found ? 0 : b.paths - a.paths)),
       12,
     ),
     isShort &&

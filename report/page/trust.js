@@ -7,7 +7,11 @@ function lossRemarks(profile, severity) {
   return profile.losses
     .filter((loss) => loss.severity === severity)
     .map((loss) => {
-      return [`${loss.cause}: ${quantity(loss.count, loss.unit.slice(0, -1))} lost.`, loss.advice];
+      const amount = quantity(loss.count, loss.unit.slice(0, -1));
+      return [
+        `${loss.cause}: ${loss.unit === 'times' ? `trace lost ${amount}` : `${amount} lost`}.`,
+        loss.advice,
+      ];
     });
 }
 
@@ -29,8 +33,12 @@ export function warningsOf(profile) {
   ];
 }
 
+// Rust's symbols have dollar signs.
+const shellWord = (text) => (/^[\w.@]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
+
 export function howToAddCode(f) {
-  const option = f && !f.compared ? [flag(`--annotate ${f.symbol}`), ' adds it, and '] : [];
+  const option =
+    f && !f.compared ? [flag(`--annotate ${shellWord(f.symbol)}`), ' adds it, and '] : [];
   const order = f && f.compared ? 'that moved most' : 'hottest';
   return [...option, flag('--top N'), ` gives the code of the N ${order}.`];
 }

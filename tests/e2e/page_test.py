@@ -135,6 +135,36 @@ def test_code_that_is_left_out_names_the_flag_that_adds_it(browser, traced):
     assert {row[0] for row in browser.rows(INSTRUCTIONS)} == {"10"}
 
 
+def test_the_flag_for_left_out_code_can_be_pasted_into_a_shell(browser, traced):
+    shutil.copytree(traced / "symdir", "symdir")
+    name = "drop$LT$it's$GT$"
+    run("llvm-objcopy-22", f"--redefine-sym=_Z4Rarev={name}", "symdir/target/app")
+    open_report(browser, traced / "app.data", "--symdir", "symdir", "--top", 3)
+    open_function(browser, name)
+    words = run("sh", "-c", "printf '%s\\n' " + browser.text(f"{card('Code')} code")).stdout
+    assert words.split() == ["--annotate", name]
+
+
+def test_a_long_function_gets_its_rows_as_they_are_reached(browser):
+    Path("app.s").write_text(many_functions(1, 20_000))
+    run(*CLANG, "app.s", "-nostdlib++", "-o", "app")
+    encode("app", capture("app"))
+    open_report(browser, "app.data", "--symdir", "symdir")
+    open_function(browser, "f0")
+    assert len(browser.texts(INSTRUCTIONS)) < 5000
+    pane, start = browser.find(".pane"), int(browser.rows(INSTRUCTIONS)[0][3], 16)
+    browser.script("arguments[0].scrollTop = arguments[0].scrollHeight / 2", pane)
+    browser.settle()
+    middle = f"{start + 4 * 10_005:x}"
+    assert browser.is_in_sight(browser.find(f"{INSTRUCTIONS} span", middle))
+    browser.click(f"{INSTRUCTIONS} span", middle)
+    browser.press(Keys.END, Keys.UP, Keys.UP, Keys.ENTER)
+    assert browser.text(SUBJECT) == "leaf"
+    browser.click(f"{card('Callers')} a", "f0")
+    assert int(browser.rows(".selected")[0][3], 16) == start + 4 * 19_997
+    assert browser.is_in_sight(browser.find(".selected"))
+
+
 def test_source_is_beside_disassembly_with_the_ways_of_each_branch(page, traced):
     ran = read_truth(traced / "app.truth")["/target/app"]
     open_function(page, "Check(int)")
@@ -210,13 +240,20 @@ def test_a_binary_that_is_not_found_has_its_share_of_the_trace(browser, traced):
     assert re.search(r"app, with [\d.]+% of the trace, was not found", browser.text(".warnings"))
 
 
+def test_binaries_that_are_not_found_are_listed_largest_first(browser, traced):
+    open_report(browser, traced / "app.data", "--hermetic")
+    rows = browser.rows(f"{card('Binaries')} tbody tr")
+    shares = [float(re.search(r"[\d.]+", row[-1])[0]) for row in rows]
+    assert len(shares) > 2 and shares == sorted(shares, reverse=True)
+
+
 def test_warnings_are_seen_at_once(browser, traced):
     encode("lossy", "--overflow", 2000, traced / "app.flow")
     Path("broken.data").write_text("no recording")
     open_report(browser, "lossy.data", "broken.data", "--symdir", "symdir")
     assert browser.text("h1") == "etmprof lossy.data and 1 more"
     warnings = browser.texts(".warnings li")
-    for word in ("overflow: ", "skipped broken.data"):
+    for word in ("overflow: trace lost ", "skipped broken.data"):
         text = next(text for text in warnings if word in text)
         assert browser.is_in_sight(browser.find(".warnings li", text))
     browser.click("nav a", "Functions")
@@ -298,6 +335,18 @@ def test_sorting_and_searching_start_at_the_top_and_spaces_do_not_matter(page):
         assert not page.is_in_sight(page.find(NAMES))
         act()
         assert page.is_in_sight(page.find(NAMES))
+
+
+def test_a_long_name_is_found_as_it_is_shown_and_as_it_is_whole(browser, traced):
+    shutil.copytree(traced / "symdir", "symdir")
+    symbol = f"_ZN3BoxI70{'Long' * 17}erE4OpenEv"
+    run("llvm-objcopy-22", f"--redefine-sym=_Z4Rarev={symbol}", "symdir/target/app")
+    open_report(browser, traced / "app.data", "--symdir", "symdir")
+    for text in ("Box<>::Open()", "longer>::open", symbol):
+        browser.click("nav a", "Overview")
+        browser.press("/")
+        browser.paste(text)
+        assert browser.texts(NAMES) == ["Box<>::Open()"]
 
 
 def test_users_text_stays_text(browser, traced):
@@ -402,6 +451,13 @@ def test_without_stacks_the_flame_graph_names_the_flag(page):
     assert "report --stacks" in page.text()
 
 
+def test_the_flag_for_stacks_is_offered_only_where_it_was_not_given(browser, traced, stacked):
+    for page, is_offered in (traced / "page.html", True), (stacked[0], False):
+        browser.open(page)
+        open_function(browser, "(no symbol)")
+        assert ("--stacks" in browser.text(card("Callers"))) == is_offered
+
+
 @pytest.mark.parametrize("new_source", [SWITCH, "\n" + SWITCH + "int other;"], ids=["one", "two"])
 def test_diff_shows_what_moved_within_and_across_builds(browser, new_source):
     flags = ["-O1", "-Wl,-z,separate-code"]
@@ -430,3 +486,13 @@ def test_diff_shows_what_moved_within_and_across_builds(browser, new_source):
         browser.click("main nav a", code)
         ways = [sorted(row[1:3]) for row in browser.rows(".selected")]
         assert ways == [["100", "900"], ["200", "800"]]
+
+
+def test_diff_tells_recordings_of_one_name_apart(browser, traced):
+    for folder in ("monday", "friday"):
+        Path(folder).mkdir()
+        shutil.copy(traced / "app.data", folder)
+    inputs = ["monday/app.data", "friday/app.data", "--symdir", traced / "symdir"]
+    etmprof("diff", *inputs, "--html=page.html")
+    browser.open(Path("page.html"))
+    assert browser.text("h1") == "etmprof monday/app.data → friday/app.data"
