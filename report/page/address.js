@@ -10,17 +10,33 @@ export function currentAddress() {
   return {view, values: Object.fromEntries(new URLSearchParams(query))};
 }
 
+// After some 200 changes of address in ten seconds, browsers ignore even links. A key that is held
+// down would make more, so its changes wait here until it is let go.
+let isKeyHeld = false,
+  waiting = null;
+
 export function addressWith(changes) {
   const {view, values} = currentAddress();
-  return addressOf(view, {...values, ...changes});
+  return addressOf(view, {...values, ...waiting, ...changes});
 }
 
 // For a change within a view, which Back should not have to undo.
 export function amendAddress(changes) {
-  history.replaceState(history.state, '', addressWith(changes));
+  waiting = {...waiting, ...changes};
+  if (isKeyHeld) return;
+  history.replaceState(history.state, '', addressWith());
+  waiting = null;
 }
 
-const controls = () => [...document.querySelectorAll('main :is(a, button, input, .pane)')];
+function noteKey({repeat}) {
+  isKeyHeld = Boolean(repeat);
+  if (waiting) amendAddress();
+}
+
+// A pane stands for its links, whose number grows as it is scrolled.
+const controls = () => [
+  ...document.querySelectorAll('main :is(a, button, input, .pane):not(.pane a)'),
+];
 const panes = () => [...document.querySelectorAll('.pane')];
 
 const unfolders = () => [...document.querySelectorAll('.unfolds')];
@@ -31,7 +47,7 @@ function currentPosition(unfolded) {
     unfolded,
     page: scrollY,
     panes: panes().map((pane) => pane.scrollTop),
-    focus: controls().indexOf(document.activeElement),
+    focus: controls().indexOf(document.activeElement.closest('.pane') || document.activeElement),
   };
 }
 
@@ -56,6 +72,7 @@ export function followAddress(show) {
     if (!history.state) history.replaceState({visit: Math.random() + 1}, '');
     visit = history.state.visit;
     unfolded = [];
+    waiting = null;
     scrollTo(0, 0);
     show(currentAddress());
     const position = positions.get(visit) || history.state.position;
@@ -65,6 +82,9 @@ export function followAddress(show) {
   const noteUnfolding = ({target}) =>
     target.matches('.unfolds') && unfolded.push(unfolders().indexOf(target));
   addEventListener('click', noteUnfolding, {capture: true});
+  for (const type of ['keydown', 'keyup', 'pointerdown']) {
+    addEventListener(type, noteKey, {capture: true});
+  }
   addEventListener('hashchange', arrive);
   addEventListener('beforeunload', () =>
     history.replaceState({visit, position: currentPosition(unfolded)}, ''),

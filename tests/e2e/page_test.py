@@ -145,10 +145,14 @@ def test_the_flag_for_left_out_code_can_be_pasted_into_a_shell(browser, traced):
     assert words.split() == ["--annotate", name]
 
 
-def test_a_long_function_gets_its_rows_as_they_are_reached(browser):
-    Path("app.s").write_text(many_functions(1, 20_000))
+def trace_many_functions(count, length):
+    Path("app.s").write_text(many_functions(count, length))
     run(*CLANG, "app.s", "-nostdlib++", "-o", "app")
     encode("app", capture("app"))
+
+
+def test_a_long_function_gets_its_rows_as_they_are_reached(browser):
+    trace_many_functions(1, 20_000)
     open_report(browser, "app.data", "--symdir", "symdir")
     open_function(browser, "f0")
     assert len(browser.texts(INSTRUCTIONS)) < 5000
@@ -163,6 +167,31 @@ def test_a_long_function_gets_its_rows_as_they_are_reached(browser):
     browser.click(f"{card('Callers')} a", "f0")
     assert int(browser.rows(".selected")[0][3], 16) == start + 4 * 19_997
     assert browser.is_in_sight(browser.find(".selected"))
+
+
+def test_the_address_and_links_survive_a_key_that_is_held_down(browser):
+    trace_many_functions(1, 300)
+    open_report(browser, "app.data", "--symdir", "symdir")
+    open_function(browser, "f0")
+    tab_to(browser, "CountTaken")
+    browser.hold("ArrowDown", 250)
+    address = browser.rows(INSTRUCTIONS)[251][3]
+    assert browser.rows(".selected")[0][3] == address
+    assert browser.driver.current_url.endswith(f"at={address}")
+    browser.click("td a", "leaf")
+    assert browser.text(SUBJECT) == "leaf"
+
+
+def test_back_from_a_call_in_a_long_function_returns_to_its_pane(browser):
+    trace_many_functions(4000, 4)
+    open_report(browser, "app.data", "--symdir", "symdir")
+    open_function(browser, "main")
+    browser.script("arguments[0].scrollTop = 1e6", browser.find(".pane"))
+    browser.settle()
+    browser.click(".pane a", "f3999")
+    browser.go("back")
+    assert browser.is_in_sight(browser.find(".pane a", "f3999"))
+    assert browser.focused().startswith("CountTaken")
 
 
 def test_source_is_beside_disassembly_with_the_ways_of_each_branch(page, traced):
@@ -362,9 +391,7 @@ def test_users_text_stays_text(browser, traced):
 
 
 def test_the_page_is_bounded_in_code_and_in_contexts(browser):
-    Path("app.s").write_text(many_functions(26_000, 24))
-    run(*CLANG, "app.s", "-nostdlib++", "-o", "app")
-    encode("app", capture("app"))
+    trace_many_functions(26_000, 24)
     open_report(browser, "app.data", "--symdir", "symdir", "--binary", "/app$", "--stacks")
     assert Path("page.html").stat().st_size < 20e6 and "to bound its size" in browser.text()
     browser.press("/")

@@ -65,6 +65,13 @@ class Browser:
             ActionChains(self.driver).send_keys(key).perform()  # type: ignore[no-untyped-call]
             self.settle()
 
+    def hold(self, key: str, repeats: int) -> None:
+        """Holds down a key, named as the DOM names it, and lets it go."""
+        down = [{"type": "keyDown", "autoRepeat": n > 0} for n in range(1 + repeats)]
+        for event in [*down, {"type": "keyUp"}]:
+            self.driver.execute_cdp_cmd("Input.dispatchKeyEvent", {"key": key, **event})
+        self.settle()
+
     def paste(self, text: str) -> None:
         self.driver.execute_cdp_cmd("Input.insertText", {"text": text})
 
