@@ -70,6 +70,11 @@ export function functionList(title, functions, columns, usualColumn, values) {
     amendAddress({rows: body.rows.length});
   }
 
+  search.onkeydown = (event) => {
+    if (!['Enter', 'ArrowDown'].includes(event.key) || event.isComposing || !matches.length) return;
+    event.preventDefault();
+    body.querySelector('a').focus();
+  };
   sort();
   fill(Math.max(FIRST_ROWS, Number(values.rows) || 0));
   return make(

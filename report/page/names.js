@@ -35,17 +35,24 @@ export function linkWithBinary(f, place) {
   return [functionLink(f, place), f && f.binary && [' ', make('small', {}, f.binary.name)]].flat();
 }
 
-const searchedText = (f) =>
-  `${f.name}\n${f.short_name || ''}\n${f.symbol || ''}\n${binaryName(f)}`.toLowerCase();
+const searchedText = (f) => `${f.name}\n${f.short_name || ''}\n${f.symbol || ''}`.toLowerCase();
 
-// Gives a test of functions, or null for no search. Each word must be in a name, in any case.
+// `libc` names libc.so.6. Were any part enough, `route` would match every function of `router`.
+function namesBinary(word, f) {
+  const name = binaryName(f).toLowerCase(),
+    at = name.indexOf(word);
+  return at >= 0 && !/[a-z]/.test(name.charAt(at - 1) + name.charAt(at + word.length));
+}
+
+// Gives a test of functions, or null for no search. Each word must be in the function's name or
+// name its binary, in any case.
 export function searchFor(text) {
   const words = text.toLowerCase().split(/\s+/).filter(Boolean);
   return !words.length
     ? null
     : (f) => {
         if (!f.searched) f.searched = searchedText(f);
-        return words.every((word) => f.searched.includes(word));
+        return words.every((word) => f.searched.includes(word) || namesBinary(word, f));
       };
 }
 

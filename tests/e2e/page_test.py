@@ -366,6 +366,15 @@ def test_sorting_and_searching_start_at_the_top_and_spaces_do_not_matter(page):
         assert page.is_in_sight(page.find(NAMES))
 
 
+def test_a_search_names_a_binary_by_whole_words_and_enter_goes_to_the_first_match(page):
+    page.press("/", "ap")
+    assert "main" not in page.texts(NAMES)
+    page.press("p main")
+    assert "main" in page.texts(NAMES) and "__libc_start_main" not in page.texts(NAMES)
+    page.press(Keys.ENTER, Keys.ENTER)
+    assert page.text(SUBJECT) == "main"
+
+
 def test_a_long_name_is_found_as_it_is_shown_and_as_it_is_whole(browser, traced):
     shutil.copytree(traced / "symdir", "symdir")
     symbol = f"_ZN3BoxI70{'Long' * 17}erE4OpenEv"
