@@ -5,7 +5,7 @@ import {codePanes} from './code_panes.js';
 import {bar, card, figures, flag, make, note, pair, table} from './dom.js';
 import {functionAt, linkWithBinary, shortName} from './names.js';
 import {neighbours} from './neighbours.js';
-import {sum} from './profile.js';
+import {largestFirst, sum} from './profile.js';
 import {grouped, noun, percent, size} from './wording.js';
 
 export function noSuchFunction(name = '') {
@@ -70,6 +70,14 @@ function neighbourCard(title, rows, f, placeOf) {
   return card(title, about, rows.length ? table(columns, rows, 5) : note('None.'));
 }
 
+// Where `f` was inlined there is no call, and its busiest instruction there stands for one.
+function placeIn({function: caller, address}, f) {
+  const code = !address && caller && codeOf(caller);
+  if (!code) return {at: address};
+  const rows = code.instructions.filter((row) => row.inlined === shortName(f));
+  return {at: rows.length > 0 && largestFirst(rows, 'count')[0].address};
+}
+
 export function functionView(profile, values) {
   const f = functionAt(profile, values);
   if (!f) return noSuchFunction(values.name);
@@ -79,16 +87,18 @@ export function functionView(profile, values) {
   const flame =
     f.inclusive > 0 &&
     make('a', {href: addressOf('flame', {q: f.symbol || f.name})}, 'Show in the flame graph');
+  // A link to a line scrolls the heading out of sight, so the code has the name too.
+  const origin = code && shortName(f) + (code.source.length ? `, in ${code.file}` : '');
   return {
     title: shortName(f),
     content: [
       nameHeading(f, f.binary && f.binary.path, flame),
       totals(f),
       pair(
-        neighbourCard('Callers', callers, f, (row) => ({at: row.address})),
+        neighbourCard('Callers', callers, f, (row) => placeIn(row, f)),
         neighbourCard('Callees', callees, f, () => ({})),
       ),
-      card('Code', code && code.source.length > 0 && code.file, panes.content),
+      card('Code', origin, panes.content),
     ],
     settle: panes.settle,
   };

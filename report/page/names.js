@@ -32,7 +32,8 @@ export function functionLink(f, place) {
 }
 
 export function linkWithBinary(f, place) {
-  return [functionLink(f, place), f && f.binary && [' ', make('small', {}, f.binary.name)]].flat();
+  const binary = f && f.binary && f.binary.name + (f.is_frame ? ', inlined' : '');
+  return [functionLink(f, place), binary && [' ', make('small', {}, binary)]].flat();
 }
 
 const searchedText = (f) => `${f.name}\n${f.short_name || ''}\n${f.symbol || ''}`.toLowerCase();

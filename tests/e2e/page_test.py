@@ -245,6 +245,8 @@ def test_the_hottest_indirect_call_links_to_its_line_and_targets(page):
     source, instruction = page.rows(".selected")
     assert source[3] == line and instruction[-1].startswith("blr")
     assert page.is_in_sight(page.find(".selected"))
+    name = page.find(f"{card('Code')} small")
+    assert name.text.startswith("Measure(Shape*, int), in ") and page.is_in_sight(name)
     page.go("back")
     page.click(f"{first} a", "Circle::Area(int)")
     assert "100 calls" in page.texts(".figures div")
@@ -480,6 +482,16 @@ def test_the_keyboard_walks_the_flame_graph_to_a_function(browser, stacked):
     assert "always inlined" in browser.text()
     browser.click(".subject a")
     assert browser.texts(".match") == ["Inlined"]
+
+
+def test_an_inlined_function_is_marked_and_leads_to_its_code_in_its_caller(browser, stacked):
+    browser.open(stacked[0])
+    open_function(browser, "Often")
+    assert browser.rows(f"{card('Callees')} tbody tr")[0][0] == "Inlined app, inlined"
+    browser.click("td a", "Inlined")
+    browser.click(f"{card('Callers')} a", "Often")
+    assert "&at=" in browser.driver.current_url
+    assert re.match(r"bl.*Leaf.*Inlined", browser.rows(".selected")[1][-1])
 
 
 def test_without_stacks_the_flame_graph_names_the_flag(page):
