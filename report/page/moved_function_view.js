@@ -53,8 +53,12 @@ function sideOfCode(f, side, values, shown) {
 }
 
 function codeChoice(shown, isOneBuild) {
-  const tab = (code, text) =>
-    make('a', {href: addressWith({code}), ariaCurrent: code === shown ? 'true' : null}, text);
+  const tab = (code, text) => {
+    const link = make('a', {ariaCurrent: code === shown ? 'true' : null}, text);
+    // By the time of a click, the address may have another chosen row.
+    link.onclick = () => void (link.href = addressWith({code}));
+    return Object.assign(link, {href: addressWith({code})});
+  };
   const caution =
     !isOneBuild &&
     shown === 'source' &&
@@ -66,8 +70,9 @@ export function movedFunctionView(comparison, values) {
   const f = comparison.functions.find((other) => other.symbol === values.name);
   if (!f) return noSuchFunction(values.name);
   const isOneBuild = new Set(f.parts.flat().map((part) => part.binary.build_id)).size === 1;
-  const shown = values.code || (isOneBuild ? 'source' : 'disassembly');
+  const shown = (values.code ? values.code === 'source' : isOneBuild) ? 'source' : 'disassembly';
   const code = [0, 1].map((side) => sideOfCode(f, side, values, shown));
+  const choice = codeChoice(shown, isOneBuild);
   const turned = comparison.turned_branches.filter((branch) => branch.sites[1].function === f);
   const total = (id, side) => [
     share(f[id]),
@@ -80,10 +85,14 @@ export function movedFunctionView(comparison, values) {
       figures([points(f.change), 'points'], ...SIDES.map(total)),
       pair(neighbourCard('Callers', f, 'callers'), neighbourCard('Callees', f, 'callees')),
       turned.length > 0 && card('Branches that changed direction', '', branchTable(turned)),
-      codeChoice(shown, isOneBuild),
+      choice,
       pair(...code.map(({node}) => node)),
     ],
     settle() {
+      if (values.code) {
+        choice.querySelector('[aria-current]').focus({preventScroll: true});
+        choice.scrollIntoView();
+      }
       for (const panes of code.flatMap((side) => side.panes)) panes.settle();
     },
   };

@@ -5,8 +5,17 @@ import {addressOfFunction, functionLink} from './names.js';
 import {sum} from './profile.js';
 import {compact, grouped, noun, percent, quantity} from './wording.js';
 
-export const share = (value) => (100 * value).toFixed(2) + '%';
-export const points = (change) => (change < 0 ? '−' : '+') + Math.abs(100 * change).toFixed(2);
+const LEAST_SHOWN = 0.00005;
+// Bars are scaled to at least one point, so that noise does not look like change.
+const LEAST_SCALE = 0.01;
+
+export const share = (value) =>
+  value > 0 && value < LEAST_SHOWN ? '<0.01%' : (100 * value).toFixed(2) + '%';
+
+export function points(change) {
+  const sign = Math.abs(change) < LEAST_SHOWN ? '' : change < 0 ? '−' : '+';
+  return sign + Math.abs(100 * change).toFixed(2);
+}
 
 function changeBar(change, largest) {
   const node = bar(Math.abs(change), largest, points(change));
@@ -31,7 +40,7 @@ function totals({overlap, is_by_instruction, uncompared, turned_branches, sides}
 
 export function movedView(comparison, values) {
   const {functions} = comparison;
-  const largest = Math.max(functions[0].change, -functions.at(-1).change);
+  const largest = Math.max(LEAST_SCALE, functions[0].change, -functions.at(-1).change);
   const side = (id, title, number) => {
     const calls = (f) => sum(f.parts[number], 'calls');
     return [

@@ -544,3 +544,18 @@ def test_diff_tells_recordings_of_one_name_apart(browser, traced):
     etmprof("diff", *inputs, "--html=page.html")
     browser.open(Path("page.html"))
     assert browser.text("h1") == "etmprof monday/app.data → friday/app.data"
+    rows = browser.rows("tbody tr")
+    assert {row[-1] for row in rows} == {"0.00"} and "0.00%" not in {row[-2] for row in rows}
+
+
+def test_diff_keeps_the_reader_at_the_chosen_line_between_source_and_disassembly(browser, traced):
+    inputs = [traced / "app.data", traced / "app.data", "--symdir", traced / "symdir"]
+    etmprof("diff", *inputs, "--html=page.html")
+    browser.open(Path("page.html"), width=640, height=500)
+    open_function(browser, "Check(int)")
+    browser.click("main nav a", "Disassembly")
+    assert browser.focused() == "Disassembly" and browser.is_in_sight(browser.find(".titles"))
+    browser.click("main nav a", "Source")
+    browser.click(f"{card('Old')} .row span", line_of("    Rare();"))
+    browser.click("main nav a", "Disassembly")
+    assert "Rare()" in browser.rows(".selected")[0][-1]
