@@ -57,6 +57,6 @@ export function callsView(profile) {
     {title: 'Targets', kind: 'name half', cell: targetList},
   ];
   const title = 'Indirect calls';
-  const content = calls.length ? table(columns, calls, 50) : note('None ran.');
+  const content = calls.length ? table(columns, calls, 50) : note('None is known to have run.');
   return {title, content: [card(title, 'The hottest first. Tail calls count too.', content)]};
 }

@@ -1,7 +1,7 @@
 // Source beside disassembly. Choosing a row in one shows its counterpart in the other.
 import {addressWith, amendAddress} from './address.js';
 import {callsByAddress, codeOf} from './code.js';
-import {make, note} from './dom.js';
+import {make, note, withFlags} from './dom.js';
 import {Listing} from './listing.js';
 import {functionLink} from './names.js';
 import {sum} from './profile.js';
@@ -102,7 +102,10 @@ export function codePanes(f, values, shows = ['source', 'disassembly'], prefix =
   const panes = make('div.panes', {}, source && source.node, disassembly && disassembly.node);
   const lacksSource = shows.includes('source') && !source;
   return {
-    content: [lacksSource && note(make('b', {}, 'No source: '), code.problem + '.'), panes],
+    content: [
+      lacksSource && note(make('b', {}, 'No source: '), withFlags(code.problem + '.')),
+      panes,
+    ],
     settle() {
       const asked = instructionAt(values[AT]),
         line = Number(values[LINE]);

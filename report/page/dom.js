@@ -21,6 +21,10 @@ export const pair = (...cards) => make('div.pair', {}, cards);
 export const note = (...content) => make('p.note', {}, ...content);
 export const flag = (text) => make('code', {}, text);
 
+// Marks the flags in one of the program's sentences, so that no line ends after their dashes.
+export const withFlags = (text) =>
+  text.split(/(\B--[a-z][a-z-]*)/).map((part, i) => (i % 2 ? flag(part) : part));
+
 // Each is a value and its label, or false.
 export function figures(...all) {
   const figure = ([value, label]) => make('div', {}, make('b', {}, value), ' ', label);

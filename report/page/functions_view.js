@@ -59,6 +59,6 @@ export function functionsView(profile, values) {
   const title = values.binary ? `Functions of ${values.binary}` : 'Functions';
   const list = functions.length
     ? functionList(title, functions, functionColumns(profile), 'share', values)
-    : note('No function is known to have run there. The overview says why.');
+    : note('No function is known to have run. The overview says why.');
   return {title, content: [all, list]};
 }

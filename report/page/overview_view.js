@@ -12,10 +12,10 @@ function totals(profile) {
   const functions = profile.functions.filter((f) => f.address).length;
   const hot = profile.working_set.find((point) => point.share >= 0.99);
   return figures(
-    [compact(instructions), noun(instructions, 'instruction')],
+    instructions > 0 && [compact(instructions), noun(instructions, 'instruction')],
     [grouped(recordings), noun(recordings, 'recording')],
     trace_bytes > 0 && [size(trace_bytes), 'of trace'],
-    [grouped(functions), `${noun(functions, 'function')} ran`],
+    functions > 0 && [grouped(functions), `${noun(functions, 'function')} ran`],
     hot && [size(hot.bytes), 'of code runs 99%'],
   );
 }

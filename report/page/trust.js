@@ -1,5 +1,5 @@
 // What a profile lacks: lost trace, binaries that were not found, and code left out of the page.
-import {flag, make} from './dom.js';
+import {flag, make, withFlags} from './dom.js';
 import {grouped, percent, quantity} from './wording.js';
 
 // Each remark is a lead and the rest.
@@ -61,6 +61,7 @@ export function notesOf(profile) {
 }
 
 export function remarkList(remarks) {
-  const item = ([lead, rest]) => make('li', {}, make('b', {}, lead), ' ', rest);
+  const item = ([lead, rest]) =>
+    make('li', {}, make('b', {}, lead), ' ', typeof rest === 'string' ? withFlags(rest) : rest);
   return make('ul.remarks', {}, remarks.map(item));
 }

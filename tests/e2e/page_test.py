@@ -276,6 +276,8 @@ def test_binaries_that_are_not_found_are_listed_largest_first(browser, traced):
     rows = browser.rows(f"{card('Binaries')} tbody tr")
     shares = [float(re.search(r"[\d.]+", row[-1])[0]) for row in rows]
     assert len(shares) > 2 and shares == sorted(shares, reverse=True)
+    assert "--symdir" in browser.texts(".warnings code")
+    assert not re.search("functions ran|instructions", browser.text(".figures"))
 
 
 def test_warnings_are_seen_at_once(browser, traced):
