@@ -80,7 +80,7 @@ export function functionList(title, functions, columns, usualColumn, values) {
   return make(
     'section.list',
     {ariaLabel: title},
-    make('h2', {}, title, count, search),
+    make('h2', {}, make('span', {}, title), count, search),
     make('table', {}, head, body),
     none,
     more,

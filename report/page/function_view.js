@@ -21,7 +21,8 @@ export function nameHeading(f, ...details) {
   return make(
     'div.subject',
     {},
-    make('h2', {}, f.name),
+    make('h2', {}, shortName(f)),
+    f.short_name && make('div.whole', {}, f.name),
     make(
       'small',
       {},

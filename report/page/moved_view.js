@@ -1,7 +1,7 @@
 // What moved between two profiles: functions' shares, and branches' directions.
 import {bar, card, figures, make, note, table} from './dom.js';
 import {functionList} from './function_list.js';
-import {addressOfFunction, functionLink} from './names.js';
+import {functionLink} from './names.js';
 import {sum} from './profile.js';
 import {compact, grouped, noun, percent, quantity} from './wording.js';
 
@@ -78,9 +78,7 @@ export function movedView(comparison, values) {
 export function branchTable(branches) {
   const link = ({name, sites: [before, after]}) => {
     const place = {'old-at': before.address, 'new-at': after.address};
-    return after.function
-      ? make('a', {href: addressOfFunction(after.function, place)}, name)
-      : name;
+    return after.function ? functionLink(after.function, place) : name;
   };
   const columns = [
     {title: 'Function', kind: 'name', cell: (b) => [link(b), ' ', make('small', {}, b.place)]},

@@ -326,6 +326,17 @@ def test_names_can_be_read_in_a_narrow_window(browser, traced):
         assert browser.script("return document.documentElement.scrollWidth") <= 640
 
 
+def test_a_long_name_of_a_binary_fits_a_narrow_window(browser, traced):
+    name = "long_" * 15
+    shutil.copy(traced / "app", name)
+    encode("long", capture(name))
+    etmprof("report", "long.data", "--symdir=symdir", "--html=page.html")
+    browser.open(Path("page.html"), width=640)
+    browser.click("td a", f"/target/{name}")
+    assert "main" in browser.texts(NAMES) and browser.is_in_sight(browser.find("input"))
+    assert browser.script("return document.documentElement.scrollWidth") <= 640
+
+
 def tab_to(browser, text):
     for _ in range(30):
         if browser.focused().startswith(text):
@@ -389,6 +400,8 @@ def test_a_long_name_is_found_as_it_is_shown_and_as_it_is_whole(browser, traced)
         browser.press("/")
         browser.paste(text)
         assert browser.texts(NAMES) == ["Box<>::Open()"]
+    browser.click(NAMES)
+    assert browser.text(SUBJECT) == "Box<>::Open()" and "Longer>::Open()" in browser.text(".whole")
 
 
 def test_users_text_stays_text(browser, traced):
