@@ -69,13 +69,14 @@ export function followAddress(show) {
   let unfolded = [];
   const arrive = () => {
     if (visit) positions.set(visit, currentPosition(unfolded));
-    if (!history.state) history.replaceState({visit: Math.random() + 1}, '');
-    visit = history.state.visit;
+    const state = history.state || {visit: Math.random() + 1};
+    if (!history.state) history.replaceState(state, '');
+    visit = state.visit;
     unfolded = [];
     waiting = null;
     scrollTo(0, 0);
     show(currentAddress());
-    const position = positions.get(visit) || history.state.position;
+    const position = positions.get(visit) || state.position;
     if (position) restore(position);
   };
   history.scrollRestoration = 'manual';
