@@ -32,17 +32,28 @@ export function functionLink(f, place) {
 }
 
 export function linkWithBinary(f, place) {
-  return [functionLink(f, place), f && f.binary && [' ', make('small', {}, f.binary.name)]].flat();
+  const binary = f && f.binary && f.binary.name + (f.is_frame ? ', inlined' : '');
+  return [functionLink(f, place), binary && [' ', make('small', {}, binary)]].flat();
 }
 
-// Gives a test of functions, or null for no search. Each word must be in a name, in any case.
+const searchedText = (f) => `${f.name}\n${f.short_name || ''}\n${f.symbol || ''}`.toLowerCase();
+
+// `libc` names libc.so.6. Were any part enough, `route` would match every function of `router`.
+function namesBinary(word, f) {
+  const name = binaryName(f).toLowerCase(),
+    at = name.indexOf(word);
+  return at >= 0 && !/[a-z]/.test(name.charAt(at - 1) + name.charAt(at + word.length));
+}
+
+// Gives a test of functions, or null for no search. Each word must be in the function's name or
+// name its binary, in any case.
 export function searchFor(text) {
   const words = text.toLowerCase().split(/\s+/).filter(Boolean);
   return !words.length
     ? null
     : (f) => {
-        if (!f.searched) f.searched = [f.name, f.symbol, binaryName(f)].join('\n').toLowerCase();
-        return words.every((word) => f.searched.includes(word));
+        if (!f.searched) f.searched = searchedText(f);
+        return words.every((word) => f.searched.includes(word) || namesBinary(word, f));
       };
 }
 

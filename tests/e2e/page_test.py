@@ -135,6 +135,65 @@ def test_code_that_is_left_out_names_the_flag_that_adds_it(browser, traced):
     assert {row[0] for row in browser.rows(INSTRUCTIONS)} == {"10"}
 
 
+def test_the_flag_for_left_out_code_can_be_pasted_into_a_shell(browser, traced):
+    shutil.copytree(traced / "symdir", "symdir")
+    name = "drop$LT$it's$GT$"
+    run("llvm-objcopy-22", f"--redefine-sym=_Z4Rarev={name}", "symdir/target/app")
+    open_report(browser, traced / "app.data", "--symdir", "symdir", "--top", 3)
+    open_function(browser, name)
+    words = run("sh", "-c", "printf '%s\\n' " + browser.text(f"{card('Code')} code")).stdout
+    assert words.split() == ["--annotate", name]
+
+
+def trace_many_functions(count, length):
+    Path("app.s").write_text(many_functions(count, length))
+    run(*CLANG, "app.s", "-nostdlib++", "-o", "app")
+    encode("app", capture("app"))
+
+
+def test_a_long_function_gets_its_rows_as_they_are_reached(browser):
+    trace_many_functions(1, 20_000)
+    open_report(browser, "app.data", "--symdir", "symdir")
+    open_function(browser, "f0")
+    assert len(browser.texts(INSTRUCTIONS)) < 5000
+    pane, start = browser.find(".pane"), int(browser.rows(INSTRUCTIONS)[0][3], 16)
+    browser.script("arguments[0].scrollTop = arguments[0].scrollHeight / 2", pane)
+    browser.settle()
+    middle = f"{start + 4 * 10_005:x}"
+    assert browser.is_in_sight(browser.find(f"{INSTRUCTIONS} span", middle))
+    browser.click(f"{INSTRUCTIONS} span", middle)
+    browser.press(Keys.END, Keys.UP, Keys.UP, Keys.ENTER)
+    assert browser.text(SUBJECT) == "leaf"
+    browser.click(f"{card('Callers')} a", "f0")
+    assert int(browser.rows(".selected")[0][3], 16) == start + 4 * 19_997
+    assert browser.is_in_sight(browser.find(".selected"))
+
+
+def test_the_address_and_links_survive_a_key_that_is_held_down(browser):
+    trace_many_functions(1, 300)
+    open_report(browser, "app.data", "--symdir", "symdir")
+    open_function(browser, "f0")
+    tab_to(browser, "CountTaken")
+    browser.hold("ArrowDown", 250)
+    address = browser.rows(INSTRUCTIONS)[251][3]
+    assert browser.rows(".selected")[0][3] == address
+    assert browser.driver.current_url.endswith(f"at={address}")
+    browser.click("td a", "leaf")
+    assert browser.text(SUBJECT) == "leaf"
+
+
+def test_back_from_a_call_in_a_long_function_returns_to_its_pane(browser):
+    trace_many_functions(4000, 4)
+    open_report(browser, "app.data", "--symdir", "symdir")
+    open_function(browser, "main")
+    browser.script("arguments[0].scrollTop = 1e6", browser.find(".pane"))
+    browser.settle()
+    browser.click(".pane a", "f3999")
+    browser.go("back")
+    assert browser.is_in_sight(browser.find(".pane a", "f3999"))
+    assert browser.focused().startswith("CountTaken")
+
+
 def test_source_is_beside_disassembly_with_the_ways_of_each_branch(page, traced):
     ran = read_truth(traced / "app.truth")["/target/app"]
     open_function(page, "Check(int)")
@@ -186,6 +245,8 @@ def test_the_hottest_indirect_call_links_to_its_line_and_targets(page):
     source, instruction = page.rows(".selected")
     assert source[3] == line and instruction[-1].startswith("blr")
     assert page.is_in_sight(page.find(".selected"))
+    name = page.find(f"{card('Code')} small")
+    assert name.text.startswith("Measure(Shape*, int), in ") and page.is_in_sight(name)
     page.go("back")
     page.click(f"{first} a", "Circle::Area(int)")
     assert "100 calls" in page.texts(".figures div")
@@ -210,13 +271,22 @@ def test_a_binary_that_is_not_found_has_its_share_of_the_trace(browser, traced):
     assert re.search(r"app, with [\d.]+% of the trace, was not found", browser.text(".warnings"))
 
 
+def test_binaries_that_are_not_found_are_listed_largest_first(browser, traced):
+    open_report(browser, traced / "app.data", "--hermetic")
+    rows = browser.rows(f"{card('Binaries')} tbody tr")
+    shares = [float(re.search(r"[\d.]+", row[-1])[0]) for row in rows]
+    assert len(shares) > 2 and shares == sorted(shares, reverse=True)
+    assert "--symdir" in browser.texts(".warnings code")
+    assert not re.search("functions ran|instructions", browser.text(".figures"))
+
+
 def test_warnings_are_seen_at_once(browser, traced):
     encode("lossy", "--overflow", 2000, traced / "app.flow")
     Path("broken.data").write_text("no recording")
     open_report(browser, "lossy.data", "broken.data", "--symdir", "symdir")
     assert browser.text("h1") == "etmprof lossy.data and 1 more"
     warnings = browser.texts(".warnings li")
-    for word in ("overflow: ", "skipped broken.data"):
+    for word in ("overflow: trace lost ", "skipped broken.data"):
         text = next(text for text in warnings if word in text)
         assert browser.is_in_sight(browser.find(".warnings li", text))
     browser.click("nav a", "Functions")
@@ -254,6 +324,17 @@ def test_names_can_be_read_in_a_narrow_window(browser, traced):
         browser.click(selector, text)
         assert browser.texts("td a.function") and browser.script(cramped) == []
         assert browser.script("return document.documentElement.scrollWidth") <= 640
+
+
+def test_a_long_name_of_a_binary_fits_a_narrow_window(browser, traced):
+    name = "long_" * 15
+    shutil.copy(traced / "app", name)
+    encode("long", capture(name))
+    etmprof("report", "long.data", "--symdir=symdir", "--html=page.html")
+    browser.open(Path("page.html"), width=640)
+    browser.click("td a", f"/target/{name}")
+    assert "main" in browser.texts(NAMES) and browser.is_in_sight(browser.find("input"))
+    assert browser.script("return document.documentElement.scrollWidth") <= 640
 
 
 def tab_to(browser, text):
@@ -300,6 +381,29 @@ def test_sorting_and_searching_start_at_the_top_and_spaces_do_not_matter(page):
         assert page.is_in_sight(page.find(NAMES))
 
 
+def test_a_search_names_a_binary_by_whole_words_and_enter_goes_to_the_first_match(page):
+    page.press("/", "ap")
+    assert "main" not in page.texts(NAMES)
+    page.press("p main")
+    assert "main" in page.texts(NAMES) and "__libc_start_main" not in page.texts(NAMES)
+    page.press(Keys.ENTER, Keys.ENTER)
+    assert page.text(SUBJECT) == "main"
+
+
+def test_a_long_name_is_found_as_it_is_shown_and_as_it_is_whole(browser, traced):
+    shutil.copytree(traced / "symdir", "symdir")
+    symbol = f"_ZN3BoxI70{'Long' * 17}erE4OpenEv"
+    run("llvm-objcopy-22", f"--redefine-sym=_Z4Rarev={symbol}", "symdir/target/app")
+    open_report(browser, traced / "app.data", "--symdir", "symdir")
+    for text in ("Box<>::Open()", "longer>::open", symbol):
+        browser.click("nav a", "Overview")
+        browser.press("/")
+        browser.paste(text)
+        assert browser.texts(NAMES) == ["Box<>::Open()"]
+    browser.click(NAMES)
+    assert browser.text(SUBJECT) == "Box<>::Open()" and "Longer>::Open()" in browser.text(".whole")
+
+
 def test_users_text_stays_text(browser, traced):
     shutil.copytree(traced / "symdir", "symdir")
     run("llvm-objcopy-22", f"--redefine-sym=_Z5Checki={ODD}", "symdir/target/app")
@@ -313,9 +417,7 @@ def test_users_text_stays_text(browser, traced):
 
 
 def test_the_page_is_bounded_in_code_and_in_contexts(browser):
-    Path("app.s").write_text(many_functions(26_000, 24))
-    run(*CLANG, "app.s", "-nostdlib++", "-o", "app")
-    encode("app", capture("app"))
+    trace_many_functions(26_000, 24)
     open_report(browser, "app.data", "--symdir", "symdir", "--binary", "/app$", "--stacks")
     assert Path("page.html").stat().st_size < 20e6 and "to bound its size" in browser.text()
     browser.press("/")
@@ -397,9 +499,26 @@ def test_the_keyboard_walks_the_flame_graph_to_a_function(browser, stacked):
     assert browser.texts(".match") == ["Inlined"]
 
 
+def test_an_inlined_function_is_marked_and_leads_to_its_code_in_its_caller(browser, stacked):
+    browser.open(stacked[0])
+    open_function(browser, "Often")
+    assert browser.rows(f"{card('Callees')} tbody tr")[0][0] == "Inlined app, inlined"
+    browser.click("td a", "Inlined")
+    browser.click(f"{card('Callers')} a", "Often")
+    assert "&at=" in browser.driver.current_url
+    assert re.match(r"bl.*Leaf.*Inlined", browser.rows(".selected")[1][-1])
+
+
 def test_without_stacks_the_flame_graph_names_the_flag(page):
     page.click("nav a", "Flame graph")
     assert "report --stacks" in page.text()
+
+
+def test_the_flag_for_stacks_is_offered_only_where_it_was_not_given(browser, traced, stacked):
+    for page, is_offered in (traced / "page.html", True), (stacked[0], False):
+        browser.open(page)
+        open_function(browser, "(no symbol)")
+        assert ("--stacks" in browser.text(card("Callers"))) == is_offered
 
 
 @pytest.mark.parametrize("new_source", [SWITCH, "\n" + SWITCH + "int other;"], ids=["one", "two"])
@@ -430,3 +549,28 @@ def test_diff_shows_what_moved_within_and_across_builds(browser, new_source):
         browser.click("main nav a", code)
         ways = [sorted(row[1:3]) for row in browser.rows(".selected")]
         assert ways == [["100", "900"], ["200", "800"]]
+
+
+def test_diff_tells_recordings_of_one_name_apart(browser, traced):
+    for folder in ("monday", "friday"):
+        Path(folder).mkdir()
+        shutil.copy(traced / "app.data", folder)
+    inputs = ["monday/app.data", "friday/app.data", "--symdir", traced / "symdir"]
+    etmprof("diff", *inputs, "--html=page.html")
+    browser.open(Path("page.html"))
+    assert browser.text("h1") == "etmprof monday/app.data → friday/app.data"
+    rows = browser.rows("tbody tr")
+    assert {row[-1] for row in rows} == {"0.00"} and "0.00%" not in {row[-2] for row in rows}
+
+
+def test_diff_keeps_the_reader_at_the_chosen_line_between_source_and_disassembly(browser, traced):
+    inputs = [traced / "app.data", traced / "app.data", "--symdir", traced / "symdir"]
+    etmprof("diff", *inputs, "--html=page.html")
+    browser.open(Path("page.html"), width=640, height=500)
+    open_function(browser, "Check(int)")
+    browser.click("main nav a", "Disassembly")
+    assert browser.focused() == "Disassembly" and browser.is_in_sight(browser.find(".titles"))
+    browser.click("main nav a", "Source")
+    browser.click(f"{card('Old')} .row span", line_of("    Rare();"))
+    browser.click("main nav a", "Disassembly")
+    assert "Rare()" in browser.rows(".selected")[0][-1]
