@@ -50,6 +50,7 @@ Packet::Type TypeOf(const ocsd_etmv4_i_pkt& in) {
     case ETE_PKT_I_SRC_ADDR_L_64IS0:
     case ETE_PKT_I_SRC_ADDR_L_64IS1: return kSourceAddress;
     case ETE_PKT_I_TRANS_FAIL: return kTransaction;
+    case ETM4_PKT_I_TIMESTAMP: return kTimestamp;
     case ETM4_PKT_I_IGNORE: return kPadding;
     case ETM4_PKT_I_BAD_SEQUENCE:
     case ETM4_PKT_I_BAD_TRACEMODE:

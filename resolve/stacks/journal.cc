@@ -30,8 +30,9 @@ void Journal::NoteBinary(uint32_t number, const SectionLabel& label) {
 
 Journal::Word Journal::NumberOf(const Passage& passage) {
   constexpr size_t kMostPassages = 300'000, kMostAtoms = 128;
-  if (passage.path.atoms.size() > kMostAtoms) return kSpeltOut;
   const std::scoped_lock lock(mutex_);
+  traced_.insert(passage.binary);
+  if (passage.path.atoms.size() > kMostAtoms) return kSpeltOut;
   if (const auto known = numbers_.find(&passage); known != numbers_.end()) return known->second;
   if (passages_.size() == kMostPassages) return kSpeltOut;
   const Word number = passages_.size();

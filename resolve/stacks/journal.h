@@ -4,6 +4,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include <deque>
 #include <map>
@@ -100,6 +101,8 @@ class Journal {
   static void SpellOut(const Passage& passage, std::vector<Word>& words);
 
   const std::map<uint32_t, SectionLabel>& binaries() const { return binaries_; }
+  // An address filter leaves binaries that are branched to, but have no trace of their own.
+  bool HasTraceIn(uint32_t binary) const { return traced_.contains(binary); }
   const std::deque<Piece>& pieces() const { return pieces_; }
   std::span<const std::pair<uint64_t, uint64_t>> lost_chunks() const { return lost_chunks_; }
   size_t passages() const { return passages_.size(); }
@@ -116,6 +119,7 @@ class Journal {
 
   std::mutex mutex_;
   std::map<uint32_t, SectionLabel> binaries_;
+  absl::flat_hash_set<uint32_t> traced_;
   std::deque<Passage> passages_;
   absl::flat_hash_map<const Passage*, Word, ByContent, ByContent> numbers_;
   std::deque<Piece> pieces_;

@@ -11,7 +11,8 @@ Router::Router(const Journal& journal, BinaryFinder& finder, const KernelReading
     while (files_.size() <= number) files_.emplace_back();
     File& file = files_[number];
     file.name = label.name();
-    file.may_be_found = label.role == Role::kUser && label.kind == AddressKind::kFileOffset;
+    file.may_be_found = label.role == Role::kUser && label.kind == AddressKind::kFileOffset &&
+                        journal.HasTraceIn(number);
     const auto source = kernel.sources.find(label.path);
     if (label.role != Role::kUser && source != kernel.sources.end())
       file.readings = &source->second;

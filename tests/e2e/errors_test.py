@@ -91,10 +91,10 @@ def test_damaged_and_newer_branch_lists(trace_loop):
     for size in (3, 20, len(good) - 1):
         Path("cut").write_bytes(good[:size])
         assert "cut: the branch list is damaged" in fails("merge", "cut")
-    newer = good[:8] + struct.pack("<I", 2) + good[12:-4]
+    newer = good[:8] + struct.pack("<I", 3) + good[12:-4]
     Path("newer").write_bytes(newer + struct.pack("<I", zlib.crc32(newer)))
     assert fails("merge", "newer").endswith(
-        "version 2, newer than this etmprof's 1. Upgrade etmprof."
+        "version 3, newer than this etmprof's 2. Upgrade etmprof."
     )
 
 

@@ -148,8 +148,8 @@ def test_clang_lays_a_function_out_for_each_caller(build_flags, symbol_list):
         assert not run(*CLANG, "-O2", *advised, "app.cc", "-o", name).stderr
         assert output_of(name) == output_of("app")
         taken[name] = taken_in(name, capture(name))
-    # Without contexts, at least one of a choice's two ways takes a branch.
-    assert taken["contexts"] <= taken["flat"] - 4 * 2000
+    # A turn of the loop needs two calls, two returns and one branch back, and no choice needs any.
+    assert taken["contexts"] // 2000 == 5 < taken["flat"] // 2000
     assembly = run(*CLANG[:2], "-O2", *advised, "-S", "app.cc", "-o-").stdout
     section = re.findall(r"^\s*\.(?:section\s+\.)?(text\S*)", assembly.split("_Z5Neverv:")[0], re.M)
     assert ("unlikely" in section[-1]) == bool(symbol_list)

@@ -67,9 +67,11 @@ def test_whole_weights_multiply_every_stack():
     assert_same(folded(one, "merged"), times(3, one.folded()) + two.folded())
 
 
-@pytest.mark.parametrize("flags", ["--weighted-input 0.5,one", "--normalize one"])
+@pytest.mark.parametrize("flags", ["--weighted-input 0.5,many", "--normalize many"])
 def test_other_weights_keep_the_shares_and_the_sum(flags):
     truth = stored("one", "recursion", "threads")
+    # Counts of 1 would round too coarsely.
+    etmprof("merge", "--weighted-input", "101,one", "-o", "many")
     merged(*flags.split())
     found, expected = folded(truth, "merged"), truth.folded()
     assert found.total() == flat_total("merged") != expected.total()
@@ -79,7 +81,7 @@ def test_other_weights_keep_the_shares_and_the_sum(flags):
             regrouped(stacks, lambda stack: name in stack)[True] / stacks.total()
             for stacks in (found, expected)
         ]
-        assert shares[0] == pytest.approx(shares[1], rel=0.1)
+        assert shares[0] == pytest.approx(shares[1], rel=0.02)
 
 
 def test_trimming_keeps_the_stacks_of_what_stays():

@@ -13,7 +13,7 @@ from counts import Counts, read_truth
 from perfdata import AUX, PerfData
 from tools import ETMPROF, FLOWS, encode, etmprof
 
-COMMANDS = "doctor record decode merge profile report diff check dump inject".split()
+COMMANDS = "doctor record decode merge profile flags report diff check dump inject".split()
 
 
 @pytest.mark.parametrize("command", ["", *COMMANDS])
