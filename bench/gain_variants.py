@@ -53,7 +53,7 @@ def second_flow_sensitive_round(builds: Builds) -> Path:
 
 
 def propeller(builds: Builds) -> Path:
-    flags = our_flags(builds)
+    flags = our_flags(builds, LINES)  # clang cannot split a function that has probes.
     mapped = builds.compile(CLANG, *flags, "-ffunction-sections", "-fbasic-block-address-map")
     clusters = builds.profile(mapped, "--format", "propeller")
     return builds.compile(CLANG, *flags, *builds.flags(CLANG, clusters))
@@ -93,8 +93,8 @@ VARIANTS = {
     "clang": Variant("clang, our profile", ours, aims=(0.95, 1)),
     "stacks": Variant("clang, our profile with --stacks", partial(ours, profile=["--stacks"])),
     "bolt": Variant("clang, our profile, then BOLT", lambda builds: builds.bolt(ours(builds))),
-    "propeller": Variant("clang, our profile, then Propeller", propeller),
-    "lines": Variant("clang, our profile of lines", partial(ours, traced=LINES), is_default=False),
+    "propeller": Variant("clang, our profile of lines, then Propeller", propeller),
+    "lines": Variant("clang, our profile of lines", partial(ours, traced=LINES)),
     "fs": Variant("clang, flow-sensitive", partial(ours, traced=FLOW_SENSITIVE), is_default=False),
     "fs-2": Variant(
         "clang, flow-sensitive, second round", second_flow_sensitive_round, is_default=False

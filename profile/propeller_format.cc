@@ -151,6 +151,11 @@ ProfileFile WritePropeller(std::span<Subject> subjects, const ProfileOptions& op
                     "-funique-internal-linkage-names to both builds.",
                     ambiguous));
   }
+  if (execution.binary().fullest().FindSection(".pseudo_probe")) {
+    file.notes.emplace_back(
+        "clang cannot split functions that have pseudo-probes. Start again, with "
+        "-fdebug-info-for-profiling in place of -fpseudo-probe-for-profiling.");
+  }
   file.symbol_order = graph.SymbolOrder(hot_sizes);
   file.notes.push_back("With -flto, also link with -Wl,--lto-basic-block-sections=" + options.file);
   const Compiler builder = BuilderOf(subjects);

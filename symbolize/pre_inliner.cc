@@ -1,7 +1,6 @@
 #include "symbolize/pre_inliner.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <queue>
 
 #include "symbolize/function_runs.h"
@@ -9,12 +8,9 @@
 namespace etmprof {
 namespace {
 
-double Knob(const char* name, double otherwise) {
-  return std::getenv(name) ? std::atof(std::getenv(name)) : otherwise;
-}
 // A call is inlined if it is made at least once in so many instructions for each byte that it adds.
-const double kInstructionsACallAndByte = Knob("K_WORTH", 20'000'000);
-const uint64_t kLargestCallee = Knob("K_CALLEE", 2'000), kMostGrowth = Knob("K_GROWTH", 30'000);
+constexpr double kInstructionsACallAndByte = 20'000'000;
+constexpr uint64_t kLargestCallee = 2'000, kMostGrowth = 30'000;  // In bytes.
 
 using Runs = std::vector<uint32_t>;
 

@@ -52,6 +52,15 @@ def test_propeller_leaves_out_static_functions_that_share_a_name():
     assert "Help" not in Path("profile").read_text() and "f main" in Path("profile").read_text()
 
 
+def test_propeller_says_that_clang_fails_on_probes():
+    probes = "-fpseudo-probe-for-profiling"
+    trace(*CLANG, *MAPPED, probes)
+    messages = write("propeller")
+    assert f"in place of {probes}" in messages
+    again = [*CLANG, "-O2", probes, *advised_flags(messages), "app.cc"]
+    assert "expression is not absolute" in run(*again, status=1).stderr
+
+
 def test_a_missing_address_map_is_named():
     trace(*CLANG, "-O2")
     error = fails("profile", "app.data", "--symdir=symdir", "--binary=/app$", "--format=propeller")
