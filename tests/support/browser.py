@@ -67,9 +67,13 @@ class Browser:
 
     def hold(self, key: str, repeats: int) -> None:
         """Holds down a key, named as the DOM names it, and lets it go."""
-        down = [{"type": "keyDown", "autoRepeat": n > 0} for n in range(1 + repeats)]
-        for event in [*down, {"type": "keyUp"}]:
-            self.driver.execute_cdp_cmd("Input.dispatchKeyEvent", {"key": key, **event})
+        for kind, is_repeat in [
+            ("keyDown", False),
+            *[("keyDown", True)] * repeats,
+            ("keyUp", False),
+        ]:
+            event = {"key": key, "type": kind, "autoRepeat": is_repeat}
+            self.driver.execute_cdp_cmd("Input.dispatchKeyEvent", event)
         self.settle()
 
     def paste(self, text: str) -> None:
