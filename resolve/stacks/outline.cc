@@ -74,6 +74,22 @@ bool Outline::IsReturn(uint64_t offset) const {
          IsA64Return(OpcodeAt(AddressOf(offset)).value_or(0));
 }
 
+bool Outline::FollowsStackSwitch(uint64_t offset) {
+  const auto [entry, is_new] = stack_switches_.try_emplace(offset);
+  if (!is_new || file_.machine() != Machine::kAarch64) return entry->second;
+  constexpr uint64_t kLongestEpilogue = 256;
+  constexpr uint32_t kMask = 0xbf80001f, kAddOrSubIntoSp = 0x9100001f, kFp = 29, kSp = 31;
+  const ElfAddress exit = AddressOf(offset), first = FunctionAt(exit).value_or(exit);
+  for (uint64_t back = 4; back <= std::min(kLongestEpilogue, exit.value - first.value); back += 4) {
+    const uint32_t opcode = OpcodeAt({exit.value - back}).value_or(0), source = opcode >> 5 & 31;
+    // Compilers leave a frame of varying size by way of the frame pointer.
+    if ((opcode & kMask) == kAddOrSubIntoSp && source != kSp) return entry->second = source != kFp;
+    const Instruction instruction = DecodeA64(opcode, exit.value - back);
+    if (instruction.kind >= Instruction::Kind::kDirect && !instruction.is_conditional) break;
+  }
+  return false;
+}
+
 bool Outline::AreInOneFunction(uint64_t a, uint64_t b) const {
   const ElfAddress first = AddressOf(a), second = AddressOf(b);
   if (FunctionAt(first) && FunctionAt(first) == FunctionAt(second)) return true;

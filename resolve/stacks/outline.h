@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/container/node_hash_map.h>
 
 #include <optional>
@@ -25,6 +26,9 @@ class Outline {
 
   const Target& TargetAt(uint64_t offset);
   bool IsReturn(uint64_t offset) const;  // Known only in AArch64 code.
+  // Whether the AArch64 code before this branch loads another stack pointer, as a fibre's switch
+  // does.
+  bool FollowsStackSwitch(uint64_t offset);
   bool IsInStub(uint64_t offset) const { return stubs_.Contains(AddressOf(offset)); }
   // A function's cold part counts as that function.
   bool AreInOneFunction(uint64_t a, uint64_t b) const;
@@ -47,6 +51,7 @@ class Outline {
   const Stubs stubs_;
   const UnwindTable unwinding_;
   absl::node_hash_map<uint64_t, Target> targets_;
+  absl::flat_hash_map<uint64_t, bool> stack_switches_;
 };
 
 }  // namespace etmprof

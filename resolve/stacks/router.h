@@ -72,7 +72,6 @@ class Router {
   // From the journal's addresses to a route's.
   Spot Placed(Spot spot);
 
-  size_t binaries() const { return files_.size(); }
   // With the build id that its section has.
   const BinaryName& NameOf(uint32_t binary) { return FileOf(binary).name; }
   // Null if the binary is not at hand.

@@ -55,6 +55,20 @@ bool ShadowStacks::StartsThread(const Route& route) const {
   return false;
 }
 
+// Exceptions and longjmp move along their own stack. The kernel switches threads, which have
+// theirs.
+bool ShadowStacks::GoesToAnotherStack(const Route& route) const {
+  const Spot from = route.from, to = route.to;
+  if (IsInKernel(from) || !router_.OutlineOf(from.binary)->FollowsStackSwitch(from.address))
+    return false;
+  Outline* const outline = router_.OutlineOf(to.binary);
+  if (!outline) return true;
+  const Outline::Target& target = outline->TargetAt(to.address);
+  const bool stays = route.exit == Route::Exit::kJump && from.binary == to.binary &&
+                     outline->AreInOneFunction(from.address, to.address);
+  return !stays && !target.is_landing_pad && !target.follows_setjmp;
+}
+
 Move ShadowStacks::Pop(Stack stack, const Outline::Target& target) {
   if (!target.follows_setjmp) return {ParentOf(stack)};
   Caller mark = TopOf(stack);
@@ -180,8 +194,12 @@ Move ShadowStacks::Exit(Stack stack, const Route& route) {
   const Spot to = route.to;
   switch (route.exit) {
     case Route::Exit::kOnward: return {stack, kEntered};
-    case Route::Exit::kReturn: return Return(stack, to);
-    case Route::Exit::kJump: return Jump(stack, route.from, to);
+    case Route::Exit::kReturn:
+      if (GoesToAnotherStack(route)) break;
+      return Return(stack, to);
+    case Route::Exit::kJump:
+      if (GoesToAnotherStack(route)) break;
+      return Jump(stack, route.from, to);
     case Route::Exit::kFromMissing: return ComeFromMissing(stack, route.from, to);
     case Route::Exit::kStop:
       // In a kernel that is not at hand, the return from it would not be seen.

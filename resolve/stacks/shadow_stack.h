@@ -80,6 +80,7 @@ class ShadowStacks {
   bool IsInKernel(Spot spot) const { return router_.NameOf(spot.binary).role != Role::kUser; }
   Stack WithoutMarks(Stack stack) const;
   bool StartsThread(const Route& route) const;
+  bool GoesToAnotherStack(const Route& route) const;
   uint32_t Missing(uint32_t binary) { return router_.NumberOf({{Frame::Kind::kMissing, binary}}); }
 
   Move Exit(Stack stack, const Route& route);

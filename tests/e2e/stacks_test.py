@@ -9,8 +9,8 @@ import pytest
 
 from counts import read_truth
 from stack_runs import PARTS, SUPPORT, VDSO, capture_calls, capture_stacks, folded, record
-from stacks import UNKNOWN, assert_same, assert_true_suffixes, regrouped, whole_share
-from tools import CLANG, WORKLOAD, build, encode, etmprof, run, stats
+from stacks import UNKNOWN, assert_same, assert_true_suffixes, read_folded, regrouped, whole_share
+from tools import CLANG, WORKLOAD, build, capture, encode, etmprof, run, stats
 
 FOLDING_DEPTH = 128
 BUSY = "--interrupt 40 --chunk-bytes 20000"
@@ -165,6 +165,53 @@ def test_threads_that_start_after_the_recorder_are_whole():
 def test_a_jump_to_one_of_several_frames_invents_none():
     recording, truth = record(capture_calls("blind-longjmp", "inlining"))
     assert_true_suffixes(folded(truth, recording), truth.folded())
+
+
+FIBRES = """
+#include <ucontext.h>
+volatile int sink;
+ucontext_t contexts[2];
+char other_stack[65536];
+[[gnu::noinline]] void WorkA() { sink = 1; }
+[[gnu::noinline]] void WorkB() { sink = 2; }
+[[gnu::noinline]] void Loop(void (*work)(), int own) {
+  for (int i = 0; i < 4; ++i) {
+    work();
+    swapcontext(&contexts[own], &contexts[!own]);
+  }
+}
+[[gnu::noinline]] void TaskB() { Loop(WorkB, 1); sink = 3; }
+[[gnu::noinline]] void TaskA() { Loop(WorkA, 0); sink = 4; }
+[[gnu::noinline]] void Varying(int n) { volatile char bytes[n]; bytes[0] = 1; WorkA(); sink = 5; }
+int main(int argc, char**) {
+  getcontext(&contexts[1]);
+  contexts[1].uc_stack = {other_stack, 0, sizeof other_stack};
+  makecontext(&contexts[1], TaskB, 0);
+  Varying(argc);
+  Varying(argc);
+  TaskA();
+}
+"""
+
+
+def test_a_fibre_gets_no_frames_of_another():
+    build("app", FIBRES, *CLANG, "-O1", "-g", "-w", "-nostdlib++")
+    recording, _ = encode("app", capture("app"))
+    found = read_folded(
+        etmprof("profile", recording, "--symdir=symdir", "--format=folded", "-o-").stdout
+    )
+    lines = [re.sub(r"\([^;]*\)", "", ";".join(stack)) for stack in found]
+    whole = r"_start;.*;main"
+    for line in lines:
+        if line.endswith("WorkB"):
+            assert re.fullmatch(r"\[unknown\];(TaskB;)?Loop;WorkB", line)
+        elif "Varying" in line:
+            assert re.match(whole, line)
+        elif line.endswith("WorkA"):
+            assert re.fullmatch(
+                rf"(({whole}|\[unknown\].*;main);TaskA|\[unknown\]);Loop;WorkA", line
+            )
+    assert_has(found, "TaskB;Loop;WorkB$", "TaskA;Loop;WorkA$", "Varying;WorkA$")
 
 
 def without_loops(stack):
