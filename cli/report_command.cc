@@ -16,13 +16,21 @@ namespace {
 struct Candidate {
   size_t index;
   std::string_view name, symbol;
+  std::span<const FunctionSymbol> aliases;
 };
+
+std::span<const FunctionSymbol> AliasesOf(const Overview& overview, size_t index) {
+  const Overview::Function& function = overview.functions[index];
+  return overview.binaries[function.binary].examined->execution->symbols().At(
+      function.symbol->address);
+}
 
 // Those with exactly this name, if there are any, and otherwise those that have it in their name.
 std::vector<size_t> Named(const std::vector<Candidate>& candidates, const std::string& wanted) {
   std::vector<size_t> exact, partial;
-  for (const auto& [index, name, symbol] : candidates) {
-    if (symbol == wanted || name == wanted || name.starts_with(wanted + "("))
+  for (const auto& [index, name, symbol, aliases] : candidates) {
+    if (symbol == wanted || name == wanted || name.starts_with(wanted + "(") ||
+        std::ranges::count(aliases, wanted, &FunctionSymbol::name))
       exact.push_back(index);
     if (name.find(wanted) != name.npos) partial.push_back(index);
   }
@@ -33,7 +41,7 @@ std::vector<size_t> FunctionsNamed(const Overview& overview, const std::string& 
   std::vector<Candidate> candidates;
   for (size_t i = 0; i < overview.functions.size(); ++i) {
     const Overview::Function& f = overview.functions[i];
-    if (f.symbol) candidates.push_back({i, f.name, f.symbol->name});
+    if (f.symbol) candidates.push_back({i, f.name, f.symbol->name, AliasesOf(overview, i)});
   }
   std::vector<size_t> named = Named(candidates, name);
   if (named.empty())
@@ -44,11 +52,15 @@ std::vector<size_t> FunctionsNamed(const Overview& overview, const std::string& 
   return named;
 }
 
-std::vector<size_t> FramesNamed(const StackTotals& stacks, const std::string& name) {
+std::vector<size_t> FramesNamed(const Overview& overview, const StackTotals& stacks,
+                                const std::string& name) {
   std::vector<Candidate> candidates;
   for (size_t i = 0; i < stacks.functions.size(); ++i) {
     const CallTree::Function& f = stacks.tree.functions[i];
-    if (stacks.functions[i].inclusive) candidates.push_back({i, f.name, f.linkage_name});
+    if (!stacks.functions[i].inclusive) continue;
+    candidates.push_back({i, f.name, f.linkage_name});
+    if (const auto flat = stacks.functions[i].flat)
+      candidates.back().aliases = AliasesOf(overview, *flat);
   }
   std::ranges::stable_sort(candidates, std::greater(), [&](const Candidate& candidate) {
     return stacks.functions[candidate.index].inclusive;
@@ -91,7 +103,7 @@ std::vector<Callers> CallersOfNamed(const Overview& overview,
   std::vector<Callers> all;
   if (flags.callers_of.empty()) return all;
   if (stacks) {
-    const std::vector<size_t> frames = FramesNamed(*stacks, flags.callers_of);
+    const std::vector<size_t> frames = FramesNamed(overview, *stacks, flags.callers_of);
     for (const size_t index : FirstOf(frames, flags.rows))
       all.push_back(CallersInStacks(*stacks, index));
     if (!all.empty()) return all;
@@ -105,12 +117,13 @@ std::string ReportText(const Overview& overview, const BranchList& list,
                        const std::vector<Callers>& callers, const ReportFlags& flags) {
   if (flags.json) return OverviewJson(overview, list, callers);
   const Colours colours = ColoursFor(stdout);
-  const std::string text = CallersText(callers, overview, flags.rows, colours);
+  std::string text = CallersText(callers, overview, flags.rows, colours);
   if (!flags.html.empty()) return text;
   if (!flags.annotated.empty())
     return text + (text.empty() ? "" : "\n") +
            AnnotationsText(overview, flags.shows_source, colours);
-  return callers.empty() ? OverviewText(overview, list, flags.rows, colours) : text;
+  if (callers.empty()) return OverviewText(overview, list, flags.rows, colours);
+  return text;
 }
 
 }  // namespace

@@ -54,8 +54,7 @@ ProfileFile WriteStartupOrder(std::span<Subject> subjects, const ProfileOptions&
   if (functions.empty()) {
     throw Error(
         "{} has no order of first runs. That needs ETMv4 or ETE trace of a binary that BOLT has "
-        "not "
-        "rewritten. Use --format symbol-order",
+        "not rewritten. Use --format symbol-order",
         Describe(subjects[0].section->label));
   }
   std::ranges::stable_sort(functions, {}, &FirstRuns::ranks);

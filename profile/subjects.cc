@@ -122,7 +122,7 @@ Subject Prepare(const Section& section, const Format& format, const ProfileOptio
   RequireCounts(section, finder);
   if (format.needs == kAddresses) return {&section};
   if (section.label.kind == AddressKind::kRaw) {
-    throw Error("is a memory image, which has no debug info. Use --format autofdo");
+    throw Error("is a memory image, which has no symbols or debug info. Use --format autofdo");
   }
   const Binary& binary = finder.Find(section.label.name(), BinaryFinder::Need::kDebugInfo);
   if (!binary.code) throw Error("{}", ExplainMissing(section.label, finder));

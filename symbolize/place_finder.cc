@@ -15,7 +15,7 @@ using llvm::json::fixUTF8;
 
 uint32_t PlaceBook::Bracketed(std::string_view name) {
   const auto [entry, is_new] =
-      functions_.try_emplace({nullptr, std::string(name)}, stacks_.functions.size());
+      functions_.try_emplace({nullptr, std::string(name), ""}, stacks_.functions.size());
   if (is_new) stacks_.functions.push_back({fixUTF8(fmt::format("[{}]", name))});
   return PlaceOf({{entry->second, 0}}, {});
 }
@@ -28,9 +28,10 @@ uint32_t PlaceBook::ForFile(std::string_view recorded_path) {
                        : std::filesystem::path(recorded_path).filename().native());
 }
 
-uint32_t PlaceBook::FunctionNamed(const Section& section, std::string_view linkage_name) {
-  const auto [entry, is_new] =
-      functions_.try_emplace({&section, std::string(linkage_name)}, stacks_.functions.size());
+uint32_t PlaceBook::FunctionNamed(const Section& section, std::string_view linkage_name,
+                                  std::string origin) {
+  const auto [entry, is_new] = functions_.try_emplace(
+      {&section, std::string(linkage_name), std::move(origin)}, stacks_.functions.size());
   if (is_new) {
     stacks_.functions.push_back({.name = fixUTF8(Demangled(linkage_name)),
                                  .linkage_name = fixUTF8(linkage_name),
@@ -88,11 +89,16 @@ const FunctionSymbol* PlaceFinder::SymbolAt(ElfAddress address) const {
 }
 
 uint32_t PlaceFinder::FunctionOf(const DebugFunction& function, uint32_t scope) {
-  const uint32_t number = book_.FunctionNamed(*binary_.section, function.scopes[scope].name);
+  const std::string file = debug_info_->FileOf(function, scope);
+  const uint32_t line = function.scopes[scope].declaration_line;
+  // Units may spell a header's folder differently.
+  const std::string_view file_name = std::string_view(file).substr(file.rfind('/') + 1);
+  const uint32_t number = book_.FunctionNamed(*binary_.section, function.scopes[scope].name,
+                                              fmt::format("{}:{}", file_name, line));
   SourceStacks::Function& known = book_.stacks().functions[number];
   if (!known.line) {
-    known.line = function.scopes[scope].declaration_line;
-    known.file = fixUTF8(debug_info_->FileOf(function, scope));
+    known.line = line;
+    known.file = fixUTF8(file);
   }
   if (scope == 0 && !known.symbol)
     known.symbol = SymbolAt(function.entry.value_or(function.spans[0].first));
@@ -115,7 +121,8 @@ PlaceFinder::Stretch PlaceFinder::Find(ElfAddress address) {
   }
   const FunctionSymbol* symbol = SymbolAt(address);
   if (!symbol) return {next, book_.ForFile(binary_.section->label.path)};
-  const uint32_t number = book_.FunctionNamed(*binary_.section, symbol->name);
+  const uint32_t number =
+      book_.FunctionNamed(*binary_.section, symbol->name, std::to_string(symbol->address.value));
   book_.stacks().functions[number].symbol = symbol;
   return {std::max(symbol->end(), next), book_.PlaceOf({{number, 0}}, address)};
 }

@@ -16,15 +16,15 @@ class PlaceBook {
   // A place with no code: [unknown], [cold] or [FILE].
   uint32_t Bracketed(std::string_view name);
   uint32_t ForFile(std::string_view recorded_path);
-  // A new function has only its section and its names.
-  uint32_t FunctionNamed(const Section& section, std::string_view linkage_name);
+  // A new function has only its section and its names. `origin` tells static namesakes apart.
+  uint32_t FunctionNamed(const Section& section, std::string_view linkage_name, std::string origin);
   uint32_t PlaceOf(std::vector<SourceStacks::Line> lines, ElfAddress address);
 
   SourceStacks& stacks() { return stacks_; }
 
  private:
   SourceStacks& stacks_;
-  std::map<std::pair<const Section*, std::string>, uint32_t> functions_;
+  std::map<std::tuple<const Section*, std::string, std::string>, uint32_t> functions_;
   std::map<std::vector<SourceStacks::Line>, uint32_t> places_;
 };
 

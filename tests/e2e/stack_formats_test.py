@@ -68,6 +68,31 @@ def test_pprof_has_mappings_lines_and_inlined_frames():
     assert +found == expected and len(expected) > 10
 
 
+@pytest.mark.parametrize("debug", ["-g", "-g0"])
+def test_static_namesakes_stay_two_functions(debug):
+    helper = (
+        "[[gnu::noinline]] static void Help() {{ for (volatile int i = 0; i < {}; i = i + 1); }}\n"
+    )
+    build("other", helper.format(900) + "void Other() { Help(); }", *CLANG[:2], "-O1", debug, "-c")
+    source = helper.format(1) + "void Other(); int main() { Help(); Other(); }"
+    trace(*CLANG, "-O1", debug, "other", source=source)
+    report = etmprof("report", "app.data", "--symdir=symdir", "--callers=Help").stdout
+    assert report.count("Callers") == 2
+
+
+def test_a_function_is_found_by_any_of_its_aliases():
+    source = """volatile int sink;
+    extern "C" [[gnu::noinline]] void first() { sink = 1; }
+    extern "C" [[gnu::alias("first")]] void second();
+    int main() { second(); }"""
+    trace(*CLANG, "-O1", source=source)
+    one, other = (
+        etmprof("report", "app.data", "--symdir=symdir", "--binary=/app$", "--callers", name).stdout
+        for name in ("first", "second")
+    )
+    assert one == other and "main" in one
+
+
 def test_pprof_of_a_lossy_list():
     recording, truth = record("--overflow", 500, capture_calls("recursion", "callbacks"))
     etmprof("decode", recording, "--stacks", "--symdir=symdir", "-o", "list")
