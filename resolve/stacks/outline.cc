@@ -61,11 +61,14 @@ const Outline::Target& Outline::TargetAt(uint64_t offset) {
   FindCall(offset, target);
   target.is_landing_pad = unwinding_.IsLandingPad(address);
   const UnwindTable::Function* unwound = unwinding_.At(address);
+  // A call that is the last of its function never returns.
+  const bool is_return_address =
+      target.call && FunctionAt(AddressOf(*target.call)) == FunctionAt(address);
   // Where nothing says where functions are, whatever is no return address may be one's entry.
   target.is_entry =
       !target.is_landing_pad &&
       (FunctionAt(address) == address || !stubs_.ImportAt(address).empty() ||
-       (unwound && unwound->first == address) || (!FunctionAt(address) && !target.call));
+       (unwound && unwound->first == address) || (!FunctionAt(address) && !is_return_address));
   return target;
 }
 

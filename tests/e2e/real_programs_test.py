@@ -90,8 +90,9 @@ def differences(ours, truth, is_gcc=False):
     odd_calls = {key for key in keys if re.fullmatch(r"[\d.]+", key[-2]) and key[-1] not in plain}
     keys -= odd_calls | {key[:-1] for key in odd_calls}
     keys = {key for key in keys if key[-1] in ("total", "head") or not is_gcc}
-    # It takes a jump to a part that GCC split off for an entry.
-    split = re.findall(r" (\w+)\.part\.", run("llvm-nm-22", "app").stdout)
+    # It takes a jump to a part that GCC split off for an entry, and finds no entry of a function
+    # that LTO renamed and that has a cold part.
+    split = re.findall(r" (\w+)\.(?:part\.|lto_priv\.\d+\.cold)", run("llvm-nm-22", "app").stdout)
     keys -= {(name, "head") for name in split}
     assert len(keys) > 100
     return {key for key in keys if ours.get(key, 0) != theirs.get(key, 0)}
