@@ -250,7 +250,7 @@ void AddCheck(CLI::App& app, Flags& flags) {
 void AddFlags(CLI::App& app) {
   CLI::App& command =
       *app.add_subcommand("flags",
-                          "clang -O2 $(etmprof flags app.afdo --compiler clang) app.c\n"
+                          "etmprof flags app.afdo --compiler clang\n"
                           "Print a compiler's flags, to trace a build or to use a profile");
   const CLI::Option* profile = command.add_option("PROFILE")->description(
       "To use. Without it, the flags for the build to be traced");

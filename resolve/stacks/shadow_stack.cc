@@ -182,8 +182,9 @@ Move ShadowStacks::Resume(Stack stack, Spot to) {
         top.binary == to.binary && outline->AreInOneFunction(top.offset, to.address);
     return is_mended ? Move{ParentOf(stack)} : Move{stack, kLost};
   }
-  const bool is_handler =
-      outline->TargetAt(to.address).is_entry && !outline->IsOutermost(to.address);
+  // With no frame known, this may as well be the return from a handler, to a function's entry.
+  const bool is_handler = ParentOf(stack) != kUnknown && outline->TargetAt(to.address).is_entry &&
+                          !outline->IsOutermost(to.address);
   return {stack, is_handler ? kFollowed : kLost};
 }
 

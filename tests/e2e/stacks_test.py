@@ -86,9 +86,9 @@ def test_threads_that_move_between_cpus_and_buffers(machine):
     flow = capture_calls(*PARTS, "timer", "threads")
     recording, truth = record(*VDSO, *WHOLE[machine].split(), flow)
     found = folded(truth, recording)
-    if "--broadcast" in WHOLE[machine]:
-        # A new thread's first branch is a path of its own, which does not yet show that it is new.
-        found[("__clone",)] += found.pop((UNKNOWN, "__clone"))
+    # An interrupt, or branch broadcast, can cut off a thread's first instructions before they show
+    # that it is new.
+    found[("__clone",)] += found.pop((UNKNOWN, "__clone"), 0)
     assert_same(found, truth.folded())
     assert found.total() == flat_total() == stats(recording, "--symdir=symdir")["instructions"]
 
