@@ -49,10 +49,11 @@ std::deque<Item> ItemsOf(const Journal& journal) {
                                       losses + fragment.losses_before);
       item.follows_loss = item.losses != (last ? last->losses : 0);
       if (last) last->precedes_loss = item.follows_loss;
-      item.is_seamless = last && piece->order.is_continued && last->piece != item.piece &&
-                         !item.follows_loss && last->fragment->ending != kUnknown &&
-                         last->fragment->end == fragment.start &&
-                         last->fragment->thread == fragment.thread;
+      // After an exception, the thread may have run on another CPU and come back to the same place.
+      item.is_seamless =
+          last && last->fragment->ending != kStopped && piece->order.is_continued &&
+          last->piece != item.piece && !item.follows_loss && last->fragment->ending != kUnknown &&
+          last->fragment->end == fragment.start && last->fragment->thread == fragment.thread;
       if (item.is_seamless) Join(*last, item);
       last = &item;
     }
@@ -176,10 +177,12 @@ void JoinByAddress(const Items& earlier, const Items& epoch) {
     const auto& [ends, starts] = meeting;
     if (ends.size() != 1 || starts.size() != 1) continue;
     Item &before = *ends[0], &after = *starts[0];
-    // In one stream, only the first of an epoch can follow the last of the one before.
+    // In one stream, only the first of an epoch can follow the last of the one before. In two, the
+    // later one's buffer must not have been drained before the other's began.
     const bool is_possible =
-        before.stream() != after.stream() ||
-        (before.piece->chunk < after.piece->chunk && before.piece->until <= after.piece->since);
+        before.stream() == after.stream()
+            ? before.piece->chunk < after.piece->chunk && before.piece->until <= after.piece->since
+            : before.piece->chunk == after.piece->chunk || before.piece->since < after.piece->until;
     if (is_possible && !IsLossBetween(before, after)) Join(before, after);
   }
 }
