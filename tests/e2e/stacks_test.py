@@ -119,8 +119,8 @@ def test_gaps_leave_true_suffixes(machine):
     found = folded(truth, recording)
     assert_true_suffixes(found, truth.folded())
     assert found.total() == flat_total()
-    # Giving up on every stack would be true as well.
-    assert_has(found, "(Tree;){4}Work;Leaf$", "Down;Down;Down")
+    # Giving up on every stack would be true as well. Only Tree runs too long to fall into a gap.
+    assert_has(found, "(Tree;){4}Work;Leaf$")
 
 
 def test_an_address_filter_leaves_true_suffixes():
