@@ -15,6 +15,7 @@ TRIPLETS = {"amd64": "x86_64-linux-gnu", "arm64": "aarch64-linux-gnu"}
 SYSTEM_LIBRARY = re.compile(r"ld-linux|lib(c|m|gcc_s|stdc\+\+)\.so")
 # The pages and all that they link to. These keep their places, so that the links hold.
 DOCUMENTATION = [
+    "CHANGELOG.md",
     "LICENSE",
     "README.md",
     "docs/*.md",
@@ -30,6 +31,10 @@ REPEATABLE = {**os.environ, "SOURCE_DATE_EPOCH": "1"}
 
 def output_of(*command: object) -> str:
     return subprocess.check_output([str(word) for word in command], text=True, env=REPEATABLE)
+
+
+def version_of(host_program: Path) -> str:
+    return output_of(host_program, "--version").split()[1]
 
 
 def manual(host_program: Path) -> str:
@@ -61,6 +66,12 @@ def install(program: Path, host_program: Path, prefix: Path) -> None:
         for pattern in DOCUMENTATION
         for path in SOURCE.glob(pattern)
         if path.is_file() and path.suffix != ".lock"
+    }
+    version = version_of(host_program).encode()
+    files |= {
+        f"share/cmake/etmprof/{path.name}": path.read_bytes().replace(b"@VERSION@", version)
+        for path in SOURCE.glob("cmake/*")
+        if path.suffix in (".cmake", ".sh")
     }
     for package in ("libcli11-dev", "libjemalloc-dev", "nlohmann-json3-dev", "node-d3-hierarchy"):
         for licence in Path("/usr/share/doc", package).glob("copyright"):
@@ -124,7 +135,7 @@ def bundle(elf: Path, sysroot: Path, triplet: str, prefix: Path) -> None:
 
 
 def pack(program: Path, host_program: Path, architecture: str, sysroot: Path, out: Path) -> None:
-    version = output_of(host_program, "--version").split()[1]
+    version = version_of(host_program)
     name = f"etmprof-{version}-linux-{architecture}"
     deb, tarball = out / f"etmprof_{version}_{architecture}.deb", out / f"{name}.tar.gz"
     out.mkdir(parents=True, exist_ok=True)

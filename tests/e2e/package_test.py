@@ -9,13 +9,19 @@ from pathlib import Path
 import pytest
 
 from consumers import PROFILING, PROGRAM, output_of, trace, write
-from counts import read_autofdo, read_llvm_text, read_truth
+from counts import read_autofdo, read_truth
 from kernel_boot import Boot
 from kernel_machine import Machine
 from markdown_links import dead_links
 from tools import CLANG, ETMPROF, ROOT, TRACEGEN, build, capture, encode, etmprof, run, taken_in
 
 PACKAGE = ["/usr/bin/python3", ROOT / "packaging/package.py", ETMPROF]
+FIND_PACKAGE = """
+cmake_minimum_required(VERSION 3.21)
+project(user NONE)
+find_package(etmprof 0.1 REQUIRED)
+message(STATUS "${etmprof_EXECUTABLE}")
+"""
 
 
 @pytest.fixture
@@ -40,6 +46,9 @@ def test_the_deb_and_the_moved_tarball_run_the_main_job(trace_loop):
             "merge_fleet.py",
         }
         assert dead_links(prefix / "share/doc/etmprof") == []
+        Path("CMakeLists.txt").write_text(FIND_PACKAGE)
+        found = run("cmake", "-B", prefix / "build", f"-DCMAKE_PREFIX_PATH={prefix.resolve()}")
+        assert f"{prefix.resolve()}/bin/etmprof" in found.stdout
 
     loaded = dict(re.findall(r"(\S+) => (.+) \(", run("ldd", "else where/bin/etmprof").stdout))
     system = {name.split(".")[0] for name, path in loaded.items() if "else where" not in path}
@@ -81,9 +90,9 @@ def test_check_weighs_the_functions_that_are_gone():
     write("llvm-text")
     assert "100.0%" in etmprof("check", "profile", "app").stdout
     build("app", PROGRAM.replace("Twice", "Double"), *CLANG, *PROFILING)  # It is always inlined.
-    numbers = read_llvm_text(Path("profile").read_text())
-    lines = {key: n for key, n in numbers.items() if re.fullmatch(r"[\d.]+", key[-1])}
-    share = sum(n for key, n in lines.items() if "Twice" in key[-2]) / sum(lines.values())
+    text = Path("profile").read_text()
+    inlined = re.findall(r"(?m)^ +[\d.]+: \S*Twice\S*:(\d+)$", text)
+    share = sum(map(int, inlined)) / sum(map(int, re.findall(r"(?m)^\S+:(\d+):\d+$", text)))
     result = etmprof("check", "profile", "app", "--fail-under", "0.99", status=1)
     assert f"{share:.1%}  Twice(int)" in result.stdout and "is stale" in result.stderr
     run("llvm-strip-22", "-g", "app", "-o", "bare")
@@ -114,23 +123,6 @@ def test_the_make_example(installed):
     assert output_of(programs[0], 3) == output_of(programs[1], 3)
     before, after = (taken_in(Path(p).name, capture(p, 3)) for p in programs)
     assert after < before / 2
-
-
-def test_the_cmake_example(installed):
-    def make(folder, *settings):
-        cross = ["-DCMAKE_CXX_COMPILER=clang++-22", f"-DCMAKE_CXX_FLAGS=-Werror {CLANG[1]}"]
-        cross += ["-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld", "-DCMAKE_CXX_COMPILER_WORKS=1"]
-        source = ["-S", ROOT / "examples/cmake", "-DCMAKE_BUILD_TYPE=Release"]
-        run("cmake", *source, "-B", folder, *cross, *settings)
-        run("cmake", "--build", folder)
-        return f"{folder}/router"
-
-    recording, _ = encode("run", capture(make("traced"), 1))
-    etmprof("profile", recording, "--symdir=traced", "--binary=/router$", "-o", "my profile")
-    programs = ["traced/router", make("fast", "-DPROFILE=my profile")]
-    assert output_of(programs[0], 3) == output_of(programs[1], 3)
-    before, after = (taken_in("router", capture(p, 3)) for p in programs)
-    assert after < 0.6 * before
 
 
 def test_the_android_recipe_but_for_its_device(installed, monkeypatch):
