@@ -32,7 +32,7 @@ def _etm_profile_test_impl(ctx):
 
 etm_profile_test = rule(
     _etm_profile_test_impl,
-    doc = "Fails when too little of an LLVM profile's weight is in functions that the binaries have.",
+    doc = "Fails when too little of an LLVM or gcov profile's weight applies to the binaries.",
     attrs = {
         "binaries": attr.label_list(mandatory = True, allow_empty = False, allow_files = True, doc = "As they are built now, with debug info."),
         "min_match": attr.string(default = "0.9", doc = "The least share that passes."),

@@ -33,12 +33,14 @@ _EXTENSIONS = {
     "symbol-order": ".order",
 }
 
+_NOT_BINARIES = ["a", "apk", "dwo", "dwp", "gz", "tar", "tgz", "xz", "zip", "zst"]
+
 _COMMON = {
     "binaries": attr.label_list(allow_files = True, doc = "The very binaries that ran, unstripped, and their .dwp files. Another build is an error."),
     "flags": attr.string_list(doc = "More flags for etmprof, such as --binary=REGEX or --strict."),
 }
 
-def run_etmprof(ctx, mnemonic, words, weighted, binaries, outputs):
+def run_etmprof(ctx, mnemonic, words, weighted, binaries, outputs, targets = []):
     """Runs one command on declared inputs alone, which it names in parameter files.
 
     Args:
@@ -48,16 +50,18 @@ def run_etmprof(ctx, mnemonic, words, weighted, binaries, outputs):
       weighted: A dict from a weight, as text, to the input files that have it.
       binaries: A depset of ELF files.
       outputs: What it writes. The first is for -o.
+      targets: The ELF files for --for.
     """
     arguments = [ctx.actions.args().add_all(words).add("--hermetic").add("-o", outputs[0])]
     named = [("--weighted-input=%s,@%%s" % weight, files) for weight, files in weighted.items()]
-    for flag, files in named + ([("--symdir=@%s", binaries)] if binaries else []):
+    named += [(flag, files) for flag, files in [("--symdir=@%s", binaries), ("--for=@%s", targets)] if files]
+    for flag, files in named:
         listed = ctx.actions.args().use_param_file(flag, use_always = True)
         arguments.append(listed.set_param_file_format("multiline").add_all(files, expand_directories = False))
     ctx.actions.run(
         executable = ctx.toolchains[TOOLCHAIN].etmprof,
         arguments = arguments,
-        inputs = depset([file for files in weighted.values() for file in files], transitive = [binaries]),
+        inputs = depset([file for files in weighted.values() for file in files] + targets, transitive = [binaries]),
         outputs = outputs,
         mnemonic = mnemonic,
         progress_message = "Running etmprof %s for %s" % (words[0], outputs[0].short_path),
@@ -109,6 +113,16 @@ etm_merge = rule(
     toolchains = [TOOLCHAIN],
 )
 
+def _targets(ctx, binaries):
+    # These two show a run, and no build has to fit them.
+    if ctx.attr.for_binaries or ctx.attr.format in ("folded", "pprof"):
+        return ctx.files.for_binaries
+    files = [file for file in binaries.to_list() if file.extension not in _NOT_BINARIES]
+
+    # Among builds of one binary there is no default, and etmprof stops if they disagree.
+    names = {file.basename.partition(".so.")[0] + (".so" if ".so." in file.basename else ""): None for file in files}
+    return files if len(names) == len(files) else []
+
 def _etm_profile_impl(ctx):
     format = ctx.attr.format
     profile = ctx.actions.declare_file(ctx.label.name + _EXTENSIONS[format])
@@ -117,7 +131,8 @@ def _etm_profile_impl(ctx):
     words = ["profile", "--format=" + format] + ctx.attr.flags
     if format == "bolt" and not [flag for flag in words if flag.startswith("--bolt-version")]:
         words.append("--bolt-version=%d" % ctx.toolchains[TOOLCHAIN].bolt_version)
-    run_etmprof(ctx, "EtmProfile", words, {"1": ctx.files.lists}, _binaries(ctx, ctx.attr.lists), outputs)
+    binaries = _binaries(ctx, ctx.attr.lists)
+    run_etmprof(ctx, "EtmProfile", words, {"1": ctx.files.lists}, binaries, outputs, _targets(ctx, binaries))
     return [DefaultInfo(files = depset(outputs)), EtmProfileInfo(profile = profile, format = format, symbol_order = order)]
 
 etm_profile = rule(
@@ -125,6 +140,7 @@ etm_profile = rule(
     doc = "Writes a profile, named NAME plus its format's extension.",
     attrs = dict(
         _COMMON,
+        for_binaries = attr.label_list(allow_files = True, doc = "As for --for: the build that the profile must fit. By default, the binaries."),
         format = attr.string(default = "llvm", values = sorted(_EXTENSIONS), doc = "As for --format."),
         lists = attr.label_list(mandatory = True, allow_empty = False, allow_files = True, doc = "Branch lists or recordings."),
     ),

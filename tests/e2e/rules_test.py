@@ -44,7 +44,8 @@ build -c opt --copt=-g --copt=-fdebug-info-for-profiling --linkopt=-Wl,--emit-re
 """
 BUILD = """
 load("@etmprof//bazel:defs.bzl", "etm_branch_list", "etm_merge", "etm_optimized_binary",
-     "etm_bolt_binary", "etm_profile", "etm_profile_test", "etm_update_profile")
+     "etm_bolt_binary", "etm_profile", "etm_profile_test", "etm_tracing_flags",
+     "etm_update_profile")
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 cc_library(name = "code", srcs = ["app.cc"])
 cc_binary(name = "app", deps = [":code"])
@@ -58,6 +59,19 @@ etm_optimized_binary(name = "tuned", binary = ":app", profile = ":profile", comp
 etm_bolt_binary(name = "bolted", binary = ":app", lists = [":list"])
 etm_update_profile(name = "update", profile = ":profile", destination = "pgo/app.afdo")
 etm_profile_test(name = "fresh", profile = "pgo/app.afdo", binaries = [":app"])
+etm_profile(name = "gcov", lists = [":list"], format = "gcov")
+etm_profile_test(name = "fresh_gcov", profile = ":gcov", binaries = [":app"])
+
+genrule(name = "generate", srcs = ["app.cc"], outs = ["generated.cc"],
+        cmd = "sed 's/^[^ ]*noinline[^ ]*/& static/' $< >$@")
+cc_binary(name = "generated", srcs = ["generated.cc"], copts = etm_tracing_flags("clang-22"))
+cc_binary(name = "unmapped", srcs = ["generated.cc"], copts = ["-fpseudo-probe-for-profiling"])
+cc_binary(name = "own_lto", srcs = ["app.cc"], copts = ["-flto=thin"], linkopts = ["-flto=thin"])
+[etm_optimized_binary(name = name + "_fast", binary = name, profile = ":profile",
+                      compiler = "clang-22") for name in ["generated", "unmapped", "own_lto"]]
+etm_optimized_binary(name = "told", binary = ":own_lto", profile = ":profile",
+                     compiler = "clang-22", lto = True)
+etm_profile(name = "for_other", lists = [":list"], for_binaries = [":own_lto"])
 """
 BAZEL = shlex.split(os.environ.get("ETMPROF_BAZEL", ""))
 BZLMOD_BAZELS = [Path(p) for p in os.environ.get("ETMPROF_BZLMOD_BAZELS", "").split(":") if p]
@@ -112,6 +126,9 @@ def publish_rules(source, bzlmod):
     """Makes a git repository of the rules, and gives its commit."""
     for part in ("bazel", "toolchain"):
         shutil.copytree(ROOT / part, source / part)
+    (source / "profile").mkdir()
+    for name in ("BUILD.bazel", "compiler_flags.bzl"):
+        shutil.copy(ROOT / "profile" / name, source / "profile")
     (source / "WORKSPACE").touch()
     if bzlmod:
         shutil.copy(ROOT / "MODULE.bazel", source)
@@ -182,6 +199,47 @@ def test_llvm_options_are_added_only_when_asked_for_and_not_given(workspace):
     assert "-sample-profile-use-profi" in own and "-sample-profile-inline-size=0" not in own
 
 
+def test_llvm_options_reach_a_link_with_lto_or_it_fails(workspace):
+    if not re.match(r"release ([7-9]|\d\d)", workspace.bazel("info", "release").stdout):
+        pytest.skip("etm_optimized_binary with -flto needs Bazel 7.1 or later")
+    workspace.record()
+
+    def links(target, *options):
+        return workspace.bazel("aquery", f"mnemonic(CppLink, deps({target}))", *options).stdout
+
+    option = "-plugin-opt=-enable-ext-tsp-block-placement"
+    assert option not in links(":tuned")
+    assert option in links(":tuned", "--features=thin_lto")
+    own = ["--copt=-flto=thin", "--copt=-mllvm", "--copt=-sample-profile-inline-size=1"]
+    assert "-plugin-opt=-sample-profile-inline-size=1" in links(":tuned", *own)
+    assert "-fprofile-sample-use=" in links(":tuned", *own)
+    assert "this-link-uses-LTO" in workspace.bazel("build", ":own_lto_fast", status=1).stderr
+    workspace.build(":tuned", ":told")
+    assert taken_branches(workspace.take("told")) < taken_branches("app")
+
+
+def test_static_functions_of_generated_sources_keep_their_names(workspace):
+    if "release" not in workspace.bazel("info", "release").stdout:
+        pytest.skip("etm_optimized_binary needs Bazel 6 or later")
+    workspace.record()
+
+    def names(program, *options):
+        workspace.build(*options, f":{program}")
+        return re.findall(r"_ZL5Checki\S*", run("llvm-nm-22", workspace.take(program)).stdout)
+
+    assert names("generated") == names("generated_fast") != ["_ZL5Checki"]
+    in_bazelrc = "--per_file_copt=^bazel-out/@-fno-unique-internal-linkage-names"
+    assert names("unmapped", in_bazelrc) == names("unmapped_fast", in_bazelrc) == ["_ZL5Checki"]
+
+
+def test_a_profile_is_for_the_binaries_unless_others_are_named(workspace):
+    workspace.record()
+    for target, binary in [(":profile", "app"), (":for_other", "own_lto")]:
+        workspace.build("--materialize_param_files", target)
+        listed = workspace.folder / f"bazel-bin/{target[1:]}.afdo-2.params"  # That of --for.
+        assert listed.read_text().endswith(f"/bin/{binary}\n")
+
+
 def test_weights_other_formats_and_damage(workspace):
     truth = workspace.record()
     workspace.build(":thrice", ":order")
@@ -221,7 +279,7 @@ def test_a_program_that_is_installed_or_upgraded_later_is_noticed(workspace):
 def test_a_checked_in_profile_is_refreshed_and_goes_stale(workspace):
     workspace.record()
     workspace.bazel("run", ":update")
-    workspace.bazel("test", ":fresh")
+    workspace.bazel("test", ":fresh", ":fresh_gcov")
     (workspace.folder / "app.cc").write_text(PROGRAM.replace("Check(", "Verify("))
     assert "is stale" in workspace.bazel("test", "--test_output=all", ":fresh", status=3).stdout
     assert "is another build" in workspace.bazel("build", ":list", status=1).stderr
