@@ -6,9 +6,9 @@ here=$(dirname "$0") tracegen=$1/tests/tracegen/tracegen etmprof=$1/cli/etmprof 
 
 # compile NAME [PROFILE]
 compile() {
-  etmprof_flags=$("$etmprof" flags "${@:2}" --compiler clang++-22)
-  xargs clang++-22 --target=aarch64-linux-gnu -O2 -fuse-ld=lld -nostdlib++ "$here/router.cc" \
-    -o "$out/$1" <<<"$etmprof_flags"
+  local command=(clang++-22 --target=aarch64-linux-gnu -O2 -fuse-ld=lld -nostdlib++)
+  etmprof_flags=$("$etmprof" flags "${@:2}" --compiler "${command[*]}")
+  xargs "${command[@]}" "$here/router.cc" -o "$out/$1" <<<"$etmprof_flags"
 }
 
 # trace PROGRAM SEED: leaves PROGRAM-SEED.data, its .truth, and what the program printed.
@@ -31,7 +31,7 @@ compile router
 trace router 1
 trace router 2
 
-BINARY=router "$here/pipeline.sh" "$etmprof" "$out" "$out/symdir" "$out"/router-{1,2}.data
+FOR=$out/router "$here/pipeline.sh" "$etmprof" "$out" "$out/symdir" "$out"/router-{1,2}.data
 
 printf '\nRebuilding with the profile, and running both builds on a third input.\n'
 compile router-optimised "$out/profiles/router.afdo"

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Decodes each recording, merges the branch lists, and writes an LLVM profile for each binary.
-# usage: [BINARY=REGEX] pipeline.sh ETMPROF OUT_DIR SYMDIR RECORDING...
+# With FOR, it writes only those for that build, which is a file or a folder.
+# usage: [FOR=BINARY] pipeline.sh ETMPROF OUT_DIR SYMDIR RECORDING...
 set -euo pipefail
 etmprof=$1 out=$2 symdir=$3
 
@@ -17,4 +18,4 @@ for recording in "${@:4}"; do
   step decode "$recording" --symdir "$symdir" -o "${lists[-1]}"
 done
 step merge "${lists[@]}" -o "$out/all.blist"
-step profile "$out/all.blist" --symdir "$symdir" ${BINARY:+--binary "$BINARY"} -o "$out/profiles/"
+step profile "$out/all.blist" --symdir "$symdir" ${FOR:+--for "$FOR"} -o "$out/profiles/"

@@ -7,9 +7,10 @@ source=$(dirname "$0")/../router.cc device=/data/local/tmp
 # compile OUTPUT [PROFILE]
 compile() {
   read -ra compiler <<<"${CXX:?set it to the aarch64-linux-android clang++ of the NDK}"
+  compiler+=(-O2 -fPIC -shared -nostdlib++ "-Wl,-soname,librouter.so")
   mkdir -p "$(dirname "$1")"
-  etmprof flags "${@:2}" --compiler "$CXX" |
-    xargs -r "${compiler[@]}" -O2 -fPIC -shared -nostdlib++ -Wl,-soname,librouter.so "$source" -o "$1"
+  flags=$(etmprof flags "${@:2}" --compiler "${compiler[*]}")
+  xargs "${compiler[@]}" "$source" -o "$1" <<<"$flags"
 }
 
 case ${1:-} in
@@ -21,7 +22,7 @@ case ${1:-} in
     adb pull "$device/perf.data"
     ;;
   profile)
-    etmprof profile perf.data --symdir symbols --binary 'librouter\.so' -o librouter.afdo
+    etmprof profile perf.data --for symbols -o librouter.afdo
     ;;
   rebuild)
     compile optimized/librouter.so librouter.afdo

@@ -15,11 +15,14 @@ rm -rf builds devices uploads by-build
 mkdir -p builds/{old,new} devices uploads
 
 echo "Two builds of one program, and six devices that run them under QEMU (the trace is simulated)."
-read -ra flags < <("$bin/cli/etmprof" flags --compiler clang++-22)
-compile=(clang++-22 --target=aarch64-linux-gnu "${flags[@]}" -fuse-ld=lld -nostdlib++
-  "$here/../router.cc")
-"${compile[@]}" -O1 -o builds/old/router
-"${compile[@]}" -O2 -o builds/new/router
+# compile BUILD LEVEL
+compile() {
+  local command=(clang++-22 --target=aarch64-linux-gnu "$2" -fuse-ld=lld -nostdlib++)
+  flags=$("$bin/cli/etmprof" flags --compiler "${command[*]}")
+  xargs "${command[@]}" "$here/../router.cc" -o "builds/$1/router" <<<"$flags"
+}
+compile old -O1
+compile new -O2
 for device in 1 2 3 4 5 6; do
   build=$( ((device <= 2)) && echo old || echo new)
   "$tracegen" capture -o "devices/$device.flow" -- "builds/$build/router" "$device" >/dev/null
@@ -34,4 +37,4 @@ truncate -s 200 uploads/device6
 
 etmprof merge uploads --symdir builds --stats today.json -o today.blist
 etmprof merge today.blist -o by-build/
-etmprof profile today.blist --symdir builds -o router.afdo
+etmprof profile today.blist --symdir builds --for builds/new -o router.afdo

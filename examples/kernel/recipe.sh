@@ -15,7 +15,9 @@ case ${1:-} in
     perf record -e cs_etm//k -a --kcore -o recording -- sleep 1
     ;;
   profile)
-    etmprof profile recording --symdir . --binary 'vmlinux|\.ko' -o kernel.afdo
+    # The tree also holds programs for the build machine.
+    find . -name vmlinux -o -name '*.ko' >kernel.binaries
+    etmprof profile recording --for @kernel.binaries -o kernel.afdo
     ;;
   rebuild)
     "${make[@]}" "CLANG_AUTOFDO_PROFILE=$PWD/kernel.afdo"

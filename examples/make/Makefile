@@ -4,6 +4,8 @@ TRACEGEN ?= ../../bazel-bin/tests/tracegen/tracegen
 CXX = clang++-22 --target=aarch64-linux-gnu
 CXXFLAGS = -O2
 LDFLAGS = -fuse-ld=lld -nostdlib++ -Wl,--emit-relocs
+# etmprof needs all of it, since the flags depend on the target, on LTO and on the linker.
+COMMAND = $(CXX) $(CXXFLAGS) $(LDFLAGS)
 
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -15,19 +17,19 @@ build/router-bolted: build/router-optimized build/router-optimized.preagg
 
 # Through a file, since $(shell) would hide a failure.
 build/router-optimized: $(SOURCE) build/router.afdo
-	etmprof flags build/router.afdo --compiler '$(CXX)' > $@.flags
-	$(CXX) $(CXXFLAGS) $(LDFLAGS) @$@.flags $< -o $@
+	etmprof flags build/router.afdo --compiler '$(COMMAND)' > $@.flags
+	$(COMMAND) @$@.flags $< -o $@
 
 build/router: $(SOURCE)
 	mkdir -p build
-	etmprof flags --compiler '$(CXX)' > $@.flags
-	$(CXX) $(CXXFLAGS) $(LDFLAGS) @$@.flags $< -o $@
+	etmprof flags --compiler '$(COMMAND)' > $@.flags
+	$(COMMAND) @$@.flags $< -o $@
 
 build/%.afdo: build/%.data
-	etmprof profile $< --symdir build/$* --binary '/$*$$' --symbol-list -o $@
+	etmprof profile $< --for build/$* -o $@
 
 build/%.preagg: build/%.data
-	etmprof profile $< --symdir build/$* --binary '/$*$$' --format bolt -o $@
+	etmprof profile $< --for build/$* --format bolt -o $@
 
 # Simulated. On an Arm machine with trace: perf record -e cs_etm//u -o $@ -- $< 1
 build/%.data: build/%
