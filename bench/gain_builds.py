@@ -110,7 +110,8 @@ class Builds:
         return self.step("build", inputs, make) / "app"
 
     def flags(self, compiler: Compiler, *arguments: object) -> list[str]:
-        command = [self.tools.etmprof, "flags", *arguments, "--compiler", compiler.c]
+        whole = shlex.join([compiler.c, *compiler.flags])
+        command = [self.tools.etmprof, "flags", *arguments, "--compiler", whole]
         return shlex.split(run(self.work, *command))
 
     def capture(self, folder: Path, binary: Path, text: str) -> str:
@@ -130,7 +131,7 @@ class Builds:
     def profile(self, binary: Path, *arguments: str) -> Path:
         """It is kept under its content, so a new etmprof that writes the same costs no build."""
         recording = self.record(binary)
-        chosen = ["run.data", "--symdir", "symdir", "--binary", "/app$", *arguments]
+        chosen = ["run.data", "--for", "symdir/target/app", *arguments]
         for stale in recording.glob("profile*"):
             stale.unlink()
         run(recording, self.tools.etmprof, "profile", *chosen, "-o", "profile")

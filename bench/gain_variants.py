@@ -29,7 +29,7 @@ def instrumented(builds: Builds, compiler: Compiler = CLANG, flags: Sequence[str
 def our_flags(builds: Builds, traced: Sequence[str] = (), profile: Sequence[str] = ()) -> list[str]:
     """For the optimised build. `traced` replaces etmprof's flags for the build to be traced."""
     binary = builds.compile(CLANG, *(traced or builds.flags(CLANG)))
-    return builds.flags(CLANG, builds.profile(binary, "--symbol-list", *profile))
+    return builds.flags(CLANG, builds.profile(binary, *profile))
 
 
 def ours(builds: Builds, traced: Sequence[str] = (), profile: Sequence[str] = ()) -> Path:
@@ -48,7 +48,7 @@ def instrumented_with_our_flags(builds: Builds) -> Path:
 
 def second_flow_sensitive_round(builds: Builds) -> Path:
     first = builds.compile(CLANG, *our_flags(builds, FLOW_SENSITIVE), *FLOW_SENSITIVE)
-    profile = builds.profile(first, "--symbol-list", "--flow-sensitive")
+    profile = builds.profile(first, "--flow-sensitive")
     return builds.compile(CLANG, *builds.flags(CLANG, profile))
 
 
@@ -73,6 +73,16 @@ def gcc_ours(builds: Builds, traced: Sequence[str] = (), optimised: Sequence[str
     return builds.compile(builds.tools.gcc, *builds.flags(builds.tools.gcc, profile), *optimised)
 
 
+def in_round(number: int, builds: Builds, is_gcc: bool = False) -> Path:
+    """Each round after the first traces the optimised build of the one before."""
+    if number == 1:
+        return gcc_ours(builds) if is_gcc else ours(builds)
+    compiler = builds.tools.gcc if is_gcc else CLANG
+    traced = in_round(number - 1, builds, is_gcc)
+    profile = builds.profile(traced, "--format", "gcov" if is_gcc else "llvm")
+    return builds.compile(compiler, *builds.flags(compiler, profile))
+
+
 class Variant(NamedTuple):
     label: str
     build: Callable[[Builds], Path]
@@ -91,6 +101,8 @@ VARIANTS = {
     "pgo": Variant("clang, instrumented PGO", instrumented),
     "pgo-flags": Variant("clang, instrumented PGO with our flags", instrumented_with_our_flags),
     "clang": Variant("clang, our profile", ours, aims=(0.95, 1)),
+    "clang-2": Variant("clang, our profile, second round", partial(in_round, 2)),
+    "clang-3": Variant("clang, our profile, third round", partial(in_round, 3)),
     "stacks": Variant("clang, our profile with --stacks", partial(ours, profile=["--stacks"])),
     "bolt": Variant("clang, our profile, then BOLT", lambda builds: builds.bolt(ours(builds))),
     "propeller": Variant("clang, our profile of lines, then Propeller", propeller),
@@ -102,6 +114,8 @@ VARIANTS = {
     "gcc-plain": of_gcc("GCC", gcc_plain),
     "gcc-pgo": of_gcc("GCC, instrumented PGO", gcc_instrumented),
     "gcc": of_gcc("GCC, our profile", gcc_ours)._replace(aims=(0.7, 0.7)),
+    "gcc-2": of_gcc("GCC, our profile, second round", partial(in_round, 2, is_gcc=True)),
+    "gcc-3": of_gcc("GCC, our profile, third round", partial(in_round, 3, is_gcc=True)),
     # Every statement has its true count, and nothing is inlined before GCC looks that up.
     "gcc-exact": of_gcc(
         "GCC, our profile of -O0",

@@ -45,6 +45,15 @@ Instruction DecodeA64(uint32_t op, uint64_t address) {
   return {};
 }
 
+// Arm ARM C4.1, "Loads and Stores": the forms for a pair, and for one register.
+bool IsA64StoreOffStack(uint32_t op) {
+  constexpr uint32_t kStackPointer = 31;
+  const bool is_vector = op >> 26 & 1;
+  const bool stores =
+      (op & 0x3a400000) == 0x28000000 || (op & (is_vector ? 0x3a400000 : 0x3ac00000)) == 0x38000000;
+  return stores && (op >> 5 & 31) != kStackPointer;
+}
+
 bool IsA64Return(uint32_t op) {
   return (op & 0xfffff000) == 0xd65f0000 || IsReturnWithPcModifier(op);
 }

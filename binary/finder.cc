@@ -174,9 +174,18 @@ std::shared_ptr<const ElfFile> BinaryFinder::FollowSupplementLink(const ElfFile&
   return fetched ? open({*fetched}) : nullptr;
 }
 
-std::shared_ptr<const ElfFile> BinaryFinder::FindSupplement(const ElfFile& debug) {
+void BinaryFinder::FollowLinks(Binary& binary) {
+  if (binary.code && !binary.debug) binary.debug = FollowDebugLink(*binary.code);
+  if (binary.debug) binary.supplement = FollowSupplementLink(*binary.debug);
+}
+
+Binary BinaryFinder::WithDebugInfo(const std::shared_ptr<const ElfFile>& code) {
   const std::scoped_lock lock(mutex_);
-  return FollowSupplementLink(debug);
+  Binary binary{code, code->has_debug_info() ? code : nullptr};
+  for (const File* file : index_.WithBuildId(code->build_id()))
+    Consider(*file, code->build_id(), binary);
+  FollowLinks(binary);
+  return binary;
 }
 
 Binary BinaryFinder::Search(const BinaryName& name, Need need) {
@@ -192,10 +201,7 @@ Binary BinaryFinder::Search(const BinaryName& name, Need need) {
       binary = {.code = named.code, .debug = named.debug, .rivals = named.rivals};
     }
   }
-  if (binary.code && !binary.debug && need == Need::kDebugInfo)
-    binary.debug = FollowDebugLink(*binary.code);
-  if (binary.debug && need == Need::kDebugInfo)
-    binary.supplement = FollowSupplementLink(*binary.debug);
+  if (need == Need::kDebugInfo) FollowLinks(binary);
   return binary;
 }
 

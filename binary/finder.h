@@ -38,7 +38,8 @@ class BinaryFinder {
 
   // The answers live as long as the finder.
   const Binary& Find(const BinaryName& name, Need need = Need::kCode);
-  std::shared_ptr<const ElfFile> FindSupplement(const ElfFile& debug);
+  // For a file that is at hand.
+  Binary WithDebugInfo(const std::shared_ptr<const ElfFile>& code);
   const ApkMatch& FindApk(const std::string& recorded_path);
 
   // Whether the file is among those that it searches, or has opened.
@@ -57,6 +58,7 @@ class BinaryFinder {
   Binary SearchByName(const BinaryName& name);
   Binary ChooseAmong(SymdirIndex::Files files, const std::string& recorded_apk);
   SymdirIndex::Files NamesakesOf(const BinaryName& name) const;
+  void FollowLinks(Binary& binary);
   std::shared_ptr<const ElfFile> FollowDebugLink(const ElfFile& code);
   std::shared_ptr<const ElfFile> FollowSupplementLink(const ElfFile& debug);
 

@@ -31,6 +31,8 @@ inline uint64_t Signed(uint64_t value, int bits) {
 inline bool MayMakeAtom(uint32_t a64_opcode) { return (a64_opcode & 0x1c000000) == 0x14000000; }
 Instruction DecodeA64(uint32_t op, uint64_t address);
 bool IsA64Return(uint32_t op);
+// Whether it stores registers to memory that is not addressed from the stack pointer.
+bool IsA64StoreOffStack(uint32_t op);
 // For the A64 branches that OpenCSD learnt after 1.3.3, the version that did, as 0x010800. Else 0.
 uint32_t OpenCsdVersionFor(uint32_t op);
 

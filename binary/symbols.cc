@@ -55,9 +55,9 @@ size_t EndOfRustName(std::string_view symbol) {
 }  // namespace
 
 std::string_view SourceNameOf(std::string_view symbol) {
-  constexpr std::string_view kUnique = ".__uniq.";
-  const size_t unique = symbol.find(kUnique);
-  const size_t kept = unique == symbol.npos ? EndOfRustName(symbol) + 1 : unique + kUnique.size();
+  const size_t unique = symbol.find(kUniqueSuffix);
+  const size_t kept =
+      unique == symbol.npos ? EndOfRustName(symbol) + 1 : unique + kUniqueSuffix.size();
   return symbol.substr(0, symbol.find_first_of(".@", kept));
 }
 

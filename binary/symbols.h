@@ -7,6 +7,9 @@
 
 namespace etmprof {
 
+// With -funique-internal-linkage-names, a hash of the source file's path follows this.
+inline constexpr std::string_view kUniqueSuffix = ".__uniq.";
+
 // A symbol without what link-time optimisation, splitting and cloning add after a dot, and
 // without its version.
 std::string_view SourceNameOf(std::string_view symbol);

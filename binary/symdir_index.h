@@ -36,6 +36,7 @@ class SymdirIndex {
   // Each root is a folder, an ELF file, or a zip or tar archive.
   explicit SymdirIndex(const std::vector<std::filesystem::path>& roots);
 
+  const std::deque<File>& files() const { return files_; }
   Files WithBuildId(const std::string& build_id) const { return Lookup(by_build_id_, build_id); }
   Files Named(const std::string& file_name) const { return Lookup(by_name_, file_name); }
   // Compressed ones are known only so: it would take long to unpack them all for their build ids.

@@ -1,61 +1,91 @@
+#include <fmt/format.h>
+
+#include "binary/named_binaries.h"
 #include "cli/commands.h"
 #include "io/error.h"
 #include "io/input_file.h"
 #include "io/output_file.h"
+#include "profile/gcov_file.h"
+#include "profile/llvm_file.h"
 #include "report/wording.h"
 #include "symbolize/staleness.h"
 
 namespace etmprof {
-
 namespace {
 
-// A supplement of dwz may be among the binaries.
-std::vector<Build> OpenBuilds(const std::vector<std::string>& paths) {
-  std::vector<std::shared_ptr<const ElfFile>> files;
-  for (const std::string& path : paths) {
-    files.push_back(
-        ElfFile::Linked(ElfFile::Open(path, Naming(path, [&] { return MapFile(path); }))));
-    if (!files.back()) throw Error("{}: not an ELF file. Give the unstripped binary", path);
-  }
-  BinaryFinder finder({.symdirs = {paths.begin(), paths.end()}});
-  std::vector<Binary> binaries;
-  std::set<std::string> supplements;
-  for (const auto& file : files) {
-    binaries.push_back({file, file, finder.FindSupplement(*file)});
-    if (binaries.back().supplement) supplements.insert(binaries.back().supplement->build_id());
-  }
-  std::vector<Build> builds;
-  for (const Binary& binary : binaries) {
+struct Cause {
+  Verdict verdict;
+  std::string_view label, what, next_step;
+};
+
+constexpr auto kCauses = std::to_array<Cause>({
+    {Verdict::kEdited, "changed", "in functions that were edited",
+     "Record this build, and write the profile again"},
+    {Verdict::kOtherPath, "changed", "in static functions whose source file has another path now",
+     "Run `etmprof flags` in the same place of each checkout, or write the profile with --for this "
+     "build"},
+    {Verdict::kNoProbes, "changed", "in functions that are built without pseudo-probes",
+     "Build them with `etmprof flags PROFILE`"},
+    {Verdict::kGone, "gone", "in functions that no binary has",
+     "Name every library too. If they were removed or renamed, record this build"},
+});
+
+SourceProfile ReadProfile(const std::string& path) {
+  const SharedBytes file = InputFile::Open(path).ReadToEnd();
+  return GcovVersionOf(file.view) ? ReadGcovProfile(file.view) : ReadLlvmProfile(file.view);
+}
+
+std::vector<FunctionShapes> ShapesOfBinaries(const std::vector<std::string>& paths,
+                                             bool by_probes) {
+  BinaryFinder finder({.symdirs = RequireBinaryPaths(paths)});
+  std::vector<FunctionShapes> builds;
+  for (const Binary& binary : NamedBinaries(paths, finder)) {
     const std::string& path = binary.code->path();
-    if (supplements.contains(binary.code->build_id())) continue;
-    if (!binary.code->has_debug_info())
+    if (by_probes && binary.fullest().has_symbols()) {
+      builds.push_back(ShapesOfProbes(binary));
+    } else if (binary.debug) {
+      builds.push_back(ShapesOfLines(
+          binary, Naming(path, [&] { return DebugFiles::Of(binary, "Give that file too"); })));
+    } else if (std::ranges::find(paths, path) != paths.end()) {  // A folder holds all sorts.
       throw Error(
           "{} has no debug info, so its inlined functions would look gone. Build it with -g", path);
-    builds.push_back(
-        {binary.code, Naming(path, [&] { return DebugFiles::Of(binary, "Give that file too"); })});
+    }
   }
+  if (builds.empty())
+    throw Error("{}: no binary there has debug info. Build them with -g", fmt::join(paths, ", "));
   return builds;
+}
+
+std::string StalenessText(const Staleness& staleness) {
+  constexpr size_t kMostListed = 10;
+  std::string text = fmt::format("{:.1f}% of the profile's weight applies.\n",
+                                 100 * staleness.ShareOf(Verdict::kApplies));
+  for (const Cause& cause : kCauses) {
+    const double share = staleness.ShareOf(cause.verdict);
+    if (share == 0) continue;
+    text += fmt::format("{:.1f}% is {}: {}. {}.\n", 100 * share, cause.label, cause.what,
+                        cause.next_step);
+    size_t listed = 0;
+    for (const Staleness::Function& function : staleness.functions) {
+      if (function.verdict != cause.verdict || listed++ >= kMostListed) continue;
+      text += fmt::format("  {}: {:5.1f}%  {}\n", cause.label, 100 * function.share,
+                          ShortName(Demangled(function.name)));
+    }
+  }
+  return text;
 }
 
 }  // namespace
 
 void RunCheck(const CheckFlags& flags) {
-  const std::vector<Build> builds = OpenBuilds(flags.binaries);
-  const Staleness staleness = Naming(flags.profile, [&] {
-    return MeasureStaleness(InputFile::Open(flags.profile).ReadToEnd().view, builds);
-  });
-
-  constexpr size_t kMostListed = 10;
-  std::string text =
-      fmt::format("{:.1f}% of the profile's weight is in functions that still exist.\n",
-                  100 * staleness.matching_share);
-  for (const auto& [name, share] : FirstOf(staleness.gone, kMostListed))
-    text += fmt::format("  gone: {:5.1f}%  {}\n", 100 * share, ShortName(Demangled(name)));
-  WriteOutput("-", text);
-  if (staleness.matching_share < flags.least_share) {
-    throw Error(
-        "{} is stale: under {:g}% of it matches. Record the current build, and write it again",
-        flags.profile, 100 * flags.least_share);
+  SourceProfile profile = Naming(flags.profile, [&] { return ReadProfile(flags.profile); });
+  const auto builds = ShapesOfBinaries(flags.binaries, profile.is_probe_based);
+  const Staleness staleness =
+      Naming(flags.profile, [&] { return MeasureStaleness(std::move(profile), builds); });
+  WriteOutput("-", StalenessText(staleness));
+  if (staleness.ShareOf(Verdict::kApplies) < flags.least_share) {
+    throw Error("{} is stale: under {:g}% of it applies. Take the next step that is given above",
+                flags.profile, 100 * flags.least_share);
   }
 }
 

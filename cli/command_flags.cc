@@ -59,7 +59,7 @@ void AddStore(CLI::App& app, const char* name, const char* about, Flags& flags) 
 void AddProfile(CLI::App& app, Flags& flags) {
   CLI::App& command =
       AddReadingCommand(app, "profile",
-                        "etmprof profile all.blist --symdir build/ --binary app -o app.afdo\n"
+                        "etmprof profile all.blist --symdir builds/ --for build/app -o app.afdo\n"
                         "Write a profile for a compiler or linker",
                         flags.read);
   std::map<std::string, const Format*> formats;
@@ -74,10 +74,12 @@ void AddProfile(CLI::App& app, Flags& flags) {
       ->required()
       ->type_name("FILE|DIR/");
 
+  AddRepeatable(command, "--for", "BINARY", flags.profile.targets,
+                "The build that it must fit, or its folder; repeatable");
   ProfileOptions& options = flags.profile.options;
   const std::vector<std::pair<std::string_view, CLI::Option*>> own_flags = {
       {"llvm", command.add_flag("--symbol-list", options.symbol_list,
-                                "llvm: functions that never ran are cold")},
+                                "llvm: what whole trace never ran is cold")},
       {"llvm", command.add_flag("--compress", options.compress, "llvm: compress the file")},
       {"llvm", command.add_flag("--md5", options.md5, "llvm: store names as MD5 hashes")},
       {"bolt",
@@ -238,30 +240,30 @@ void AddDump(CLI::App& app, Flags& flags) {
 void AddCheck(CLI::App& app, Flags& flags) {
   CLI::App& command = *app.add_subcommand("check",
                                           "etmprof check app.afdo build/app --fail-under 0.95\nSay "
-                                          "whether an LLVM profile has gone stale");
-  command.add_option("PROFILE", flags.check.profile, "In the llvm or llvm-text format")->required();
-  command.add_option("BINARY", flags.check.binaries, "As it is built now, with debug info")
+                                          "how much of a profile applies to a build");
+  command.add_option("PROFILE", flags.check.profile, "In the llvm, llvm-text or gcov format")
+      ->required();
+  command.add_option("BINARY", flags.check.binaries, "As it is built now, or a folder of them")
       ->required();
   AddShare(command, "--fail-under", flags.check.least_share,
-           "The least share of its weight that must match (default: 0.9)");
+           "The least share of its weight that must apply (default: 0.9)");
   command.callback([&] { RunCheck(flags.check); });
 }
 
-void AddFlags(CLI::App& app) {
+void AddFlags(CLI::App& app, Flags& flags) {
   CLI::App& command =
       *app.add_subcommand("flags",
-                          "etmprof flags app.afdo --compiler clang\n"
+                          "etmprof flags app.afdo --compiler \"$CC $CFLAGS\"\n"
                           "Print a compiler's flags, to trace a build or to use a profile");
-  const CLI::Option* profile = command.add_option("PROFILE")->description(
-      "To use. Without it, the flags for the build to be traced");
-  const CLI::Option* compiler = command.add_option("--compiler")
-                                    ->description("clang, GCC or rustc, as in $CC")
-                                    ->type_name("CC")
-                                    ->required();
-  command.callback([=] {
-    RunFlags(compiler->as<std::string>(),
-             *profile ? std::optional(profile->as<std::string>()) : std::nullopt);
-  });
+  command.add_option("PROFILE", flags.profiles_to_use,
+                     "A profile, a symbol order or both. With none, flags to trace a build");
+  const CLI::Option* compiler =
+      command.add_option("--compiler")
+          ->description("clang, GCC or rustc, with the flags that you give it")
+          ->type_name("CC")
+          ->required();
+  command.callback(
+      [&flags, compiler] { RunFlags(compiler->as<std::string>(), flags.profiles_to_use); });
 }
 
 void AddDeviceFlags(CLI::App& command, DeviceFlags& flags) {
@@ -379,7 +381,7 @@ void AddCommands(CLI::App& app, Flags& flags) {
            "Sum branch lists into one",
            flags);
   AddProfile(app, flags);
-  AddFlags(app);
+  AddFlags(app, flags);
   AddReport(app, flags);
   AddDiff(app, flags);
   AddCheck(app, flags);

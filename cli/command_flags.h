@@ -15,6 +15,7 @@ struct Flags {
   CheckFlags check;
   DeviceFlags device;
   InjectFlags inject;
+  std::vector<std::string> profiles_to_use;
   int status = 0;
 };
 

@@ -5,6 +5,7 @@
 #include <sched.h>
 
 #include "cli/command_flags.h"
+#include "cli/flags_command.h"
 #include "cli/messages.h"
 #include "cli/signals.h"
 #include "io/error.h"
@@ -58,12 +59,15 @@ int Run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   etmprof::HandleSignals();
+  int status = etmprof::kFailed;
   try {
-    return etmprof::Run(argc, argv);
+    status = etmprof::Run(argc, argv);
   } catch (const std::bad_alloc&) {
     etmprof::FailForMemory();
   } catch (const std::exception& error) {
     etmprof::PrintError(error.what());
-    return etmprof::kFailed;
   }
+  if (status != 0 && argc > 1 && std::string_view(argv[1]) == "flags")
+    std::puts(etmprof::kFlagOfFailure);
+  return status;
 }

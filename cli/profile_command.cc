@@ -23,7 +23,7 @@ void Announce(const WrittenProfile& profile) {
 }  // namespace
 
 void RunProfile(const Request& read, const ProfileRequest& flags) {
-  const Request request = WithNeedsOf(*flags.format, read);
+  const Request request = WithNeedsOf(flags, read);
   Session session(request, Output::kOther);
   const BranchList sum = session.pipeline().Sum();
   session.AddStats(sum);

@@ -47,6 +47,7 @@ Process::Process(const Words& command, Streams streams) {
   int their_input = -1, their_output = -1;
   if (streams.pipes_input) std::tie(input_, their_input) = Connect(STDIN_FILENO, actions);
   if (streams.pipes_output) std::tie(output_, their_output) = Connect(STDOUT_FILENO, actions);
+  if (streams.pipes_errors) posix_spawn_file_actions_adddup2(&actions, their_output, STDERR_FILENO);
   if (streams.input >= 0) posix_spawn_file_actions_adddup2(&actions, streams.input, STDIN_FILENO);
 
   posix_spawnattr_t attributes;

@@ -12,12 +12,13 @@ using Words = std::vector<std::string>;
 // As one line for a POSIX shell.
 std::string CommandLine(const Words& words);
 
-// A running program. It shares our standard error, and any stream that is not piped.
+// A running program. It shares each of our streams that is not piped.
 class Process {
  public:
   struct Streams {
     bool pipes_input = false;
     bool pipes_output = false;
+    bool pipes_errors = false;       // Into the same pipe as its output.
     int input = -1;                  // A descriptor to read from, in place of ours.
     bool ignores_interrupt = false;  // So that Ctrl-C does not cut a connection.
     bool has_own_group = false;      // The same, for one whose children must still hear SIGINT.

@@ -16,6 +16,7 @@ SYSTEM_LIBRARY = re.compile(r"ld-linux|lib(c|m|gcc_s|stdc\+\+)\.so")
 # The pages and all that they link to. These keep their places, so that the links hold.
 DOCUMENTATION = [
     "CHANGELOG.md",
+    "CHANGELOG.md",
     "LICENSE",
     "README.md",
     "docs/*.md",

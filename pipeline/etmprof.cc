@@ -68,10 +68,12 @@ Outcome Merge(const Inputs& inputs, const fs::path& output) {
   return Run(RequestFor(inputs, output), Output::kBranchList, WriteLists);
 }
 
-Outcome WriteProfile(const Inputs& inputs, const std::string& format, const fs::path& output) {
-  const ProfileRequest profile{.format = &FormatNamed(format)};
+Outcome WriteProfile(const Inputs& inputs, const std::string& format, const fs::path& output,
+                     const std::vector<fs::path>& targets) {
+  ProfileRequest profile{.format = &FormatNamed(format)};
+  std::ranges::transform(targets, std::back_inserter(profile.targets), AsArgument);
   return Run(
-      WithNeedsOf(*profile.format, RequestFor(inputs, output)), Output::kOther,
+      WithNeedsOf(profile, RequestFor(inputs, output)), Output::kOther,
       [&](const BranchList& sum, Pipeline& pipeline) { WriteProfiles(sum, profile, pipeline); });
 }
 

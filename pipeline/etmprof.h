@@ -45,8 +45,10 @@ Outcome Read(const Inputs& inputs);
 // folder, with a list for each build.
 Outcome Merge(const Inputs& inputs, const std::filesystem::path& output);
 
-// `format` is as for --format, such as "llvm". A folder gets a profile for each binary.
+// `format` is as for --format, such as "llvm". A folder gets a profile for each binary. `targets`
+// are as for --for: the builds that the profile must fit.
 Outcome WriteProfile(const Inputs& inputs, const std::string& format,
-                     const std::filesystem::path& output);
+                     const std::filesystem::path& output,
+                     const std::vector<std::filesystem::path>& targets = {});
 
 }  // namespace etmprof

@@ -8,11 +8,12 @@ namespace etmprof {
 struct ProfileRequest {
   const Format* format = Formats().data();
   ProfileOptions options;
+  std::vector<std::string> targets;    // The builds that it must fit: files, folders or @LISTFILE.
   bool allows_several_builds = false;  // In one file of addresses, as simpleperf writes.
 };
 
-// The request, with what decoding must keep for that format.
-Request WithNeedsOf(const Format& format, Request request);
+// The request, with what decoding must keep for that profile, and with its targets as symdirs.
+Request WithNeedsOf(const ProfileRequest& profile, Request request);
 
 struct WrittenProfile {
   std::string path;

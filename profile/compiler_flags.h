@@ -1,38 +1,46 @@
-// The flags for a build to be traced, and for one that uses a profile. `etmprof flags` and every
-// hint take them from the one table in compiler_flags.cc.
+// The flags for a build to be traced, and for one that uses profiles. compiler_flags.bzl has them.
 #pragma once
 
 #include <set>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "symbolize/compiler.h"
 
 namespace etmprof {
 
-// A profile may be of several kinds at once. A new kind needs its rows in the table, and to be
-// recognised by its writer and in profile_kinds.cc.
-enum class ProfileKind {
-  kNone,  // No profile yet: the build to be traced. It is also for lines or for probes.
-  kForLines,
-  kForProbes,
-  kLlvm,  // Any sample profile. It is also of lines or of probes.
+// What decides a build's flags. A new kind of profile also needs recognising in profile_kinds.cc.
+enum class BuildFact {
+  kTraceable,  // It can be traced for the next profile: in clang, one of lines or one of probes.
   kLines,
   kProbes,
-  kFlowSensitive,  // Its discriminators tell apart the copies of a line.
+  kFlowSensitive,  // Discriminators tell apart the copies of a line.
   kUniqueNames,    // A static function's name has a hash of its source file's path.
-  kGcov,
-  kPropeller,
+
+  kLlvmProfile,
+  kGcovProfile,
+  kClusters,  // Propeller's.
   kSymbolOrder,
+
+  kLinkerRunsLlvm,  // It takes LLVM's options: the command has -flto, or links with LLVM's lld.
+  kLinkerLacksLlvm,
 };
-using ProfileKinds = std::set<ProfileKind>;
+using BuildFacts = std::set<BuildFact>;
+
+// The files that a build uses. Each is empty unless the facts call for it.
+struct ProfilePaths {
+  std::string profile, clusters, order;
+};
 
 // Those of the build to be traced. `description` is the compiler's answer to --version.
-ProfileKinds KindsForTracing(std::string_view description);
+BuildFacts FactsForTracing(std::string_view description);
 
-// One line for a shell, to compile and link with. Empty if this compiler cannot use such a profile.
-// `file` is the profile, as a word for a shell.
-std::string FlagsFor(Compiler compiler, const ProfileKinds& kinds, std::string_view file = "");
-// The same, after the compiler's name.
-std::string CommandFor(Compiler compiler, const ProfileKinds& kinds, std::string_view file);
+// The words to compile and link with.
+std::vector<std::string> FlagsFor(Compiler compiler, const BuildFacts& facts,
+                                  const ProfilePaths& paths);
+
+// How to build with a file, which is given as a word for a shell.
+std::string CommandThatUses(std::string_view file);
 
 }  // namespace etmprof

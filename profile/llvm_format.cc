@@ -73,23 +73,20 @@ void Convert(const std::string& name, const FunctionProfile& in, bool asks_to_in
   }
 }
 
-bool HasUniqueName(const std::string& name, const FunctionProfile& function) {
-  return name.find(sample::FunctionSamples::UniqSuffix) != name.npos ||
-         std::ranges::any_of(function.inlined, [](const auto& entry) {
-           return HasUniqueName(entry.first.second, entry.second);
-         });
-}
-
-ProfileKinds KindsOf(const SourceProfile& profile) {
-  using enum ProfileKind;
-  ProfileKinds kinds = {kLlvm, profile.is_probe_based ? kProbes : kLines};
-  if (profile.has_flow_sensitive_discriminators) kinds.insert(kFlowSensitive);
-  if (std::ranges::any_of(profile.functions, [](const auto& entry) {
-        return HasUniqueName(entry.first, entry.second);
-      }))
-    kinds.insert(kUniqueNames);
-  return kinds;
-}
+// With hashed names LLVM's writer cannot see that some are unique, and leaves the flag out that
+// says so. clang would then strip that suffix from its static functions, and find none of them.
+class HashingWriter : public sample::SampleProfileWriterExtBinary {
+ public:
+  HashingWriter(std::unique_ptr<llvm::raw_ostream>& stream, const SourceProfile& profile)
+      : SampleProfileWriterExtBinary(stream) {
+    Format = sample::SPF_Ext_Binary;
+    setUseMD5();
+    for (const auto& entry : profile.Weights()) {
+      if (entry.first.find(kUniqueSuffix) != std::string::npos)
+        addSectionFlag(sample::SecNameTable, sample::SecNameTableFlags::SecFlagUniqSuffix);
+    }
+  }
+};
 
 ProfileFile Write(std::span<Subject> subjects, const ProfileOptions& options,
                   sample::SampleProfileFormat format) {
@@ -101,7 +98,7 @@ ProfileFile Write(std::span<Subject> subjects, const ProfileOptions& options,
     }
     for (auto& entry : subject.source.functions) entry.second.RaiseLinesToCalls();
   }
-  SourceProfile profile = SumSources(subjects, file.notes);
+  SourceProfile profile = SumSources(subjects);
   if (profile.has_flow_sensitive_discriminators && !options.flow_sensitive) {
     profile.has_flow_sensitive_discriminators = false;
     file.notes.emplace_back(
@@ -115,7 +112,7 @@ ProfileFile Write(std::span<Subject> subjects, const ProfileOptions& options,
     file.usage = {
         fmt::format("make LLVM=1 CLANG_AUTOFDO_PROFILE=\"$(realpath {})\"", options.file)};
   } else {
-    file.usage = {CommandFor(builder, KindsOf(profile), options.file)};
+    file.usage = {CommandThatUses(options.file)};
   }
 
   sample::SampleProfileMap functions;
@@ -129,16 +126,17 @@ ProfileFile Write(std::span<Subject> subjects, const ProfileOptions& options,
   std::unique_ptr<llvm::raw_ostream> stream = std::make_unique<llvm::raw_svector_ostream>(content);
   if (format == sample::SPF_Text && profile.has_flow_sensitive_discriminators)
     *stream << kFlowSensitiveComment << '\n';
-  const auto writer = std::move(*sample::SampleProfileWriter::create(stream, format));
+  const std::unique_ptr<sample::SampleProfileWriter> writer =
+      options.md5 ? std::make_unique<HashingWriter>(stream, profile)
+                  : std::move(*sample::SampleProfileWriter::create(stream, format));
   // The writer takes these from globals.
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
   sample::FunctionSamples::ProfileIsFS = profile.has_flow_sensitive_discriminators;
   sample::FunctionSamples::ProfileIsProbeBased = profile.is_probe_based;
   sample::FunctionSamples::ProfileIsPreInlined = profile.is_pre_inlined;
-  if (options.symbol_list) writer->setProfileSymbolList(&symbols);
+  if (symbols.size()) writer->setProfileSymbolList(&symbols);
   if (options.compress) writer->setToCompressAllSections();
-  if (options.md5) writer->setUseMD5();
   if (const std::error_code error = writer->write(functions)) {
     throw Error("LLVM cannot write the profile: {}. Try another --format", error.message());
   }

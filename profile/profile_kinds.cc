@@ -3,29 +3,29 @@
 #include <llvm/ProfileData/SampleProfReader.h>
 #include <re2/re2.h>
 
-#include "io/byte_reader.h"
+#include <algorithm>
+
 #include "io/error.h"
-#include "profile/gcov_format.h"
-#include "symbolize/llvm_profile_file.h"
+#include "profile/format.h"
+#include "profile/gcov_file.h"
+#include "profile/llvm_file.h"
 
 namespace etmprof {
 namespace {
 
-using enum ProfileKind;
+using enum BuildFact;
 namespace sample = llvm::sampleprof;
 
-ProfileKinds KindsOfGcov(Bytes content, Compiler reader) {
+BuildFacts FactsOfGcov(uint32_t version, Compiler reader) {
   if (!reader.is_gcc())
     throw Error("is for GCC, and {} cannot read it. Write it with --format llvm", reader.name());
-  ByteReader header(content, "the profile");
-  header.U32();
-  if (header.U32() != GcovVersionFor(reader.version) || reader.version < kOldestGcc) {
+  if (version != GcovVersionFor(reader.version) || reader.version < kOldestGcc) {
     throw Error("is not in the version that GCC {} reads. {}", reader.version,
                 reader.version < kOldestGcc
                     ? fmt::format("Use GCC {} or later", kOldestGcc)
                     : fmt::format("Write it with --gcc-version {}", reader.version));
   }
-  return {kGcov};
+  return {kGcovProfile, kTraceable};
 }
 
 // Text does not say so in its header.
@@ -40,37 +40,63 @@ bool HasUniqueNames(sample::SampleProfileReader& profile) {
          });
 }
 
-ProfileKinds KindsOfLlvm(Bytes content, Compiler reader) {
-  ProfileKinds kinds = {kLlvm};
-  ReadLlvmProfile(content, [&](sample::SampleProfileReader& profile) {
+BuildFacts FactsOfLlvm(Bytes content, Compiler reader) {
+  BuildFacts facts = {kLlvmProfile, kTraceable};
+  WithLlvmReader(content, [&](sample::SampleProfileReader& profile) {
     if (profile.getProfiles().empty())
       throw Error("has no counts. Write it again with `etmprof profile`");
-    kinds.insert(profile.profileIsProbeBased() ? kProbes : kLines);
+    facts.insert(profile.profileIsProbeBased() ? kProbes : kLines);
     if (profile.profileIsFS() || AsText(content).starts_with(kFlowSensitiveComment))
-      kinds.insert(kFlowSensitive);
-    if (HasUniqueNames(profile)) kinds.insert(kUniqueNames);
+      facts.insert(kFlowSensitive);
+    if (profile.profileIsProbeBased() || HasUniqueNames(profile)) facts.insert(kUniqueNames);
   });
   if (reader.is_gcc())
     throw Error("is for LLVM, and GCC cannot read it. Write it with --format gcov");
-  return kinds;
+  if (facts.contains(kProbes) && reader.family != Compiler::Family::kClang)
+    throw Error("is a profile for clang, and {} cannot use it. Use clang", reader.name());
+  return facts;
 }
 
-bool IsListOfSymbols(std::string_view text) {
-  static const RE2 kNames(R"(([\w.$@]+\r?\n)+)", RE2::Latin1);
-  return RE2::FullMatch(re2::StringPiece(text.data(), text.size()), kNames);
+bool Matches(std::string_view text, const RE2& pattern) {
+  return RE2::FullMatch(re2::StringPiece(text.data(), text.size()), pattern);
+}
+
+void SetOnce(std::string& place, const std::string& path) {
+  if (!place.empty())
+    throw Error("is of the same kind as {}, and a build takes one. Leave one out", place);
+  place = path;
 }
 
 }  // namespace
 
-ProfileKinds KindsOfProfile(Bytes content, Compiler reader) {
+void UsedProfiles::Add(const std::string& path, Bytes content, Compiler reader) {
+  static const RE2 kClustersText(R"((?s)v1\r?\n.*)", RE2::Latin1),
+      kOrderText(R"((?:\s|#[^\n]*\n)*[\w.$@]+(?:[ \t\r]*\n[ \t]*(?:[\w.$@]+|#[^\n]*)?)*\s*)",
+                 RE2::Latin1);
   const std::string_view text = AsText(content);
-  const ProfileKinds kinds = text.starts_with("adcg")   ? KindsOfGcov(content, reader)
-                             : text.starts_with("v1\n") ? ProfileKinds{kPropeller}
-                             : IsListOfSymbols(text)    ? ProfileKinds{kSymbolOrder}
-                                                        : KindsOfLlvm(content, reader);
-  if (FlagsFor(reader, kinds).empty())
+  const bool are_clusters = Matches(text, kClustersText);
+  if (are_clusters && reader.family != Compiler::Family::kClang)
     throw Error("is a profile for clang, and {} cannot use it. Use clang", reader.name());
-  return kinds;
+
+  if (are_clusters || Matches(text, kOrderText)) {
+    SetOnce(paths.order, are_clusters ? path + std::string(kOrderSuffix) : path);
+    facts.insert(kSymbolOrder);
+    if (are_clusters) {
+      paths.clusters = path;
+      facts.insert(kClusters);
+    }
+    if (text.find(sample::FunctionSamples::UniqSuffix) != text.npos) facts.insert(kUniqueNames);
+  } else {
+    const auto gcov_version = GcovVersionOf(content);
+    facts.merge(gcov_version ? FactsOfGcov(*gcov_version, reader) : FactsOfLlvm(content, reader));
+    SetOnce(paths.profile, path);
+  }
+
+  if (facts.contains(kClusters) && facts.contains(kProbes)) {
+    throw Error(
+        "clang cannot split functions that have pseudo-probes. Start again, with "
+        "-fdebug-info-for-profiling in place of -fpseudo-probe-for-profiling");
+  }
 }
 
 }  // namespace etmprof

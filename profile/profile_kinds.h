@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "io/bytes.h"
 #include "profile/compiler_flags.h"
 
@@ -8,7 +10,14 @@ namespace etmprof {
 // LLVM's text format has no field for this, so such a profile starts with a comment.
 constexpr std::string_view kFlowSensitiveComment = "# flow-sensitive";
 
-// Recognises a profile by its content. Throws if it is none, or one that `reader` cannot use.
-ProfileKinds KindsOfProfile(Bytes content, Compiler reader);
+// What the files that one build uses ask of it.
+struct UsedProfiles {
+  BuildFacts facts;
+  ProfilePaths paths;
+
+  // Recognises a file by its content. Throws if it is no profile, if `reader` cannot use it, or if
+  // it cannot be used with those before it.
+  void Add(const std::string& path, Bytes content, Compiler reader);
+};
 
 }  // namespace etmprof

@@ -6,7 +6,6 @@
 #include "binary/instruction.h"
 #include "io/error.h"
 #include "io/printable.h"
-#include "profile/builder.h"
 #include "profile/compiler_flags.h"
 #include "profile/format.h"
 #include "symbolize/call_graph.h"
@@ -157,11 +156,7 @@ ProfileFile WritePropeller(std::span<Subject> subjects, const ProfileOptions& op
         "-fdebug-info-for-profiling in place of -fpseudo-probe-for-profiling.");
   }
   file.symbol_order = graph.SymbolOrder(hot_sizes);
-  file.notes.push_back("With -flto, also link with -Wl,--lto-basic-block-sections=" + options.file);
-  const Compiler builder = BuilderOf(subjects);
-  const Compiler clang = {Compiler::Family::kClang};
-  file.usage = {CommandFor(builder.family == clang.family ? builder : clang,
-                           {ProfileKind::kPropeller}, options.file)};
+  file.usage = {CommandThatUses(options.file)};
   return file;
 }
 

@@ -4,7 +4,6 @@
 
 #include "io/error.h"
 #include "io/printable.h"
-#include "profile/builder.h"
 #include "profile/compiler_flags.h"
 #include "profile/format.h"
 
@@ -64,8 +63,7 @@ ProfileFile WriteStartupOrder(std::span<Subject> subjects, const ProfileOptions&
                        groups.size());
   std::ranges::stable_sort(
       functions, {}, [&](const FirstRuns& function) { return groups.at(function.recordings); });
-  ProfileFile file{
-      .usage = {CommandFor(BuilderOf(subjects), {ProfileKind::kSymbolOrder}, options.file)}};
+  ProfileFile file{.usage = {CommandThatUses(options.file)}};
   for (const FirstRuns& function : functions)
     file.content += Printable(function.symbol->name) + "\n";
   return file;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "io/error.h"
+#include "profile/build_family.h"
 #include "profile/build_warnings.h"
 #include "symbolize/before_bolt.h"
 #include "symbolize/missing_binary.h"
@@ -71,7 +72,7 @@ void AddSource(Subject& subject, const SymbolizeOptions& options, const BinaryFi
                     section.label.path, 100 * symbolized.uncovered));
   }
   subject.source = std::move(symbolized.profile);
-  if (options.only_indirect_calls) return;  // It is for GCC.
+  if (options.for_gcc) return;
   for (const std::string& warning : WarningsOfBuild(symbolized.blind_spots))
     warnings.push_back(fmt::format("{}: {}", section.label.path, warning));
 }
@@ -139,21 +140,44 @@ Subject Prepare(const Section& section, const Format& format, const ProfileOptio
   if (format.check) format.check(*subject.execution);
   if (format.is_by_function()) {
     const bool by_probes = format.needs == kLinesOrProbes && PrefersProbes(subject, warnings);
-    // GCC takes every target on a line for one of that line's indirect call.
     const SymbolizeOptions symbolize{.by_probes = by_probes,
                                      .by_context = options.by_context,
                                      .lists_functions = options.symbol_list,
-                                     .only_indirect_calls = format.needs == kLines,
+                                     .for_gcc = format.needs == kLines,
                                      .threads = options.threads};
     AddSource(subject, symbolize, finder, warnings);
   }
   return subject;
 }
 
+// A symbol list says that what is not in the profile never ran. Only whole trace shows that.
+void DropUnsafeSymbolList(const BranchList& list, Selection& selection) {
+  std::set<std::string> families, gaps;
+  for (const Subject& subject : selection.subjects)
+    families.insert(FamilyNameOf(subject.section->label.path));
+  Losses losses = list.ledger.losses;
+  for (const Section& section : list.sections()) {
+    if (!families.contains(FamilyNameOf(section.label.path))) continue;
+    losses.Add(section.losses);
+    if (section.origin >= Origin::kBranchStacks) gaps.insert("samples");
+  }
+  for (const auto& [cause, count] : losses.Rows()) {
+    if (cause.severity == Severity::kWarning || cause.name.starts_with("trimmed"))
+      gaps.emplace(cause.name);
+  }
+  if (gaps.empty()) return;
+  for (Subject& subject : selection.subjects) subject.source.compiled_functions.clear();
+  selection.warnings.push_back(
+      fmt::format("--symbol-list is not written, since the trace has gaps ({}), and a function "
+                  "that ran in one would be taken for cold",
+                  fmt::join(gaps, ", ")));
+}
+
 }  // namespace
 
 Selection SelectSubjects(const BranchList& list, const Format& format,
-                         const ProfileOptions& options, BinaryFinder& finder) {
+                         const ProfileOptions& options, std::span<const Binary> targets,
+                         BinaryFinder& finder) {
   std::vector<const Section*> sections;
   for (const Section& section : list.sections()) {
     if (section.HasTrace()) sections.push_back(&section);
@@ -161,13 +185,27 @@ Selection SelectSubjects(const BranchList& list, const Format& format,
   std::ranges::stable_sort(sections, {}, [](const Section* s) { return s->label.path; });
 
   Selection selection;
+  std::set<std::string> unwanted;
   for (const Section* section : sections) {
+    const bool is_wanted =
+        targets.empty() || std::ranges::any_of(targets, [&](const Binary& target) {
+          return MayBeBuildOf(section->label, target);
+        });
     try {
       selection.subjects.push_back(Prepare(*section, format, options, finder, selection.warnings));
     } catch (const Error& error) {
-      selection.refusals.push_back(Describe(section->label) + " " + error.what());
+      if (is_wanted) {
+        selection.refusals.push_back(Describe(section->label) + " " + error.what());
+      } else {
+        unwanted.insert(FamilyNameOf(section->label.path));
+      }
     }
   }
+  if (!unwanted.empty()) {
+    selection.notes.push_back(
+        fmt::format("Left out, for want of their debug info: {}.", fmt::join(unwanted, ", ")));
+  }
+  if (options.symbol_list) DropUnsafeSymbolList(list, selection);
   return selection;
 }
 

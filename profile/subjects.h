@@ -9,10 +9,13 @@ struct Selection {
   // Each names a binary that the format cannot be written for, the cause and the next step.
   std::vector<std::string> refusals;
   std::vector<std::string> warnings;
+  std::vector<std::string> notes;
 };
 
-// Prepares each binary that ran for the format. The list must outlive the result.
+// Prepares each binary that ran for the format. The list must outlive the result. If there are
+// `targets`, a binary that is no build of theirs is no loss, and is only noted.
 Selection SelectSubjects(const BranchList& list, const Format& format,
-                         const ProfileOptions& options, BinaryFinder& finder);
+                         const ProfileOptions& options, std::span<const Binary> targets,
+                         BinaryFinder& finder);
 
 }  // namespace etmprof

@@ -5,6 +5,6 @@
 namespace etmprof {
 
 // Takes the subjects' source profiles, and sums functions of the same name.
-SourceProfile SumSources(std::span<Subject> subjects, std::vector<std::string>& notes);
+SourceProfile SumSources(std::span<Subject> subjects);
 
 }  // namespace etmprof

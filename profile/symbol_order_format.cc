@@ -1,6 +1,5 @@
 // lld's symbol ordering file: the functions that ran, with callers near their callees.
 #include "io/error.h"
-#include "profile/builder.h"
 #include "profile/compiler_flags.h"
 #include "profile/format.h"
 #include "symbolize/call_graph.h"
@@ -20,8 +19,7 @@ ProfileFile WriteSymbolOrder(std::span<Subject> subjects, const ProfileOptions& 
   sizes.reserve(graph.functions.size());
   for (const CallGraph::Function& function : graph.functions)
     sizes.push_back(function.symbol->size);
-  return {.content = graph.SymbolOrder(sizes),
-          .usage = {CommandFor(BuilderOf(subjects), {ProfileKind::kSymbolOrder}, options.file)}};
+  return {.content = graph.SymbolOrder(sizes), .usage = {CommandThatUses(options.file)}};
 }
 
 }  // namespace etmprof

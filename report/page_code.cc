@@ -14,7 +14,7 @@ Json WithoutLastNulls(Json row) {
   return row;
 }
 
-Json Ways(const Annotation::Row& row) {
+Json WaysJson(const Annotation::Row& row) {
   return row.TakenShare() ? Json::array({row.taken, row.not_taken}) : Json();
 }
 
@@ -29,13 +29,13 @@ Json CodeJson(const Annotation& annotation, const FunctionSymbol& function) {
   };
   Json json = {{"file", annotation.source_file}, {"problem", annotation.source_problem}};
   json["source"] = Each(annotation.source, [](const Annotation::Row& row) {
-    return WithoutLastNulls(Json::array({row.place, row.text, OrNull(row.count), Ways(row)}));
+    return WithoutLastNulls(Json::array({row.place, row.text, OrNull(row.count), WaysJson(row)}));
   });
   json["instructions"] = Each(annotation.instructions, [&](const Annotation::Row& row) {
     const bool stays = row.target >= function.address && row.target < function.end();
     return WithoutLastNulls(
         Json::array({row.place - function.address.value, row.text, OrNull(row.count), row.line,
-                     row.inlined.empty() ? Json() : Json(number_of(row.inlined)), Ways(row),
+                     row.inlined.empty() ? Json() : Json(number_of(row.inlined)), WaysJson(row),
                      stays ? Json(*row.target - function.address) : Json()}));
   });
   json["inlined"] = std::move(inlined);

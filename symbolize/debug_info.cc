@@ -12,6 +12,7 @@
 #include "io/input_file.h"
 #include "symbolize/address_index.h"
 #include "symbolize/dwarf_units.h"
+#include "symbolize/marker_scopes.h"
 
 namespace etmprof {
 namespace {
@@ -20,6 +21,9 @@ namespace dwarf = llvm::dwarf;
 using llvm::DWARFDie;
 using LineTable = llvm::DWARFDebugLine::LineTable;
 using Sequence = llvm::DWARFDebugLine::Sequence;
+
+// As after GCC's LTO, where a declaration is in another unit, which numbers its files otherwise.
+constexpr uint32_t kUnknownFile = UINT32_MAX;
 
 // clang splits these off a coroutine only after it has applied the profile.
 constexpr std::array kCoroutineParts = {".resume", ".destroy", ".cleanup", ".noalloc"};
@@ -311,12 +315,14 @@ class DebugInfo::Reader {
       name = SymbolOf(name, {ranges[0].LowPC});
     std::ranges::sort(ranges, {}, &llvm::DWARFAddressRange::LowPC);
     for (const auto& range : ranges) AddSpans(range, unit, scopes, function);
-    if (unit.compiler.is_gcc()) AddMissingDeclarationLines(function);
+    if (unit.compiler.is_gcc()) {
+      AddMissingDeclarationLines(function);
+      AddMarkers(ranges, unit, function);
+    }
     return function;
   }
 
   DebugFunction::Scope ScopeOf(const DWARFDie& die, uint32_t parent) {
-    DebugFunction::Scope scope{.parent = parent};
     // Many inlined copies share one origin, whose name takes several lookups to reach.
     const DWARFDie origin = dwarf_.Referenced(die, dwarf::DW_AT_abstract_origin);
     const DWARFDie& named =
@@ -324,11 +330,17 @@ class DebugInfo::Reader {
     const auto [known, is_new] = declarations_.try_emplace(named.getDebugInfoEntry());
     if (is_new) {
       const DwarfUnits::Declaration declaration = dwarf_.DeclarationOf(named);
-      known->second = {NameOfOriginal(declaration.name()), declaration.line};
+      known->second = {.name = NameOfOriginal(declaration.name()),
+                       .declaration_line = declaration.line,
+                       .declaration_file = declaration.file.value_or(kUnknownFile)};
     }
-    std::tie(scope.name, scope.declaration_line) = known->second;
+    DebugFunction::Scope scope = known->second;
+    scope.parent = parent;
+    if (named.getDwarfUnit() != die.getDwarfUnit()) scope.declaration_file = kUnknownFile;
+    if (const auto entry = dwarf::toAddress(die.find(dwarf::DW_AT_entry_pc)))
+      scope.entry = {*entry};
     uint32_t unused = 0;
-    die.getCallerFrame(unused, scope.call_line, unused, scope.call_discriminator);
+    die.getCallerFrame(unused, scope.call_line, scope.call_column, scope.call_discriminator);
     return scope;
   }
 
@@ -388,9 +400,35 @@ class DebugInfo::Reader {
                                 {end},
                                 std::prev(next_scope)->second,
                                 rows.empty() ? 0 : rows[0].Line,
-                                rows.empty() ? 0 : rows[0].Discriminator});
+                                rows.empty() ? 0 : rows[0].Discriminator,
+                                rows.empty() ? 0U : rows[0].Column});
       at = end;
     }
+  }
+
+  // Without statement frontiers, as at -O0, is_stmt marks any new line, and rows are never empty.
+  static void AddMarkers(const llvm::DWARFAddressRangesVector& ranges, const Unit& unit,
+                         DebugFunction& function) {
+    if (std::ranges::count(function.scopes, kUnknownFile, &DebugFunction::Scope::declaration_file))
+      return;
+    const MarkerScopes scopes(function);
+    bool has_empty_rows = false;
+    for (const auto& range : ranges) {
+      const auto rest = RowsAt(unit, range.LowPC, function.scopes[0].declaration_line);
+      const auto address_of = [](const auto* row) { return row->Address.Address & ~1ULL; };
+      const auto* row = rest.data();
+      while (row && row != unit.lines->Rows.data() && !row[-1].EndSequence &&
+             address_of(row - 1) == range.LowPC)
+        --row;
+      for (; row && !row->EndSequence && address_of(row) < range.HighPC; ++row) {
+        if (!row->IsStmt || address_of(row) < range.LowPC) continue;
+        has_empty_rows = has_empty_rows || address_of(row) == address_of(row + 1);
+        const ElfAddress address{address_of(row)};
+        if (const auto scope = scopes.ScopeOf(address, row->File, row->Line))
+          function.markers.push_back({address, *scope, row->Line, row->Discriminator, row->Column});
+      }
+    }
+    if (!has_empty_rows) function.markers.clear();
   }
 
   const Symbols& symbols_;
@@ -399,8 +437,7 @@ class DebugInfo::Reader {
   AddressIndex<llvm::DWARFUnit*> unit_index_;
   std::map<llvm::DWARFUnit*, Unit> units_;
   std::map<const llvm::DWARFDebugInfoEntry*, DebugFunction> functions_;
-  llvm::DenseMap<const llvm::DWARFDebugInfoEntry*, std::pair<std::string_view, uint32_t>>
-      declarations_;
+  llvm::DenseMap<const llvm::DWARFDebugInfoEntry*, DebugFunction::Scope> declarations_;
   AddressIndex<const DebugFunction*>::Entry last_{};  // The next address is mostly in it too.
   uint64_t unreleased_bytes_ = 0;
 };

@@ -21,6 +21,10 @@ struct DebugFunction {
     uint32_t parent = 0;
     uint32_t call_line = 0;
     uint32_t call_discriminator = 0;
+    uint32_t call_column = 0;
+    // These two are read only for GCC's markers.
+    uint32_t declaration_file = 0;
+    std::optional<ElfAddress> entry;
   };
   // Instructions that come from one place in the source.
   struct Span {
@@ -29,10 +33,18 @@ struct DebugFunction {
     uint32_t scope;
     uint32_t line;
     uint32_t discriminator;  // As the compiler wrote it.
+    uint32_t column;
+  };
+
+  // Where a statement begins in GCC's optimised code. statement_counts.h says more.
+  struct Marker {
+    ElfAddress address;
+    uint32_t scope, line, discriminator, column;
   };
 
   std::vector<Scope> scopes;        // Parents come before their children.
   std::vector<Span> spans;          // In order. They cover all of its code.
+  std::vector<Marker> markers;      // In order.
   std::optional<ElfAddress> entry;  // Absent if this is only a part split off from a function.
   Compiler compiler;
 

@@ -111,12 +111,15 @@ DWARFDie DwarfUnits::OriginOf(const DWARFDie& die) const {
 
 DwarfUnits::Declaration DwarfUnits::DeclarationOf(DWARFDie die) const {
   Declaration found;
+  const llvm::DWARFUnit* const unit = die.getDwarfUnit();
   for (int step = 0; die && step < kMostOrigins; ++step, die = OriginOf(die)) {
     if (found.linkage_name.empty())
       found.linkage_name =
           Text(die.find({dwarf::DW_AT_MIPS_linkage_name, dwarf::DW_AT_linkage_name}));
     if (!found.line) found.line = dwarf::toUnsigned(die.find(dwarf::DW_AT_decl_line), 0);
-    if (!found.linkage_name.empty() && found.line) break;
+    if (!found.file && die.getDwarfUnit() == unit)
+      found.file = dwarf::toUnsigned(die.find(dwarf::DW_AT_decl_file));
+    if (!found.linkage_name.empty() && found.line && found.file) break;
     if (found.plain_name.empty()) found.plain_name = Text(die.find(dwarf::DW_AT_name));
   }
   return found;

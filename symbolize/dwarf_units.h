@@ -33,6 +33,7 @@ class DwarfUnits {
   struct Declaration {
     std::string_view linkage_name, plain_name;
     uint32_t line = 0;
+    std::optional<uint32_t> file;  // In the line table of the entry's own unit.
 
     std::string_view name() const { return linkage_name.empty() ? plain_name : linkage_name; }
   };

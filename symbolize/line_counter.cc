@@ -7,6 +7,7 @@
 
 #include "io/printable.h"
 #include "symbolize/hoisting.h"
+#include "symbolize/statement_counts.h"
 
 namespace etmprof {
 
@@ -32,6 +33,7 @@ void LineCounter::CountUnit(std::span<const DebugInfo::Interval> unit, Arrivals 
   for (const auto& entry : entered_) functions.push_back(entry.first);
   survey_.AddUnit(functions, *execution_);
   entered_.clear();
+  promoted_.clear();
   debug_info_.Forget();
 }
 
@@ -56,7 +58,7 @@ SourceProfile LineCounter::CountPart(const Execution& part) {
 std::optional<LineCounter::InlinePath> LineCounter::PathTo(ElfAddress call) {
   const DebugFunction* function = debug_info_.FunctionAt(call);
   if (!function) return std::nullopt;
-  auto [first, end, scope, line, discriminator] = function->SpanAt(call);
+  auto [first, end, scope, line, discriminator, column] = function->SpanAt(call);
   for (InlinePath path;;) {
     if (options_.by_probes ? !IsProbe(discriminator) : line == 0) return std::nullopt;
     const DebugFunction::Scope& own = function->scopes[scope];
@@ -85,12 +87,18 @@ void LineCounter::CountLines(const DebugInfo::Interval& interval) {
   }
 }
 
+// The profile may have its counts under the name of a function that it was folded with.
+bool LineCounter::RanAsTwin(const FunctionSymbol& symbol) const {
+  return execution_->symbols().At(symbol.address).size() > 1 && execution_->CountAt(symbol.address);
+}
+
 void LineCounter::ListFunctions(const DebugInfo::Interval& interval) {
   const auto& symbols = execution_->symbols().functions();
   for (auto symbol =
            std::ranges::lower_bound(symbols, interval.first, {}, &FunctionSymbol::address);
        symbol != symbols.end() && symbol->address < interval.end; ++symbol) {
-    if (const DebugFunction* function = debug_info_.FunctionAt(symbol->address))
+    const DebugFunction* function = debug_info_.FunctionAt(symbol->address);
+    if (function && !RanAsTwin(*symbol))
       profile_.compiled_functions.insert(Printable(function->scopes[0].name));
   }
 }
@@ -105,6 +113,7 @@ LineCounter::Places& LineCounter::Enter(const DebugFunction& function) {
 
   const auto ceilings = CeilingsOfHoisted(function, *execution_);
   std::vector<uint64_t> totals(places.size());
+  LineCounts lines;
   for (const DebugFunction::Span& span : function.spans) {
     uint64_t most = 0;
     for (const Execution::Run& run : execution_->RunsIn(span.first, span.end)) {
@@ -114,14 +123,32 @@ LineCounter::Places& LineCounter::Enter(const DebugFunction& function) {
     }
     if (const auto ceiling = ceilings.find(span.first); ceiling != ceilings.end())
       most = std::min(most, ceiling->second);
-    uint64_t& count = LineOf(function, places, span).count;
+    uint64_t& count = lines[&LineOf(function, places, span)];
     count = std::max(count, Times(most, DuplicationFactor(function, span.discriminator)));
   }
+  if (options_.for_gcc) {
+    UseStatements(function, places, lines);
+    const auto promoted = promoted_.try_emplace(&function, function, *execution_).first;
+    for (const uint32_t scope : promoted->second.InlinedTargets())
+      PlaceOf(function, places, scope).is_promoted = true;
+  }
+  for (const auto& [line, count] : lines) line->count = std::max(line->count, count);
   for (size_t scope = places.size(); scope-- > 0;) {
     if (places[scope]) AddTo(places[scope]->total, totals[scope]);
     if (scope) AddTo(totals[function.scopes[scope].parent], totals[scope]);
   }
   return places;
+}
+
+// Where a line has markers, they replace its instructions' counts. A call that was copied before it
+// was inlined has several scopes, which add up.
+void LineCounter::UseStatements(const DebugFunction& function, Places& places, LineCounts& lines) {
+  LineCounts statements;
+  for (const auto& [scope, line, discriminator, count] : CountStatements(function, *execution_)) {
+    const Location location = LocationOf(function, scope, line, discriminator);
+    AddTo(statements[&PlaceOf(function, places, scope).lines[location]], count);
+  }
+  for (const auto& [line, count] : statements) lines[line] = count;
 }
 
 void LineCounter::CountEntry(ElfAddress target, uint64_t count) {
@@ -143,13 +170,15 @@ void LineCounter::NoteCall(const Execution::Jump& jump) {
     return jump.to ? !execution_->symbols().At(*jump.to).empty() || stubs.Contains(*jump.to)
                    : !stubs.ImportCalledAt(*jump.from).empty();
   };
-  if (options_.only_indirect_calls &&
-      execution_->InstructionAt(*jump.from).kind != Instruction::Kind::kIndirect)
-    return;
   if (stays || (!options_.by_probes && !entered_.contains(caller) && !may_call())) return;
   const DebugFunction::Span& span = caller->SpanAt(*jump.from);
-  if (!options_.by_probes || IsProbe(span.discriminator))
-    calls_.emplace_back(&LineOf(*caller, Enter(*caller), span), &jump);
+  if (options_.by_probes && !IsProbe(span.discriminator)) return;
+  if (options_.for_gcc &&
+      execution_->InstructionAt(*jump.from).kind != Instruction::Kind::kIndirect) {
+    const auto promoted = promoted_.find(caller);
+    if (promoted == promoted_.end() || !promoted->second.SharesPlaceWithIndirectCall(span)) return;
+  }
+  calls_.emplace_back(&LineOf(*caller, Enter(*caller), span), &jump);
 }
 
 // Empty if the jump is no call.

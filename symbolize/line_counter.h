@@ -12,6 +12,7 @@
 #include "symbolize/build_survey.h"
 #include "symbolize/debug_info.h"
 #include "symbolize/execution.h"
+#include "symbolize/promoted_calls.h"
 #include "symbolize/source_profile.h"
 #include "symbolize/symbolize.h"
 
@@ -54,10 +55,14 @@ class LineCounter {
   // For each scope of a function, its place in the profile once it has one.
   using Places = std::vector<FunctionProfile*>;
 
+  using LineCounts = absl::flat_hash_map<FunctionProfile::Line*, uint64_t>;
+
+  void UseStatements(const DebugFunction& function, Places& places, LineCounts& lines);
   void CountLines(const DebugInfo::Interval& interval);
   void CountEntry(ElfAddress target, uint64_t count);
   void NoteCall(const Execution::Jump& jump);
   std::string_view CalleeOf(const Execution::Jump& jump, const Entries& entries) const;
+  bool RanAsTwin(const FunctionSymbol& symbol) const;
   void ListFunctions(const DebugInfo::Interval& interval);
 
   Places& Enter(const DebugFunction& function);
@@ -74,7 +79,8 @@ class LineCounter {
   const SymbolizeOptions options_;
   DebugInfo debug_info_;
   SourceProfile profile_;
-  std::map<const DebugFunction*, Places> entered_;  // Of the current unit.
+  std::map<const DebugFunction*, Places> entered_;          // Of the current unit.
+  std::map<const DebugFunction*, PromotedCalls> promoted_;  // Of those, for GCC.
   Entries entries_;
   BuildSurvey survey_;
   std::vector<std::pair<FunctionProfile::Line*, const Execution::Jump*>> calls_;

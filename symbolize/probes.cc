@@ -71,20 +71,20 @@ void CountProbe(const Probe& probe, uint64_t count, const Decoder& decoder,
 
 }  // namespace
 
-std::vector<uint64_t> FunctionsWithProbes(const ElfFile& file) {
+std::map<std::string, uint64_t> ProbeChecksums(const ElfFile& file) {
   const auto descriptions = file.FindSection(".pseudo_probe_desc");
   if (!descriptions) return {};
   Decoder decoder;
   decoder.buildGUID2FuncDescMap(descriptions->bytes.data(), descriptions->bytes.size());
-  std::vector<uint64_t> hashes;
+  std::map<std::string, uint64_t> checksums;
   for (const auto& entry : decoder.getGUID2FuncDescMap()) {
 #if LLVM_VERSION_MAJOR >= 20
-    hashes.push_back(entry.FuncGUID);
+    checksums.emplace(entry.FuncName, entry.FuncHash);
 #else
-    hashes.push_back(entry.first);
+    checksums.emplace(entry.second.FuncName, entry.second.FuncHash);
 #endif
   }
-  return hashes;
+  return checksums;
 }
 
 double ShareWithProbes(const Execution& execution) {

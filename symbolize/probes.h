@@ -8,8 +8,8 @@ namespace etmprof {
 // The share of execution, from 0 to 1, in code that was built with -fpseudo-probe-for-profiling.
 double ShareWithProbes(const Execution& execution);
 
-// The MD5 hashes of the names of the functions that have probes, inlined ones too.
-std::vector<uint64_t> FunctionsWithProbes(const ElfFile& file);
+// Of the functions that have probes, inlined ones too, by name.
+std::map<std::string, uint64_t> ProbeChecksums(const ElfFile& file);
 
 class ProbeCounter {
  public:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -29,8 +30,9 @@ struct FunctionProfile {
   uint64_t total = 0;     // Bytes of instructions executed, in inlined copies too.
   uint64_t head = 0;      // Branches to its entry. An inlined copy has none.
   uint64_t checksum = 0;  // Of its control flow, where locations are pseudo-probes.
-  bool is_copy =
-      false;  // It is nested to be inlined, and its function's own profile counts it too.
+  // It is nested to be inlined, and its function's own profile counts it too.
+  bool is_copy = false;
+  bool is_promoted = false;  // It was inlined as the usual target of an indirect call.
   std::map<Location, Line> lines;
   std::map<std::pair<Location, std::string>, FunctionProfile> inlined;
 
@@ -53,6 +55,15 @@ struct SourceProfile {
 
   // For another binary: functions of the same name are summed.
   void Add(SourceProfile other);
+
+  double Total() const;
+  // Each function's own part of that, wherever it was inlined.
+  std::map<std::string, double> Weights() const;
+
+  // Wherever they stand: as functions, as inlined copies and as the targets of calls.
+  void Rename(const std::map<std::string, std::string>& new_names);
+  // What was inlined into an erased function, and stays, then counts in its own function.
+  void Erase(const std::function<bool(const std::string&)>& is_erased);
 };
 
 }  // namespace etmprof

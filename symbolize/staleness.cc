@@ -1,70 +1,81 @@
 #include "symbolize/staleness.h"
 
-#include <llvm/ProfileData/SampleProfReader.h>
+#include <llvm/Support/MD5.h>
+
+#include <algorithm>
 
 #include "io/error.h"
-#include "symbolize/debug_info.h"
-#include "symbolize/llvm_profile_file.h"
-#include "symbolize/probes.h"
 
 namespace etmprof {
 namespace {
 
-namespace sample = llvm::sampleprof;
+using Verdicts = std::map<std::string, Verdict>;
 
-// Names are compared by their MD5 hashes, since a profile may have only those.
-std::set<uint64_t> FunctionsOf(std::span<const Build> builds) {
-  std::set<uint64_t> hashes;
-  for (const auto& [binary, files] : builds) {
-    for (const uint64_t hash : FunctionsWithProbes(*binary)) hashes.insert(hash);
-    const Symbols symbols(*binary);
-    DebugInfo debug_info(files, symbols);
-    for (const FunctionSymbol& symbol : symbols.functions()) {
-      hashes.insert(llvm::MD5Hash(symbol.SourceName()));
-      const DebugFunction* function = debug_info.FunctionAt(symbol.address);
-      if (!function) continue;
-      for (const DebugFunction::Scope& scope : function->scopes)
-        hashes.insert(llvm::MD5Hash(scope.name));
-    }
+void SpellOutHashedNames(SourceProfile& profile, std::span<const FunctionShapes> builds) {
+  if (!std::isdigit(profile.functions.begin()->first[0])) return;
+  std::map<std::string, std::string> names;
+  for (const FunctionShapes& build : builds) {
+    for (const auto& entry : build) names[std::to_string(llvm::MD5Hash(entry.first))] = entry.first;
   }
-  return hashes;
+  profile.Rename(names);
 }
 
-void Weigh(const sample::FunctionSamples& function, std::map<sample::FunctionId, double>& weights) {
-  for (const auto& line : function.getBodySamples())
-    weights[function.getFunction()] += line.second.getSamples();
-  for (const auto& site : function.getCallsiteSamples()) {
-    for (const auto& inlined : site.second) Weigh(inlined.second, weights);
-  }
-}
-
-Staleness Measure(sample::SampleProfileReader& reader, std::span<const Build> builds) {
-  std::map<sample::FunctionId, double> weights;
-  for (const auto& entry : reader.getProfiles()) Weigh(entry.second, weights);
-  double total = 0, matching = 0;
-  for (const auto& entry : weights) total += entry.second;
-  if (total == 0) throw Error("has no counts. Write it again with `etmprof profile`");
-
-  const std::set<uint64_t> present = FunctionsOf(builds);
-  Staleness staleness;
-  for (const auto& [function, weight] : weights) {
-    if (present.contains(function.getHashCode())) {
-      matching += weight;
-    } else if (weight > 0) {
-      staleness.gone.emplace_back(function.str(), weight / total);
+// Each function gets the best verdict that any binary gives it.
+Verdicts Judge(const FunctionShapes& profiled, std::span<const FunctionShapes> builds) {
+  Verdicts verdicts;
+  for (const auto& entry : profiled) verdicts[entry.first] = Verdict::kGone;
+  for (const FunctionShapes& build : builds) {
+    const auto renamed = MatchUniqueNames(profiled, build);
+    for (const auto& [name, shape] : profiled) {
+      const bool is_renamed = renamed.contains(name);
+      const auto found = build.find(is_renamed ? renamed.at(name) : name);
+      if (found == build.end()) continue;
+      const Verdict verdict = shape.checksum && !found->second.checksum ? Verdict::kNoProbes
+                              : is_renamed                              ? Verdict::kOtherPath
+                              : shape.IsSameAs(found->second)           ? Verdict::kApplies
+                                                                        : Verdict::kEdited;
+      verdicts[name] = std::min(verdicts[name], verdict);
     }
   }
-  staleness.matching_share = matching / total;
-  std::ranges::stable_sort(staleness.gone, std::greater(),
-                           [](const auto& row) { return row.second; });
-  return staleness;
+  return verdicts;
+}
+
+void AddStaleWeight(const std::string& name, const FunctionProfile& function,
+                    const Verdicts& verdicts, std::map<std::string, double>& weights) {
+  if (verdicts.at(name) != Verdict::kApplies) {
+    weights[name] += static_cast<double>(function.total);
+    return;
+  }
+  for (const auto& [site, callee] : function.inlined)
+    AddStaleWeight(site.second, callee, verdicts, weights);
 }
 
 }  // namespace
 
-Staleness MeasureStaleness(Bytes profile, std::span<const Build> builds) {
+double Staleness::ShareOf(Verdict verdict) const {
+  double stale = 0, chosen = 0;
+  for (const Function& function : functions) {
+    stale += function.share;
+    if (function.verdict == verdict) chosen += function.share;
+  }
+  return verdict == Verdict::kApplies ? std::max(0.0, 1 - stale) : chosen;
+}
+
+Staleness MeasureStaleness(SourceProfile profile, std::span<const FunctionShapes> builds) {
+  const double total = profile.Total();
+  if (total == 0) throw Error("has no counts. Write it again with `etmprof profile`");
+  SpellOutHashedNames(profile, builds);
+
+  const Verdicts verdicts = Judge(ShapesIn(profile), builds);
+  std::map<std::string, double> weights;
+  for (const auto& [name, function] : profile.functions)
+    AddStaleWeight(name, function, verdicts, weights);
+
   Staleness staleness;
-  ReadLlvmProfile(profile, [&](auto& reader) { staleness = Measure(reader, builds); });
+  for (const auto& [name, weight] : weights) {
+    if (weight > 0) staleness.functions.push_back({name, verdicts.at(name), weight / total});
+  }
+  std::ranges::stable_sort(staleness.functions, std::greater(), &Staleness::Function::share);
   return staleness;
 }
 

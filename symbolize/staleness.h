@@ -1,26 +1,33 @@
+// How much of a profile a compiler can still apply.
 #pragma once
 
+#include <array>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "symbolize/debug_files.h"
+#include "symbolize/function_shapes.h"
 
 namespace etmprof {
 
-struct Build {
-  std::shared_ptr<const ElfFile> binary;
-  DebugFiles debug_files;
-};
+enum class Verdict { kApplies, kEdited, kOtherPath, kNoProbes, kGone };
 
-// How much of a profile is still about code that exists.
 struct Staleness {
-  double matching_share = 0;
-  std::vector<std::pair<std::string, double>> gone;  // Functions and their shares, largest first.
+  struct Function {
+    std::string name;
+    Verdict verdict;
+    double share;
+  };
+
+  std::vector<Function> functions;  // Those that do not apply, heaviest first.
+
+  // Of the profile's weight, from 0 to 1.
+  double ShareOf(Verdict verdict) const;
 };
 
-// `profile` is an LLVM sample profile. A function's weight is the sum of its lines' counts,
-// wherever it was inlined, and it matches if some binary has a function of that name, inlined or
-// not.
-Staleness MeasureStaleness(Bytes profile, std::span<const Build> builds);
+// Counts are weighed as in clang's -report-profile-staleness (SampleProfileMatcher.cpp): a function
+// that does not apply takes with it all that was inlined into it. `builds` has each binary's
+// shapes.
+Staleness MeasureStaleness(SourceProfile profile, std::span<const FunctionShapes> builds);
 
 }  // namespace etmprof

@@ -57,6 +57,7 @@ Counters CountUnits(const Execution& execution, const DebugFiles& files,
 void Join(FunctionProfile& whole, FunctionProfile& part) {
   AddTo(whole.total, part.total);
   AddTo(whole.head, part.head);
+  whole.is_promoted |= part.is_promoted;
   whole.lines.merge(part.lines);  // Leaves behind those that both have.
   for (const auto& [location, line] : part.lines) {
     FunctionProfile::Line& joined = whole.lines[location];

@@ -13,7 +13,8 @@ struct SymbolizeOptions {
   bool by_probes = false;  // In place of lines. Debug info then adds only the calls' targets.
   bool by_context = false;
   bool lists_functions = false;
-  bool only_indirect_calls = false;
+  // GCC wants statements' counts, and takes every target on a line for one of its indirect call.
+  bool for_gcc = false;
   size_t threads = 1;
 };
 

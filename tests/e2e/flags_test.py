@@ -6,9 +6,18 @@ from pathlib import Path
 
 import pytest
 
-from consumers import PROFILING, PROGRAM, advice, taken_branches, trace, write
+from consumers import (
+    PROFILING,
+    PROGRAM,
+    advice,
+    advised_flags,
+    symbols_in_order,
+    taken_branches,
+    trace,
+    write,
+)
 from counts import read_llvm_text
-from tools import CLANG, GCC, ROOT, etmprof, run
+from tools import CLANG, GCC, etmprof, run
 
 
 def flags(compiler, *profile):
@@ -33,7 +42,7 @@ def test_the_flags_are_all_that_both_builds_need(compiler, format):
     assert "Build ID" in run("llvm-readelf-22", "-n", "app").stdout
     messages = write(format, output="it's my profile")
     use = flags(compiler, "it's my profile")
-    assert "warning" not in messages and shlex.split(advice(messages)[0])[-len(use) :] == use
+    assert "warning" not in messages and advised_flags(messages, compiler) == use
     compile_only = [word for word in compiler if not word.startswith(("-fuse-ld", "-nostdlib"))]
     assert not run(*compile_only, "-O2", "-Werror", *use, "-c", "app.cc").stderr
     assert not run(*compiler, "-Werror", *use, "app.o", "-o", "better").stderr
@@ -90,14 +99,13 @@ def test_a_flow_sensitive_profile_is_recognised(format):
 
 def test_gcc_is_known_whatever_its_options_name():
     trace(*GCC, "-O2", "-g", "-frandom-seed=clang")
-    assert advice(write("symbol-order"))[0].startswith("gcc ")
+    assert "needs --format gcov" in write("llvm")
 
 
 def test_a_profile_of_another_compiler_is_refused():
     trace(*GCC, "-O2", "-g")
     messages = write("llvm", output="for-llvm")
     assert "needs --format gcov" in messages and not advice(messages)
-    assert advice(write("symbol-order"))[0].startswith("gcc ")
     write("gcov", "--gcc-version=16", output="for-16")
     Path("empty").touch()
     for profile, compiler, words in [
@@ -111,7 +119,10 @@ def test_a_profile_of_another_compiler_is_refused():
         ("for-llvm", "./absent", "cannot be started"),
     ]:
         result = etmprof("flags", profile, "--compiler", compiler, status=1)
-        assert words in result.stderr and not result.stdout
+        assert words in result.stderr
+    for compiler in CLANG, GCC:
+        run(*compiler, *result.stdout.split(), "-c", "app.cc", status=1)
+    assert etmprof("flags", "--compilr", "cc", status=2).stdout == result.stdout
 
 
 MERGED = """volatile int sink;
@@ -174,24 +185,36 @@ def test_the_copies_of_a_flow_sensitive_line_are_not_summed():
     )
 
 
-@pytest.mark.parametrize(
-    "compiler",
-    ["clang-14", "clang-18", "clang-19", "clang-20", "clang-21", "clang-22", "gcc-12", "gcc-16"],
-)
-def test_the_bazel_rules_have_the_same_flags(compiler):
-    rules = {}
-    exec((ROOT / "bazel/rules/flags.bzl").read_text(), rules)
-    family, version = compiler.split("-")
-    if family == "gcc":
-        command = impostor(f"gcc (GCC) {version}.1.0\nFree Software Foundation")
-        Path("profile").write_bytes(b"adcg" + bytes([2 + (version == "16"), 0, 0, 0]))
-    else:
-        command = impostor(f"clang version {version}.1.0")
-        Path("profile").write_text("f:1:1\n 1: 1\n !CFGChecksum: 1\n")
-    tracing = rules["etm_tracing_flags"](compiler)
-    assert tracing == flags(command)
-    assert "-fpseudo-probe-for-profiling" not in rules["etm_tracing_flags"](compiler, probes=False)
-    using = {
-        flag for flag in flags(command, "profile") if not flag.endswith(("=profile", "-profiling"))
-    }
-    assert set(rules["optimizing_flags"](compiler)) - set(tracing) == using - set(tracing)
+@pytest.mark.parametrize("lto", ["-flto", "-flto=thin"])
+@pytest.mark.parametrize("linker", ["lld", "bfd"])
+def test_the_options_reach_a_linker_that_generates_the_code(lto, linker):
+    trace(*CLANG, "-O2", *flags(CLANG))
+    write("llvm")
+    plain = [*CLANG[:2], f"-fuse-ld={linker}", "-O2"]
+    use = flags([*plain, lto], "profile")
+    options = {flag for before, flag in zip(use, use[1:]) if before == "-mllvm"}
+    assert "-enable-ext-tsp-block-placement" in options
+    link = run(*plain, lto, *use, "-Werror", "-v", "app.cc", "-o", "better").stderr.splitlines()[-1]
+    assert options <= set(re.findall(r"-plugin-opt=(\S+)", link))
+    assert taken_branches("better") < taken_branches("app")
+
+
+def test_a_link_with_lto_fails_if_flags_was_not_told():
+    trace(*CLANG, "-O2", *flags(CLANG))
+    write("llvm")
+    command = [*CLANG[:2], "-O2", "-Werror", *flags(CLANG[:2], "profile"), "app.cc"]
+    assert not run(*command).stderr
+    assert "give-etmprof-flags-the-whole-command" in run(*command, "-flto", status=1).stderr
+
+
+def test_an_order_keeps_static_names_alone_and_with_a_profile():
+    source = PROGRAM.replace("[[gnu::noinline]] ", "[[gnu::noinline]] static ")
+    trace(*CLANG, "-O2", *flags(CLANG), source=source)
+    write("symbol-order", output="order")
+    write("llvm")
+    order = Path("order").read_text().split()
+    assert sum(".__uniq." in name for name in order) == 4
+    for files in ["order"], ["order", "profile"]:
+        assert not run(*CLANG, "-O2", *flags(CLANG, *files), "app.cc", "-o", "better").stderr
+        assert [name for name in symbols_in_order("better") if name in order] == order
+    assert "takes one" in etmprof("flags", "order", "order", "--compiler", GCC[0], status=1).stderr

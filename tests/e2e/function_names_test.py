@@ -35,7 +35,7 @@ int main(int argc, char**) {
 
 
 def remarks(compiler, *flags):
-    use = advised_flags(write("llvm"))
+    use = advised_flags(write("llvm"), [*compiler, *flags])
     wanted = ["-Rpass=.*", "-Rpass-analysis=sample-profile"]
     result = run(*compiler, *flags, *use, *wanted, "app.cc", "-o", "better")
     return result.stderr + result.stdout  # The linker's are on its output.
@@ -210,7 +210,7 @@ def test_the_plt_is_named(linker):
 
 def test_gcc_applies_the_counts_of_a_coroutines_body():
     trace(*GCC, "-std=c++20", "-O2", "-g", source=COROUTINE)
-    use = advised_flags(write("gcov"))
+    use = ["-O2", *advised_flags(write("gcov"), GCC)]
     run(*GCC, "-std=c++20", *use, "-fdump-ipa-afdo-details-blocks=dump", "-c", "app.cc")
     blocks = Path("dump").read_text().split("basic block")
     assert "count 73 (auto FDO)" in [block for block in blocks if "  Seldom ();" in block][-1]

@@ -21,7 +21,7 @@ def test_gcc_applies_it_and_promotes_the_indirect_call(gcc, request):
     messages = write("gcov")
     assert f"It is for GCC {request.node.callspec.params['gcc']}" in messages
     dumps = ["-fdump-ipa-afdo-details-blocks=dump", "-fopt-info-optimized"]
-    result = run(*gcc, *advised_flags(messages), *dumps, "app.cc", "-o", "better")
+    result = run(*gcc, "-O2", *advised_flags(messages, gcc), *dumps, "app.cc", "-o", "better")
     assert "warning" not in result.stderr
     counts = set(re.findall(r"count (\d+) \(auto FDO", Path("dump").read_text()))
     assert {"1000", "100", "10"} <= counts
@@ -39,7 +39,14 @@ def test_gcc_12_gets_the_largest_count_of_a_line():
     }
     int main() { for (int i = 0; i < 700; ++i) Step(i); }"""
     trace(*GCC, "-O0", "-g", source=source)
-    run(*GCC, *advised_flags(write("gcov")), "-fdump-ipa-afdo-details-blocks=dump", "-c", "app.cc")
+    run(
+        *GCC,
+        "-O2",
+        *advised_flags(write("gcov"), GCC),
+        "-fdump-ipa-afdo-details-blocks=dump",
+        "-c",
+        "app.cc",
+    )
     step = re.search(r"void Step \(int i\)\n\{.*?\n\}", Path("dump").read_text(), re.S)[0]
     assert "count 7 (auto FDO)" not in step and "count 700 (auto FDO)" in step
 
@@ -63,7 +70,7 @@ int main() {
 def test_a_line_with_several_calls_counts_once_and_has_only_its_indirect_targets(gcc):
     trace(*gcc, "-O2", "-g", source=ARMS)
     dumps = ["-fdump-ipa-afdo-details-blocks=dump", "-fopt-info-optimized"]
-    result = run(*gcc, *advised_flags(write("gcov")), *dumps, "-c", "app.cc")
+    result = run(*gcc, "-O2", *advised_flags(write("gcov"), gcc), *dumps, "-c", "app.cc")
     blocks = Path("dump").read_text().split("basic block")
 
     def count_of(call):
@@ -95,6 +102,6 @@ def test_a_function_that_was_only_inlined_has_its_counts_where_it_is_not(gcc):
     int main() { for (int i = 0; i < 700; ++i) Step(i); }"""
     trace(*gcc, "-O2", "-g", source=source)
     flags = ["-fno-early-inlining", "-fdump-ipa-afdo-details-blocks=dump"]
-    run(*gcc, *flags, *advised_flags(write("gcov")), "-c", "app.cc")
+    run(*gcc, *flags, "-O2", *advised_flags(write("gcov"), gcc), "-c", "app.cc")
     step = re.search(r"void Step \(int i\)\n\{.*?\n\}", Path("dump").read_text(), re.S)[0]
     assert "count 700 (auto FDO" in step and "count 70 (auto FDO" in step

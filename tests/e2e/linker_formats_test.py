@@ -21,7 +21,7 @@ def in_this_order(names, program):
 def test_propeller(version):
     clang = [f"clang++-{version}", CLANG[1], "--ld-path=/usr/bin/ld.lld-22"]
     trace(*clang, *MAPPED, "-Wl,--build-id")
-    run(*clang, "-O2", *advised_flags(write("propeller")), "app.cc", "-o", "better")
+    run(*clang, "-O2", *advised_flags(write("propeller"), clang), "app.cc", "-o", "better")
     order = [name for name in Path("profile.order").read_text().split() if name[:2] == "_Z"]
     assert len(order) == 6 and in_this_order([*order, "_Z5Checki.cold"], "better")
     assert taken_branches("better") <= taken_branches("app") - 980
@@ -29,9 +29,8 @@ def test_propeller(version):
 
 def test_propeller_with_lto():
     trace(*CLANG, *MAPPED, "-flto=thin", "-Wl,--lto-basic-block-address-map")
-    messages = write("propeller")
-    for_lto = next(word for word in messages.split() if word.startswith("-Wl,--lto"))
-    run(*CLANG, "-O2", "-flto=thin", *advised_flags(messages), for_lto, "app.cc", "-o", "better")
+    clang = [*CLANG, "-O2", "-flto=thin"]
+    run(*clang, *advised_flags(write("propeller"), clang), "app.cc", "-o", "better")
     assert taken_branches("better") <= taken_branches("app") - 980
 
 

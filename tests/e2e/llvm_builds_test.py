@@ -33,7 +33,7 @@ def clang(version):
 )
 def test_clang_applies_it_with_the_advised_flags(version, flags, arguments):
     trace(*clang(version), *flags)
-    use = advised_flags(write(*arguments))
+    use = advised_flags(write(*arguments), clang(version))
     remarks = ["-Rpass=.*", "-Rpass-analysis=.*profile.*"]
     result = run(*clang(version), "-O2", "-g", *use, *remarks, "app.cc", "-o", "better")
     assert "warning" not in result.stderr

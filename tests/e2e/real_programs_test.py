@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from consumers import advice, advised_flags, profgen, write
+from consumers import advised_flags, profgen, write
 from counts import read_llvm_text, read_truth
 from real_programs import DEBIAN, SCRIPT, compile_real, with_debians_libraries
 from stacks import SUFFIX
@@ -154,8 +154,9 @@ def test_rust(mangling):
     assert not differences(profile_of("app", recording), truth)
 
     messages = write("llvm", output="app.afdo")
-    assert advice(messages)[0].startswith("rustc ")
-    remarks = run(*rustc, *advised_flags(messages), "-Cremark=all", **unstable).stderr
+    remarks = run(
+        *rustc, *advised_flags(messages, [str(rustc[0])]), "-Cremark=all", **unstable
+    ).stderr
     assert re.search(r"app.rs:9:.*Applied 1000 samples", remarks)
     report = etmprof("report", recording, "--symdir=symdir", "--binary=/app$").stdout
     assert "<app::Square as app::Shape>::area" in report and "$LT$" not in report

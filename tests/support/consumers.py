@@ -1,12 +1,13 @@
 """A program with something for each optimiser, and ways to see what became of it under QEMU."""
 
 import json
+import os
 import shlex
 from pathlib import Path
-from typing import Any
+from typing import Any, Sequence
 
 from counts import profgen_input, read_llvm_text
-from tools import build, capture, encode, etmprof, run, taken_in
+from tools import CLANG, ETMPROF, build, capture, encode, etmprof, run, taken_in
 
 PROGRAM = """
 #include <stdio.h>
@@ -96,8 +97,15 @@ def advice(messages: str) -> list[str]:
     return [line.split(": ", 1)[1] for line in lines if line.startswith(("Use it with", "then:"))]
 
 
-def advised_flags(messages: str) -> list[str]:
-    return advice(messages)[0].split()[1:]
+def advised_flags(messages: str, compiler: Sequence[str] = CLANG) -> list[str]:
+    """What the advised command gives that compiler, once a shell has expanded it."""
+    settings = {
+        "CC": shlex.join(map(str, compiler)),
+        "CFLAGS": "",
+        "PATH": f"{ETMPROF.parent}:/usr/bin:/bin",
+    }
+    words = run("sh", "-c", f"echo {advice(messages)[0]}", env=os.environ | settings).stdout
+    return words.split()[len(compiler) :]
 
 
 def follow(messages: str, version: int) -> str:
