@@ -45,6 +45,8 @@ struct ApkMatch {
   // False if only its name matches, and every app has a file of that name.
   bool is_certain = false;
   std::vector<std::string> rivals;  // Two files that match equally well. Then none is taken.
+
+  auto operator<=>(const ApkMatch&) const = default;
 };
 
 // Of APKs that all have the recorded file's name.

@@ -1,9 +1,10 @@
 #include "binary/finder.h"
 
+#include <fmt/format.h>
+
 #include <cstdlib>
 #include <utility>
 
-#include "binary/debuginfod.h"
 #include "binary/kernel/module_name.h"
 #include "io/binary_name.h"
 #include "io/build_id.h"
@@ -83,7 +84,7 @@ Binary BinaryFinder::SearchByBuildId(const BinaryName& name, Need need) {
   for (const fs::path& path : CachePaths(id)) Consider({path}, id, binary);
   Consider({name.path}, id, binary);
   const auto fetch = [&](ServedFile file) {
-    if (const auto path = FetchFromDebuginfod(id, file)) Consider({*path}, id, binary);
+    if (const auto path = Fetch(id, file)) Consider({*path}, id, binary);
   };
   if (!binary.code) fetch(ServedFile::kExecutable);
   if (binary.code && !binary.debug && need == Need::kDebugInfo) fetch(ServedFile::kDebugInfo);
@@ -119,13 +120,24 @@ Binary BinaryFinder::SearchByName(const BinaryName& name) {
   const std::string apk = member == std::string::npos ? "" : name.path.substr(0, member);
   const auto [chosen, is_new] = by_name_.try_emplace({files.data(), files.size(), apk});
   if (is_new) chosen->second = ChooseAmong(files, apk);
-  if (chosen->second.code || !chosen->second.rivals.empty() || options_.only_symdirs)
+  // What this machine has at the recorded path need not be what a device had there. So it is taken
+  // only if the user allows another build, and never without an id.
+  if (chosen->second.code || !chosen->second.rivals.empty() || options_.only_symdirs ||
+      name.build_id.empty())
     return chosen->second;
-
-  // On another kind of machine, what is at the recorded path is surely another program.
   const auto here = Open({name.path});
   if (!here || !here->has_code() || here->machine() == Machine::kOther) return {};
   return {here, here->has_debug_info() ? here : nullptr};
+}
+
+std::optional<fs::path> BinaryFinder::Fetch(const std::string& build_id, ServedFile file) {
+  if (!WantsDebuginfod() || !HasDebuginfod()) return std::nullopt;
+  const auto [answer, is_new] = fetched_.try_emplace({build_id, file});
+  if (!is_new) return answer->second;
+  options_.on_note(
+      fmt::format("Asking the debuginfod servers in $DEBUGINFOD_URLS for the {} of build id {}.",
+                  file == ServedFile::kExecutable ? "code" : "debug info", build_id));
+  return answer->second = FetchFromDebuginfod(build_id, file);
 }
 
 std::shared_ptr<const ElfFile> BinaryFinder::FollowDebugLink(const ElfFile& code) {
@@ -170,7 +182,7 @@ std::shared_ptr<const ElfFile> BinaryFinder::FollowSupplementLink(const ElfFile&
   for (const fs::path& path : paths) {
     if (auto file = open({path})) return file;
   }
-  const auto fetched = FetchFromDebuginfod(link->build_id, ServedFile::kDebugInfo);
+  const auto fetched = Fetch(link->build_id, ServedFile::kDebugInfo);
   return fetched ? open({*fetched}) : nullptr;
 }
 
@@ -207,17 +219,14 @@ Binary BinaryFinder::Search(const BinaryName& name, Need need) {
 
 const Binary& BinaryFinder::Find(const BinaryName& name, Need need) {
   const std::scoped_lock lock(mutex_);
-  const auto [answer, is_new] = answers_.try_emplace({name, need});
-  if (is_new) answer->second = Search(name, need);
-  return answer->second;
+  return answers_.Get({name, need}, [&] { return Search(name, need); });
 }
 
 const ApkMatch& BinaryFinder::FindApk(const std::string& recorded_path) {
   const std::scoped_lock lock(mutex_);
-  const auto [match, is_new] = apks_.try_emplace(recorded_path);
-  if (is_new)
-    match->second = MatchApk(index_.ApksNamed(fs::path(recorded_path).filename()), recorded_path);
-  return match->second;
+  return apks_.Get(recorded_path, [&] {
+    return MatchApk(index_.ApksNamed(fs::path(recorded_path).filename()), recorded_path);
+  });
 }
 
 bool BinaryFinder::Reads(FileId file) {

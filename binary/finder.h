@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <mutex>
 
+#include "binary/debuginfod.h"
 #include "binary/symdir_index.h"
 #include "io/binary_name.h"
 
@@ -21,6 +23,8 @@ struct Binary {
 
   // The file to take symbols from.
   const ElfFile& fullest() const { return debug && !code->has_symbols() ? *debug : *code; }
+
+  auto operator<=>(const Binary&) const = default;
 };
 
 // Finds binaries by build id, then by recorded path. Safe to use from several threads.
@@ -30,6 +34,8 @@ class BinaryFinder {
     std::vector<std::filesystem::path> symdirs;
     bool allows_other_build = false;
     bool only_symdirs = false;
+    // Is told whenever a build id leaves this machine.
+    std::function<void(const std::string&)> on_note = [](const std::string&) {};
   };
   // Debug info is fetched from a server only for those who need it.
   enum class Need { kCode, kDebugInfo };
@@ -51,6 +57,21 @@ class BinaryFinder {
  private:
   using File = SymdirIndex::File;
 
+  // Each device has its own paths, so there is no end to the questions. The answers are few.
+  template <class Question, class Answer>
+  class Answers {
+   public:
+    const Answer& Get(const Question& question, const auto& search) {
+      if (const auto known = recent_.find(question); known != recent_.end()) return *known->second;
+      if (constexpr size_t kMostRecent = 4096; recent_.size() == kMostRecent) recent_.clear();
+      return *(recent_[question] = &*distinct_.insert(search()).first);
+    }
+
+   private:
+    std::map<Question, const Answer*> recent_;
+    std::set<Answer> distinct_;
+  };
+
   std::shared_ptr<const ElfFile> Open(const File& found);
   Binary Search(const BinaryName& name, Need need);
   Binary SearchByBuildId(const BinaryName& name, Need need);
@@ -58,6 +79,7 @@ class BinaryFinder {
   Binary SearchByName(const BinaryName& name);
   Binary ChooseAmong(SymdirIndex::Files files, const std::string& recorded_apk);
   SymdirIndex::Files NamesakesOf(const BinaryName& name) const;
+  std::optional<std::filesystem::path> Fetch(const std::string& build_id, ServedFile file);
   void FollowLinks(Binary& binary);
   std::shared_ptr<const ElfFile> FollowDebugLink(const ElfFile& code);
   std::shared_ptr<const ElfFile> FollowSupplementLink(const ElfFile& debug);
@@ -65,8 +87,9 @@ class BinaryFinder {
   const Options options_;
   const SymdirIndex index_;
   std::mutex mutex_;
-  std::map<std::pair<BinaryName, Need>, Binary> answers_;
-  std::map<std::string, ApkMatch> apks_;
+  Answers<std::pair<BinaryName, Need>, Binary> answers_;
+  Answers<std::string, ApkMatch> apks_;
+  std::map<std::pair<std::string, ServedFile>, std::optional<std::filesystem::path>> fetched_;
   // An app's path differs on every device, so many names lead to the same search and the same file.
   std::map<std::string, Binary> by_build_id_;
   std::map<std::tuple<const File* const*, size_t, std::string>, Binary> by_name_;

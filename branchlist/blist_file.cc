@@ -14,8 +14,10 @@ namespace etmprof {
 namespace {
 
 constexpr std::string_view kMagic = "ETMBLIST";
-// A reader of the first would drop the contexts, so only lists that have some get the second.
-constexpr uint32_t kFlatVersion = 1, kVersion = 2;
+// A list gets the oldest version whose reader would count all of it.
+constexpr uint32_t kFlatVersion = 1, kContextsVersion = 2, kVersion = 3;
+// The memory is a skippable frame before the index (RFC 8878, 3.1.2), which old readers pass over.
+constexpr uint32_t kMemoryMagic = 0x184d2a5e;
 
 using LossMessages = google::protobuf::RepeatedPtrField<proto::Loss>;
 
@@ -113,7 +115,7 @@ bool IsBlist(Bytes start) {
   return !start.empty() && kMagic.starts_with(AsText(start).substr(0, kMagic.size()));
 }
 
-std::string SerializeBlist(const BranchList& list) {
+std::string SerializeBlist(const BranchList& list, BlistMemory memory) {
   proto::Index index;
   index.mutable_ledger()->set_recordings(list.ledger.recordings);
   index.mutable_ledger()->set_trace_bytes(list.ledger.trace_bytes);
@@ -144,11 +146,29 @@ std::string SerializeBlist(const BranchList& list) {
 
   const std::string packed_index = Pack(index);
   std::string file(kMagic);
-  AppendValues(file, list.HasStacks() ? kVersion : kFlatVersion,
-               static_cast<uint32_t>(packed_index.size()));
+  const size_t memory_size = memory.bytes.empty() ? 0 : 2 * sizeof(uint32_t) + memory.bytes.size();
+  if (memory_size > kMaxInflatedBytes)
+    throw Error("the list's recordings pass the limit of 130 million. Age it, or start a new one");
+  file.reserve(memory_size + packed_index.size() + bodies.size() + 32);
+  AppendValues(file,
+               memory.has_counts  ? kVersion
+               : list.HasStacks() ? kContextsVersion
+                                  : kFlatVersion,
+               static_cast<uint32_t>(memory_size + packed_index.size()));
+  if (memory_size) AppendValues(file, kMemoryMagic, static_cast<uint32_t>(memory.bytes.size()));
+  file.append(AsText(memory.bytes));
   file.append(packed_index).append(bodies);
   AppendValues(file, Checksum(AsBytes(file)));
   return file;
+}
+
+BlistMemory MemoryOfBlist(Bytes start) {
+  if (start.size() < kMagic.size() + 4 * sizeof(uint32_t) || !IsBlist(start)) return {};
+  ByteReader reader(start, "the branch list");
+  const uint32_t version = reader.Skip(kMagic.size()).U32();
+  if (version > kVersion || reader.Skip(sizeof(uint32_t)).U32() != kMemoryMagic) return {};
+  const size_t size = reader.U32();
+  return {reader.Take(std::min(size, reader.size())), version == kVersion};
 }
 
 BranchList ParseBlist(Bytes file, const SectionFilter& wanted) {

@@ -33,22 +33,30 @@ void Ledger::Add(const Ledger& other) {
 std::vector<Section> BranchList::TakeSections() {
   std::vector<Section> taken;
   taken.reserve(sections_.size());
-  while (!sections_.empty())
-    taken.push_back(std::move(sections_.extract(sections_.begin()).value()));
+  for (auto& entry : std::exchange(sections_, {})) taken.push_back(std::move(entry.second));
   return taken;
 }
 
+const Section* BranchList::Find(const SectionLabel& label) const {
+  const auto found = sections_.find(label);
+  return found == sections_.end() ? nullptr : &found->second;
+}
+
+void BranchList::RemoveIf(const std::function<bool(const Section&)>& is_removed) {
+  std::erase_if(sections_, [&](const auto& entry) { return is_removed(entry.second); });
+}
+
 void BranchList::Add(Section section) {
-  auto known = sections_.extract(section);
-  if (!known) {
-    sections_.insert(std::move(section));
+  const auto [entry, is_new] = sections_.try_emplace(section.label);
+  Section& known = entry->second;
+  if (is_new) {
+    known = std::move(section);
     return;
   }
   // An app's path differs on every device. Keeping the smallest makes the choice order-free.
-  known.value().label.path = std::min(known.value().label.path, section.label.path);
-  known.value().label.role = std::max(known.value().label.role, section.label.role);
-  known.value().Add(std::move(section));
-  sections_.insert(std::move(known));
+  known.label.path = std::min(known.label.path, section.label.path);
+  known.label.role = std::max(known.label.role, section.label.role);
+  known.Add(std::move(section));
 }
 
 void BranchList::Add(BranchList other) {
@@ -58,10 +66,7 @@ void BranchList::Add(BranchList other) {
 
 void BranchList::CountAsOneRecording() {
   ledger.recordings = 1;
-  for (Section& section : TakeSections()) {
-    section.recordings = 1;
-    Add(std::move(section));
-  }
+  for (Section& section : sections()) section.recordings = 1;
 }
 
 void RequireFewBinaries(size_t count) {
@@ -70,20 +75,24 @@ void RequireFewBinaries(size_t count) {
 }
 
 bool BranchList::HasCounts() const {
-  return std::ranges::any_of(sections_, [](const Section& section) {
+  return std::ranges::any_of(sections(), [](const Section& section) {
     return !section.ranges.empty() || !section.paths.empty() ||
            section.losses[Loss::kMissingBinary];
   });
 }
 
 bool BranchList::HasStacks() const {
-  return std::ranges::any_of(sections_,
+  return std::ranges::any_of(sections(),
                              [](const Section& section) { return !section.contexts.empty(); });
+}
+
+bool BranchList::HasSamples() const {
+  return std::ranges::any_of(sections(), &Section::HasSamples);
 }
 
 uint64_t BranchList::InstructionsWithWholeStacks() const {
   uint64_t total = 0;
-  for (const Section& section : sections_) {
+  for (const Section& section : sections()) {
     uint64_t volume = 0;
     for (const auto& [range, count] : section.ranges) AddTo(volume, Times(SizeOf(range), count));
     if (volume)
@@ -95,13 +104,13 @@ uint64_t BranchList::InstructionsWithWholeStacks() const {
 
 Losses BranchList::TotalLosses() const {
   Losses total = ledger.losses;
-  for (const Section& section : sections_) total.Add(section.losses);
+  for (const Section& section : sections()) total.Add(section.losses);
   return total;
 }
 
 uint64_t BranchList::TotalInstructions() const {
   uint64_t total = 0;
-  for (const Section& section : sections_) AddTo(total, section.instructions);
+  for (const Section& section : sections()) AddTo(total, section.instructions);
   return total;
 }
 

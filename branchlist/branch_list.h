@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <ranges>
 #include <set>
 #include <string>
 #include <string_view>
@@ -45,6 +46,12 @@ struct SectionLabel {
   Identity() const {
     return {build_id, build_id.empty() ? path : std::string_view(), kind, anchors, kernel_id};
   }
+  struct ByIdentity {
+    bool operator()(const SectionLabel& a, const SectionLabel& b) const {
+      return a.Identity() < b.Identity();
+    }
+  };
+
   BinaryName name() const { return {path, build_id, role}; }
 
   auto operator<=>(const SectionLabel&) const = default;
@@ -107,6 +114,7 @@ struct Section {
   // False for a binary that was only branched into, as when an address filter left it out.
   bool HasTrace() const { return !ranges.empty() || !paths.empty() || losses != Losses(); }
 
+  bool HasSamples() const { return origin >= Origin::kBranchStacks; }
   bool IsEmpty() const { return !HasTrace() && branches.empty(); }
 
   // Those that fit, those that wait and those that were lost.
@@ -136,8 +144,13 @@ class BranchList {
   Ledger ledger;
 
   // In the order of their identities.
-  const auto& sections() const { return sections_; }
+  auto sections() const { return std::views::values(sections_); }
+  // To change counts. To change what a section is about, take it out and add it again.
+  auto sections() { return std::views::values(sections_); }
+  // The one with that identity, or null.
+  const Section* Find(const SectionLabel& label) const;
   std::vector<Section> TakeSections();
+  void RemoveIf(const std::function<bool(const Section&)>& is_removed);
 
   void Add(Section section);
   void Add(BranchList other);
@@ -148,21 +161,20 @@ class BranchList {
   // Whether any binary has ranges or paths, or had paths until it was found missing.
   bool HasCounts() const;
   bool HasStacks() const;
+  // Then its counts are estimates.
+  bool HasSamples() const;
   // The instructions that ran under a stack that is known all the way out.
   uint64_t InstructionsWithWholeStacks() const;
   // Of the ledger and every section.
   Losses TotalLosses() const;
   uint64_t TotalInstructions() const;
 
-  bool operator==(const BranchList&) const = default;
+  bool operator==(const BranchList& other) const {
+    return ledger == other.ledger && std::ranges::equal(sections(), other.sections());
+  }
 
  private:
-  struct ByIdentity {
-    bool operator()(const Section& a, const Section& b) const {
-      return a.label.Identity() < b.label.Identity();
-    }
-  };
-  std::set<Section, ByIdentity> sections_;
+  std::map<SectionLabel, Section, SectionLabel::ByIdentity> sections_;
 };
 
 // Throws if one input names more binaries than a fleet has.

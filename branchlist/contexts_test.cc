@@ -76,7 +76,7 @@ TEST(Contexts, SumsAreTheSameInAnyOrderAndSurviveAFile) {
   backwards.Add(ListOf(RandomSamples(1)));
   const std::string file = SerializeBlist(forwards);
   EXPECT_EQ(file, SerializeBlist(backwards));
-  EXPECT_EQ(SamplesOf(ParseBlist(AsBytes(file), AnySection).sections().begin()->contexts), sum);
+  EXPECT_EQ(SamplesOf(ParseBlist(AsBytes(file), AnySection).sections().front().contexts), sum);
 }
 
 TEST(Contexts, Version2StillOpens) {
@@ -99,7 +99,7 @@ TEST(Contexts, Version2StillOpens) {
 
 TEST(Contexts, CuttingKeepsEachRangesTotalAndEachRemainingStacksInclusiveCount) {
   const Samples samples = RandomSamples(3);
-  Contexts contexts = ListOf(samples).sections().begin()->contexts;
+  Contexts contexts = ListOf(samples).sections().front().contexts;
   contexts.Cut(600);
   const Samples cut = SamplesOf(contexts);
   EXPECT_LE(cut.size(), 600);

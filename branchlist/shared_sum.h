@@ -18,7 +18,7 @@ class SharedSum {
           std::hash<std::string>()(label.build_id.empty() ? label.path : label.build_id);
       Shard& shard = shards_[hash % shards_.size()];
       const std::scoped_lock lock(shard.mutex);
-      const Section key{label};
+      const SectionLabel key = label;
       const auto [paths_before, contexts_before] = RowsOf(shard.list, key);
       shard.list.Add(std::move(section));
       const auto [paths, contexts] = RowsOf(shard.list, key);
@@ -46,9 +46,9 @@ class SharedSum {
     BranchList list;
   };
 
-  static std::pair<size_t, size_t> RowsOf(const BranchList& list, const Section& key) {
-    const auto found = list.sections().find(key);
-    if (found == list.sections().end()) return {};
+  static std::pair<size_t, size_t> RowsOf(const BranchList& list, const SectionLabel& key) {
+    const Section* found = list.Find(key);
+    if (!found) return {};
     return {found->paths.rows_held(), found->contexts.rows_held()};
   }
 

@@ -50,8 +50,18 @@ void ApplyToRanges(const Change& change, Section& section) {
         Saturated(__uint128_t{section.instructions} * Volume(section.ranges) / before);
 }
 
-void ApplyToAll(const Change& change, BranchList& list) {
-  for (Section& section : list.TakeSections()) {
+// A loss changes as the whole that it is a share of does. The size of the trace never changes, and
+// events have no whole, so they only fade.
+void ApplyToLosses(const Change& change, bool fades, Losses& losses) {
+  for (size_t i = 0; i < kLosses.size(); ++i) {
+    const std::string_view unit = kLosses[i].unit;
+    const bool is_event = unit == "times" || unit == "records";
+    if (unit != "bytes" && (fades || !is_event)) losses.counts[i] = change(losses.counts[i]);
+  }
+}
+
+void ApplyToAll(const Change& change, bool fades, BranchList& list) {
+  for (Section& section : list.sections()) {
     ApplyToRanges(change, section);
     Section::ForEachTable([&](auto table) {
       if constexpr (std::is_same_v<decltype(table), decltype(&Section::branches)>) {
@@ -61,9 +71,11 @@ void ApplyToAll(const Change& change, BranchList& list) {
       }
     });
     section.fitting_paths = change(section.fitting_paths);
-    for (uint64_t& count : section.losses.counts) count = change(count);
-    if (!section.IsEmpty()) list.Add(std::move(section));
+    ApplyToLosses(change, fades, section.losses);
   }
+  list.RemoveIf(&Section::IsEmpty);
+  list.ledger.paths = change(list.ledger.paths);
+  ApplyToLosses(change, fades, list.ledger.losses);
 }
 
 uint64_t Scaled(uint64_t count, Weight weight, uint64_t nudge = 0) {
@@ -107,26 +119,30 @@ void Scale(BranchList& list, Weight weight) {
   if (weight.numerator == weight.denominator) return;
   std::mt19937_64 nudges(list.ledger.trace_bytes + list.ledger.recordings +
                          list.TotalInstructions());
-  ApplyToAll([&](uint64_t count) { return Scaled(count, weight, nudges()); }, list);
+  ApplyToAll([&](uint64_t count) { return Scaled(count, weight, nudges()); }, weight < Weight(),
+             list);
 }
 
 // Size is measured in ranges. Each atom ends one, so paths can be measured before they are
 // resolved.
-void Normalize(BranchList& list, size_t parts_of_device) {
+void Normalize(std::span<BranchList* const> lists, size_t parts_of_device) {
   const uint64_t size = 100'000'000 / parts_of_device;
   uint64_t ranges = 0;
-  for (const Section& section : list.sections()) {
-    AddTo(ranges, Sum(section.ranges));
-    AddTo(ranges, Volume(section.paths));
+  for (const BranchList* list : lists) {
+    for (const Section& section : list->sections()) {
+      AddTo(ranges, Sum(section.ranges));
+      AddTo(ranges, Volume(section.paths));
+    }
   }
   if (ranges == 0) return;
-  ApplyToAll(
-      [&](uint64_t count) { return std::max<uint64_t>(count > 0, Scaled(count, {size, ranges})); },
-      list);
+  const auto change = [&](uint64_t count) {
+    return std::max<uint64_t>(count > 0, Scaled(count, {size, ranges}));
+  };
+  for (BranchList* list : lists) ApplyToAll(change, false, *list);
 }
 
 void Trim(BranchList& list, Weight share) {
-  for (Section& section : list.TakeSections()) {
+  for (Section& section : list.sections()) {
     const uint64_t instructions = InstructionsOf(section), paths = Sum(section.paths);
     const Change keeping = KeepingShare(section.ranges, share);
     ApplyToRanges(keeping, section);
@@ -134,7 +150,6 @@ void Trim(BranchList& list, Weight share) {
     Apply(KeepingShare(section.paths, share), section.paths);
     section.losses.Add(Loss::kTrimmed, instructions - InstructionsOf(section));
     section.losses.Add(Loss::kTrimmedPaths, paths - Sum(section.paths));
-    list.Add(std::move(section));
   }
 }
 

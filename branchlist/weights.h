@@ -23,8 +23,9 @@ struct Weight {
 // ageing a list again and again is fair to small counts, and in the end forgets old code.
 void Scale(BranchList& list, Weight weight);
 
-// Scales the list to its share of the one size that every device gets. No count becomes 0.
-void Normalize(BranchList& list, size_t parts_of_device);
+// Scales one input's lists together, to its share of the one size that every device gets. No count
+// becomes 0.
+void Normalize(std::span<BranchList* const> lists, size_t parts_of_device);
 
 // Drops each binary's coldest rows, as far as the rest still make up this share of its execution,
 // and counts them as lost.

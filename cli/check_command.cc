@@ -5,6 +5,7 @@
 #include "io/error.h"
 #include "io/input_file.h"
 #include "io/output_file.h"
+#include "profile/build_family.h"
 #include "profile/gcov_file.h"
 #include "profile/llvm_file.h"
 #include "report/wording.h"
@@ -35,13 +36,21 @@ SourceProfile ReadProfile(const std::string& path) {
   return GcovVersionOf(file.view) ? ReadGcovProfile(file.view) : ReadLlvmProfile(file.view);
 }
 
+// Every program has a main(), also those with which CMake tries the compiler.
+bool HasProfiledFunctions(const FunctionShapes& build, const SourceProfile& profile) {
+  return std::ranges::any_of(profile.functions, [&](const auto& entry) {
+    return entry.first != "main" && build.contains(entry.first);
+  });
+}
+
 std::vector<FunctionShapes> ShapesOfBinaries(const std::vector<std::string>& paths,
-                                             bool by_probes) {
+                                             const SourceProfile& profile) {
+  std::map<std::string, std::string> paths_by_name;
   BinaryFinder finder({.symdirs = RequireBinaryPaths(paths)});
   std::vector<FunctionShapes> builds;
   for (const Binary& binary : NamedBinaries(paths, finder)) {
     const std::string& path = binary.code->path();
-    if (by_probes && binary.fullest().has_symbols()) {
+    if (profile.is_probe_based && binary.fullest().has_symbols()) {
       builds.push_back(ShapesOfProbes(binary));
     } else if (binary.debug) {
       builds.push_back(ShapesOfLines(
@@ -49,6 +58,15 @@ std::vector<FunctionShapes> ShapesOfBinaries(const std::vector<std::string>& pat
     } else if (std::ranges::find(paths, path) != paths.end()) {  // A folder holds all sorts.
       throw Error(
           "{} has no debug info, so its inlined functions would look gone. Build it with -g", path);
+    } else {
+      continue;
+    }
+    if (!HasProfiledFunctions(builds.back(), profile)) continue;
+    if (const auto [other, is_new] = paths_by_name.emplace(FamilyNameOf(path), path); !is_new) {
+      throw Error(
+          "{} and {} are two builds of one binary, and the older could hide what is stale. Name "
+          "only one",
+          other->second, path);
     }
   }
   if (builds.empty())
@@ -79,7 +97,7 @@ std::string StalenessText(const Staleness& staleness) {
 
 void RunCheck(const CheckFlags& flags) {
   SourceProfile profile = Naming(flags.profile, [&] { return ReadProfile(flags.profile); });
-  const auto builds = ShapesOfBinaries(flags.binaries, profile.is_probe_based);
+  const auto builds = ShapesOfBinaries(flags.binaries, profile);
   const Staleness staleness =
       Naming(flags.profile, [&] { return MeasureStaleness(std::move(profile), builds); });
   WriteOutput("-", StalenessText(staleness));

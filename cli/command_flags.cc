@@ -230,6 +230,8 @@ void AddDump(CLI::App& app, Flags& flags) {
                           ->delimiter(',');
   command.add_flag("--digests", dump.digests, "List the inputs, each with a digest of its bytes")
       ->group(kMore);
+  command.add_flag("--recordings", dump.recordings, "List the id of each recording in each input")
+      ->group(kMore);
   command.callback([&flags, &dump, cpus] {
     if (*cpus && !dump.records && !dump.listing.ShowsTrace())
       throw CLI::RequiresError("--cpu", "--records, --packets or --ranges");

@@ -17,8 +17,9 @@ namespace etmprof {
 struct StoreFlags {
   std::optional<Weight> kept_share;
 };
-// Both `decode` and `merge`: each takes any mix of inputs.
-void RunStore(const Request& read, const StoreFlags& flags);
+// Both `decode` and `merge`: each takes any mix of inputs. Says whether decoding again, with more
+// binaries at hand, would give what the list now lacks for good.
+bool RunStore(const Request& read, const StoreFlags& flags);
 
 void RunProfile(const Request& read, const ProfileRequest& flags);
 
@@ -26,6 +27,7 @@ struct DumpFlags {
   Listing listing;
   bool records = false;
   bool digests = false;
+  bool recordings = false;
 };
 void RunDump(const Request& read, DumpFlags flags);
 

@@ -11,8 +11,8 @@ namespace {
 struct Side {
   Side(Request read, const std::string& input)
       : flags((read.inputs = {input}, std::move(read))),
-        session(flags, Output::kOther, Session::Voice::kQuiet),
-        list((RequirePageIsNoInput(session, flags.output), session.pipeline().Sum())),
+        session(Plan::ForCounts(flags), Session::Voice::kQuiet),
+        list((RequirePageIsNoInput(session, flags.output), CheckedCounts(session.pipeline()))),
         binaries(ExaminedBinary::AllIn(list, session.pipeline().finder())) {
     if (flags.demands.every_binary) RequireEveryBinary(list, session.pipeline().finder());
     if (std::ranges::none_of(binaries, &ExaminedBinary::instructions))
@@ -32,12 +32,12 @@ void AddPage(Side& before, Side& after, const Comparison& comparison, const Diff
   std::string page = DiffPage({ProfileForPage(before.session, before.list, old_overview),
                                ProfileForPage(after.session, after.list, new_overview)},
                               comparison, flags.given_rows, annotator);
-  Destinations& destinations = after.session.pipeline().destinations();
-  for (const auto& source : annotator.SourcesRead()) destinations.NoteRead(source);
+  OverwriteGuard& guard = after.session.pipeline().guard();
+  for (const auto& source : annotator.SourcesRead()) guard.NoteRead(source);
   // The page must not replace what the other side read either.
-  destinations.NoteBinariesOf(before.session.pipeline().finder());
-  destinations.NoteBinariesOf(after.session.pipeline().finder());
-  destinations.Add(flags.html, std::move(page));
+  guard.NoteBinariesOf(before.session.pipeline().finder());
+  guard.NoteBinariesOf(after.session.pipeline().finder());
+  after.session.pipeline().outputs().Add(flags.html, std::move(page));
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+#include "branchlist/blist_file.h"
 #include "cli/commands.h"
 #include "cli/session.h"
 #include "etm/importers/perf/perf_file.h"
@@ -5,19 +6,48 @@
 #include "io/error.h"
 #include "io/output_file.h"
 #include "io/printable.h"
+#include "pipeline/checks.h"
+#include "pipeline/duplicates.h"
 #include "report/dump.h"
 
 namespace etmprof {
 
+namespace {
+
+// None if the input cannot be read. Merging it says why.
+std::vector<uint64_t> RecordingsIn(Input& input, Duplicates& duplicates) {
+  std::vector<uint64_t> ids;
+  try {
+    const auto holdings = duplicates.IdentityOf(input).holdings;
+    if (!holdings) return {};
+    if (input.file && IsBlist(input.file->Peek(kBytesToRecognise)))
+      ParseBlist(input.file->ReadToEnd().view, [](const SectionLabel&) { return false; });
+    for (const HeldRecording& recording : *holdings->recordings) ids.push_back(recording.id);
+  } catch (const Error&) {
+    return {};
+  }
+  return ids;
+}
+
+}  // namespace
+
 void RunDump(const Request& read, DumpFlags flags) {
-  Session session(read, Output::kBranchList);
+  Session session(Plan::ForBranchList(read));
   Pipeline& pipeline = session.pipeline();
   LinePrinter printer;
   const auto print = std::ref(printer);
   if (flags.digests) {
     pipeline.ForEachInput([&](Input input) {
-      if (const auto digest = input.Identify())
+      if (const auto digest = input.DigestOfContent())
         printer(digest->Text() + " " + Printable(input.path.native()));
+    });
+    return printer.Flush();
+  }
+  if (flags.recordings) {
+    Duplicates duplicates(read);
+    pipeline.ForEachInput([&](Input input) {
+      for (const uint64_t id : RecordingsIn(input, duplicates))
+        printer(fmt::format("{:016x} {}", id, Printable(input.path.native())));
     });
     return printer.Flush();
   }
@@ -39,7 +69,9 @@ void RunDump(const Request& read, DumpFlags flags) {
           "there is nothing to list. Give a recording, and with --cpu a CPU that --records shows");
     return printer.Flush();
   }
-  const BranchList sum = pipeline.Sum();
+  StoredList list = pipeline.Sum();
+  CheckList(list, pipeline);
+  const BranchList sum = std::move(list).AllCounts();
   session.AddStats(sum);
   session.PrintAndCommit(Dump(sum));
 }

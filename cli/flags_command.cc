@@ -67,13 +67,23 @@ class CompilerCommand {
   const std::string description_;
 };
 
+// The top of the checkout that the folder is in, or else the folder.
+fs::path CheckoutOf(const fs::path& folder) {
+  for (fs::path top = folder; top.has_relative_path(); top = top.parent_path()) {
+    for (const char* mark : {".git", ".hg", ".svn"}) {
+      if (std::error_code error; fs::exists(top / mark, error)) return top;
+    }
+  }
+  return folder;
+}
+
 // clang hashes a source file's path into its static functions' names, after -fmacro-prefix-map.
-// These make each full path relative to the working folder, as if it had been given so.
+// These make each full path relative to the checkout, as if it had been given so.
 Words RelativePathFlags() {
   llvm::SmallString<128> as_in_shell;  // It keeps symbolic links, as $PWD does.
   llvm::sys::fs::current_path(as_in_shell);
   std::map<fs::path, std::string> relative;
-  for (fs::path folder : {fs::path(as_in_shell.str().str()), fs::current_path()}) {
+  for (fs::path folder : {CheckoutOf(as_in_shell.str().str()), CheckoutOf(fs::current_path())}) {
     for (std::string up; folder.has_relative_path(); folder = folder.parent_path(), up += "../")
       relative.try_emplace(folder, up);
   }
@@ -122,8 +132,10 @@ void RunFlags(const std::string& command, const std::vector<std::string>& profil
 
   UsedProfiles used;
   for (const std::string& profile : profiles) {
-    Naming(profile,
-           [&] { used.Add(fs::absolute(profile), MapFile(profile).view, compiler.identity()); });
+    Naming(profile, [&] {
+      const SharedBytes content = MapFile(profile);
+      used.Add(fs::absolute(profile), content.view, compiler.identity());
+    });
   }
   // An order with no unique names may be of a build that has none, which probes would rename.
   const bool keeps_names = !is_clang || profiles.empty() || used.facts.contains(kUniqueNames);

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/session.h"
+#include "pipeline/checks.h"
 #include "pipeline/input_list.h"
 #include "pipeline/write_lists.h"
 
@@ -28,8 +29,11 @@ std::vector<std::string> WithListsSplit(const std::vector<std::string>& argument
 }
 
 void StoreForSimpleperf(const Request& read, bool compress) {
-  Session session(read, Output::kSimpleperfList);
-  WriteSimpleperfList(session.pipeline().Sum(), compress, session.pipeline());
+  Session session(Plan::ForSimpleperfList(read));
+  BranchList sum = session.pipeline().Sum().AllCounts();
+  // Such trace needed the code that was withheld, and the writer has the right words for that.
+  (sum.TotalLosses()[Loss::kNeedsBinary] ? ReportSum : CheckCounts)(sum, session.pipeline());
+  WriteSimpleperfList(std::move(sum), compress, session.pipeline());
   PrintLine(fmt::format("Wrote {}.", read.output));
 }
 
@@ -43,6 +47,7 @@ void RunInject(Request read, const InjectFlags& flags) {
   }
   read.inputs = WithListsSplit(read.inputs);
   read.keeps_duplicates = true;
+  read.weighs_samples = false;
   // A list must go on saying which build ran.
   read.sums_builds = read.search.allows_other_build && flags.output_format != "branch-list";
   if (!flags.dumped_trace.empty()) {

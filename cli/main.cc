@@ -7,8 +7,8 @@
 #include "cli/command_flags.h"
 #include "cli/flags_command.h"
 #include "cli/messages.h"
-#include "cli/signals.h"
 #include "io/error.h"
+#include "io/process_guard.h"
 
 namespace etmprof {
 namespace {
@@ -54,16 +54,34 @@ int Run(int argc, char** argv) {
   return flags.status;
 }
 
+// A file that was cut short is the cause of whatever else went wrong.
+int RunGuarded(int argc, char** argv) {
+  const ProcessGuard process;
+  try {
+    const int status = Run(argc, argv);
+    process.RequireNoFileWasCut();
+    return status;
+  } catch (const std::runtime_error&) {
+    process.RequireNoFileWasCut();
+    throw;
+  }
+}
+
 }  // namespace
 }  // namespace etmprof
 
 int main(int argc, char** argv) {
-  etmprof::HandleSignals();
+  // Even the last message may go to a closed pipe or a full file.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   int status = etmprof::kFailed;
   try {
-    status = etmprof::Run(argc, argv);
+    status = etmprof::RunGuarded(argc, argv);
   } catch (const std::bad_alloc&) {
-    etmprof::FailForMemory();
+    std::fputs(
+        "error: out of memory. Use a smaller -j, choose binaries with --binary, or raise the limit "
+        "(ulimit -v).\n",
+        stderr);
   } catch (const std::exception& error) {
     etmprof::PrintError(error.what());
   }

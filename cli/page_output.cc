@@ -5,9 +5,8 @@
 namespace etmprof {
 
 void RequirePageIsNoInput(Session& session, const std::string& page) {
-  const Destinations& destinations = session.pipeline().destinations();
-  for (const NamedInput& input : destinations.inputs()) {
-    if (!page.empty() && destinations.Replaces(input.path))
+  for (const NamedInput& input : session.pipeline().inputs()) {
+    if (!page.empty() && session.pipeline().store().Holds(input.path))
       throw Error("--html {} is an input, and would be lost. Write to another file", page);
   }
 }

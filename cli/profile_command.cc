@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/session.h"
 #include "io/output_file.h"
+#include "pipeline/checks.h"
 
 namespace etmprof {
 namespace {
@@ -24,8 +25,8 @@ void Announce(const WrittenProfile& profile) {
 
 void RunProfile(const Request& read, const ProfileRequest& flags) {
   const Request request = WithNeedsOf(flags, read);
-  Session session(request, Output::kOther);
-  const BranchList sum = session.pipeline().Sum();
+  Session session(Plan::ForCounts(request));
+  const BranchList sum = CheckedCounts(session.pipeline());
   session.AddStats(sum);
   std::ranges::for_each(WriteProfiles(sum, flags, session.pipeline()), Announce);
 }

@@ -115,16 +115,14 @@ void AddInputs(CLI::App& command, Request& flags) {
       ->type_name("W,INPUT")
       ->allow_extra_args(false)
       ->group(kMore);
-  command.add_flag("--normalize", flags.normalizes, "Scale each input to the same size")
+  command.add_flag("--normalize", flags.normalizes, "Scale each new input to the same size")
       ->group(kMore);
-  CLI::Option* keep =
-      command
-          .add_flag("--keep-duplicates", flags.keeps_duplicates, "Count identical inputs each time")
-          ->group(kMore);
-  command
-      .add_option("--skip-digests", flags.digests_to_skip,
-                  "Duplicates too: what `dump --digests` listed in FILE")
-      ->type_name("FILE")
+  CLI::Option* keep = command
+                          .add_flag("--keep-duplicates", flags.keeps_duplicates,
+                                    "Count a recording each time that it comes")
+                          ->group(kMore);
+  AddRepeatable(command, "--skip-digests", "FILE", flags.digests_to_skip,
+                "Leave out what a branch list holds, or `dump --digests` listed")
       ->excludes(keep)
       ->group(kMore);
   command.parse_complete_callback([&flags] {

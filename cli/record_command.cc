@@ -1,6 +1,4 @@
 #include <fmt/format.h>
-#include <llvm/ADT/SmallString.h>
-#include <llvm/Support/FileSystem.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -14,7 +12,9 @@
 #include "io/output_file.h"
 #include "io/output_set.h"
 #include "io/printable.h"
-#include "pipeline/destinations.h"
+#include "io/temporary_file.h"
+#include "pipeline/find_inputs.h"
+#include "pipeline/outputs.h"
 #include "pipeline/read_options.h"
 
 namespace etmprof {
@@ -36,10 +36,11 @@ std::string PlanText(const RecordingPlan& plan, const Request& read) {
 
 // A recording cannot be made again, so all that can be checked is checked before it starts.
 void CheckBeforeRecording(const Request& read, const std::string& raw_file) {
-  SearchOptions(read);
+  SearchOptions(read, {});
   if (read.output == "-") throw Error("the command's own output would mix with -o -. Name a file");
-  const Observer silent;
-  const Destinations checked(read, Output::kBranchList, silent);
+  const Plan plan = Plan::ForBranchList(read);
+  ListStore store(read.output, PrintLine);
+  const OverwriteGuard checked(plan, store, FindInputs(plan, store).inputs);
   if (!raw_file.empty() && (IsFolderOutput(raw_file) || IsSameFile(raw_file, read.output) ||
                             IsSameFile(raw_file, read.stats)))
     throw Error(
@@ -50,17 +51,10 @@ void CheckBeforeRecording(const Request& read, const std::string& raw_file) {
   }
 }
 
-std::string NewTemporaryFile() {
-  llvm::SmallString<128> path;
-  std::error_code error = llvm::sys::fs::createTemporaryFile("etmprof", "data", path);
-  if (!error)
-    error =
-        llvm::sys::fs::setPermissions(path, llvm::sys::fs::owner_read | llvm::sys::fs::owner_write);
-  if (error) {
-    throw Error("no temporary file can be made to keep the recording in: {}. Set TMPDIR",
-                error.message());
-  }
-  return std::string(path);
+void SayWhereRecordingIs(const RecordingPlan& plan, const std::string& spare_copy) {
+  if (!plan.device_file.empty())
+    PrintLine(fmt::format("The recording stays on the device, as {}.", plan.device_file));
+  if (!spare_copy.empty()) PrintLine(fmt::format("The recording is kept, as {}.", spare_copy));
 }
 
 }  // namespace
@@ -84,7 +78,15 @@ void RunRecord(Request read, const DeviceFlags& flags) {
 
   read.inputs = {"-"};
   CheckBeforeRecording(read, flags.raw_file);
-  const std::string spare_copy = plan.fetch.empty() && plan.keep.empty() ? NewTemporaryFile() : "";
+  if (read.keeps_stacks && plan.is_remote && read.search.symdirs.empty() &&
+      flags.raw_file.empty() && !WantsDebuginfod()) {
+    throw Error(
+        "--stacks needs the device's binaries while the trace is decoded. Add their folder with "
+        "--symdir, or keep the recording for later with --keep-raw FILE");
+  }
+  const std::string spare_copy = plan.fetch.empty() && plan.keep.empty()
+                                     ? TemporaryFile(TemporaryFile::Name::kKept).path()
+                                     : "";
   if (!spare_copy.empty()) {
     plan.KeepInCaseOfFailure(spare_copy);
     PrintLine(fmt::format("Until it is decoded, the recording is copied to {}.", spare_copy));
@@ -93,7 +95,7 @@ void RunRecord(Request read, const DeviceFlags& flags) {
   PrintLine("Ctrl-C stops it, and keeps what was recorded.");
   if (const std::string& app = flags.options.scope.app; !app.empty())
     PrintLine(fmt::format("simpleperf waits until {} runs. Start it on the device.", app));
-  bool is_blank = false;
+  bool is_blank = false, is_repairable = false;
   const auto store = [&] {
     pollfd input{STDIN_FILENO, POLLIN};
     while (poll(&input, 1, -1) < 0) {
@@ -103,25 +105,29 @@ void RunRecord(Request read, const DeviceFlags& flags) {
       throw Error(
           "the recorder wrote nothing. See its own message above, and check that the command "
           "exists on the device");
-    RunStore(read, {});
+    is_repairable = RunStore(read, {});
   };
   try {
     if (const int status = Record(plan, store))
       PrintLine(
           fmt::format("The recorder, or the command under it, ended with status {}.", status));
-  } catch (const Error&) {
+  } catch (const std::runtime_error&) {
     PrintLine("What doctor noted, in case it is the cause:");
     for (const Finding& finding : diagnosis.findings) {
       if (finding.status == Finding::Status::kNote) show(finding);
     }
-    if (!is_blank && !plan.device_file.empty())
-      PrintLine(fmt::format("The recording stays on the device, as {}.", plan.device_file));
     if (is_blank) std::remove(spare_copy.c_str());
-    if (!is_blank && !spare_copy.empty())
-      PrintLine(fmt::format("The recording is kept, as {}.", spare_copy));
+    if (!is_blank) SayWhereRecordingIs(plan, spare_copy);
     throw;
   }
+  if (is_repairable && flags.raw_file.empty()) {
+    PrintWarning(
+        "the list lacks what needed a missing binary. Decode the recording again, with every "
+        "binary under --symdir");
+    return SayWhereRecordingIs(plan, spare_copy);
+  }
   std::remove(spare_copy.c_str());
+  if (!plan.remove.empty()) Process(plan.remove, {.pipes_input = true}).Wait();
 }
 
 }  // namespace etmprof

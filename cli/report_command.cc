@@ -4,7 +4,6 @@
 #include "cli/session.h"
 #include "io/output_file.h"
 #include "pipeline/checks.h"
-#include "pipeline/destinations.h"
 #include "report/overview_json.h"
 #include "report/overview_text.h"
 #include "report/wording.h"
@@ -129,10 +128,10 @@ std::string ReportText(const Overview& overview, const BranchList& list,
 }  // namespace
 
 void RunReport(const Request& read, const ReportFlags& flags) {
-  Session session(read, Output::kOther, Session::Voice::kQuiet);
+  Session session(Plan::ForCounts(read), Session::Voice::kQuiet);
   Pipeline& pipeline = session.pipeline();
   RequirePageIsNoInput(session, flags.html);
-  const BranchList list = pipeline.Sum();
+  const BranchList list = CheckedCounts(pipeline);
   if (read.demands.every_binary) RequireEveryBinary(list, pipeline.finder());
   const auto binaries = ExaminedBinary::AllIn(list, pipeline.finder());
   Overview overview(binaries);
@@ -150,8 +149,8 @@ void RunReport(const Request& read, const ReportFlags& flags) {
                       annotator);
   }
 
-  for (const auto& source : annotator.SourcesRead()) pipeline.destinations().NoteRead(source);
-  if (!flags.html.empty()) pipeline.destinations().Add(flags.html, std::move(page));
+  for (const auto& source : annotator.SourcesRead()) pipeline.guard().NoteRead(source);
+  if (!flags.html.empty()) pipeline.outputs().Add(flags.html, std::move(page));
   session.AddStats(list);
   session.PrintAndCommit(ReportText(overview, list, callers, flags));
   if (!flags.html.empty()) PrintLine(fmt::format("Wrote {}.", flags.html));

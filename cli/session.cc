@@ -9,8 +9,8 @@
 
 namespace etmprof {
 
-Session::Session(const Request& request, Output output, Voice voice)
-    : pipeline_(request, output,
+Session::Session(Plan plan, Voice voice)
+    : pipeline_(std::move(plan),
                 {.on_warning = std::bind_front(&Session::Warn, this),
                  .on_note = PrintLine,
                  .on_inputs_opened = std::bind_front(&Progress::SetInputs, &progress_),
@@ -22,22 +22,22 @@ Session::Session(const Request& request, Output output, Voice voice)
 void Session::Warn(const std::string& warning) {
   PrintWarning(warning);
   const std::scoped_lock lock(mutex_);
-  warnings_.insert(warning);
+  if (constexpr size_t kMostKept = 1000; warnings_.size() < kMostKept) warnings_.insert(warning);
 }
 
 void Session::PrintAndCommit(std::string_view text) {
   try {
     WriteOutput("-", text);
   } catch (const ClosedPipe&) {  // Its reader has seen enough, which is no failure.
-    pipeline_.destinations().Commit();
+    pipeline_.outputs().Commit();
     throw;
   }
-  pipeline_.destinations().Commit();
+  pipeline_.outputs().Commit();
 }
 
 void Session::AddStats(const BranchList& sum) {
   if (const std::string& path = pipeline_.request().stats; !path.empty())
-    pipeline_.destinations().Add(path, StatsJson(sum, pipeline_.input_counts()));
+    pipeline_.outputs().Add(path, StatsJson(sum, pipeline_.input_counts()));
 }
 
 }  // namespace etmprof

@@ -11,7 +11,7 @@ class Session {
   // A command whose own output says it all wants no summary.
   enum class Voice { kSummary, kQuiet };
 
-  Session(const Request& request, Output output, Voice voice = Voice::kSummary);
+  explicit Session(Plan plan, Voice voice = Voice::kSummary);
 
   // If they were asked for. They are written with the other outputs.
   void AddStats(const BranchList& sum);

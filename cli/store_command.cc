@@ -2,19 +2,33 @@
 
 #include "cli/commands.h"
 #include "cli/session.h"
+#include "pipeline/checks.h"
 #include "pipeline/write_lists.h"
 #include "report/wording.h"
 
 namespace etmprof {
 namespace {
 
-void ReportTrimming(const BranchList& list, const Losses& before) {
-  const Losses after = list.TotalLosses();
-  PrintLine(fmt::format(
-      "Trimmed {} and {}; {} are left.",
-      Quantity(after[Loss::kTrimmed] - before[Loss::kTrimmed], "instructions"),
-      Quantity(after[Loss::kTrimmedPaths] - before[Loss::kTrimmedPaths], "unresolved paths"),
-      Quantity(list.TotalInstructions(), "instructions")));
+void TrimAndReport(StoredList& list, Weight share) {
+  uint64_t instructions = 0, paths = 0, left = 0;
+  for (BranchList* part : list.Parts()) {
+    const Losses before = part->TotalLosses();
+    Trim(*part, share);
+    const Losses after = part->TotalLosses();
+    AddTo(instructions, after[Loss::kTrimmed] - before[Loss::kTrimmed]);
+    AddTo(paths, after[Loss::kTrimmedPaths] - before[Loss::kTrimmedPaths]);
+    AddTo(left, part->TotalInstructions());
+  }
+  PrintLine(fmt::format("Trimmed {} and {}; {} are left.", Quantity(instructions, "instructions"),
+                        Quantity(paths, "unresolved paths"), Quantity(left, "instructions")));
+}
+
+// Stacks, and some kinds of trace, need the binaries while they are decoded.
+bool LacksWhatNeededBinaries(const BranchList& sum, bool keeps_stacks) {
+  const Losses losses = sum.TotalLosses();
+  const auto is_unresolved = [](const Section& section) { return !section.paths.empty(); };
+  return losses[Loss::kNeedsBinary] || losses[Loss::kUnknownReturn] ||
+         (keeps_stacks && (!sum.HasStacks() || std::ranges::any_of(sum.sections(), is_unresolved)));
 }
 
 void Announce(const WrittenLists& written, const std::string& output) {
@@ -27,17 +41,20 @@ void Announce(const WrittenLists& written, const std::string& output) {
 
 }  // namespace
 
-void RunStore(const Request& read, const StoreFlags& flags) {
-  Session session(read, Output::kBranchList);
+bool RunStore(const Request& read, const StoreFlags& flags) {
+  Session session(Plan::ForBranchList(read));
   Pipeline& pipeline = session.pipeline();
-  BranchList sum = pipeline.Sum();
-  if (flags.kept_share) {
-    const Losses before = sum.TotalLosses();
-    Trim(sum, *flags.kept_share);
-    ReportTrimming(sum, before);
-  }
-  session.AddStats(sum);
+  StoredList sum = pipeline.Sum();
+  CheckList(sum, pipeline);
+  if (flags.kept_share) TrimAndReport(sum, *flags.kept_share);
+
+  bool is_repairable = false;
+  sum.WithAllCounts([&](const BranchList& all) {
+    session.AddStats(all);
+    is_repairable = LacksWhatNeededBinaries(all, read.keeps_stacks);
+  });
   Announce(WriteLists(std::move(sum), pipeline), read.output);
+  return is_repairable;
 }
 
 }  // namespace etmprof

@@ -109,7 +109,10 @@ RecordingPlan::RecordingPlan(const Device& device, const Diagnosis& diagnosis,
                                    fmt::format("{}", SecondsBetweenFlushes(diagnosis, options))});
   }
   record = device.Running(record);
-  if (!raw_file.empty()) keep = {"tee", "--", raw_file};
+  // A recording has the kernel's addresses, so as with perf only its owner may read it.
+  constexpr const char* kKeep =
+      R"(umask 077; [ ! -f "$1" ] || chmod go= -- "$1"; exec tee -- "$1")";
+  if (!raw_file.empty()) keep = {"sh", "-c", kKeep, "etmprof", raw_file};
 }
 
 void RecordingPlan::KeepInCaseOfFailure(const std::string& file) {
@@ -144,7 +147,6 @@ int Record(const RecordingPlan& plan, const std::function<void()>& read) {
       throw Error(
           "the recording was not copied whole, so the branch list may hold only part of it. Copy "
           "it by hand");
-    Process(plan.remove, {.pipes_input = true}).Wait();
   }
   return recorder.Wait();
 }

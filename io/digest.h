@@ -19,4 +19,16 @@ struct Digest {
   auto operator<=>(const Digest&) const = default;
 };
 
+// Gives the same digest of bytes that come a few at a time.
+class Digester {
+ public:
+  void Add(Bytes bytes);
+  uint64_t size() const { return size_; }
+  Digest Finish() const;
+
+ private:
+  std::string hashes_, unhashed_;
+  uint64_t size_ = 0;
+};
+
 }  // namespace etmprof

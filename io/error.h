@@ -22,6 +22,15 @@ class ClosedPipe : public Error {
   using Error::Error;
 };
 
+// The same for trouble that is not one input's own, such as a full disk. Passing over the input
+// would lose sound data, so nothing that tolerates an Error catches this.
+class Fatal : public std::runtime_error {
+ public:
+  template <class... Args>
+  explicit Fatal(fmt::format_string<Args...> format, Args&&... args)
+      : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
+};
+
 // Runs `work`, and puts the name in front of any error.
 template <class Work>
 auto Naming(std::string_view name, const Work& work) {
@@ -31,6 +40,8 @@ auto Naming(std::string_view name, const Work& work) {
     throw;
   } catch (const Error& error) {
     throw Error("{}: {}", name, error.what());
+  } catch (const Fatal& error) {
+    throw Fatal("{}: {}", name, error.what());
   }
 }
 

@@ -11,11 +11,18 @@
 #include <utility>
 
 #include "io/error.h"
+#include "io/process_guard.h"
+#include "io/temporary_file.h"
 
 namespace etmprof {
 namespace {
 
 [[noreturn]] void FailToRead() {
+  if (errno == ENOMEM || errno == EMFILE || errno == ENFILE || errno == EIO || errno == ESTALE)
+    throw Fatal(
+        "a file cannot be read: {}. That is this machine's trouble: mend it, and run the command "
+        "again",
+        std::strerror(errno));
   throw Error("cannot be read: {}. Check the path and its permissions", std::strerror(errno));
 }
 
@@ -25,16 +32,21 @@ std::shared_ptr<FILE> OpenStream(int descriptor) {
   return {file, fclose};
 }
 
-std::optional<SharedBytes> MapIfRegular(FILE* file) {
+std::optional<SharedBytes> MapIfRegular(int descriptor, const std::filesystem::path& path) {
   struct stat status{};
-  if (fstat(fileno(file), &status) != 0) FailToRead();
+  if (fstat(descriptor, &status) != 0) FailToRead();
   if (!S_ISREG(status.st_mode)) return std::nullopt;
   const size_t size = status.st_size;
   if (size == 0) return SharedBytes{};
-  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(file), 0);
+  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
   if (start == MAP_FAILED) FailToRead();
+  WatchMapping(start, size, path);
+  const auto unmap = [size](void* mapped) {
+    ForgetMapping(mapped);
+    munmap(mapped, size);
+  };
   return SharedBytes{.view = {static_cast<const uint8_t*>(start), size},
-                     .storage = {start, [size](void* mapped) { munmap(mapped, size); }},
+                     .storage = {start, unmap},
                      .is_mapped = true};
 }
 
@@ -45,7 +57,7 @@ SharedBytes MapFile(const std::filesystem::path& path) {
   std::error_code error;
   if (!std::filesystem::is_other(path, error)) {
     const auto file = OpenStream(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-    if (auto mapped = MapIfRegular(file.get())) return *mapped;
+    if (auto mapped = MapIfRegular(fileno(file.get()), path)) return *mapped;
   }
   throw Error("is not a regular file. Put the file itself there");
 }
@@ -67,9 +79,10 @@ void ReleasePages(const SharedBytes& bytes) {
 InputFile InputFile::Open(const std::filesystem::path& path) {
   auto file =
       OpenStream(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (auto mapped = MapIfRegular(file.get())) return InputFile(*mapped);
+  if (auto mapped = MapIfRegular(fileno(file.get()), path)) return InputFile(*mapped);
   InputFile input({});
   input.pipe_ = std::move(file);
+  input.digester_ = std::make_shared<Digester>();
   return input;
 }
 
@@ -83,6 +96,7 @@ Bytes InputFile::Peek(size_t size) {
       buffer.resize(filled + std::min(kStep, size - filled));
       buffer.resize(filled + fread(&buffer[filled], 1, buffer.size() - filled, pipe_.get()));
       if (ferror(pipe_.get())) FailToRead();
+      digester_->Add(AsBytes(buffer).subspan(filled));
     }
     ahead_ = SharedBytes::Own(std::move(buffer));
   }
@@ -92,21 +106,9 @@ Bytes InputFile::Peek(size_t size) {
 SharedBytes InputFile::ReadToEnd() {
   constexpr size_t kMostInMemory = 8 << 20;
   if (!pipe_ || Peek(kMostInMemory).size() < kMostInMemory) return Read(SIZE_MAX);
-  const auto require = [](bool succeeded) {
-    if (succeeded) return;
-    throw Error("cannot be kept in the temporary folder. Give it as a file, or set TMPDIR");
-  };
-  std::error_code error;
-  const std::filesystem::path folder = std::filesystem::temp_directory_path(error);
-  const int descriptor = open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-  require(descriptor >= 0);
-  const std::shared_ptr<FILE> spool = OpenStream(descriptor);
-  while (!Peek(1).empty()) {
-    const Bytes part = Peek(kMostInMemory);
-    require(std::cmp_equal(write(descriptor, part.data(), part.size()), part.size()));
-    Read(part.size());
-  }
-  return *MapIfRegular(spool.get());
+  TemporaryFile spool;
+  while (!Peek(1).empty()) spool.Append(std::as_bytes(Read(kMostInMemory).view));
+  return *MapIfRegular(spool.descriptor(), spool.path());
 }
 
 SharedBytes InputFile::Read(size_t size) {

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "io/bytes.h"
+#include "io/digest.h"
 
 namespace etmprof {
 
@@ -23,6 +24,9 @@ class InputFile {
 
   bool is_pipe() const { return pipe_ != nullptr; }
 
+  // Of all that has been read from a pipe. Null for a file.
+  std::shared_ptr<const Digester> digester() const { return digester_; }
+
   // Each gives fewer bytes than `size` only at the end of the input.
   Bytes Peek(size_t size);
   SharedBytes Read(size_t size);
@@ -32,6 +36,7 @@ class InputFile {
  private:
   SharedBytes ahead_;
   std::shared_ptr<FILE> pipe_;
+  std::shared_ptr<Digester> digester_;
 };
 
 }  // namespace etmprof

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <csignal>
 #include <random>
+#include <set>
 
 #include "io/byte_reader.h"
 #include "io/file_id.h"
@@ -51,11 +52,14 @@ class Step {
     RequireWritten(close(file) == 0 && is_written, path_);
   }
 
-  void KeepOld() const {
+  fs::path folder() const { return fs::absolute(target_).parent_path(); }
+
+  // Not every file system has hard links. A file that is alone is then not moved aside, since a
+  // kill would leave its place empty.
+  void KeepOld(bool may_move) const {
     const std::string old = Named(".old");
-    // Not every file system has hard links.
-    if (link(target_.c_str(), old.c_str()) == 0 || rename(target_.c_str(), old.c_str()) == 0)
-      return;
+    if (link(target_.c_str(), old.c_str()) == 0) return;
+    if (errno != ENOENT && (!may_move || rename(target_.c_str(), old.c_str()) == 0)) return;
     RequireWritten(errno == ENOENT && close(creat(Named(".none").c_str(), 0666)) == 0, path_);
   }
 
@@ -104,14 +108,6 @@ std::vector<Step> ReadJournal(const fs::path& path) {
   return steps;
 }
 
-// So that a power cut cannot keep a later change of names and lose an earlier one.
-void Sync(const fs::path& folder) {
-  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (descriptor < 0) return;
-  fsync(descriptor);
-  close(descriptor);
-}
-
 // Signals that would end the program wait, so that they leave neither a draft nor half of a set.
 class HeldSignals {
  public:
@@ -128,6 +124,14 @@ class HeldSignals {
 };
 
 }  // namespace
+
+void SyncFolder(const fs::path& folder) {
+  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return;  // One may write in a folder that one cannot list.
+  const bool is_synced = fsync(descriptor) == 0 || errno == EINVAL || errno == ENOTSUP;
+  close(descriptor);
+  RequireWritten(is_synced, folder);
+}
 
 void OutputSet::RequireWritable(const fs::path& path) {
   if (IsStream(path)) return;
@@ -164,18 +168,20 @@ void OutputSet::CommitFiles() const {
   const bool has_journal = !folder_.empty();
   if (has_journal) {
     WriteOutput(folder_ / kJournal, journal);
-    Sync(folder_);
+    SyncFolder(folder_);
   }
   try {
     for (size_t i = 0; i < steps.size(); ++i) {
       if (changes_[i].content) steps[i].Draft(*changes_[i].content);
     }
     for (const Step& step : steps) {
-      if (has_journal || steps.size() > 1) step.KeepOld();
+      step.KeepOld(has_journal || steps.size() > 1);
       step.Apply();
     }
+    std::set<fs::path> folders;
+    for (const Step& step : steps) folders.insert(step.folder());
+    std::ranges::for_each(folders, SyncFolder);
     if (has_journal) {
-      Sync(folder_);
       // This is the moment at which the new set counts.
       RequireWritten(
           rename((folder_ / kJournal).c_str(), (folder_ / kFinishedJournal).c_str()) == 0, folder_);
@@ -186,7 +192,7 @@ void OutputSet::CommitFiles() const {
     if (has_journal) unlink((folder_ / kJournal).c_str());
     throw;
   }
-  if (has_journal) Sync(folder_);
+  if (has_journal) SyncFolder(folder_);
   std::ranges::for_each(steps, &Step::Tidy);
   if (has_journal) unlink((folder_ / kFinishedJournal).c_str());
 }

@@ -7,6 +7,9 @@
 
 namespace etmprof {
 
+// So that a power cut cannot take back a change of names in it.
+void SyncFolder(const std::filesystem::path& folder);
+
 // Outputs that change together or not at all. A file keeps its mode, and a symbolic link stays and
 // is written through.
 class OutputSet {

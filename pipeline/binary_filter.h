@@ -7,17 +7,17 @@
 
 #include "branchlist/branch_list.h"
 #include "pipeline/request.h"
-
-namespace re2 {
-class RE2;
-}
+#include "store/binary_choice.h"
 
 namespace etmprof {
 
 // Chooses binaries by --binary and --build-id. Safe to use from several threads.
 class BinaryFilter {
  public:
-  BinaryFilter(const Request& request, BinaryFinder& finder);
+  BinaryFilter(const Request& request, BinaryFinder& finder)
+      : finder_(finder), choice_(request.binary_regex, request.build_ids) {}
+
+  const BinaryChoice& choice() const { return choice_; }
 
   // For a section that has been identified.
   bool Wants(const SectionLabel& label);
@@ -28,12 +28,8 @@ class BinaryFilter {
   std::string WhyNothingIsLeft() const;
 
  private:
-  bool HasPath(const SectionLabel& label) const;
-  bool HasBuildId(const SectionLabel& label) const;
-
-  const Request& request_;
   BinaryFinder& finder_;
-  const std::shared_ptr<const re2::RE2> regex_;
+  const BinaryChoice choice_;
   std::mutex mutex_;
   std::set<std::string> refused_;
 };

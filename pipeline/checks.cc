@@ -13,8 +13,6 @@ std::string WhyMissing(const SectionLabel& label, BinaryFinder& finder) {
   return Describe(label) + " " + ExplainMissing(label, finder);
 }
 
-}  // namespace
-
 void RequireInputs(const InputCounts& inputs) {
   if (inputs.read > 0) return;
   if (inputs.skipped.empty())
@@ -23,6 +21,7 @@ void RequireInputs(const InputCounts& inputs) {
               inputs.skipped.size() + inputs.duplicates);
 }
 
+// A build system's files were declared to be used, and nobody would see a warning again.
 void RequireDeclaredBuilds(const BranchList& sum, BinaryFinder& finder) {
   for (const Section& section : sum.sections()) {
     const Binary& binary = finder.Find(section.label.name());
@@ -65,19 +64,6 @@ void RequireTrace(const BranchList& sum, const InputCounts& counts, const Reques
   throw Error("{}: no trace is left to count ({}). {}", inputs, cause.name, cause.advice);
 }
 
-void ReportRefusals(const std::vector<std::string>& refusals, size_t accepted,
-                    const Request& request, const Observer& observer) {
-  if (accepted == 0 && refusals.size() == 1) throw Error("{}", refusals.front());
-  std::ranges::for_each(refusals, observer.on_warning);
-  if (accepted == 0)
-    throw Error("no binary is left to profile. Each warning above gives the next step");
-  if (request.demands.every_binary && !refusals.empty()) {
-    throw Error(
-        "--strict allows no binary to be left out. Follow the warnings above, or choose with "
-        "--binary");
-  }
-}
-
 void ReportMissingBinaries(const BranchList& sum, const Request& request, BinaryFilter& filter,
                            BinaryFinder& finder, const Observer& observer) {
   size_t missing = 0;
@@ -115,9 +101,67 @@ void ReportMissingStacks(const BranchList& sum, const Request& request, const Ob
   observer.on_warning(std::string(kProblem));
 }
 
+void ReportPassedOver(const std::vector<std::string>& names, const Observer& observer) {
+  if (names.empty()) return;
+  observer.on_warning(
+      fmt::format("passed over {}{}: a name that starts with a dot is hidden. To read one, rename "
+                  "it or name it as an input",
+                  names[0], names.size() > 1 ? fmt::format(" and {} more", names.size() - 1) : ""));
+}
+
+}  // namespace
+
+BranchList CheckedCounts(Pipeline& pipeline) {
+  BranchList sum = pipeline.Sum().AllCounts();
+  CheckCounts(sum, pipeline);
+  return sum;
+}
+
+void ReportSum(const BranchList& sum, Pipeline& pipeline) {
+  const InputCounts& inputs = pipeline.input_counts();
+  ReportPassedOver(inputs.passed_over, pipeline.observer());
+  if (!pipeline.request().is_partial) RequireInputs(inputs);
+  pipeline.observer().on_sum(sum, inputs);
+  if (pipeline.request().demands.declared_builds) RequireDeclaredBuilds(sum, pipeline.finder());
+  ReportMisfits(sum, pipeline.finder(), pipeline.observer());
+}
+
+void CheckCounts(const BranchList& sum, Pipeline& pipeline) {
+  const Request& request = pipeline.request();
+  const BinaryFilter& filter = pipeline.stages().filter();
+  ReportSum(sum, pipeline);
+  RequireTrace(sum, pipeline.input_counts(), request, filter);
+  // A stored list's own counts would hide that nothing was added to it.
+  if (const std::string why = filter.WhyNothingIsLeft();
+      !why.empty() && !pipeline.stages().has_filter_matched())
+    pipeline.observer().on_warning("nothing was added: " + why);
+  if (request.keeps_stacks) ReportMissingStacks(sum, request, pipeline.observer());
+}
+
+void CheckList(const StoredList& sum, Pipeline& pipeline) {
+  sum.WithAllCounts([&](const BranchList& all) {
+    (pipeline.request().is_partial ? ReportSum : CheckCounts)(all, pipeline);
+    ReportMissingBinaries(all, pipeline.request(), pipeline.stages().filter(), pipeline.finder(),
+                          pipeline.observer());
+  });
+}
+
 void RequireEveryBinary(const BranchList& sum, BinaryFinder& finder) {
   for (const Section& section : sum.sections()) {
     if (section.losses[Loss::kMissingBinary]) throw Error("{}", WhyMissing(section.label, finder));
+  }
+}
+
+void ReportRefusals(const std::vector<std::string>& refusals, size_t accepted,
+                    const Request& request, const Observer& observer) {
+  if (accepted == 0 && refusals.size() == 1) throw Error("{}", refusals.front());
+  std::ranges::for_each(refusals, observer.on_warning);
+  if (accepted == 0)
+    throw Error("no binary is left to profile. Each warning above gives the next step");
+  if (request.demands.every_binary && !refusals.empty()) {
+    throw Error(
+        "--strict allows no binary to be left out. Follow the warnings above, or choose with "
+        "--binary");
   }
 }
 

@@ -1,27 +1,27 @@
+// What keeps a sum from being silently wrong or empty. Each command calls those that it needs.
 #pragma once
 
-#include "pipeline/binary_filter.h"
-#include "pipeline/observer.h"
-#include "pipeline/request.h"
+#include <string>
+#include <vector>
+
+#include "pipeline/pipeline.h"
 
 namespace etmprof {
 
-// What keeps a sum from being silently wrong or empty. Each Require throws if it does not hold.
+// The sum of a pipeline's inputs as one list, for a command that stores nothing. It has passed
+// CheckCounts().
+BranchList CheckedCounts(Pipeline& pipeline);
 
-void RequireInputs(const InputCounts& inputs);
-void RequireTrace(const BranchList& sum, const InputCounts& counts, const Request& request,
-                  const BinaryFilter& filter);
-// A build system's files were declared to be used, and nobody would see a warning again.
-void RequireDeclaredBuilds(const BranchList& sum, BinaryFinder& finder);
+// Shows the sum to the observer, and fails if no input is left.
+void ReportSum(const BranchList& sum, Pipeline& pipeline);
+// That, and fails if no trace is left. Warns of what was asked for and is not there.
+void CheckCounts(const BranchList& sum, Pipeline& pipeline);
+// The same for a sum that keeps unresolved paths. A part of a larger merge may be empty.
+void CheckList(const StoredList& sum, Pipeline& pipeline);
+
 // For a sum whose unresolved paths were lost.
 void RequireEveryBinary(const BranchList& sum, BinaryFinder& finder);
 
-void ReportMisfits(const BranchList& sum, BinaryFinder& finder, const Observer& observer);
-// For a sum that keeps unresolved paths. Fails if the request demands every binary.
-void ReportMissingBinaries(const BranchList& sum, const Request& request, BinaryFilter& filter,
-                           BinaryFinder& finder, const Observer& observer);
-// For a request that keeps stacks. Fails if there are none and it demands every binary.
-void ReportMissingStacks(const BranchList& sum, const Request& request, const Observer& observer);
 // Says which binaries an output leaves out. Fails if it has none, or if the request demands all.
 void ReportRefusals(const std::vector<std::string>& refusals, size_t accepted,
                     const Request& request, const Observer& observer);

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "io/error.h"
+#include "pipeline/checks.h"
 #include "pipeline/write_lists.h"
 #include "pipeline/write_profiles.h"
 
@@ -31,8 +32,19 @@ Request RequestFor(const Inputs& inputs, const fs::path& output) {
   return request;
 }
 
-Outcome Run(const Request& request, Output output,
-            const std::function<void(BranchList, Pipeline&)>& write) {
+void NoteSum(const BranchList& sum, Outcome& outcome) {
+  for (const Section& section : sum.sections()) {
+    if (section.HasTrace())
+      outcome.binaries.push_back(
+          {section.label.path, section.label.build_id, section.instructions, Sum(section.paths)});
+  }
+  for (const auto& [cause, count] : sum.TotalLosses().Rows())
+    outcome.lost.emplace(cause.name, count);
+  outcome.is_estimate = sum.HasSamples();
+}
+
+Outcome Run(Plan plan, const std::function<void(Pipeline&)>& command) {
+  const ProcessGuard process;
   Outcome outcome;
   std::mutex mutex;
   const auto note_warning = [&](const std::string& warning) {
@@ -40,17 +52,13 @@ Outcome Run(const Request& request, Output output,
     outcome.warnings.push_back(warning);
   };
   try {
-    Pipeline pipeline(request, output, {.on_warning = note_warning});
-    BranchList sum = pipeline.Sum();
-    for (const Section& section : sum.sections()) {
-      if (section.HasTrace())
-        outcome.binaries.push_back(
-            {section.label.path, section.label.build_id, section.instructions, Sum(section.paths)});
-    }
-    for (const auto& [cause, count] : sum.TotalLosses().Rows())
-      outcome.lost.emplace(cause.name, count);
-    write(std::move(sum), pipeline);
-  } catch (const Error& error) {
+    Pipeline pipeline(std::move(plan), {.on_warning = note_warning,
+                                        .on_sum = [&](const BranchList& sum, const InputCounts&) {
+                                          NoteSum(sum, outcome);
+                                        }});
+    command(pipeline);
+  } catch (const std::runtime_error& error) {
+    process.RequireNoFileWasCut();
     // An error may refer to the warnings above it.
     outcome.warnings.emplace_back(error.what());
     throw Error("{}", fmt::join(outcome.warnings, "\n"));
@@ -61,11 +69,16 @@ Outcome Run(const Request& request, Output output,
 }  // namespace
 
 Outcome Read(const Inputs& inputs) {
-  return Run(RequestFor(inputs, {}), Output::kBranchList, [](const BranchList&, Pipeline&) {});
+  return Run(Plan::ForBranchList(RequestFor(inputs, {})),
+             [](Pipeline& pipeline) { CheckList(pipeline.Sum(), pipeline); });
 }
 
 Outcome Merge(const Inputs& inputs, const fs::path& output) {
-  return Run(RequestFor(inputs, output), Output::kBranchList, WriteLists);
+  return Run(Plan::ForBranchList(RequestFor(inputs, output)), [](Pipeline& pipeline) {
+    StoredList sum = pipeline.Sum();
+    CheckList(sum, pipeline);
+    WriteLists(std::move(sum), pipeline);
+  });
 }
 
 Outcome WriteProfile(const Inputs& inputs, const std::string& format, const fs::path& output,
@@ -73,8 +86,8 @@ Outcome WriteProfile(const Inputs& inputs, const std::string& format, const fs::
   ProfileRequest profile{.format = &FormatNamed(format)};
   std::ranges::transform(targets, std::back_inserter(profile.targets), AsArgument);
   return Run(
-      WithNeedsOf(profile, RequestFor(inputs, output)), Output::kOther,
-      [&](const BranchList& sum, Pipeline& pipeline) { WriteProfiles(sum, profile, pipeline); });
+      Plan::ForCounts(WithNeedsOf(profile, RequestFor(inputs, output))),
+      [&](Pipeline& pipeline) { WriteProfiles(CheckedCounts(pipeline), profile, pipeline); });
 }
 
 }  // namespace etmprof

@@ -2,7 +2,8 @@
 //
 // Each function does what the command of the same purpose does, and prints nothing. On failure it
 // throws a std::runtime_error that names the file, the cause and the next step, and no file has
-// changed. Several threads may call them at once, also to merge into one list.
+// changed. That includes a file that is cut short while it is read, for which the first call
+// installs a handler of SIGBUS. Several threads may call them at once, also to merge into one list.
 #pragma once
 
 #include <cstdint>
@@ -36,6 +37,7 @@ struct Outcome {
   std::vector<Binary> binaries;
   std::map<std::string, uint64_t> lost;  // By the causes of docs/losses.md.
   std::vector<std::string> warnings;
+  bool is_estimate = false;  // Some counts are from samples.
 };
 
 // Reads and sums the inputs, and writes nothing.

@@ -1,5 +1,8 @@
 #include "pipeline/input.h"
 
+#include <set>
+
+#include "branchlist/blist_file.h"
 #include "etm/importers/snapshot/snapshot_reader.h"
 #include "io/archive.h"
 #include "io/compression.h"
@@ -9,10 +12,11 @@ namespace etmprof {
 namespace fs = std::filesystem;
 namespace {
 
+constexpr std::string_view kOwnFiles = ".etmprof-";  // Locks and drafts.
 // profcollectd puts this into each of its reports.
 constexpr std::string_view kReportMark = "usage_setting.txt";
 
-bool IsWanted(const fs::path& member) { return std::ranges::none_of(member, IsBystander); }
+bool IsWanted(const fs::path& member) { return std::ranges::all_of(member, MayBeInput); }
 
 size_t PartsOfDevice(const std::vector<std::string>& members) {
   const size_t inputs = std::ranges::count_if(members, IsWanted);
@@ -20,9 +24,29 @@ size_t PartsOfDevice(const std::vector<std::string>& members) {
   return std::ranges::count(members, kReportMark) ? inputs : 1;
 }
 
+Digest DigestOfSnapshot(const fs::path& folder) {
+  std::set<Digest> files;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(
+           folder, fs::directory_options::skip_permission_denied, error)) {
+    if (!entry.is_regular_file(error) || !MayBeInput(entry.path().filename())) continue;
+    try {
+      const SharedBytes file = MapFile(entry.path());
+      if (!IsBlist(file.view)) files.insert(Digest::Of(file));
+    } catch (const Error&) {
+      continue;  // The snapshot's reader says so, if it needs the file.
+    }
+  }
+  std::string all;
+  for (const Digest& file : files) all += file.Text();
+  return Digest::Of({AsBytes(all)});
+}
+
 class Opener {
  public:
-  explicit Opener(const std::function<void(Input)>& take) : take_(take) {}
+  Opener(const std::function<void(Input)>& take,
+         const std::function<void(const std::string&)>& on_hidden)
+      : take_(take), on_hidden_(on_hidden) {}
 
   void Open(const fs::path& path) {
     if (IsSnapshot(path)) return take_({path});
@@ -55,11 +79,11 @@ class Opener {
   void Unpack(Input input, int depth) {
     // Both a tar file and one of simpleperf's lists may be compressed with zstd.
     const Bytes start = input.file->Peek(kBytesToRecognise);
-    if (IsRecognised(start) && !AsText(start).starts_with(kZstdMagic))
+    if (IsRecognised(start) && !IsBlist(start) && !AsText(start).starts_with(kZstdMagic))
       return Take(std::move(input));
     const SharedBytes bytes = input.file->ReadToEnd();
     input.file.emplace(bytes);
-    if (!IsArchive(bytes.view)) return Take(std::move(input));
+    if (IsBlist(bytes.view) || !IsArchive(bytes.view)) return Take(std::move(input));
 
     constexpr int kDeepest = 4;
     if (depth == kDeepest)
@@ -67,8 +91,9 @@ class Opener {
     if (depth == 0) budget_ = InflationBudget::ForArchive(bytes.view.size());
     const size_t parts = PartsOfDevice(CheckArchive(bytes, budget_));
     ReadArchive(bytes, [&](const ArchiveMember& member) {
-      if (!IsWanted(member.name)) return;
       const fs::path name = MemberPath(input.path, member.name);
+      if (std::ranges::any_of(fs::path(member.name), IsHidden)) on_hidden_(name);
+      if (!IsWanted(member.name)) return;
       Guarded(name, [&] {
         if (!member.damage.empty())
           throw Error("is damaged in its archive ({}). Copy that again", member.damage);
@@ -79,6 +104,7 @@ class Opener {
   }
 
   const std::function<void(Input)>& take_;
+  const std::function<void(const std::string&)>& on_hidden_;
   InflationBudget budget_ =
       InflationBudget::ForArchive(0);  // One for an archive and all within it.
   bool is_taking_ = false;
@@ -86,19 +112,23 @@ class Opener {
 
 }  // namespace
 
-std::optional<Digest> Input::Identify() {
+std::optional<Digest> Input::DigestOfContent() {
   if (!problem.empty() || (file && (file->is_pipe() || file->Peek(1).empty()))) return std::nullopt;
-  std::error_code error;
-  return Digest::Of(file ? InputFile(*file).ReadToEnd()
-                         : SharedBytes::Own(fs::canonical(path, error).string()));
+  return file ? Digest::Of(InputFile(*file).ReadToEnd()) : DigestOfSnapshot(path);
 }
 
-void OpenInputs(const fs::path& path, const std::function<void(Input)>& take) {
-  Opener(take).Open(path);
+void OpenInputs(const fs::path& path, const std::function<void(Input)>& take,
+                const std::function<void(const std::string&)>& on_hidden) {
+  Opener(take, on_hidden).Open(path);
 }
 
-bool IsBystander(const fs::path& name) {
-  return (name.string().starts_with('.') && name != "." && name != "..") || name == kReportMark;
+bool MayBeInput(const fs::path& name) {
+  return !IsHidden(name) && !name.native().starts_with(kOwnFiles) && name != kReportMark;
+}
+
+bool IsHidden(const fs::path& name) {
+  return name.native().starts_with('.') && name != "." && name != ".." &&
+         !name.native().starts_with(kOwnFiles);
 }
 
 }  // namespace etmprof

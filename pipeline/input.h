@@ -15,15 +15,20 @@ struct Input {
   std::string problem;            // Why it cannot be opened.
   size_t parts_of_device = 1;     // How many inputs its device's report has.
 
-  // The same for inputs that are the same. Absent for an empty file, and for a pipe, which can be
+  // Of its bytes, or of a snapshot's files. Absent for an empty file, and for a pipe, which can be
   // read only once.
-  std::optional<Digest> Identify();
+  std::optional<Digest> DigestOfContent();
 };
 
 // Takes the input at the path or, if that is an archive, each one in it. "-" is standard input.
-void OpenInputs(const std::filesystem::path& path, const std::function<void(Input)>& take);
+void OpenInputs(
+    const std::filesystem::path& path, const std::function<void(Input)>& take,
+    const std::function<void(const std::string&)>& on_hidden = [](const auto&) {});
 
-// Whether a file in a folder or archive is one that nobody means as an input.
-bool IsBystander(const std::filesystem::path& name);
+// For a name in a folder or an archive.
+bool MayBeInput(const std::filesystem::path& name);
+// Such a name is often that of an upload that is still under way. etmprof's own files are not
+// meant.
+bool IsHidden(const std::filesystem::path& name);
 
 }  // namespace etmprof

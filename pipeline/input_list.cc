@@ -16,7 +16,8 @@ namespace fs = std::filesystem;
 namespace {
 
 void AddFolder(const fs::path& folder, const FolderHook& before_reading,
-               std::set<fs::path>& entered, std::vector<std::string>& inputs) {
+               std::set<fs::path>& entered, std::vector<std::string>& inputs,
+               std::vector<std::string>& passed_over) {
   std::error_code error;
   if (!entered.insert(fs::canonical(folder, error)).second) return;
   if (const auto recording = KernelCopy::RecordingIn(folder)) return inputs.push_back(*recording);
@@ -24,7 +25,8 @@ void AddFolder(const fs::path& folder, const FolderHook& before_reading,
   std::vector<std::pair<std::string, bool>> entries;  // And whether each is a folder.
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
     std::error_code ignored;
-    if (!IsBystander(entry.path().filename()) && !entry.is_other(ignored))
+    if (IsHidden(entry.path().filename())) passed_over.push_back(entry.path());
+    if (MayBeInput(entry.path().filename()) && !entry.is_other(ignored))
       entries.emplace_back(entry.path(), entry.is_directory(ignored));
   }
   // A folder that cannot be listed is an input too, so that it is reported as a skipped one.
@@ -32,7 +34,7 @@ void AddFolder(const fs::path& folder, const FolderHook& before_reading,
   std::ranges::sort(entries);
   for (auto& [path, is_folder] : entries) {
     if (is_folder) {
-      AddFolder(path, before_reading, entered, inputs);
+      AddFolder(path, before_reading, entered, inputs, passed_over);
     } else {
       inputs.push_back(std::move(path));
     }
@@ -40,7 +42,7 @@ void AddFolder(const fs::path& folder, const FolderHook& before_reading,
 }
 
 void AddPath(const fs::path& path, const FolderHook& before_reading,
-             std::vector<std::string>& inputs) {
+             std::vector<std::string>& inputs, std::vector<std::string>& passed_over) {
   std::error_code error;
   if (path.filename() == kSnapshotMainFile)
     return inputs.push_back(fs::absolute(path).parent_path());
@@ -51,7 +53,7 @@ void AddPath(const fs::path& path, const FolderHook& before_reading,
   }
   const size_t before = inputs.size();
   std::set<fs::path> entered;
-  AddFolder(path, before_reading, entered, inputs);
+  AddFolder(path, before_reading, entered, inputs, passed_over);
   if (inputs.size() == before) inputs.push_back(path);
 }
 
@@ -90,19 +92,15 @@ std::optional<NamedInput> ParseWeightedInput(const std::string& argument) {
   return NamedInput{path.str(), *weight};
 }
 
-std::vector<NamedInput> ExpandInputs(const std::vector<NamedInput>& arguments,
-                                     const FolderHook& before_reading) {
-  std::vector<NamedInput> inputs;
+InputList ExpandInputs(const std::vector<NamedInput>& arguments, const FolderHook& before_reading) {
+  InputList found;
   for (const NamedInput& argument : arguments) {
     std::vector<std::string> paths;
     for (const std::string& path : ExpandListFile(argument.path))
-      AddPath(path, before_reading, paths);
-    for (std::string& path : paths) inputs.push_back({std::move(path), argument.weight});
+      AddPath(path, before_reading, paths, found.passed_over);
+    for (std::string& path : paths) found.inputs.push_back({std::move(path), argument.weight});
   }
-  // Of identical inputs the first counts, and the order they were named in must not matter.
-  std::ranges::stable_sort(inputs,
-                           [](const auto& a, const auto& b) { return b.weight < a.weight; });
-  return inputs;
+  return found;
 }
 
 }  // namespace etmprof

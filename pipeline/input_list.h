@@ -15,10 +15,14 @@ std::vector<std::string> ExpandListFile(const std::string& argument);
 // From "WEIGHT,INPUT".
 std::optional<NamedInput> ParseWeightedInput(const std::string& argument);
 
-// Replaces each @LISTFILE with its lines, and each folder with the files under it. Heaviest first.
+struct InputList {
+  std::vector<NamedInput> inputs;
+  std::vector<std::string> passed_over;  // What folders hold under a name that starts with a dot.
+};
+
+// Replaces each @LISTFILE with its lines, and each folder with the files under it.
 // `before_reading` is called for each folder that has inputs.
 using FolderHook = std::function<void(const std::filesystem::path&)>;
-std::vector<NamedInput> ExpandInputs(const std::vector<NamedInput>& arguments,
-                                     const FolderHook& before_reading);
+InputList ExpandInputs(const std::vector<NamedInput>& arguments, const FolderHook& before_reading);
 
 }  // namespace etmprof

@@ -1,90 +1,217 @@
 #include "pipeline/input_sum.h"
 
+#include <algorithm>
+
 #include "branchlist/graded_losses.h"
 #include "io/error.h"
-#include "pipeline/destinations.h"
-#include "pipeline/input_list.h"
 
 namespace etmprof {
+namespace {
 
-InputSum::InputSum(const Request& request, const Destinations& destinations, Reader read,
+bool HasSeveralRecordings(const Decoded& list, const Holdings& holdings) {
+  const auto is_sum = [](const Section& section) { return section.recordings > 1; };
+  return holdings.recordings->size() + list.cuts.size() > 1 || list.list.ledger.recordings > 1 ||
+         std::ranges::any_of(list.list.sections(), is_sum);
+}
+
+}  // namespace
+
+InputSum::InputSum(const Plan& plan, const ListStore& store, Stages& stages,
                    const Observer& observer)
-    : request_(request),
-      destinations_(destinations),
-      read_(std::move(read)),
+    : plan_(plan),
+      request_(plan.request),
+      store_(store),
+      stages_(stages),
       observer_(observer),
-      pool_(request.threads) {
-  if (request.digests_to_skip.empty()) return;
-  for (const std::string& line : ReadListFile(request.digests_to_skip)) {
-    const auto digest = Digest::FromText(line.substr(0, line.find_first_of(" \t")));
-    if (!digest) {
-      throw Error("{}: '{}' does not start with a digest. Make it with `etmprof dump --digests`",
-                  request.digests_to_skip, line);
-    }
-    to_skip_.insert(*digest);
-  }
-}
+      duplicates_(plan.request),
+      pool_(plan.request.threads) {}
 
-BranchList InputSum::Run(InputCounts& counts) {
-  const std::vector<NamedInput>& named = destinations_.inputs();
-  if (named.size() == 1 && !request_.is_partial) only_path_ = named[0].path;
-  for (size_t i = 0; i < named.size(); ++i) {
-    observer_.on_inputs_opened(i, named.size());
-    OpenInputs(named[i].path, [&](Input input) { Dispatch(std::move(input), named[i].weight); });
+InputSum::Result InputSum::Run(std::span<const NamedInput> inputs) {
+  if (inputs.size() == 1 && !request_.is_partial) only_path_ = inputs[0].path;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    observer_.on_inputs_opened(i, inputs.size());
+    OpenInputs(
+        inputs[i].path, [&](Input input) { Dispatch(std::move(input), inputs[i].weight); },
+        [&](const std::string& name) { counts_.passed_over.push_back(name); });
   }
-  pool_.Finish();
+  SettleCuts();
+  has_news_ |=
+      !std::ranges::all_of(new_cuts_, std::bind_front(&CutRecordings::WasReplaced, &cuts_));
   std::ranges::sort(counts_.skipped);
-  counts = std::move(counts_);
-  return sum_.Take();
-}
 
-bool InputSum::IsDuplicate(Input& input) {
-  if (request_.keeps_duplicates || (input.path.native() == only_path_ && to_skip_.empty()))
-    return false;
-  const auto digest = input.Identify();
-  if (!digest) return false;
-  // The sum of one list is that list again, and to skip the earlier sum would lose it.
-  if (to_skip_.contains(*digest) && !destinations_.Replaces(input.path)) return true;
-  return !seen_.insert(*digest).second;
+  StoredList sum{sum_.Take(), duplicates_.held().Finish(), cuts_.Take()};
+  sum.counts.Add(stages_.TakeBacklog());
+  sum.holdings.is_normalized |= request_.normalizes;
+  return {std::move(sum), std::move(counts_), has_news_};
 }
 
 void InputSum::Dispatch(Input input, Weight weight) {
-  if (IsDuplicate(input)) {
+  Offer offer{std::move(input), weight};
+  offer.is_rolling = plan_.writes_list() && store_.Holds(offer.input.path);
+  offer.own.is_filtered = IsFiltered(offer);
+  try {
+    // A recording that is alone, and is not stored, is not worth a pass over its bytes.
+    if (offer.input.path != only_path_ || IsBranchList(offer.input) ||
+        plan_.writes == Plan::Writes::kBranchList || !request_.digests_to_skip.empty())
+      offer.identity = duplicates_.IdentityOf(offer.input);
+  } catch (const Error& error) {
+    return Skip(offer, offer.input.path, error);
+  }
+
+  constexpr size_t kManyRecordings = 4096;
+  const auto& holdings = offer.identity.holdings;
+  const bool is_read_alone =
+      offer.identity.has_cuts || !holdings ||
+      (holdings->recordings->size() > kManyRecordings && !holdings->folder_id);
+  if (is_read_alone) Await();
+  while (!is_read_alone && !duplicates_.StartReading(*holdings)) Await();
+
+  if ((!offer.is_rolling && duplicates_.IsSkipped(offer.input, offer.identity)) || Judge(offer)) {
+    const std::scoped_lock lock(mutex_);
     ++counts_.duplicates;
-  } else if (IsBranchList(input)) {
-    pool_.Submit([this, input = std::move(input), weight](size_t) { Add(input, weight); });
+  } else if (is_read_alone || !IsBranchList(offer.input)) {
+    Add(std::move(offer));
   } else {
-    Add(std::move(input), weight);
+    pool_.Submit([this, offer = std::move(offer)](size_t) { Add(offer); });
   }
 }
 
-void InputSum::Add(Input input, Weight weight) {
-  const std::string name = input.path;
-  const size_t parts = input.parts_of_device;
-  bool is_one_of_several_recordings = false;
-  BranchList list;
-  try {
-    is_one_of_several_recordings = name != only_path_ && !IsBranchList(input);
-    list = read_(std::move(input));
-  } catch (const Error& error) {
-    return Skip(name, error);
+// A filter chooses among what is added to a rolling list. Only on that list alone does it prune.
+bool InputSum::IsFiltered(const Offer& offer) const {
+  if (!request_.has_filter()) return false;
+  if (!offer.is_rolling) return true;
+  if (request_.Arguments().size() != 1 || !store_.Holds(request_.Arguments()[0].path)) return false;
+  observer_.on_warning(
+      fmt::format("{} is the only input, so the binaries that do not match are removed from it",
+                  offer.input.path.string()));
+  return true;
+}
+
+bool InputSum::Judge(Offer& offer) {
+  if (!offer.identity.holdings) return false;
+  Holdings& holdings = *offer.identity.holdings;
+  for (Holdings::Group& group : holdings.groups) {
+    if (offer.own.is_filtered) group.part.Keep(stages_.filter().choice());
+    if (!offer.identity.digest || offer.is_rolling) group.freshness.Age(offer.weight);
   }
-  if (is_one_of_several_recordings) WarnOfLargeLosses(name, list);
-  if (request_.normalizes) Normalize(list, parts);
-  const bool had_counts = list.HasCounts();
-  Scale(list, weight);
-  const bool is_emptied = had_counts && !list.HasCounts();
-  sum_.Add(std::move(list));
+  offer.verdict = duplicates_.VerdictOn(holdings, !offer.is_rolling);
+  // An upload that is still there must not be forgotten.
+  if (offer.verdict.with_sum.IsWhole()) duplicates_.Remember(holdings);
+  return offer.verdict.IsWhole() && !offer.identity.has_cuts;
+}
+
+void InputSum::Await() {
+  pool_.Finish();
+  duplicates_.NoneIsBeingRead();
+}
+
+void InputSum::Add(Offer offer) {
+  const std::string name = offer.input.path;
+  const bool is_one_of_several_recordings = name != only_path_ && !IsBranchList(offer.input);
+  std::optional<StoredList> list;
+  try {
+    list = Read(offer);
+  } catch (const Error& error) {
+    return Skip(offer, name, error);
+  } catch (const Fatal& error) {
+    throw Fatal("{}: {}", name, error.what());
+  }
+  if (!list) {
+    const std::scoped_lock lock(mutex_);
+    ++counts_.duplicates;
+    return;
+  }
+
+  if (is_one_of_several_recordings)
+    WarnOfLargeLosses(name, list->cuts.empty() ? list->counts : list->cuts[0].counts);
+  const bool had_counts = list->counts.HasCounts();
+  const bool is_new = (list->cuts.empty() || !list->holdings.recordings->empty()) &&
+                      !offer.verdict.IsWhole() && (had_counts || list->counts.ledger != Ledger());
+  Weigh(*list, offer);
+  const bool is_emptied = had_counts && !list->counts.HasCounts();
+  if (!offer.verdict.with_skipped.IsWhole()) duplicates_.Remember(list->holdings);
+  sum_.Add(std::move(list->counts));
+  if (!list->cuts.empty()) AddCuts(std::move(list->cuts), offer);
   WatchSize();
+
   const std::scoped_lock lock(mutex_);
   ++counts_.read;
   counts_.emptied_by_weight += is_emptied;
+  has_news_ |= is_new && !offer.is_rolling;
 }
 
-void InputSum::Skip(const std::string& name, const Error& error) {
+std::optional<StoredList> InputSum::Read(Offer& offer) {
+  const auto digester = offer.input.file ? offer.input.file->digester() : nullptr;
+  uint64_t size =
+      offer.input.file && !digester ? InputFile(*offer.input.file).ReadToEnd().view.size() : 0;
+  Decoded decoded = stages_.Decode(offer.input, offer.own.is_filtered);
+
+  Duplicates::Identity& identity = offer.identity;
+  if (digester) std::tie(identity.digest, size) = std::pair(digester->Finish(), digester->size());
+  const uint64_t id = identity.digest ? RecordingIdOf(*identity.digest) : 0;
+  if (decoded.is_recording && decoded.list.ledger.losses[Loss::kCutRecording]) {
+    const Opening opening = decoded.opening;
+    offer.own.is_kept_apart = true;
+    return StoredList{
+        .cuts = {{id, opening, size, {}, stages_.Run(std::move(decoded), offer.own)}}};
+  }
+  if (decoded.is_recording || !identity.holdings) {  // Only now is it known by its opening.
+    Await();
+    identity.holdings = Holdings::Of(id, decoded.opening);
+    if (Judge(offer)) return std::nullopt;
+  }
+
+  StoredList list{.holdings = *identity.holdings};
+  InputPlan own = offer.own;
+  own.is_sum =
+      !decoded.is_recording && (offer.is_rolling || HasSeveralRecordings(decoded, list.holdings));
+  own.is_kept_apart = true;
+  for (CutRecording& cut : std::exchange(decoded.cuts, {})) {
+    cut.counts = stages_.Run({std::move(cut.counts)}, own);
+    cut.freshness.Age(offer.weight);
+    list.cuts.push_back(std::move(cut));
+  }
+
+  own.is_kept_apart = false;
+  own.is_held = std::bind_front(&Duplicates::Verdict::IsHeld, &offer.verdict);
+  if (offer.verdict.AreTotalsHeld()) decoded.list.ledger = {};
+  if (!offer.verdict.IsWhole()) list.counts = stages_.Run(std::move(decoded), own);
+  return list;
+}
+
+// A rolling list, and one that was normalised before, are not one device's.
+void InputSum::Weigh(StoredList& list, const Offer& offer) {
+  const std::vector<BranchList*> parts = list.Parts();
+  if (request_.normalizes && !offer.is_rolling && !list.holdings.is_normalized)
+    Normalize(parts, offer.input.parts_of_device);
+  for (BranchList* part : parts) Scale(*part, offer.weight);
+}
+
+// An input that has these is read alone, so nothing else touches them.
+void InputSum::AddCuts(std::vector<CutRecording> cuts, const Offer& offer) {
+  for (CutRecording& cut : cuts) {
+    const uint64_t id = cut.id;
+    if (!offer.is_rolling && duplicates_.VerdictOn(Holdings::Of(id), true).with_skipped.IsWhole())
+      continue;
+    if (request_.keeps_duplicates && !offer.is_rolling) {
+      sum_.Add(std::move(cut.counts));
+      has_news_ = true;
+    } else if (cuts_.Add(std::move(cut)) && !offer.is_rolling) {
+      new_cuts_.push_back(id);
+    }
+  }
+  if (cuts_.IsCrowded()) SettleCuts();
+}
+
+void InputSum::SettleCuts() {
+  Await();
+  sum_.Add(cuts_.Settle(duplicates_.held()));
+}
+
+void InputSum::Skip(const Offer& offer, const std::string& name, const Error& error) {
   if (request_.demands.every_input || name == only_path_)
     throw Error("{}: {}", name == "-" ? "the piped input" : name, error.what());
-  if (destinations_.Replaces(name))
+  if (offer.is_rolling)
     throw Error("{}: {}. It is also the output, so it cannot be skipped", name, error.what());
   const std::scoped_lock lock(mutex_);
   observer_.on_warning(fmt::format("skipped {}: {}", name, error.what()));

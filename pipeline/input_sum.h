@@ -1,45 +1,73 @@
 #pragma once
 
+#include <mutex>
+#include <span>
+
 #include "branchlist/input_counts.h"
 #include "branchlist/shared_sum.h"
 #include "io/worker_pool.h"
-#include "pipeline/destinations.h"
-#include "pipeline/input_list.h"
-#include "pipeline/observer.h"
-#include "pipeline/read_input.h"
-#include "pipeline/request.h"
+#include "pipeline/duplicates.h"
+#include "pipeline/stages.h"
+#include "store/list_store.h"
 
 namespace etmprof {
 
-// Sums inputs, each whole or not at all, and each once. Branch lists are read side by side, and
-// recordings one after another, since each of those has work for every thread.
+// Sums inputs, each whole or not at all, and each recording once. Branch lists are read side by
+// side, and recordings one after another, since each of those has work for every thread.
 class InputSum {
  public:
-  using Reader = std::function<BranchList(Input)>;
+  struct Result {
+    StoredList sum;
+    InputCounts inputs;
+    bool has_news;  // Whether any input but the rolling list added something.
+  };
 
-  InputSum(const Request& request, const Destinations& destinations, Reader read,
-           const Observer& observer);
+  InputSum(const Plan& plan, const ListStore& store, Stages& stages, const Observer& observer);
 
-  BranchList Run(InputCounts& counts);
+  Result Run(std::span<const NamedInput> inputs);
 
  private:
-  bool IsDuplicate(Input& input);
+  struct Offer {
+    Input input;
+    Weight weight;
+    bool is_rolling = false;
+    InputPlan own;
+    Duplicates::Identity identity;
+    Duplicates::Verdict verdict;
+  };
+
   void Dispatch(Input input, Weight weight);
-  void Add(Input input, Weight weight);
-  void Skip(const std::string& name, const Error& error);
+  bool IsFiltered(const Offer& offer) const;
+  // True if it has nothing new.
+  bool Judge(Offer& offer);
+  void Await();
+
+  void Add(Offer offer);
+  // Nothing if it turns out to be a duplicate.
+  std::optional<StoredList> Read(Offer& offer);
+  void Weigh(StoredList& list, const Offer& offer);
+  void AddCuts(std::vector<CutRecording> cuts, const Offer& offer);
+  void SettleCuts();
+
+  void Skip(const Offer& offer, const std::string& name, const Error& error);
   void WarnOfLargeLosses(const std::string& name, const BranchList& list) const;
   void WatchSize();
 
+  const Plan& plan_;
   const Request& request_;
-  const Destinations& destinations_;
-  const Reader read_;
+  const ListStore& store_;
+  Stages& stages_;
   const Observer& observer_;
   std::string only_path_;  // Empty if several were named.
-  std::set<Digest> seen_;
-  std::set<Digest> to_skip_;
+
+  Duplicates duplicates_;
   SharedSum sum_;
+  CutRecordings cuts_;
+  std::vector<uint64_t> new_cuts_;
+
   std::mutex mutex_;
   InputCounts counts_;
+  bool has_news_ = false;
   std::once_flag warned_of_paths_;
   WorkerPool pool_;  // Last, so that its threads stop before what they use goes.
 };

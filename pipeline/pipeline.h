@@ -1,59 +1,47 @@
 #pragma once
 
-#include <atomic>
-
-#include "pipeline/binary_filter.h"
-#include "pipeline/destinations.h"
-#include "pipeline/observer.h"
-#include "pipeline/read_input.h"
-#include "pipeline/request.h"
-#include "resolve/identify.h"
-#include "resolve/kernel/kernel_resolver.h"
-#include "resolve/resolve.h"
+#include "branchlist/input_counts.h"
+#include "pipeline/input_list.h"
+#include "pipeline/outputs.h"
+#include "pipeline/stages.h"
+#include "store/stored_list.h"
 
 namespace etmprof {
 
-// Takes a request's inputs to one sum. write_lists.h and write_profiles.h take that to files.
+// Takes a plan's inputs to one sum. checks.h has what a command may then ask of that, and
+// write_lists.h and write_profiles.h take it to files.
 class Pipeline {
  public:
-  // `output` also says what becomes of the paths of a binary that is not found. A branch list keeps
-  // them for later, simpleperf's keeps all paths, and any other output loses them.
-  Pipeline(const Request& request, Output output, Observer observer);
+  Pipeline(Plan plan, Observer observer);
 
-  // Fails if nothing is left, or if the code is not the code that ran.
-  BranchList Sum();
-
+  StoredList Sum();
   // Sends the inputs' trace to the listing.
   void List(const Listing& listing);
   // Stops at the first input for which `take` throws, and names it.
   void ForEachInput(const std::function<void(Input)>& take) const;
 
-  const Request& request() const { return request_; }
+  const Request& request() const { return plan_.request; }
   const Observer& observer() const { return observer_; }
+  const std::vector<NamedInput>& inputs() const { return found_.inputs; }
   const InputCounts& input_counts() const { return input_counts_; }
-  BinaryFinder& finder() { return finder_; }
-  BinaryFilter& filter() { return filter_; }
-  Destinations& destinations() { return destinations_; }
+  const ListStore& store() const { return store_; }
+  OverwriteGuard& guard() { return guard_; }
+  Outputs& outputs() { return outputs_; }
+  Stages& stages() { return stages_; }
+  BinaryFinder& finder() { return stages_.finder(); }
 
  private:
-  BranchList ReadOne(Input input);
-  void AddOrder(const Journal& journal, const KernelReadings& readings, BranchList& list);
-  ReadOptions MakeReadOptions();
-  void ReportBadPart(const std::string& input, const std::string& problem) const;
-  bool IsFiltered(const Input& input) const;
+  std::vector<NamedInput> RollingListsIfTheyAge() const;
 
-  const Request& request_;
-  const Output output_;
+  const ProcessGuard process_;
+  const Plan plan_;
   const Observer observer_;
-  Destinations destinations_;
-  BinaryFinder finder_;
-  BinaryFilter filter_;
-  Identifier identifier_;
-  KernelResolver kernel_;
-  Resolver resolver_;
-  const ReadOptions read_options_;
+  ListStore store_;
+  const InputList found_;
+  OverwriteGuard guard_;
+  Outputs outputs_;
+  Stages stages_;
   InputCounts input_counts_;
-  std::atomic<bool> has_filter_matched_ = false;
 };
 
 }  // namespace etmprof

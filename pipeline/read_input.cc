@@ -4,6 +4,7 @@
 #include "branchlist/simpleperf_list.h"
 #include "etm/importers/perf/perf_reader.h"
 #include "etm/importers/snapshot/snapshot_reader.h"
+#include "store/stored_list.h"
 
 namespace etmprof {
 namespace {
@@ -15,31 +16,36 @@ SectionFilter NeededSections(const ReadOptions& options) {
   };
 }
 
-BranchList ReadBlist(InputFile file, const std::filesystem::path&, const ReadOptions& options) {
-  return ParseBlist(file.ReadToEnd().view, NeededSections(options));
+Decoded ReadBlist(InputFile file, const std::filesystem::path&, const ReadOptions& options) {
+  const SharedBytes bytes = file.ReadToEnd();
+  return {ParseBlist(bytes.view, NeededSections(options)),
+          ReadCutRecordings(bytes.view, NeededSections(options))};
 }
 
-BranchList ReadSimpleperfList(InputFile file, const std::filesystem::path&,
-                              const ReadOptions& options) {
-  return ParseSimpleperfList(file.ReadToEnd().view, NeededSections(options));
+Decoded ReadSimpleperfList(InputFile file, const std::filesystem::path&,
+                           const ReadOptions& options) {
+  return {ParseSimpleperfList(file.ReadToEnd().view, NeededSections(options))};
 }
 
-BranchList DecodeRecording(const ReadOptions& options,
-                           const std::function<void(Recording&)>& read) {
-  return Decode(
+Decoded DecodeRecording(const ReadOptions& options, const std::function<void(Recording&)>& read) {
+  Decoded decoded{.is_recording = true};
+  decoded.list = Decode(
       [&](Recording& recording) {
         if (options.find_apk) recording.find_apk = options.find_apk;
         if (options.on_read) recording.on_read = options.on_read;
-        if (options.on_copy) recording.on_copy = options.on_copy;
         if (options.on_bad_part) recording.on_bad_part = options.on_bad_part;
         if (options.on_warning) recording.on_warning = options.on_warning;
+        recording.weighs_samples = options.weighs_samples;
         read(recording);
+        decoded.opening = recording.opening;
+        decoded.kernel_copy = std::move(recording.kernel_copy);
       },
       options.decode);
+  return decoded;
 }
 
-BranchList ReadPerfData(InputFile file, const std::filesystem::path& path,
-                        const ReadOptions& options) {
+Decoded ReadPerfData(InputFile file, const std::filesystem::path& path,
+                     const ReadOptions& options) {
   return DecodeRecording(options, [&](Recording& recording) {
     ReadPerf(std::move(file), options.processes, recording, KernelCopy::Beside(path));
   });
@@ -50,7 +56,7 @@ struct FileFormat {
 
   bool (*recognises)(Bytes start);
   Kind kind;
-  BranchList (*read)(InputFile file, const std::filesystem::path&, const ReadOptions& options);
+  Decoded (*read)(InputFile file, const std::filesystem::path&, const ReadOptions& options);
 };
 
 constexpr std::array kFileFormats = {
@@ -80,7 +86,7 @@ bool IsBranchList(Input& input) {
   return input.file && IsBranchList(input.file->Peek(kBytesToRecognise));
 }
 
-BranchList ReadInput(Input input, const ReadOptions& options) {
+Decoded ReadInput(Input input, const ReadOptions& options) {
   if (!input.problem.empty()) throw Error("{}", input.problem);
   const std::filesystem::path& path = input.path;
   if (!input.file) {

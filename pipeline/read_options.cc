@@ -8,8 +8,9 @@
 
 namespace etmprof {
 
-BinaryFinder::Options SearchOptions(const Request& request) {
+BinaryFinder::Options SearchOptions(const Request& request, const Observer& observer) {
   BinaryFinder::Options options = request.search;
+  options.on_note = observer.on_note;
   for (const std::filesystem::path& given : std::exchange(options.symdirs, {})) {
     for (const std::string& symdir : ExpandListFile(given)) options.symdirs.emplace_back(symdir);
   }

@@ -29,9 +29,10 @@ struct Request {
   std::vector<NamedInput> weighted_inputs;
   bool normalizes = false;
   bool keeps_duplicates = false;
-  std::string digests_to_skip;  // A file.
-  bool sums_builds = false;     // Those that are taken for one file.
-  bool keeps_stacks = false;    // Those of recordings. A list's own are always kept.
+  std::vector<std::string> digests_to_skip;  // Files of them, or branch lists or folders of those.
+  bool weighs_samples = true;
+  bool sums_builds = false;   // Those that are taken for one file.
+  bool keeps_stacks = false;  // Those of recordings. A list's own are always kept.
   bool keeps_first_runs = false;
   bool is_partial = false;  // One part of a larger merge, which may well be empty.
 

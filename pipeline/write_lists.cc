@@ -1,11 +1,10 @@
 #include "pipeline/write_lists.h"
 
-#include "branchlist/blist_file.h"
 #include "branchlist/simpleperf_writer.h"
 #include "io/error.h"
 #include "pipeline/checks.h"
-#include "pipeline/output_names.h"
 #include "resolve/simpleperf_addresses.h"
+#include "store/list_folder.h"
 
 namespace etmprof {
 
@@ -14,70 +13,58 @@ namespace fs = std::filesystem;
 namespace {
 
 // The names of the inputs that are lists in the output folder.
-std::set<fs::path> ReplacedLists(const Destinations& destinations) {
+std::set<fs::path> ReplacedLists(const Pipeline& pipeline) {
   std::set<fs::path> names;
-  for (const NamedInput& input : destinations.inputs()) {
-    if (destinations.Replaces(input.path)) names.insert(fs::path(input.path).filename());
+  for (const NamedInput& input : pipeline.inputs()) {
+    if (pipeline.store().Holds(input.path)) names.insert(fs::path(input.path).filename());
   }
   return names;
 }
 
-// Merging the files gives the sum again, so the ledger goes into only one of them.
-WrittenLists AddEachBuild(BranchList sum, Pipeline& pipeline) {
-  Destinations& destinations = pipeline.destinations();
-  const fs::path folder = pipeline.request().output;
-  std::map<std::string, BranchList> builds;
-  for (Section& section : sum.TakeSections()) {
-    BranchList& build = builds[BuildKey(section.label)];
-    build.Add(std::move(section));
-  }
-  WrittenLists written{.lists = builds.size()};
-  std::set<fs::path> replaced = ReplacedLists(destinations), targets;
-  const auto add = [&](const fs::path& path, const BranchList& list) {
-    std::string content = SerializeBlist(list);
+WrittenLists AddEachBuild(StoredList sum, Pipeline& pipeline) {
+  const fs::path& folder = pipeline.store().folder();
+  WrittenLists written{.lists = 0};
+  std::set<fs::path> replaced = ReplacedLists(pipeline), targets;
+  ListNames names(folder);
+  for (const auto& [key, build] : SplitByBuild(std::move(sum), pipeline.request().is_partial)) {
+    const bool has_build = key != HeldPart::Builds::kTotals;
+    const fs::path path = has_build ? names.For(build.label) : folder / "ledger.blist";
+    std::string content = SerializeStoredList(build.list);
+    written.lists += has_build;
     written.bytes += content.size();
-    destinations.Add(path, std::move(content));
+    pipeline.outputs().Add(path, std::move(content));
     targets.insert(RealPath(path));
     replaced.erase(path.filename());
-  };
-  if (pipeline.request().is_partial) {
-    add(folder / "ledger.blist", sum);
-  } else {
-    builds.begin()->second.ledger = sum.ledger;
   }
-  ListNames names(folder);
-  for (const auto& [key, build] : builds) add(names.For(build.sections().begin()->label), build);
 
   const auto& warn = pipeline.observer().on_warning;
   for (const auto& [key, path] : names.unused()) {
     if (!replaced.erase(path.filename())) {
       warn(fmt::format("{} is from an earlier run, and was left as it is", path.string()));
     } else if (!targets.contains(RealPath(path))) {  // It may be behind a link.
-      destinations.Remove(path);
+      pipeline.outputs().Remove(path);
       written.removed.push_back(path);
     }
   }
   for (const fs::path& name : replaced) {
-    warn(
-        fmt::format("{} is now part of the other lists in its folder. Move it away, or "
-                    "merging the folder will count it twice",
-                    (folder / name).string()));
+    warn(fmt::format("{} is now part of the other lists in its folder. It can be removed",
+                     (folder / name).string()));
   }
   return written;
 }
 
 }  // namespace
 
-WrittenLists WriteLists(BranchList sum, Pipeline& pipeline) {
+WrittenLists WriteLists(StoredList sum, Pipeline& pipeline) {
   WrittenLists written;
   if (const std::string& output = pipeline.request().output; IsFolderOutput(output)) {
     written = AddEachBuild(std::move(sum), pipeline);
   } else {
-    std::string content = SerializeBlist(sum);
+    std::string content = SerializeStoredList(sum);
     written.bytes = content.size();
-    pipeline.destinations().Add(output, std::move(content));
+    pipeline.outputs().Add(output, std::move(content));
   }
-  pipeline.destinations().Commit();
+  pipeline.outputs().Commit();
   return written;
 }
 
@@ -113,8 +100,8 @@ void WriteSimpleperfList(BranchList sum, bool compress, Pipeline& pipeline) {
     if (pipeline.request().demands.every_binary) throw Error("{}", problem);
     pipeline.observer().on_warning(problem);
   }
-  pipeline.destinations().Add(pipeline.request().output, SerializeSimpleperfList(sum, compress));
-  pipeline.destinations().Commit();
+  pipeline.outputs().Add(pipeline.request().output, SerializeSimpleperfList(sum, compress));
+  pipeline.outputs().Commit();
 }
 
 }  // namespace etmprof

@@ -4,7 +4,7 @@
 
 namespace etmprof {
 
-// Each commits what it writes together with what the pipeline's destinations already hold.
+// Each commits what it writes together with what the pipeline's outputs already hold.
 
 struct WrittenLists {
   size_t lists = 1;
@@ -13,7 +13,7 @@ struct WrittenLists {
 };
 
 // One .blist file, or in a folder one for each build.
-WrittenLists WriteLists(BranchList sum, Pipeline& pipeline);
+WrittenLists WriteLists(StoredList sum, Pipeline& pipeline);
 
 void WriteSimpleperfList(BranchList sum, bool compress, Pipeline& pipeline);
 

@@ -96,7 +96,7 @@ Files FilesOfFunctions(std::vector<Subject> subjects, std::span<const Binary> ta
   if (is_folder) {
     std::erase_if(families, [](const BuildFamily& family) { return !family.target; });
   } else {
-    std::ranges::for_each(KeepOneProgram(families, pipeline.finder()), say);
+    std::ranges::for_each(KeepOneProgram(families), say);
   }
   std::ranges::for_each(FitBuilds(families, pipeline.finder()), say);
 
@@ -162,13 +162,12 @@ std::vector<WrittenProfile> WriteProfiles(const BranchList& sum, const ProfileRe
   for (size_t i = 0; i < files.size(); ++i)
     profiles.push_back(Compose(request, files[i], paths[i]));
 
-  Destinations& destinations = pipeline.destinations();
+  Outputs& outputs = pipeline.outputs();
   for (const WrittenProfile& profile : profiles) {
-    destinations.Add(profile.path, profile.file.content);
-    if (!profile.order_path().empty())
-      destinations.Add(profile.order_path(), profile.file.symbol_order);
+    outputs.Add(profile.path, profile.file.content);
+    if (!profile.order_path().empty()) outputs.Add(profile.order_path(), profile.file.symbol_order);
   }
-  destinations.Commit();
+  outputs.Commit();
   return profiles;
 }
 

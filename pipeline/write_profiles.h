@@ -25,7 +25,7 @@ struct WrittenProfile {
 };
 
 // One file, or in a folder one for each binary. They are committed together with what the
-// pipeline's destinations already hold.
+// pipeline's outputs already hold.
 std::vector<WrittenProfile> WriteProfiles(const BranchList& sum, const ProfileRequest& request,
                                           Pipeline& pipeline);
 

@@ -62,7 +62,7 @@ BuildFamily* FamilyOf(const Binary& target, std::vector<BuildFamily>& families, 
   return nullptr;
 }
 
-// A program is often built under one name and shipped under another.
+// A program is often built as app, and shipped as app-2.0 or app_fast.
 void MatchRenamedProgram(std::span<const Binary> targets, std::vector<BuildFamily>& families,
                          MainFiles& mains) {
   std::vector<std::pair<BuildFamily*, const Binary*>> matches;
@@ -71,8 +71,9 @@ void MatchRenamedProgram(std::span<const Binary> targets, std::vector<BuildFamil
   }
   for (BuildFamily& family : families) {
     for (const Binary& target : targets) {
-      if (family.is_program && !mains.Of(target).empty() &&
-          mains.Of(target) == mains.Of(BinaryOf(family)))
+      const std::string name = FamilyNameOf(target.code->path());
+      if (family.is_program && (name.starts_with(family.name) || family.name.starts_with(name)) &&
+          !mains.Of(target).empty() && mains.Of(target) == mains.Of(BinaryOf(family)))
         matches.emplace_back(&family, &target);
     }
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "binary/demangle.h"
+#include "binary/symbols.h"
 #include "io/error.h"
 #include "symbolize/function_shapes.h"
 
@@ -14,6 +15,10 @@ namespace {
 constexpr double kWarmShare = 0.001;  // Of one build's counts.
 
 using Weights = std::map<std::string, double>;  // By function.
+
+std::string PlainName(const std::string& name) {
+  return Demangled(name.substr(0, name.find(kUniqueSuffix)));
+}
 
 FunctionShapes ShapesOf(const Binary& binary, bool by_probes, const BinaryFinder& finder) {
   const std::string& path = binary.code->path();
@@ -57,7 +62,7 @@ class LeftOut {
     const auto most = std::ranges::max_element(dropped_, {}, &Weights::value_type::second);
     return fmt::format(
         "{:.1f}% of {}'s counts are left out, of functions that differ {}: most in {}.",
-        100 * share, family, where, Demangled(most->first));
+        100 * share, family, where, PlainName(most->first));
   }
 
  private:
@@ -129,7 +134,7 @@ std::string FitToEachOther(BuildFamily& family, const BinaryFinder& finder) {
     throw Error(
         "{} builds of {} ran, and they differ in {}, or in its source file's path. Name the "
         "build to be optimised, with --for BINARY",
-        family.builds.size(), family.name, Demangled(name));
+        family.builds.size(), family.name, PlainName(name));
   }
   LeftOut left_out(family);
   for (Subject& build : family.builds)
@@ -137,14 +142,39 @@ std::string FitToEachOther(BuildFamily& family, const BinaryFinder& finder) {
   return left_out.Note(family.name, "between its builds");
 }
 
-// A library that --for does not name may be another program's, with functions of the same names.
-void DropNamesakes(BuildFamily& library, const FunctionShapes& wanted, const BinaryFinder& finder) {
-  for (Subject& build : library.builds) {
-    const FunctionShapes own = ShapesOf(build, finder);
-    build.source.Erase([&](const std::string& name) {
-      return wanted.contains(name) && own.contains(name) && !own.at(name).IsSameAs(wanted.at(name));
-    });
+// A library that --for does not name need not be the program's, so the targets' functions take
+// nothing from it.
+void DropNamesakesOf(const Binary& target, std::span<BuildFamily> families) {
+  if (std::ranges::all_of(families, &BuildFamily::target)) return;
+  const FunctionShapes names = ShapesOfProbes(target);
+  for (BuildFamily& library : families) {
+    if (library.target) continue;
+    for (Subject& build : library.builds)
+      build.source.Erase([&](const std::string& name) { return names.contains(name); });
   }
+}
+
+// Empty if a binary that --for does not name can share the targets' file.
+std::string_view WhyLeftOut(const BuildFamily& family, bool by_probes, bool has_other_programs) {
+  if (family.is_program) return "it is another program";
+  if (has_other_programs) return "it may be another program's. If not, name it with --for too";
+  const auto is_alike = [&](const Subject& build) {
+    return build.source.is_probe_based == by_probes;
+  };
+  if (std::ranges::any_of(family.builds, is_alike)) return "";
+  return by_probes ? "it has no pseudo-probes" : "it has pseudo-probes";
+}
+
+void RequireOneProgram(std::span<const BuildFamily> families) {
+  std::vector<std::string> programs;
+  for (const BuildFamily& family : families) {
+    if (family.is_program) programs.push_back(family.builds[0].section->label.path);
+  }
+  if (programs.size() <= 1) return;
+  throw Error(
+      "{} are different programs, and in one profile each would get the others' counts. "
+      "Name one with --for BINARY, or write a file for each with -o DIR/",
+      fmt::join(programs, " and "));
 }
 
 }  // namespace
@@ -157,41 +187,26 @@ std::vector<std::string> FitBuilds(std::span<BuildFamily> families, const Binary
   return notes;
 }
 
-std::vector<std::string> KeepOneProgram(std::vector<BuildFamily>& families,
-                                        const BinaryFinder& finder) {
-  std::vector<std::string> notes, programs;
+std::vector<std::string> KeepOneProgram(std::vector<BuildFamily>& families) {
+  std::vector<std::string> notes;
   if (const auto named = std::ranges::find_if(families, &BuildFamily::target);
       named != families.end()) {
     const bool by_probes = TakesProbes(*named);
+    const bool has_other_programs = std::ranges::any_of(
+        families, [](const BuildFamily& family) { return family.is_program && !family.target; });
     std::erase_if(families, [&](const BuildFamily& family) {
-      const bool is_other_kind = std::ranges::none_of(family.builds, [&](const Subject& build) {
-        return build.source.is_probe_based == by_probes;
-      });
-      if (family.target || !(family.is_program || is_other_kind)) return false;
-      notes.push_back(fmt::format("{} is left out: {}.", family.builds[0].section->label.path,
-                                  family.is_program ? "it is another program"
-                                  : by_probes       ? "it has no pseudo-probes"
-                                                    : "it has pseudo-probes"));
-      return true;
+      const std::string_view why =
+          family.target ? "" : WhyLeftOut(family, by_probes, has_other_programs);
+      if (!why.empty())
+        notes.push_back(
+            fmt::format("{} is left out: {}.", family.builds[0].section->label.path, why));
+      return !why.empty();
     });
-    for (const BuildFamily& family : families) {
-      if (!family.target || std::ranges::all_of(families, &BuildFamily::target)) continue;
-      const FunctionShapes wanted = ShapesOf(*family.target, TakesProbes(family), finder);
-      for (BuildFamily& library : families) {
-        if (!library.target) DropNamesakes(library, wanted, finder);
-      }
-    }
   }
-
   for (const BuildFamily& family : families) {
-    if (family.is_program) programs.push_back(family.builds[0].section->label.path);
+    if (family.target) DropNamesakesOf(*family.target, families);
   }
-  if (programs.size() > 1) {
-    throw Error(
-        "{} are different programs, and in one profile each would get the others' counts. "
-        "Name one with --for BINARY, or write a file for each with -o DIR/",
-        fmt::join(programs, " and "));
-  }
+  RequireOneProgram(families);
   return notes;
 }
 

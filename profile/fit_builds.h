@@ -16,7 +16,6 @@ std::vector<std::string> FitBuilds(std::span<BuildFamily> families, const Binary
 
 // With targets, drops the other programs, and what cannot share the targets' file. Throws if two
 // programs are left. Gives notes of what was left out.
-std::vector<std::string> KeepOneProgram(std::vector<BuildFamily>& families,
-                                        const BinaryFinder& finder);
+std::vector<std::string> KeepOneProgram(std::vector<BuildFamily>& families);
 
 }  // namespace etmprof

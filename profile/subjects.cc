@@ -21,7 +21,7 @@ void RequireCounts(const Section& section, BinaryFinder& finder) {
   if (section.losses[Loss::kMissingBinary] ||
       (section.label.kind != AddressKind::kFileOffset && section.label.kind != AddressKind::kRaw))
     throw Error("{}", ExplainMissing(section.label, finder));
-  if (section.losses[Loss::kNeedsBinary])
+  if (section.losses[Loss::kNeedsBinary] && section.ranges.empty())
     throw Error("{}", ExplainNeededWhileDecoding(section.label));
   if (section.ranges.empty()) {
     const LossInfo cause = section.losses.MainCause().first;
@@ -159,7 +159,7 @@ void DropUnsafeSymbolList(const BranchList& list, Selection& selection) {
   for (const Section& section : list.sections()) {
     if (!families.contains(FamilyNameOf(section.label.path))) continue;
     losses.Add(section.losses);
-    if (section.origin >= Origin::kBranchStacks) gaps.insert("samples");
+    if (section.HasSamples()) gaps.insert("samples");
   }
   for (const auto& [cause, count] : losses.Rows()) {
     if (cause.severity == Severity::kWarning || cause.name.starts_with("trimmed"))
@@ -202,8 +202,8 @@ Selection SelectSubjects(const BranchList& list, const Format& format,
     }
   }
   if (!unwanted.empty()) {
-    selection.notes.push_back(
-        fmt::format("Left out, for want of their debug info: {}.", fmt::join(unwanted, ", ")));
+    selection.notes.push_back(fmt::format(
+        "Left out, since they or their debug info were not found: {}.", fmt::join(unwanted, ", ")));
   }
   if (options.symbol_list) DropUnsafeSymbolList(list, selection);
   return selection;

@@ -26,6 +26,7 @@ class Writer {
       Line("90% of them are in {} of code, 99% in {} and all in {}.", Size(overview_.BytesFor(0.9)),
            Size(overview_.BytesFor(0.99)), Size(overview_.BytesFor(1)));
     }
+    if (list.HasSamples()) text_ += kEstimateNote;
     if (list.TotalLosses()[Loss::kMissingBinary])
       Line("Binaries that were not found are in none of these shares: see Trust, below.");
     Binaries();

@@ -32,6 +32,8 @@ std::string StatsJson(const BranchList& list, const InputCounts& inputs) {
   Json stats = {{"inputs", inputs.read},
                 {"skipped_inputs", inputs.skipped.size()},
                 {"duplicate_inputs", inputs.duplicates},
+                {"passed_over", inputs.passed_over},
+                {"is_estimate", list.HasSamples()},
                 {"recordings", list.ledger.recordings},
                 {"trace_bytes", list.ledger.trace_bytes},
                 {"instructions", list.TotalInstructions()},

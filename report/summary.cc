@@ -53,6 +53,7 @@ std::string Summary(const BranchList& list, const InputCounts& inputs) {
   if (sections.size() > kMostListed) {
     text += fmt::format("  and {} more, which --stats lists\n", sections.size() - kMostListed);
   }
+  if (list.HasSamples()) text += kEstimateNote;
   if (list.HasStacks() && list.TotalInstructions()) {
     // Rounded down, so that 100% means all.
     const uint64_t permille =

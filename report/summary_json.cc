@@ -8,7 +8,8 @@ Json SummaryJson(const Overview& overview, const BranchList& list) {
   Json json = {{"instructions", overview.instructions},
                {"recordings", list.ledger.recordings},
                {"trace_bytes", list.ledger.trace_bytes},
-               {"paths", PathsIn(list)}};
+               {"paths", PathsIn(list)},
+               {"is_estimate", list.HasSamples()}};
   json["losses"] = Each(GradedLosses(list), [](const auto& row) -> Json {
     const auto& [cause, count, large_share] = row;
     return {{"cause", cause.name},

@@ -43,6 +43,7 @@ void SplitApk(Section whole, const Apk& apk, std::vector<Section>& sections) {
 std::optional<std::string> Identifier::RivalFor(const std::string& file, const std::string& name) {
   const std::scoped_lock lock(mutex_);
   std::set<std::string>& names = taken_for_[file];
+  if (constexpr size_t kMostNamed = 8; names.size() == kMostNamed) return std::nullopt;
   const auto rival = names.empty() ? std::nullopt : std::optional(*names.begin());
   return names.insert(name).second ? rival : std::nullopt;
 }

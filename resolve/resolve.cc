@@ -72,31 +72,35 @@ BranchList Resolver::TakeBacklog() {
   return std::move(finished_);
 }
 
-void Resolver::ResolveIfFound(Section& section, Borrowed& borrowed) {
+void Resolver::ResolveIfFound(Section& section, Options options, Borrowed& borrowed) {
   const Binary& binary = finder_.Find(section.label.name());
   if (!binary.code) return;
   const bool had_paths = !section.paths.empty();
   const Fit earlier = Fit::OfPaths(section);
   if (!ConvertToFileOffsets(section, binary)) return;
+  const auto require_right_code = [&](Fit fit) {
+    if (!options.trusts_build_ids || section.label.build_id.empty())
+      RequireRightCode(section.label, fit, finder_);
+  };
   if (section.origin == Origin::kBranchStacks)
-    RequireRightCode(section.label, Fit::OfBranches(section, *binary.code), finder_);
+    require_right_code(Fit::OfBranches(section, *binary.code));
   if (!had_paths) return;
-  if (auto backlog = Borrow(section.label, *binary.code)) {
+  if (auto backlog = options.is_summed_at_once ? Borrow(section.label, *binary.code) : nullptr) {
     Fit fit = backlog->Offer(std::exchange(section.paths, {}));
     AddTo(fit.misfit, (Fit::OfPaths(section) - earlier).misfit);  // They start in no code.
     borrowed.emplace_back(section.label, std::move(backlog));
-    return RequireRightCode(section.label, fit, finder_);
+    return require_right_code(fit);
   }
   ResolvePaths(section, binary.code->CodeByOffset(), binary.code->machine());
   // What was resolved earlier, with the right file, must not hide a wrong one now.
-  RequireRightCode(section.label, Fit::OfPaths(section) - earlier, finder_);
+  require_right_code(Fit::OfPaths(section) - earlier);
 }
 
-BranchList Resolver::Resolve(BranchList list) {
+BranchList Resolver::Resolve(BranchList list, Options options) {
   Borrowed borrowed;
   try {
     for (Section& section : list.TakeSections()) {
-      if (!IsResolved(section)) ResolveIfFound(section, borrowed);
+      if (!IsResolved(section)) ResolveIfFound(section, options, borrowed);
       list.Add(std::move(section));
     }
   } catch (const Error&) {

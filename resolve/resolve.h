@@ -27,30 +27,30 @@ class Resolver {
 
   // Turns the paths of each binary that is found into ranges and branches, at its file offsets.
   // Throws if a binary is not the code that ran, and then keeps nothing.
-  BranchList Resolve(BranchList list);
+  struct Options {
+    bool is_summed_at_once = true;  // Otherwise no counts are kept back.
+    // For a sum, which one bad upload must not spoil. A file with the recorded build id is then
+    // never taken for wrong code: what does not fit it is only counted as lost.
+    bool trusts_build_ids = false;
+  };
+  BranchList Resolve(BranchList list, Options options);
   // After the last input.
   BranchList TakeBacklog();
 
  private:
   using Borrowed = std::vector<std::pair<SectionLabel, std::unique_ptr<PathBacklog>>>;
 
-  void ResolveIfFound(Section& section, Borrowed& borrowed);
+  void ResolveIfFound(Section& section, Options options, Borrowed& borrowed);
   // A thread has a backlog to itself until it gives it back. Null the first time that a binary is
   // seen, since it may never come again.
   std::unique_ptr<PathBacklog> Borrow(const SectionLabel& label, const ElfFile& file);
   void GiveBack(Borrowed borrowed);
   void FinishIdle();
 
-  struct ByIdentity {
-    bool operator()(const SectionLabel& a, const SectionLabel& b) const {
-      return a.Identity() < b.Identity();
-    }
-  };
-
   BinaryFinder& finder_;
   const bool may_keep_back_;
   std::mutex mutex_;
-  std::map<SectionLabel, std::vector<std::unique_ptr<PathBacklog>>, ByIdentity> idle_;
+  std::map<SectionLabel, std::vector<std::unique_ptr<PathBacklog>>, SectionLabel::ByIdentity> idle_;
   size_t idle_weight_ = 0;
   BranchList finished_;
 };

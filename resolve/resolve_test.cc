@@ -73,7 +73,7 @@ TEST_F(Resolving, EarlierCountsDoNotHideWrongCode) {
   // Leaf() only returns, and a return is always taken.
   list.Add(Section{
       .label = {"/app", kIdA}, .paths = {{PathOf(code, "N"), 100}}, .fitting_paths = 1'000'000});
-  EXPECT_THROW(Resolver(finder, false).Resolve(list), Error);
+  EXPECT_THROW(Resolver(finder, false).Resolve(list, {}), Error);
 }
 
 }  // namespace

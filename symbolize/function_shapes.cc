@@ -75,7 +75,9 @@ void AddShapes(const std::string& name, const FunctionProfile& function, Functio
   }
 }
 
-// An edit that adds or removes lines moves all after it as far as it moves the last.
+// An edit that adds or removes lines moves all after it as far as it moves the last. So from the
+// end, what has moved that far speaks for an edit, and what has stayed against. One call is enough,
+// since few lines have the same callee by chance.
 bool HasMovedLines(const std::set<Anchor>& before, const std::set<Anchor>& after) {
   constexpr int kEnoughEvidence = 2;
   const int64_t shift = after.rbegin()->line_offset - before.rbegin()->line_offset;
@@ -85,7 +87,8 @@ bool HasMovedLines(const std::set<Anchor>& before, const std::set<Anchor>& after
     const bool has_stayed = after.contains(*anchor), has_moved = after.contains(moved);
     const int weight = anchor->kind == kCall ? kEnoughEvidence : 1;
     if (has_stayed && !has_moved) evidence -= weight;
-    if (has_moved && !has_stayed && !before.contains(moved)) evidence += weight;
+    // Last lines that were optimised away look as if they had moved up onto others.
+    if (has_moved && !has_stayed && (shift > 0 || !before.contains(moved))) evidence += weight;
     if (evidence >= kEnoughEvidence) return true;
   }
   return false;

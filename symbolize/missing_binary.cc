@@ -37,6 +37,12 @@ std::string ExplainMissing(const SectionLabel& label, BinaryFinder& finder) {
           "ran code that is in no library of {}. Add the build that ran with --symdir",
           match.apk->path.string());
   }
+  if (binary.code && label.build_id.empty()) {
+    return fmt::format(
+        "was not found: {} has its name, but the trace does not fit it. Add the build that ran "
+        "with --symdir",
+        binary.code->path());
+  }
   if (!binary.rivals.empty()) {
     return fmt::format(
         "is ambiguous: {} both have its name, and differ. Give --symdir only the one that ran, or "

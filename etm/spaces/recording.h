@@ -10,6 +10,7 @@
 
 #include "binary/kernel/copied_text.h"
 #include "binary/symdir_index.h"
+#include "branchlist/opening.h"
 #include "etm/packets/trace_unit.h"
 #include "etm/spaces/address_spaces.h"
 #include "etm/spaces/traced_binary.h"
@@ -65,13 +66,14 @@ class Recording {
   AddressSpaces spaces;
   BranchList counts;                    // The ledger, and what needs no decoding.
   std::vector<TimeWindow> lost_chunks;  // When trace was made that the input lacks.
+  CopiedText kernel_copy;
+  Opening opening;
+
+  bool weighs_samples = true;  // By their period. Otherwise each counts once, as in simpleperf.
   // The APK that surely is the one at a recorded path, or null.
   std::function<const Apk*(const std::string& path)> find_apk = [](const std::string&) {
     return nullptr;
   };
-  // Is told of each mapping that kcore has a copy of.
-  std::function<void(const Code& kcore, CopiedText::Mapping)> on_copy = [](const auto&,
-                                                                           const auto&) {};
   std::function<void(const std::string&)> on_warning = [](const auto&) {};
   // Is told of a part of the input that cannot be used, and throws if the rest must not be.
   std::function<void(const std::string& problem)> on_bad_part = [](const auto&) {};

@@ -29,7 +29,7 @@ class KernelResolver::Group {
   }
 
   // Returns what the files explain, at file offsets. The rest goes to the copy, or is lost.
-  std::vector<Section> Resolve(const std::string& kernel_id, const SectionFilter& wanted,
+  std::vector<Section> Resolve(const std::string& kernel_id, const SectionFilter& must_fit,
                                KernelReadings* readings) {
     const size_t with_sections = results_.size();
     AddCallees(kernel_id);
@@ -43,7 +43,7 @@ class KernelResolver::Group {
     ReadingCounter counter(graph, results);
     ReadPaths(graph, counter);
     counter.Finish();
-    for (Source& source : sources_) Finish(source, wanted);
+    for (Source& source : sources_) Finish(source, must_fit);
     // Then a filter has dropped the kernel's own paths, and the rest would pass for the whole.
     if (!has_kernel_section_) results_.resize(with_sections);
     return std::move(results_);
@@ -240,10 +240,10 @@ class KernelResolver::Group {
     if (!has_left) AddTo(source.fit.fitting, row.second);
   }
 
-  void Finish(Source& source, const SectionFilter& wanted) {
+  void Finish(Source& source, const SectionFilter& must_fit) {
     if (source.placements.empty()) return;
     Section& section = *source.section;
-    if (wanted(section.label))
+    if (must_fit(section.label))
       RequireRightCode(
           section.label, copy_.Covers(section) ? source.distinct_fit : source.fit,
           files_[source.binary]->has_tables ? kMostMisfitsWithPatches : kMostMisfitsWithoutPatches,
@@ -293,9 +293,8 @@ const KernelFile* KernelResolver::FileOf(const BinaryName& name) {
   return file.get();
 }
 
-std::vector<Section> KernelResolver::Resolve(std::vector<Section> sections, const CopiedText& copy,
-                                             const SectionFilter& wanted,
-                                             KernelReadings* readings) {
+KernelResolver::Resolved KernelResolver::Resolve(std::vector<Section> sections,
+                                                 const CopiedText& copy, const Options& options) {
   std::set<std::string> kernel_ids;
   bool has_paths = false;
   for (const Section& section : sections) {
@@ -303,9 +302,9 @@ std::vector<Section> KernelResolver::Resolve(std::vector<Section> sections, cons
     if (section.label.role != Role::kUser && !section.paths.empty()) has_paths = true;
   }
   const auto is_wanted = [&](const Section& section) {
-    return section.label.role != Role::kUser && wanted(section.label);
+    return section.label.role != Role::kUser && options.wanted(section.label);
   };
-  if (!has_paths || std::ranges::none_of(sections, is_wanted)) return sections;
+  if (!has_paths || std::ranges::none_of(sections, is_wanted)) return {std::move(sections)};
 
   CopyWalker copy_walker(copy, sections);
   std::map<std::string, Group> groups;
@@ -320,8 +319,13 @@ std::vector<Section> KernelResolver::Resolve(std::vector<Section> sections, cons
     groups.try_emplace(id, *this, copy_walker).first->second.Add(section);
   }
   std::vector<Section> results;
+  KernelReadings readings;
+  const auto must_fit = [&](const SectionLabel& label) {
+    return options.wanted(label) && !(options.trusts_build_ids && !label.build_id.empty());
+  };
   for (auto& [id, group] : groups) {
-    for (Section& result : group.Resolve(id, wanted, readings)) {
+    for (Section& result :
+         group.Resolve(id, must_fit, options.keeps_readings ? &readings : nullptr)) {
       if (!result.IsEmpty()) results.push_back(std::move(result));
     }
   }
@@ -329,7 +333,7 @@ std::vector<Section> KernelResolver::Resolve(std::vector<Section> sections, cons
     if (copy_walker.Covers(section)) copy_walker.Walk(section, std::exchange(section.paths, {}));
   }
   std::ranges::move(results, std::back_inserter(sections));
-  return sections;
+  return {std::move(sections), std::move(readings)};
 }
 
 }  // namespace etmprof

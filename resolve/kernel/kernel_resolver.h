@@ -22,10 +22,19 @@ class KernelResolver {
 
   KernelResolver(BinaryFinder& finder, Warn warn) : finder_(finder), warn_(std::move(warn)) {}
 
+  struct Options {
+    SectionFilter wanted;
+    bool trusts_build_ids;  // As in Resolver::Options.
+    bool keeps_readings;
+  };
+  struct Resolved {
+    std::vector<Section> sections;
+    KernelReadings readings;  // Empty unless they were asked for.
+  };
+
   // Takes and gives all the sections of one input. Throws if a binary that is wanted is not the
-  // code that ran. `readings` may be null.
-  std::vector<Section> Resolve(std::vector<Section> sections, const CopiedText& copy,
-                               const SectionFilter& wanted, KernelReadings* readings);
+  // code that ran.
+  Resolved Resolve(std::vector<Section> sections, const CopiedText& copy, const Options& options);
 
  private:
   class Group;

@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "branchlist/branch_list.h"
-#include "io/spool.h"
+#include "io/temporary_file.h"
 
 namespace etmprof {
 
@@ -124,7 +124,7 @@ class Journal {
   absl::flat_hash_map<const Passage*, Word, ByContent, ByContent> numbers_;
   std::deque<Piece> pieces_;
   std::vector<std::pair<uint64_t, uint64_t>> lost_chunks_;
-  Spool spool_;
+  TemporaryFile spool_;
 };
 
 }  // namespace etmprof

@@ -119,6 +119,30 @@ def test_one_program_never_gets_anothers_counts(other):
     assert "no counts of any build" in fails("profile", "one.data", "--for", "/bin/true")
 
 
+def test_a_library_of_another_program_is_left_out():
+    for name, turns in ("server", 10), ("cron", 500):
+        build(f"lib{name}.so", "volatile int s; void Work(int x) { s = x; }", *PROBES, "-shared")
+        main = f"void Work(int); int main() {{ for (int i = 0; i < {turns}; ++i) Work(i); }}"
+        build(name, main, *PROBES, f"./lib{name}.so", "-Wl,-rpath,$ORIGIN", "-nostdlib++")
+        encode(name, capture(name))
+    both = ["server.data", "cron.data", "--for", "server"]
+    assert profile(*both, "--for", "libserver.so")[0]["_Z4Worki"] == 10
+    assert "_Z4Worki" not in profile(*both)[0]
+    assert profile("server.data", "--for", "server")[0]["_Z4Worki"] == 10
+    assert "no counts" in fails("profile", "server.data", "--symdir", ".", "--for", "cron")
+
+
+def test_files_of_one_name_stay_apart_when_flags_runs_in_each_folder():
+    run("git", "init", "-q")
+    names = set()
+    for folder in "a", "b":
+        Path(folder).mkdir()
+        flags = etmprof("flags", "--compiler", CLANG[0], cwd=folder).stdout.split()
+        build(str(Path(folder, "u").absolute()), SOURCE, *CLANG[:2], *flags, "-c")
+        names.update(re.findall(r"_ZL4Same\S+", run("llvm-nm-22", f"{folder}/u").stdout))
+    assert len(names) == 2
+
+
 def test_a_program_may_be_built_under_another_name():
     make("old")
     make("new", EDITED, runs=0)
@@ -170,6 +194,10 @@ def test_check_sees_lines_that_moved_and_functions_that_are_gone(command, flags)
     assert etmprof("check", "out", "old").stdout == "100.0% of the profile's weight applies.\n"
     said = etmprof("check", "out", "new", status=1).stdout
     assert re.search(r"changed: .*Step", said) and re.search(r"gone: .*Same", said)
+
+    assert "two builds" in etmprof("check", "out", "old", "new", status=1).stderr
+    make("shifted", SOURCE.replace("// EDIT", "\n\n"), command, runs=0)
+    assert "Step" in etmprof("check", "out", "shifted", status=1).stdout
 
     Path("cut").write_bytes(Path("out").read_bytes()[:-40])
     assert "cut: " in etmprof("check", "cut", "old", status=1).stderr

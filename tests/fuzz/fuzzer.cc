@@ -33,7 +33,7 @@ void Merge(const fs::path& path, std::optional<InputFile> file, ReadOptions opti
   static BinaryFinder finder({.symdirs = {Program()->path()}, .only_symdirs = true});
   options.decode.find_code = std::bind_front(FindCode, std::ref(finder));
   const BranchList list =
-      Resolver(finder, false).Resolve(ReadInput({path, std::move(file)}, options));
+      Resolver(finder, false).Resolve(ReadInput({path, std::move(file)}, options).list, {});
   try {
     const std::string stored = SerializeBlist(list);
     Require(SerializeBlist(ParseBlist(AsBytes(stored), options.decode.wanted)) == stored,
@@ -47,7 +47,7 @@ void AnyFile(Bytes data) { Merge("input", InputFile({data})); }
 
 void Archive(Bytes data) {
   std::ofstream("archive", std::ios::binary) << AsText(data);
-  OpenInputs("archive", [](Input input) { input.Identify(); });
+  OpenInputs("archive", [](Input input) { input.DigestOfContent(); });
 }
 
 // The first byte chooses the trace unit's settings. With its higher bits, only OpenCSD can decode.
@@ -78,10 +78,10 @@ void Engines(Bytes bytes) {
   ByteReader data(bytes, "the input");
   ReadOptions options = Bare(data, false);
   options.decode.engine = Engine::kFast;
-  const BranchList fast = ReadInput({"input", InputFile({data.rest()})}, options);
+  const BranchList fast = ReadInput({"input", InputFile({data.rest()})}, options).list;
   if (fast.TotalLosses() != Losses()) return;
   options.decode.engine = Engine::kOpenCsd;
-  const BranchList opencsd = ReadInput({"input", InputFile({data.rest()})}, options);
+  const BranchList opencsd = ReadInput({"input", InputFile({data.rest()})}, options).list;
   if (opencsd.TotalLosses() != Losses()) return;
   Require(fast.TotalInstructions() == opencsd.TotalInstructions(), "the engines disagree");
 }

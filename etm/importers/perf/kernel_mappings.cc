@@ -189,7 +189,10 @@ void KernelMappings::MapModules() {
 Region KernelMappings::RegionOf(const SectionLabel& label, RuntimeAddress first,
                                 RuntimeAddress last, uint64_t bias) {
   const CodeSource copied = CopiedCode(first, last, bias);
-  if (copied) recording_.on_copy(copy_.kcore->CodeByAddress(), {label.path, first, last, bias});
+  if (copied) {
+    recording_.kernel_copy.code = copy_.kcore->CodeByAddress();
+    recording_.kernel_copy.mappings.push_back({label.path, first, last, bias});
+  }
   return {first, last, {&recording_.BinaryFor(label, copied), bias}};
 }
 

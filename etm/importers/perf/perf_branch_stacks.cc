@@ -15,11 +15,12 @@ void SkipCounters(uint64_t format, ByteReader& sample) {
   sample.Skip(counters, 8 * (1 + std::popcount(format & (PERF_FORMAT_ID | kLostSamples))));
 }
 
+constexpr uint64_t kFixedFields = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+                                  PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
+                                  PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD;
+
 // A sample's fields come in a fixed order, each only if its event asks for it.
 ByteReader EntriesOf(const perf_event_attr& event, ByteReader sample) {
-  constexpr uint64_t kFixedFields = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
-                                    PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
-                                    PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD;
   sample.Skip(std::popcount(event.sample_type & kFixedFields), 8);
   if (event.sample_type & PERF_SAMPLE_READ) SkipCounters(event.read_format, sample);
   if (event.sample_type & PERF_SAMPLE_CALLCHAIN) sample.Skip(sample.U64(), 8);
@@ -27,6 +28,36 @@ ByteReader EntriesOf(const perf_event_attr& event, ByteReader sample) {
   const uint64_t count = sample.U64();
   if (event.branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX) sample.Skip(8);
   return {sample.Take(count, sizeof(StackEntry)), "a sample"};
+}
+
+uint64_t PeriodOf(const perf_event_attr& event, ByteReader sample) {
+  if (!(event.sample_type & PERF_SAMPLE_PERIOD)) return event.freq ? 1 : event.sample_period;
+  return sample.Skip(std::popcount(event.sample_type & kFixedFields) - 1, 8).U64();
+}
+
+// By the kernel's own name for it, or as Arm's BR_RETIRED or x86's BR_INST_RETIRED.
+bool CountsBranches(const perf_event_attr& event, uint64_t instruction_size) {
+  if (event.type == PERF_TYPE_HARDWARE)
+    return (event.config & 0xff) == PERF_COUNT_HW_BRANCH_INSTRUCTIONS;
+  return event.type >= PERF_TYPE_RAW &&
+         (instruction_size ? event.config == 0x21 : (event.config & 0xff) == 0xc4);
+}
+
+// A sample stands for a period of events, of which its stack shows a few. So each of its branches
+// stands for that ratio. A cycle or a nanosecond is taken for one instruction.
+uint64_t ExecutionsPerEntry(uint64_t period, bool is_of_branches, ByteReader entries) {
+  constexpr uint64_t kLongestRun = 1 << 16, kTypicalInstruction = 4;
+  uint64_t shown = 0, end = 0;
+  while (!entries.empty()) {
+    const auto entry = entries.Read<StackEntry>();
+    if (is_of_branches) {
+      ++shown;
+    } else if (end && end - entry.to < kLongestRun) {
+      shown += (end - entry.to) / kTypicalInstruction + 1;
+    }
+    end = entry.from;
+  }
+  return shown ? std::max<uint64_t>(1, (__uint128_t{period} + shown / 2) / shown) : 1;
 }
 
 bool HasStacks(const perf_event_attr& event) {
@@ -83,19 +114,25 @@ void PerfBranchStacks::Count(const PerfRecord& sample, const SampleId& id, Time 
   Ledger& ledger = recording_.counts.ledger;
   ByteReader entries = EntriesOf(event, sample.Reader());
   AddTo(ledger.trace_bytes, entries.size());
+  if (!instruction_size_) {
+    const std::string_view machine = AsText(file_.Feature(PerfFeature::kArchitecture).view);
+    instruction_size_ = machine.find("aarch64") == machine.npos ? 0 : 4;
+  }
+  const uint64_t count =
+      !recording_.weighs_samples
+          ? 1
+          : ExecutionsPerEntry(PeriodOf(event, sample.Reader()),
+                               CountsBranches(event, *instruction_size_), entries);
+
   stack_.clear();
   while (!entries.empty()) {
     const auto entry = entries.Read<StackEntry>();
     stack_.push_back({EndAt(layout, entry.from), EndAt(layout, entry.to)});
     const auto loss = layout.At({entry.to}).owner.loss;
-    if (loss && entry.to != 0 && stack_.size() > 1) ledger.losses.Add(*loss);
+    if (loss && entry.to != 0 && stack_.size() > 1) ledger.losses.Add(*loss, count);
   }
-  AddTo(ledger.paths, stack_.size() - !stack_.empty());
-  if (!instruction_size_) {
-    const std::string_view machine = AsText(file_.Feature(PerfFeature::kArchitecture).view);
-    instruction_size_ = machine.find("aarch64") == machine.npos ? 0 : 4;
-  }
-  CountBranchStack(stack_, 1, *instruction_size_);
+  AddTo(ledger.paths, Times(stack_.size() - !stack_.empty(), count));
+  CountBranchStack(stack_, count, *instruction_size_);
 }
 
 void PerfBranchStacks::Finish() {

@@ -40,6 +40,7 @@ void PerfFile::ReadSections(const SharedBytes& file) {
   const uint64_t entry_size = header.Skip(kPipeHeaderSize).U64();
   const auto attributes = header.Read<FileSection>();
   auto data = header.Read<FileSection>();
+  announced_size_ = data.size;
   header.Skip(sizeof(FileSection));
 
   ByteReader room_for_ids(file.view, "the header");  // Each event has its own.

@@ -37,6 +37,8 @@ class PerfFile {
   std::optional<PerfRecord> NextRecord();
 
   bool is_pipe() const { return is_pipe_; }
+  // Of its records, as its header has it. 0 in a pipe, and until the recorder has finished.
+  uint64_t announced_size() const { return announced_size_; }
   bool is_cut() const { return unfinished_ || records_.broke_off(); }
   const std::vector<perf_event_attr>& attributes() const { return attributes_; }
   // Empty if the file lacks it.
@@ -58,6 +60,7 @@ class PerfFile {
   std::map<PerfFeature, SharedBytes> features_;
   SharedBytes data_;
   PerfRecords records_{InputFile({})};
+  uint64_t announced_size_ = 0;
   bool is_pipe_ = false;
   bool unfinished_ = false;
 };

@@ -45,6 +45,7 @@ class PerfReader {
         Tolerating([&] { processes_.Apply(*record, {}, {}); });
     }
     for (; const auto record = file_.NextRecord(); ++sequence_) {
+      if (!recording_.opening.bits) AddToOpening(*record);
       Tolerating([&] { Take(*record); });
     }
     Release(kEndOfTime);
@@ -76,6 +77,14 @@ class PerfReader {
                              Loss::kBufferSwitch, Loss::kNotStarted})
       losses.Add(cause, all[cause]);
     recording_.counts.Add(ParseSimpleperfList(list, AnySection));
+  }
+
+  void AddToOpening(const PerfRecord& record) {
+    std::string both;
+    AppendValues(both, hash_of_opening_, Digest::Of({record.body.view}).words[0]);
+    hash_of_opening_ = Digest::Of({AsBytes(both)}).words[0];
+    if (record.type == kRecordAuxtrace || (record.type == PERF_RECORD_SAMPLE && CountsStacks()))
+      recording_.opening = Opening::Of(hash_of_opening_, file_.announced_size());
   }
 
   // A record that is too short for its type costs only itself.
@@ -295,6 +304,7 @@ class PerfReader {
   std::vector<Held> held_;
   std::deque<Held> before_snapshot_;
   std::vector<PerfRecord> hardware_ids_;  // They hold for earlier trace too.
+  uint64_t hash_of_opening_ = 0;
   uint64_t sequence_ = 1;
   size_t round_ = 0;
   size_t stretches_ = 0;

@@ -1,4 +1,4 @@
-#include "io/store_lock.h"
+#include "store/store_lock.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -1,4 +1,4 @@
-#include "io/spool.h"
+#include "io/temporary_file.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -13,42 +13,41 @@
 namespace etmprof {
 namespace {
 
-std::string Folder() {
+std::string TemporaryFolder() {
   const char* folder = std::getenv("TMPDIR");
   return folder && *folder ? folder : "/tmp";
 }
 
-void Require(bool succeeded) {
+void RequireTemporary(bool succeeded) {
   if (succeeded) return;
-  throw Error("a temporary file in {} failed: {}. Set TMPDIR to a folder with room for the trace",
-              Folder(), std::strerror(errno));
+  throw Fatal("a temporary file in {} failed: {}. Set TMPDIR to a folder with room for the trace",
+              TemporaryFolder(), std::strerror(errno));
 }
 
 }  // namespace
 
-Spool::Spool() {
-  std::string path = Folder() + "/etmprof-XXXXXX";
-  descriptor_ = mkostemp(path.data(), O_CLOEXEC);
-  Require(descriptor_ >= 0);
-  unlink(path.c_str());
+TemporaryFile::TemporaryFile(Name name) : path_(TemporaryFolder() + "/etmprof-XXXXXX") {
+  descriptor_ = mkostemp(path_.data(), O_CLOEXEC);
+  RequireTemporary(descriptor_ >= 0);
+  if (name == Name::kNone) unlink(path_.c_str());
 }
 
-Spool::~Spool() { close(descriptor_); }
+TemporaryFile::~TemporaryFile() { close(descriptor_); }
 
-uint64_t Spool::Append(std::span<const std::byte> bytes) {
+uint64_t TemporaryFile::Append(std::span<const std::byte> bytes) {
   const uint64_t position = size_.fetch_add(bytes.size());
   for (size_t done = 0; done < bytes.size();) {
     const ssize_t size = pwrite(descriptor_, &bytes[done], bytes.size() - done, position + done);
-    Require(size > 0);
+    RequireTemporary(size > 0);
     done += size;
   }
   return position;
 }
 
-void Spool::Read(uint64_t position, std::span<std::byte> bytes) const {
+void TemporaryFile::Read(uint64_t position, std::span<std::byte> bytes) const {
   for (size_t done = 0; done < bytes.size();) {
     const ssize_t size = pread(descriptor_, &bytes[done], bytes.size() - done, position + done);
-    Require(size > 0);
+    RequireTemporary(size > 0);
     done += size;
   }
 }

@@ -1,0 +1,216 @@
+#include "pipeline/stages.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "branchlist/graded_losses.h"
+#include "pipeline/read_options.h"
+#include "resolve/stacks/replay.h"
+#include "resolve/wrong_code.h"
+
+namespace etmprof {
+
+// Resolving each input on its way in keeps the sum small, and finds the one that has wrong code.
+BranchList Stages::Run(Decoded input, const InputPlan& own) {
+  BranchList other_builds = TakeOtherBuilds(input, own);
+  Identify(input);
+  ResolveKernel(input, own);
+  Select(input.list, own);
+  ResolveUser(input, own);
+  FollowCalls(input);
+
+  Select(other_builds, own);
+  input.list.Add(std::move(other_builds));
+  LoseUnresolvedPaths(input.list);
+  return std::move(input.list);
+}
+
+Decoded Stages::Decode(Input input, bool is_filtered) {
+  const Request& request = plan_.request;
+  const bool is_recording = !IsBranchList(input);
+  if (request.keeps_first_runs && !is_recording)
+    throw Error("a branch list does not say what ran first. Give the recordings");
+  const bool keeps_order = is_recording && (request.keeps_stacks || request.keeps_first_runs);
+  auto journal = keeps_order ? std::make_unique<Journal>() : nullptr;
+
+  ReadOptions options = OptionsFor(input);
+  options.decode.journal = journal.get();
+  // Stacks pass through binaries that are not wanted.
+  if (!is_filtered || keeps_order) options.decode.wanted = AnySection;
+  Decoded decoded = ReadInput(std::move(input), options);
+  decoded.journal = std::move(journal);
+  return decoded;
+}
+
+// A binary with no build id is found by its name, and by now that may be a later build's. In a sum,
+// such a section then goes on waiting for its own.
+BranchList Stages::TakeOtherBuilds(Decoded& input, const InputPlan& own) {
+  BranchList others;
+  if (!own.is_sum || !plan_.resolves) return others;
+  std::map<std::string, BranchList> by_name;  // A kernel and its modules go together.
+  for (const Section& section : input.list.sections()) {
+    const SectionLabel& label = section.label;
+    if (label.build_id.empty() && label.kind != AddressKind::kRaw &&
+        (IsWholeApk(label) ? finder_.FindApk(label.path).apk != nullptr
+                           : finder_.Find(label.name()).code != nullptr))
+      by_name[label.role == Role::kUser ? label.path : ""].Add(section);
+  }
+  for (auto& [name, namesakes] : by_name) {
+    if (!Fits(namesakes)) others.Add(std::move(namesakes));
+  }
+  input.list.RemoveIf([&](const Section& section) { return others.Find(section.label); });
+  return others;
+}
+
+// Two builds share much of their code, so the usual allowance for damage would let many pass.
+bool Stages::Fits(BranchList namesakes) {
+  constexpr uint64_t kPathsForEachMisfit = 1000;
+  const InputPlan trial{.is_filtered = false, .is_kept_apart = true};
+  const uint64_t misfits_before = namesakes.TotalLosses()[Loss::kMisfit];
+  const bool is_kernel = namesakes.sections().front().label.role != Role::kUser;
+  Decoded input{std::move(namesakes)};
+  try {
+    Identify(input);
+    ResolveKernel(input, trial);
+    ResolveUser(input, trial);
+  } catch (const Error&) {
+    return false;
+  }
+  const uint64_t misfits = input.list.TotalLosses()[Loss::kMisfit] - misfits_before;
+  return is_kernel || misfits <= PathsIn(input.list) / kPathsForEachMisfit;
+}
+
+void Stages::Identify(Decoded& input) {
+  for (Section& section : identifier_.Identify(input.list.TakeSections()))
+    input.list.Add(std::move(section));
+}
+
+void Stages::ResolveKernel(Decoded& input, const InputPlan& own) {
+  if (!plan_.resolves) return;
+  const SectionFilter wanted = WantedBy(own);
+  auto [sections, readings] = kernel_.Resolve(input.list.TakeSections(), input.kernel_copy,
+                                              {.wanted = wanted,
+                                               .trusts_build_ids = TrustsBuildIds(own),
+                                               .keeps_readings = input.journal != nullptr});
+  for (Section& section : sections) input.list.Add(std::move(section));
+  input.kernel_readings = std::move(readings);
+  CountDroppedModules(input.list, wanted);
+}
+
+// A module's paths run on into the kernel, which lacks that much if they are dropped unresolved.
+void Stages::CountDroppedModules(BranchList& list, const SectionFilter& wanted) const {
+  if (std::ranges::none_of(list.sections(), [&](const Section& section) {
+        return section.label.role == Role::kKernel && wanted(section.label);
+      }))
+    return;
+  std::vector<std::string> names;
+  for (const Section& section : list.sections()) {
+    if (section.label.role != Role::kModule || section.paths.empty() || wanted(section.label))
+      continue;
+    list.ledger.losses.Add(Loss::kLeftCode, Sum(section.paths));
+    names.push_back(section.label.path);
+  }
+  if (!names.empty())
+    observer_.on_warning(
+        fmt::format("what {} called in the kernel is not counted. Add them with --symdir, or keep "
+                    "their paths with --binary 'vmlinux|\\.ko'",
+                    fmt::join(names, ", ")));
+}
+
+void Stages::Select(BranchList& list, const InputPlan& own) {
+  const SectionFilter wanted = WantedBy(own);
+  list.RemoveIf([&](const Section& section) { return !wanted(section.label); });
+  if (own.is_filtered && list.HasCounts()) has_filter_matched_ = true;
+  list.RemoveIf([&](const Section& section) { return own.is_held(section.label); });
+}
+
+void Stages::ResolveUser(Decoded& input, const InputPlan& own) {
+  if (input.is_recording) RequireRightCode(input.list, finder_);
+  if (!plan_.resolves) return;
+  input.list = resolver_.Resolve(std::move(input.list), {.is_summed_at_once = !own.is_kept_apart,
+                                                         .trusts_build_ids = TrustsBuildIds(own)});
+}
+
+void Stages::FollowCalls(Decoded& input) {
+  if (!input.journal) return;
+  const auto replay = plan_.request.keeps_first_runs ? FindFirstRuns : CountContexts;
+  for (Section& section : replay(*input.journal, finder_, input.kernel_readings)) {
+    if (input.list.Find(section.label)) input.list.Add(std::move(section));
+  }
+}
+
+void Stages::LoseUnresolvedPaths(BranchList& list) const {
+  if (plan_.keeps_unresolved_paths) return;
+  for (Section& section : list.sections())
+    section.losses.Add(Loss::kMissingBinary, Sum(std::exchange(section.paths, {})));
+}
+
+bool Stages::TrustsBuildIds(const InputPlan& own) const {
+  return own.is_sum && !plan_.request.search.allows_other_build;
+}
+
+SectionFilter Stages::WantedBy(const InputPlan& own) {
+  if (!own.is_filtered) return AnySection;
+  return std::bind_front(&BinaryFilter::Wants, &filter_);
+}
+
+void Stages::List(Input input, const Listing& listing) {
+  ReadOptions options = OptionsFor(input);
+  options.decode.threads = 1;
+  options.decode.piece_size = SIZE_MAX / 2;
+  options.decode.listing = &listing;
+  options.decode.on_progress = DecodeOptions().on_progress;
+  options.on_warning = nullptr;
+  ReadInput(std::move(input), options);
+}
+
+Stages::Stages(const Plan& plan, OverwriteGuard& guard, const Observer& observer)
+    : plan_(plan),
+      observer_(observer),
+      finder_(SearchOptions(plan.request, observer)),
+      filter_(plan.request, finder_),
+      identifier_(finder_, observer.on_warning),
+      kernel_(finder_, observer.on_warning),
+      resolver_(finder_, plan.request.weighted_inputs.empty() && !plan.request.normalizes),
+      read_options_(MakeReadOptions(guard)) {
+  guard.NoteBinariesOf(finder_);
+}
+
+ReadOptions Stages::MakeReadOptions(OverwriteGuard& guard) {
+  // The kernel is resolved, and an APK may be split, only after decoding.
+  const auto keeps_paths = [this](const SectionLabel& label) {
+    return plan_.keeps_unresolved_paths || label.role != Role::kUser ||
+           (IsWholeApk(label) && finder_.FindApk(label.path).apk);
+  };
+  const auto find_apk = [this](const std::string& path) {
+    const ApkMatch& match = finder_.FindApk(path);
+    return match.is_certain ? match.apk : nullptr;
+  };
+  ReadOptions options{.decode = {.wanted = std::bind_front(&BinaryFilter::MayWant, &filter_),
+                                 .engine = plan_.request.engine,
+                                 .threads = plan_.request.threads,
+                                 .keeps_paths = keeps_paths,
+                                 .on_progress = observer_.on_decoded},
+                      .processes = ProcessFilterOf(plan_.request),
+                      .weighs_samples = plan_.request.weighs_samples,
+                      .find_apk = find_apk,
+                      .on_read = std::bind_front(&OverwriteGuard::NoteRead, &guard),
+                      .bare = BareTraceOf(plan_.request)};
+  if (plan_.resolves) options.decode.find_code = std::bind_front(FindCode, std::ref(finder_));
+  return options;
+}
+
+ReadOptions Stages::OptionsFor(const Input& input) const {
+  ReadOptions options = read_options_;
+  options.on_warning = [this, name = input.path.string()](const std::string& warning) {
+    observer_.on_warning(name + ": " + warning);
+  };
+  options.on_bad_part = [this, warn = options.on_warning](const std::string& problem) {
+    if (plan_.request.demands.every_input) throw Error("{}", problem);
+    warn(problem + ". The rest of it is read");
+  };
+  return options;
+}
+
+}  // namespace etmprof
