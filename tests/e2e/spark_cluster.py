@@ -1,5 +1,6 @@
 """Real Spark and HDFS servers on loopback, with their logs and data in the current folder."""
 
+import json
 import socket
 import subprocess
 import time
@@ -13,6 +14,24 @@ from tools import ROOT, from_conda_forge, run
 
 JOB = ROOT / "fleet/merge_fleet.py"
 WORKERS = ("w1", "w2")
+
+# Runs the job once for each list of arguments in runs.json, and leaves each one's outcome there.
+SEVERAL_RUNS = """
+import contextlib, io, json, pathlib, runpy, sys, traceback
+
+runs, outcomes = pathlib.Path("runs.json"), []
+for sys.argv[1:] in json.loads(runs.read_text()):
+    error = ""
+    with contextlib.redirect_stderr(io.StringIO()) as stderr:
+        try:
+            runpy.run_path("{job}", run_name="__main__")
+        except SystemExit as exit:
+            error = str(exit.code)
+        except Exception:
+            error = traceback.format_exc()
+    outcomes.append([error, stderr.getvalue()])
+runs.write_text(json.dumps(outcomes))
+"""
 
 # Small partitions, so that duplicates land in different ones.
 SETTINGS = (
@@ -79,6 +98,13 @@ class Spark:
         flags = [word for one in SETTINGS + settings for word in ("--conf", f"spark.{one}")]
         command = [self.bin / "spark-submit", "--master", master, *flags, job, *arguments]
         return run(*command, status=status)
+
+    def run_each(self, *runs: list[object], settings: tuple[str, ...] = ()) -> list[list[str]]:
+        """Gives each run's error, if any, and its stderr. Spark starts only once."""
+        Path("runs.json").write_text(json.dumps(runs, default=str))
+        Path("runs.py").write_text(SEVERAL_RUNS.format(job=JOB))
+        self.submit("local[2]", job=Path("runs.py"), settings=settings)
+        return list(json.loads(Path("runs.json").read_text()))
 
     @contextmanager
     def cluster(self) -> Iterator[str]:

@@ -46,6 +46,7 @@ def assert_counts(folder, truths):
         "lists",
         "rejected.jsonl",
         "stats.json",
+        "warnings.txt",
     ]
     assert len(list(folder.glob("lists/*"))) == len(truths)
     for build_id, files in truths.items():
@@ -96,6 +97,6 @@ def test_two_days_of_a_fleet(hdfs, submit):
         f"{hdfs.url}/monday/{name}"
         for name in ("cut", "empty 100%25", "later/report.zip!/20260101-000001_periodic.data")
     ]
-    # A list does not remember its inputs, so d1 counts again.
-    assert_counts(tuesday, {OLD: [*truths[OLD], Path("d1.truth")], NEW: [*truths[NEW], late]})
+    # Monday's lists hold d1 already.
+    assert_counts(tuesday, {OLD: truths[OLD], NEW: [*truths[NEW], late]})
     assert rejected(tuesday) == [f"{local}/empty"]
