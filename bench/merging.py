@@ -1,5 +1,8 @@
 """Merging a fleet's branch lists."""
 
+import random
+import struct
+import zlib
 from pathlib import Path
 
 from inputs import Inputs, each, made
@@ -13,6 +16,21 @@ from truth import (
 )
 
 DEVICES, UPLOADS = 100, 200
+
+
+def add_recordings(source: Path, count: int, target: Path) -> None:
+    """Makes a list that was never aged remember more, as docs/branch-list-format.md lays it out."""
+    data, header = source.read_bytes(), struct.Struct("<8sIIIIQI")
+    magic, version, size, mark, memory, held, message = header.unpack_from(data)
+    first, end = header.size + message, header.size + message + 14 * held
+    rows = [data[at : at + 14] for at in range(first, end, 14)]
+    seeded = random.Random(1)
+    rows += (seeded.randbytes(14) for _ in range(count))
+    rows.sort(key=lambda row: row[7::-1])
+    more = 14 * count
+    grown = header.pack(magic, version, size + more, mark, memory + more, held + count, message)
+    grown += data[header.size : first] + b"".join(rows) + data[end:-4]
+    target.write_bytes(grown + struct.pack("<I", zlib.crc32(grown)))
 
 
 def measure(inputs: Inputs, simpleperf: Path | None, board: Scoreboard) -> None:
@@ -94,3 +112,17 @@ def measure(inputs: Inputs, simpleperf: Path | None, board: Scoreboard) -> None:
         f"From 1,000 to 10,000 lists of {size:.0f} kB", merge(tenth, 1), merge(fleet, 1), 10
     )
     check_sum_of(fleet)
+
+    def daily(history: Path) -> list[Command]:
+        uploads = named("today.txt", recordings[DEVICES:])
+        aged = f"--weighted-input=0.9,{history}"
+        return [[inputs.etmprof, "merge", aged, uploads, *symdir, "-j1", "-o", work / "sum.blist"]]
+
+    run([inputs.etmprof, "merge", *resolved, "-o", work / "young.blist"])
+    add_recordings(work / "young.blist", 1_000_000, work / "old.blist")
+    board.ratio(
+        f"Adding {UPLOADS - DEVICES} recordings to a list of a million",
+        f"adding them to one of {DEVICES}",
+        race(daily(work / "old.blist"), daily(work / "young.blist")),
+        1 / 1.1,
+    )

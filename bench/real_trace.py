@@ -61,13 +61,11 @@ def compressed(inputs: Inputs, plain: Path, board: Scoreboard) -> None:
 
 
 def real_programs(inputs: Inputs, plain: Path, board: Scoreboard) -> None:
-    """Debian's own builds, at work on etmprof's documentation."""
+    """Debian's own builds, at work on a text that does not change: copies of the GPL."""
     folder, text = inputs.work / "debian", inputs.work / "text"
     run([ROOT / "packaging/unpack_debs.sh", "arm64", folder, "gzip", "mawk"])
     if not text.exists():
-        text.write_bytes(
-            40 * b"".join(page.read_bytes() for page in sorted(ROOT.glob("docs/*.md")))
-        )
+        text.write_bytes(200 * Path("/usr/share/common-licenses/GPL-3").read_bytes())
     count_words = "{ for (i = 1; i <= NF; ++i) seen[tolower($i)] += length($i) }"
     for program, arguments in ("bin/gzip", ["-c"]), ("usr/bin/mawk", [count_words]):
         name = Path(program).name

@@ -7,8 +7,8 @@
 #include <chrono>
 
 #include "etm/engines/decode.h"
-#include "etm/importers/snapshot/snapshot_reader.h"
 #include "io/error.h"
+#include "recording/snapshot/snapshot_reader.h"
 
 namespace etmprof {
 namespace {
@@ -21,7 +21,9 @@ struct Snapshot {
 
 Snapshot Load(const char* folder) {
   Snapshot snapshot;
-  Recording recording(nullptr, [&](Chunk chunk) { snapshot.chunk = std::move(chunk); });
+  Recording recording(nullptr);
+  recording.HandOut(Chunk::Kind::kCoreSightFrames,
+                    {[&](Chunk chunk) { snapshot.chunk = std::move(chunk); }});
   ReadSnapshot(folder, recording);
   snapshot.chunk.bytes = SharedBytes::Own(std::string(AsText(snapshot.chunk.bytes.view)));
   const auto layout = recording.spaces.LayoutOf({0}, {});

@@ -1,5 +1,6 @@
 #include "binary/elf_file.h"
 
+#include <llvm/Object/BuildID.h>
 #include <llvm/Object/ELFObjectFile.h>
 #include <llvm/Support/ARMAttributeParser.h>
 #include <llvm/Support/ARMBuildAttributes.h>
@@ -13,23 +14,6 @@ namespace etmprof {
 namespace {
 
 namespace elf = llvm::ELF;
-
-// Returns "" if the notes hold no build id.
-std::string BuildIdInNotes(Bytes notes) {
-  try {
-    for (ByteReader reader(notes, "a note"); !reader.empty();) {
-      const auto header = reader.Read<elf::Elf32_Nhdr>();
-      const Bytes owner = reader.Take(llvm::alignTo(header.n_namesz, 4));
-      if (header.n_type == elf::NT_GNU_BUILD_ID && AsText(owner).starts_with("GNU")) {
-        return BuildIdText(reader.Take(header.n_descsz));
-      }
-      reader.Skip(llvm::alignTo(header.n_descsz, 4));
-    }
-  } catch (const Error&) {
-    return "";
-  }
-  return "";
-}
 
 // DWARF 5's form of the link. The supplement has it too, and is known by the checksum in it.
 std::optional<ElfFile::Supplement> ReadDebugSup(const ElfFile& file, bool of_supplement) {
@@ -60,6 +44,8 @@ std::shared_ptr<const ElfFile> ElfFile::Open(std::string path, SharedBytes bytes
   file->path_ = std::move(path);
   file->bytes_ = std::move(bytes);
   file->object_ = std::move(*object);
+  const llvm::object::BuildIDRef id = llvm::object::getBuildID(file->object_.get());
+  file->build_id_ = BuildIdText({id.data(), id.size()});
   if (const auto* wide = llvm::dyn_cast<llvm::object::ELF64LEObjectFile>(file->object_.get())) {
     file->ReadSegments(wide->getELFFile());
   } else if (const auto* narrow =
@@ -87,8 +73,6 @@ void ElfFile::ReadSegments(const ElfObject& elf) {
     if (!content || content->empty()) continue;
     if (header.p_type == elf::PT_LOAD && (header.p_flags & elf::PF_X)) {
       segments_.push_back({{header.p_offset}, {header.p_vaddr}, header.p_filesz, header.p_offset});
-    } else if (header.p_type == elf::PT_NOTE && build_id_.empty()) {
-      build_id_ = BuildIdInNotes(*content);
     }
   }
 }
@@ -115,10 +99,6 @@ void ElfFile::ReadSections() {
     }
     if (section.getType() == elf::SHT_SYMTAB) has_symbols_ = true;
     if (has_bytes && (name == ".debug_info" || name == ".zdebug_info")) has_debug_info_ = true;
-    if (section.getType() == elf::SHT_NOTE && build_id_.empty()) {
-      build_id_ =
-          BuildIdInNotes(AsBytes(llvm::expectedToOptional(section.getContents()).value_or("")));
-    }
   }
   has_code_ = !segments_.empty() && !lacks_text;
   if (!build_id_.empty() || has_code_) return;

@@ -117,10 +117,10 @@ bool IsBlist(Bytes start) {
 
 std::string SerializeBlist(const BranchList& list, BlistMemory memory) {
   proto::Index index;
-  index.mutable_ledger()->set_recordings(list.ledger.recordings);
-  index.mutable_ledger()->set_trace_bytes(list.ledger.trace_bytes);
-  index.mutable_ledger()->set_paths(list.ledger.paths);
-  Store(list.ledger.losses, *index.mutable_ledger()->mutable_losses());
+  index.mutable_ledger()->set_recordings(list.totals.recordings);
+  index.mutable_ledger()->set_trace_bytes(list.totals.trace_bytes);
+  index.mutable_ledger()->set_paths(list.totals.paths);
+  Store(list.totals.losses, *index.mutable_ledger()->mutable_losses());
 
   std::string bodies;
   for (const Section& section : list.sections()) {
@@ -182,7 +182,7 @@ BranchList ParseBlist(Bytes file, const SectionFilter& wanted) {
   RequireFewBinaries(index.sections_size());
 
   BranchList list;
-  list.ledger = {.recordings = index.ledger().recordings(),
+  list.totals = {.recordings = index.ledger().recordings(),
                  .trace_bytes = index.ledger().trace_bytes(),
                  .paths = index.ledger().paths(),
                  .losses = Load(index.ledger().losses())};

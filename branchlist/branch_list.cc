@@ -13,7 +13,7 @@ std::string Describe(const SectionLabel& label) {
 }
 
 void Section::Add(Section other) {
-  ForEachTable([&](auto table) { (this->*table).Add(std::move(other.*table)); });
+  ForEachTable([&](auto table) { table.In(*this).Add(std::move(table.In(other))); });
   contexts.Add(std::move(other.contexts));
   first_runs.merge(other.first_runs);
   origin |= other.origin;
@@ -23,7 +23,7 @@ void Section::Add(Section other) {
   losses.Add(other.losses);
 }
 
-void Ledger::Add(const Ledger& other) {
+void Totals::Add(const Totals& other) {
   AddTo(recordings, other.recordings);
   AddTo(trace_bytes, other.trace_bytes);
   AddTo(paths, other.paths);
@@ -60,12 +60,12 @@ void BranchList::Add(Section section) {
 }
 
 void BranchList::Add(BranchList other) {
-  ledger.Add(other.ledger);
+  totals.Add(other.totals);
   for (Section& section : other.TakeSections()) Add(std::move(section));
 }
 
 void BranchList::CountAsOneRecording() {
-  ledger.recordings = 1;
+  totals.recordings = 1;
   for (Section& section : sections()) section.recordings = 1;
 }
 
@@ -103,7 +103,7 @@ uint64_t BranchList::InstructionsWithWholeStacks() const {
 }
 
 Losses BranchList::TotalLosses() const {
-  Losses total = ledger.losses;
+  Losses total = totals.losses;
   for (const Section& section : sections()) total.Add(section.losses);
   return total;
 }

@@ -88,19 +88,11 @@ inline void operator|=(Origin& origin, Origin other) {
 struct Section {
   SectionLabel label;
 
-  // A new table is a member here and in kTables, and a format in tables.cc.
+  // A new table is a member here, a descriptor below, and a TableForm in tables.cc.
   Counts<Range> ranges;
   Counts<Branch> branches;
-  Counts<Path> paths;        // Not resolved yet, because the binary was not at hand.
-  Counts<uint64_t> misfits;  // Paths that did not fit the code, by where they started.
-  static constexpr std::tuple kTables{&Section::ranges, &Section::branches, &Section::paths,
-                                      &Section::misfits};
-
-  // Calls `visit` with a pointer to each of those members.
-  static void ForEachTable(const auto& visit) {
-    std::apply([&](auto... table) { (visit(table), ...); }, kTables);
-  }
-
+  Counts<Path> paths;           // Not resolved yet, because the binary was not at hand.
+  Counts<uint64_t> mismatches;  // Paths that did not fit the code, by where they started.
   Contexts contexts;  // Says of some of those ranges and branches who had called. May be empty.
   // For each recording, where its ranges start, in the order of their first run. Never stored.
   std::multiset<std::vector<uint64_t>> first_runs;
@@ -127,21 +119,38 @@ struct Section {
   bool operator==(const Section&) const = default;
 };
 
-// What belongs to no binary.
-struct Ledger {
+// Tables are known by these descriptors, so two may have the same kind of row.
+template <auto kMember>
+struct TableAt {
+  static auto& In(auto& section) { return section.*kMember; }
+};
+struct RangeTable : TableAt<&Section::ranges> {};
+struct BranchTable : TableAt<&Section::branches> {};
+struct UnresolvedTable : TableAt<&Section::paths> {};
+struct MismatchTable : TableAt<&Section::mismatches> {};
+
+void ForEachTable(const auto& visit) {
+  visit(RangeTable());
+  visit(BranchTable());
+  visit(UnresolvedTable());
+  visit(MismatchTable());
+}
+
+// What belongs to no binary. The file format calls it the ledger.
+struct Totals {
   uint64_t recordings = 0;
   uint64_t trace_bytes = 0;
   uint64_t paths = 0;  // All that the recordings had, in any binary or none. 0 in older lists.
   Losses losses;
 
-  void Add(const Ledger& other);
-  bool operator==(const Ledger&) const = default;
+  void Add(const Totals& other);
+  bool operator==(const Totals&) const = default;
 };
 
 // Adding is commutative and associative, so a merge does not depend on the order of its inputs.
 class BranchList {
  public:
-  Ledger ledger;
+  Totals totals;
 
   // In the order of their identities.
   auto sections() const { return std::views::values(sections_); }
@@ -165,12 +174,12 @@ class BranchList {
   bool HasSamples() const;
   // The instructions that ran under a stack that is known all the way out.
   uint64_t InstructionsWithWholeStacks() const;
-  // Of the ledger and every section.
+  // Of the totals and every section.
   Losses TotalLosses() const;
   uint64_t TotalInstructions() const;
 
   bool operator==(const BranchList& other) const {
-    return ledger == other.ledger && std::ranges::equal(sections(), other.sections());
+    return totals == other.totals && std::ranges::equal(sections(), other.sections());
   }
 
  private:

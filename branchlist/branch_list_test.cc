@@ -23,15 +23,15 @@ BranchList Sample() {
                    {{Branch::kOutside, 0x1000}, 4}},
       .paths = {{{0x3000, {}, Ending::kAddress, 0x1000, atoms}, 7},
                 {{0x3000, {InstructionSet::kT32, true}, Ending::kException, 0x3006}, 1}},
-      .misfits = {{0x1004, 1}},
+      .mismatches = {{0x1004, 1}},
       .recordings = 2,
       .instructions = 11,
       .fitting_paths = 6,
       .origin = Origin::kTrace};
-  library.losses.Add(Loss::kMisfit, 1);
+  library.losses.Add(Loss::kMismatch, 1);
   BranchList list;
-  list.ledger = {.recordings = 2, .trace_bytes = 4096};
-  list.ledger.losses.Add(Loss::kOverflow, 3);
+  list.totals = {.recordings = 2, .trace_bytes = 4096};
+  list.totals.losses.Add(Loss::kOverflow, 3);
   list.Add(library);
   list.Add(Section{.label = {"/snapshot/image", "", AddressKind::kRaw},
                    .ranges = {{{0xffff000008080000, 0xffff000008080010}, 9}},

@@ -9,7 +9,7 @@ namespace {
 // How much the recordings had, in one of the units that notes have.
 double WholeOf(std::string_view unit, const BranchList& list, const Losses& losses) {
   if (unit == "times") return 0;  // Nothing says how long each was.
-  if (unit == "bytes") return list.ledger.trace_bytes;
+  if (unit == "bytes") return list.totals.trace_bytes;
   if (unit == "paths") return PathsIn(list);
   double whole = 0;
   for (const auto& [cause, count] : losses.Rows()) whole += cause.unit == unit ? count : 0;
@@ -23,10 +23,10 @@ double WholeOf(std::string_view unit, const BranchList& list, const Losses& loss
 }  // namespace
 
 uint64_t PathsIn(const BranchList& list) {
-  uint64_t paths = list.ledger.losses.Paths();
+  uint64_t paths = list.totals.losses.Paths();
   for (const Section& section : list.sections()) AddTo(paths, section.AllPaths());
-  // The ledger has those of binaries that a filter left out too.
-  return std::max(paths, list.ledger.paths);
+  // The totals has those of binaries that a filter left out too.
+  return std::max(paths, list.totals.paths);
 }
 
 std::vector<GradedLoss> GradedLosses(const BranchList& list) {

@@ -33,7 +33,7 @@ enum class Loss {
   kNeedsBinary,
   kUnknownReturn,
   kLeftCode,
-  kMisfit,
+  kMismatch,
   kUndecidedPatch,
   kBrokenRun,
   kUntracedBranches,

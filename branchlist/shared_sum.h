@@ -26,7 +26,7 @@ class SharedSum {
       context_rows_ += contexts - contexts_before;
     }
     const std::scoped_lock lock(shards_[0].mutex);
-    shards_[0].list.ledger.Add(list.ledger);
+    shards_[0].list.totals.Add(list.totals);
   }
 
   // Unlike ranges, these are not bounded by the code.

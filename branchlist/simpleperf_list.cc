@@ -153,7 +153,7 @@ class ListReader {
         Require(path.atom_count() <= std::min<size_t>(8 * path.atoms().size(), Atoms::kMost));
         if (path.atom_count() == 0 || path.count() == 0) continue;
         if (!binary.section) {
-          list_.ledger.losses.Add(Loss::kUnmapped, path.count());
+          list_.totals.losses.Add(Loss::kUnmapped, path.count());
           continue;
         }
         binary.section->paths.Add({.start = (start.address() & ~1ULL) - binary.base,

@@ -22,12 +22,12 @@ std::string EndText(uint64_t end) {
   return end == Branch::kOutside ? "outside" : "unknown";
 }
 
-// How a table with this kind of row is stored, loaded, shown and moved.
-template <class Key>
-struct Table;
+// How a table is stored, loaded, shown and moved.
+template <class Table>
+struct TableForm;
 
 template <>
-struct Table<Range> {
+struct TableForm<RangeTable> {
   static void Store(const Counts<Range>& ranges, proto::Section& section) {
     proto::Ranges& out = *section.mutable_ranges();
     uint64_t previous = 0;
@@ -64,7 +64,7 @@ struct Table<Range> {
 };
 
 template <>
-struct Table<Branch> {
+struct TableForm<BranchTable> {
   static void Store(const Counts<Branch>& branches, proto::Section& section) {
     proto::Branches& out = *section.mutable_branches();
     uint64_t previous = 0;
@@ -100,7 +100,7 @@ struct Table<Branch> {
 };
 
 template <>
-struct Table<Path> {
+struct TableForm<UnresolvedTable> {
   static void Store(const Counts<Path>& paths, proto::Section& section) {
     proto::Paths& out = *section.mutable_paths();
     uint64_t previous = 0;
@@ -169,24 +169,23 @@ struct Table<Path> {
   }
 };
 
-// Misfits.
 template <>
-struct Table<uint64_t> {
-  static void Store(const Counts<uint64_t>& misfits, proto::Section& section) {
+struct TableForm<MismatchTable> {
+  static void Store(const Counts<uint64_t>& mismatches, proto::Section& section) {
     proto::Misfits& out = *section.mutable_misfits();
     uint64_t previous = 0;
-    for (const auto& [start, count] : misfits) {
+    for (const auto& [start, count] : mismatches) {
       out.add_start_delta(start - std::exchange(previous, start));
       out.add_count(count);
     }
   }
 
-  static void Load(const proto::Section& section, Counts<uint64_t>& misfits) {
+  static void Load(const proto::Section& section, Counts<uint64_t>& mismatches) {
     const proto::Misfits& in = section.misfits();
     uint64_t start = 0;
     for (int i = 0, rows = RowCount(in.start_delta(), in.count()); i < rows; ++i) {
       start += in.start_delta(i);
-      misfits.Add(start, in.count(i));
+      mismatches.Add(start, in.count(i));
     }
   }
 
@@ -194,15 +193,13 @@ struct Table<uint64_t> {
 
   static bool Move(uint64_t start, uint64_t count, const PlaceOf& place_of) {
     if (const Place place = place_of(start); place.section)
-      place.section->misfits.Add(place.address, count);
+      place.section->mismatches.Add(place.address, count);
     return true;
   }
 };
 
-// Calls `visit` with each table's member and its Table.
-void ForEachTable(const auto& visit) {
-  Section::ForEachTable(
-      [&]<class Key>(Counts<Key> Section::* member) { visit(member, Table<Key>()); });
+void ForEachForm(const auto& visit) {
+  ForEachTable([&]<class Table>(Table table) { visit(table, TableForm<Table>()); });
 }
 
 }  // namespace
@@ -220,31 +217,31 @@ void RequireBuildId(std::string_view id) {
 
 void StoreTables(const Section& section, proto::Section& out) {
   if (!section.contexts.empty()) StoreContexts(section.contexts, *out.mutable_contexts());
-  ForEachTable([&](auto member, auto table) { table.Store(section.*member, out); });
+  ForEachForm([&](auto table, auto form) { form.Store(table.In(section), out); });
 }
 
 void LoadTables(const proto::Section& in, Section& section) {
   section.contexts = LoadContexts(in.contexts());
-  ForEachTable([&](auto member, auto table) { table.Load(in, section.*member); });
+  ForEachForm([&](auto table, auto form) { form.Load(in, table.In(section)); });
 }
 
 std::string TablesText(const Section& section) {
   std::string text;
-  ForEachTable([&](auto member, auto table) {
-    for (const auto& [key, count] : section.*member)
-      text += fmt::format("  {}: {}\n", table.Text(key), count);
+  ForEachForm([&](auto table, auto form) {
+    for (const auto& [key, count] : table.In(section))
+      text += fmt::format("  {}: {}\n", form.Text(key), count);
   });
   return text + ContextsText(section.contexts);
 }
 
 void MoveCounts(Section& from, const PlaceOf& place_of) {
   Section old;
-  Section::ForEachTable([&](auto member) { std::swap(old.*member, from.*member); });
-  ForEachTable([&](auto member, auto table) {
-    const auto rows = std::exchange(old.*member, {});
-    (from.*member).reserve(rows.rows_held());
+  ForEachTable([&](auto table) { std::swap(table.In(old), table.In(from)); });
+  ForEachForm([&](auto table, auto form) {
+    const auto rows = std::exchange(table.In(old), {});
+    table.In(from).reserve(rows.rows_held());
     for (const auto& [key, count] : rows.Unsettled()) {
-      if (!table.Move(key, count, place_of)) from.losses.Add(Loss::kMisfit, count);
+      if (!form.Move(key, count, place_of)) from.losses.Add(Loss::kMismatch, count);
     }
   });
 }

@@ -20,7 +20,7 @@ void LoadTables(const proto::Section& in, Section& section);
 std::string TablesText(const Section& section);
 
 // Moves each count to the place of its addresses, which may be in `from` itself. A range or path
-// that has no place is a misfit.
+// that has no place is a mismatch.
 using PlaceOf = std::function<Place(uint64_t)>;
 void MoveCounts(Section& from, const PlaceOf& place_of);
 

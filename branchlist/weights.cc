@@ -60,22 +60,25 @@ void ApplyToLosses(const Change& change, bool fades, Losses& losses) {
   }
 }
 
+void ApplyToTable(auto table, const Change& change, Section& section) {
+  Apply(change, table.In(section));
+}
+void ApplyToTable(RangeTable, const Change& change, Section& section) {
+  ApplyToRanges(change, section);
+}
+void ApplyToTable(BranchTable, const Change& change, Section& section) {
+  Apply(change, section.branches, section.contexts);
+}
+
 void ApplyToAll(const Change& change, bool fades, BranchList& list) {
   for (Section& section : list.sections()) {
-    ApplyToRanges(change, section);
-    Section::ForEachTable([&](auto table) {
-      if constexpr (std::is_same_v<decltype(table), decltype(&Section::branches)>) {
-        Apply(change, section.branches, section.contexts);
-      } else if constexpr (!std::is_same_v<decltype(table), decltype(&Section::ranges)>) {
-        Apply(change, section.*table);
-      }
-    });
+    ForEachTable([&](auto table) { ApplyToTable(table, change, section); });
     section.fitting_paths = change(section.fitting_paths);
     ApplyToLosses(change, fades, section.losses);
   }
   list.RemoveIf(&Section::IsEmpty);
-  list.ledger.paths = change(list.ledger.paths);
-  ApplyToLosses(change, fades, list.ledger.losses);
+  list.totals.paths = change(list.totals.paths);
+  ApplyToLosses(change, fades, list.totals.losses);
 }
 
 uint64_t Scaled(uint64_t count, Weight weight, uint64_t nudge = 0) {
@@ -117,7 +120,7 @@ std::optional<Weight> Weight::Parse(std::string_view text) {
 
 void Scale(BranchList& list, Weight weight) {
   if (weight.numerator == weight.denominator) return;
-  std::mt19937_64 nudges(list.ledger.trace_bytes + list.ledger.recordings +
+  std::mt19937_64 nudges(list.totals.trace_bytes + list.totals.recordings +
                          list.TotalInstructions());
   ApplyToAll([&](uint64_t count) { return Scaled(count, weight, nudges()); }, weight < Weight(),
              list);

@@ -2,6 +2,7 @@
 
 #include "binary/named_binaries.h"
 #include "cli/commands.h"
+#include "cli/read_flags.h"
 #include "io/error.h"
 #include "io/input_file.h"
 #include "io/output_file.h"
@@ -9,10 +10,16 @@
 #include "profile/gcov_file.h"
 #include "profile/llvm_file.h"
 #include "report/wording.h"
-#include "symbolize/staleness.h"
+#include "symbolize/counts/staleness.h"
 
 namespace etmprof {
 namespace {
+
+struct CheckFlags {
+  std::string profile;
+  std::vector<std::string> binaries;
+  double least_share = 0.9;
+};
 
 struct Cause {
   Verdict verdict;
@@ -93,8 +100,6 @@ std::string StalenessText(const Staleness& staleness) {
   return text;
 }
 
-}  // namespace
-
 void RunCheck(const CheckFlags& flags) {
   SourceProfile profile = Naming(flags.profile, [&] { return ReadProfile(flags.profile); });
   const auto builds = ShapesOfBinaries(flags.binaries, profile);
@@ -105,6 +110,21 @@ void RunCheck(const CheckFlags& flags) {
     throw Error("{} is stale: under {:g}% of it applies. Take the next step that is given above",
                 flags.profile, 100 * flags.least_share);
   }
+}
+
+}  // namespace
+
+void AddCheck(CLI::App& app, Invocation&) {
+  static CheckFlags flags;
+  CLI::App& command = *app.add_subcommand("check",
+                                          "etmprof check app.afdo build/app --fail-under 0.95\nSay "
+                                          "how much of a profile applies to a build");
+  command.add_option("PROFILE", flags.profile, "In the llvm, llvm-text or gcov format")->required();
+  command.add_option("BINARY", flags.binaries, "As it is built now, or a folder of them")
+      ->required();
+  AddShare(command, "--fail-under", flags.least_share,
+           "The least share of its weight that must apply (default: 0.9)");
+  command.callback([&] { RunCheck(flags); });
 }
 
 }  // namespace etmprof

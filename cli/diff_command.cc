@@ -1,12 +1,21 @@
 #include "cli/commands.h"
+#include "cli/listing_flags.h"
 #include "cli/messages.h"
 #include "cli/page_output.h"
+#include "cli/read_flags.h"
 #include "cli/session.h"
 #include "pipeline/checks.h"
 #include "report/comparison.h"
 
 namespace etmprof {
 namespace {
+
+struct DiffFlags : ListingFlags {
+  DiffFlags() : ListingFlags{.rows = 10} {}
+
+  std::string before, after;
+  double least_overlap = 0;
+};
 
 struct Side {
   Side(Request read, const std::string& input)
@@ -40,8 +49,6 @@ void AddPage(Side& before, Side& after, const Comparison& comparison, const Diff
   after.session.pipeline().outputs().Add(flags.html, std::move(page));
 }
 
-}  // namespace
-
 void RunDiff(const Request& read, const DiffFlags& flags) {
   Side before(read, flags.before), after(read, flags.after);
   const Comparison comparison(before.binaries, after.binaries);
@@ -64,6 +71,30 @@ void RunDiff(const Request& read, const DiffFlags& flags) {
         "the overlap, {:g}, is under {:g}. The functions that gained and lost most show why",
         comparison.overlap, flags.least_overlap);
   }
+}
+
+}  // namespace
+
+void AddDiff(CLI::App& app, Invocation& run) {
+  static DiffFlags flags;
+  CLI::App& command =
+      *app.add_subcommand("diff",
+                          "etmprof diff old/ new/ --symdir builds/ --binary app --fail-under 0.9\n"
+                          "Compare two sets of inputs, across builds too");
+  command.add_option("OLD", flags.before, "A recording, list, folder, archive or @LISTFILE")
+      ->required();
+  command.add_option("NEW", flags.after, "Another")->required();
+  AddReadFlags(command, run.read);
+  command.remove_option(command.get_option("--stats"));
+  command.add_flag("--normalize", run.read.normalizes, "Scale each input to the same size")
+      ->group(kMore);
+  AddShare(command, "--fail-under", flags.least_overlap,
+           "Fail if the overlap is less, such as 0.9");
+  AddListing(command, flags);
+  command.callback([&] {
+    run.read.output = flags.html;
+    RunDiff(run.read, flags);
+  });
 }
 
 }  // namespace etmprof

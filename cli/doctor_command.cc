@@ -1,8 +1,10 @@
 #include <fmt/format.h>
 
 #include "cli/commands.h"
+#include "cli/device_flags.h"
 #include "cli/findings.h"
 #include "cli/messages.h"
+#include "cli/read_flags.h"
 #include "io/output_file.h"
 #include "io/printable.h"
 #include "io/shell_word.h"
@@ -65,8 +67,6 @@ std::string DiagnosisJson(const Diagnosis& diagnosis, const Scope& scope) {
   return JsonText(json);
 }
 
-}  // namespace
-
 bool RunDoctor(const DeviceFlags& flags) {
   const bool is_copy = flags.device.root != "/" && !flags.device.is_remote();
   const Diagnosis diagnosis =
@@ -74,6 +74,19 @@ bool RunDoctor(const DeviceFlags& flags) {
   WriteOutput("-", flags.json ? DiagnosisJson(diagnosis, flags.options.scope)
                               : DiagnosisText(diagnosis, flags));
   return !diagnosis.blocker();
+}
+
+}  // namespace
+
+void AddDoctor(CLI::App& app, Invocation& run) {
+  static DeviceFlags flags;
+  CLI::App& command =
+      *app.add_subcommand("doctor",
+                          "etmprof doctor --ssh root@board\n"
+                          "Say whether a device can record trace, and what is in the way");
+  AddDeviceFlags(command, flags);
+  command.add_flag("--json", flags.json, "Print the findings as JSON");
+  command.callback([&] { run.status = RunDoctor(flags) ? 0 : 1; });
 }
 
 }  // namespace etmprof

@@ -1,18 +1,25 @@
 #include "branchlist/blist_file.h"
 #include "cli/commands.h"
+#include "cli/read_flags.h"
 #include "cli/session.h"
-#include "etm/importers/perf/perf_file.h"
-#include "etm/importers/perf/perf_listing.h"
 #include "io/error.h"
 #include "io/output_file.h"
 #include "io/printable.h"
 #include "pipeline/checks.h"
 #include "pipeline/duplicates.h"
+#include "recording/perf/perf_file.h"
+#include "recording/perf/perf_listing.h"
 #include "report/dump.h"
 
 namespace etmprof {
-
 namespace {
+
+struct DumpFlags {
+  Listing listing;
+  bool records = false;
+  bool digests = false;
+  bool recordings = false;
+};
 
 // None if the input cannot be read. Merging it says why.
 std::vector<uint64_t> RecordingsIn(Input& input, Duplicates& duplicates) {
@@ -28,8 +35,6 @@ std::vector<uint64_t> RecordingsIn(Input& input, Duplicates& duplicates) {
   }
   return ids;
 }
-
-}  // namespace
 
 void RunDump(const Request& read, DumpFlags flags) {
   Session session(Plan::ForBranchList(read));
@@ -74,6 +79,32 @@ void RunDump(const Request& read, DumpFlags flags) {
   const BranchList sum = std::move(list).AllCounts();
   session.AddStats(sum);
   session.PrintAndCommit(Dump(sum));
+}
+
+}  // namespace
+
+void AddDump(CLI::App& app, Invocation& run) {
+  static DumpFlags flags;
+  CLI::App& command =
+      AddReadingCommand(app, "dump",
+                        "etmprof dump perf.data --packets --cpu 2 | less\n"
+                        "Print the counts, or a recording's records or trace, as text",
+                        run.read);
+  command.add_flag("--records", flags.records, "List the records of a perf.data file");
+  command.add_flag("--packets", flags.listing.packets, "List the trace's packets");
+  command.add_flag("--ranges", flags.listing.ranges, "List the decoded ranges, in order");
+  CLI::Option* cpus = AddRepeatable(command, "--cpu", "N,...", flags.listing.cpus,
+                                    "With those three: only these CPUs")
+                          ->delimiter(',');
+  command.add_flag("--digests", flags.digests, "List the inputs, each with a digest of its bytes")
+      ->group(kMore);
+  command.add_flag("--recordings", flags.recordings, "List the id of each recording in each input")
+      ->group(kMore);
+  command.callback([&, cpus] {
+    if (*cpus && !flags.records && !flags.listing.ShowsTrace())
+      throw CLI::RequiresError("--cpu", "--records, --packets or --ranges");
+    RunDump(run.read, flags);
+  });
 }
 
 }  // namespace etmprof

@@ -3,8 +3,8 @@
 
 #include <array>
 
-#include "device/diagnosis.h"
-#include "device/process.h"
+#include "record/diagnosis.h"
+#include "record/process.h"
 #include "report/colours.h"
 
 namespace etmprof {

@@ -1,5 +1,3 @@
-#include "cli/flags_command.h"
-
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Path.h>
@@ -8,14 +6,16 @@
 
 #include <filesystem>
 
+#include "cli/commands.h"
 #include "cli/messages.h"
-#include "device/process.h"
+#include "cli/read_flags.h"
 #include "io/digest.h"
 #include "io/error.h"
 #include "io/input_file.h"
 #include "io/output_file.h"
 #include "io/shell_word.h"
 #include "profile/profile_kinds.h"
+#include "record/process.h"
 
 namespace etmprof {
 namespace {
@@ -123,8 +123,6 @@ std::string AsOneLine(const Words& flags, Compiler compiler) {
   return "@" + file.native();
 }
 
-}  // namespace
-
 void RunFlags(const std::string& command, const std::vector<std::string>& profiles) {
   using enum BuildFact;
   const CompilerCommand compiler(command);
@@ -147,6 +145,24 @@ void RunFlags(const std::string& command, const std::vector<std::string>& profil
   if (is_clang && used.facts.contains(kUniqueNames))
     std::ranges::copy(RelativePathFlags(), std::back_inserter(flags));
   WriteOutput("-", AsOneLine(flags, compiler.identity()) + "\n");
+}
+
+}  // namespace
+
+void AddFlags(CLI::App& app, Invocation&) {
+  static std::vector<std::string> profiles;
+  CLI::App& command =
+      *app.add_subcommand("flags",
+                          "etmprof flags app.afdo --compiler \"$CC $CFLAGS\"\n"
+                          "Print a compiler's flags, to trace a build or to use a profile");
+  command.add_option("PROFILE", profiles,
+                     "A profile, a symbol order or both. With none, flags to trace a build");
+  const CLI::Option* compiler =
+      command.add_option("--compiler")
+          ->description("clang, GCC or rustc, with the flags that you give it")
+          ->type_name("CC")
+          ->required();
+  command.callback([compiler] { RunFlags(compiler->as<std::string>(), profiles); });
 }
 
 }  // namespace etmprof

@@ -3,13 +3,23 @@
 
 #include "cli/commands.h"
 #include "cli/messages.h"
+#include "cli/read_flags.h"
 #include "cli/session.h"
 #include "pipeline/checks.h"
 #include "pipeline/input_list.h"
 #include "pipeline/write_lists.h"
+#include "pipeline/write_profiles.h"
+#include "profile/format.h"
 
 namespace etmprof {
 namespace {
+
+struct InjectFlags {
+  std::string output_format = "autofdo";
+  bool compress = false;
+  std::string dumped_list;
+  std::set<std::string> dumped_trace;
+};
 
 // simpleperf's lists may have several paths on a line.
 std::vector<std::string> WithListsSplit(const std::vector<std::string>& arguments) {
@@ -37,8 +47,6 @@ void StoreForSimpleperf(const Request& read, bool compress) {
   PrintLine(fmt::format("Wrote {}.", read.output));
 }
 
-}  // namespace
-
 void RunInject(Request read, const InjectFlags& flags) {
   if (!flags.dumped_list.empty()) {
     read.inputs = {flags.dumped_list};
@@ -61,6 +69,50 @@ void RunInject(Request read, const InjectFlags& flags) {
   const Format& format =
       flags.output_format == "bolt" ? SimpleperfBoltFormat() : FormatNamed("autofdo");
   RunProfile(read, {.format = &format, .allows_several_builds = true});
+}
+
+}  // namespace
+
+void AddInject(CLI::App& app, Invocation& run) {
+  static InjectFlags flags;
+  CLI::App& command =
+      *app.add_subcommand("inject",
+                          "etmprof inject -i perf.data --symdir build/ -o autofdo.txt\n"
+                          "Stand in for `simpleperf inject`");
+  AddRepeatable(command, "-i", "FILE,...", run.read.inputs,
+                "Inputs, or @LISTFILE (default: perf.data)")
+      ->delimiter(',');
+  command.add_option("-o", run.read.output, "The file to write (default: perf_inject.data)")
+      ->type_name("FILE");
+  command.add_option("--output", flags.output_format, "autofdo (default), bolt or branch-list")
+      ->type_name("FORMAT")
+      ->check([](const std::string& format) {
+        return format == "profgen" ? "simpleperf does not say what profgen's addresses start from. "
+                                     "Use `etmprof profile --format profgen`"
+                                   : "";
+      })
+      ->check(CLI::IsMember({"autofdo", "bolt", "branch-list"}).description(""));
+  for (const std::string flag : {"--per-app", "--only-profileable-app", "--add-version-code"}) {
+    const auto refuse = [flag] {
+      throw CLI::ValidationError(flag,
+                                 "is not supported, since simpleperf does not say what it does. "
+                                 "Choose an app's code with --binary, and write with -o DIR/");
+    };
+    command.add_flag_callback(flag, refuse)->trigger_on_parse()->group("");
+  }
+  command.add_flag("-z", flags.compress, "Compress a branch list");
+  command.add_option("--dump", flags.dumped_list, "Print a branch list")->type_name("FILE");
+  AddRepeatable(command, "--dump-etm", "TYPE,...", flags.dumped_trace,
+                "Print the trace: raw, packet or element")
+      ->delimiter(',')
+      ->check(CLI::IsMember({"raw", "packet", "element"}).description(""));
+  command.add_option("--log")->description("Ignored")->type_name("LEVEL")->group(kMore);
+  AddSelectionFlags(command, run.read);
+  command.callback([&] {
+    if (run.read.inputs.empty()) run.read.inputs = {"perf.data"};
+    if (run.read.output.empty()) run.read.output = "perf_inject.data";
+    RunInject(run.read, flags);
+  });
 }
 
 }  // namespace etmprof

@@ -4,8 +4,7 @@
 #include <opencsd/c_api/opencsd_c_api.h>
 #include <sched.h>
 
-#include "cli/command_flags.h"
-#include "cli/flags_command.h"
+#include "cli/commands.h"
 #include "cli/messages.h"
 #include "io/error.h"
 #include "io/process_guard.h"
@@ -21,6 +20,18 @@ size_t UsableCores() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
+// Otherwise `-o --strict` would write a file of that name.
+void RefuseFlagsAsValues(CLI::App& command) {
+  for (CLI::Option* option : command.get_options()) {
+    if (option->get_positional() || option->check_lname("recorder-arg")) continue;
+    option->check([&command](const std::string& value) {
+      const bool is_flag =
+          value.size() > 1 && value[0] == '-' && command.get_option_no_throw(value);
+      return is_flag ? fmt::format("needs a value, and {} is another option", value) : "";
+    });
+  }
+}
+
 int Run(int argc, char** argv) {
   CLI::App app(
       "etmprof profile perf.data --symdir build/ -o app.afdo\n"
@@ -34,8 +45,11 @@ int Run(int argc, char** argv) {
                        "Print the versions of etmprof, LLVM and OpenCSD");
   app.require_subcommand(1);
 
-  Flags flags{.read = {.threads = UsableCores()}};
-  AddCommands(app, flags);
+  Invocation run{.read = {.threads = UsableCores()}};
+  for (const auto add : {AddDoctor, AddRecord, AddDecodeAndMerge, AddProfile, AddFlags, AddReport,
+                         AddDiff, AddCheck, AddDump, AddInject})
+    add(app, run);
+  for (CLI::App* command : app.get_subcommands({})) RefuseFlagsAsValues(*command);
   std::vector<const char*> words(argv, argv + argc);
   if (argc > 1 && std::string_view(argv[1]) == "help") {
     words.erase(words.begin() + 1);
@@ -51,7 +65,7 @@ int Run(int argc, char** argv) {
     // Someone has read enough of a listing. Any other output is of no use unless it is whole.
     if (!app.got_subcommand("dump") && !app.got_subcommand("report")) throw;
   }
-  return flags.status;
+  return run.status;
 }
 
 // A file that was cut short is the cause of whatever else went wrong.

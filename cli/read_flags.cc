@@ -130,4 +130,28 @@ void AddInputs(CLI::App& command, Request& flags) {
   });
 }
 
+CLI::App& AddReadingCommand(CLI::App& app, const char* name, const char* about, Request& flags) {
+  CLI::App& command = *app.add_subcommand(name, about);
+  AddInputs(command, flags);
+  AddReadFlags(command, flags);
+  return command;
+}
+
+CLI::Option* AddStacks(CLI::App& command, Request& flags, const char* about) {
+  return command.add_flag("--stacks", flags.keeps_stacks, about);
+}
+
+void AddShare(CLI::App& command, const char* name, double& share, const char* about) {
+  command
+      .add_option_function<double>(
+          name,
+          [name, &share](double given) {
+            if (std::isnan(given) || given < 0 || given > 1)
+              throw CLI::ValidationError(name, "write a share from 0 to 1");
+            share = given;
+          },
+          about)
+      ->type_name("SHARE");
+}
+
 }  // namespace etmprof

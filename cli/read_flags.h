@@ -11,6 +11,11 @@ void AddSelectionFlags(CLI::App& command, Request& flags);
 // All of them, but for the inputs and the output.
 void AddReadFlags(CLI::App& command, Request& flags);
 void AddInputs(CLI::App& command, Request& flags);
+// A command with both.
+CLI::App& AddReadingCommand(CLI::App& app, const char* name, const char* about, Request& flags);
+CLI::Option* AddStacks(CLI::App& command, Request& flags,
+                       const char* about = "Keep calling contexts; needs the binaries");
+void AddShare(CLI::App& command, const char* name, double& share, const char* about);
 
 // An option that takes one value each time that it is given.
 template <class T>

@@ -5,9 +5,10 @@
 #include <cstdio>
 
 #include "cli/commands.h"
+#include "cli/device_flags.h"
 #include "cli/findings.h"
 #include "cli/messages.h"
-#include "device/live_recording.h"
+#include "cli/read_flags.h"
 #include "io/error.h"
 #include "io/output_file.h"
 #include "io/output_set.h"
@@ -16,6 +17,7 @@
 #include "pipeline/find_inputs.h"
 #include "pipeline/outputs.h"
 #include "pipeline/read_options.h"
+#include "record/live_recording.h"
 
 namespace etmprof {
 namespace {
@@ -56,8 +58,6 @@ void SayWhereRecordingIs(const RecordingPlan& plan, const std::string& spare_cop
     PrintLine(fmt::format("The recording stays on the device, as {}.", plan.device_file));
   if (!spare_copy.empty()) PrintLine(fmt::format("The recording is kept, as {}.", spare_copy));
 }
-
-}  // namespace
 
 void RunRecord(Request read, const DeviceFlags& flags) {
   const Diagnosis diagnosis = Diagnose(Survey(flags.device, kRecorders), flags.options.scope);
@@ -105,7 +105,7 @@ void RunRecord(Request read, const DeviceFlags& flags) {
       throw Error(
           "the recorder wrote nothing. See its own message above, and check that the command "
           "exists on the device");
-    is_repairable = RunStore(read, {});
+    is_repairable = RunStore(read);
   };
   try {
     if (const int status = Record(plan, store))
@@ -128,6 +128,66 @@ void RunRecord(Request read, const DeviceFlags& flags) {
   }
   std::remove(spare_copy.c_str());
   if (!plan.remove.empty()) Process(plan.remove, {.pipes_input = true}).Wait();
+}
+
+}  // namespace
+
+void AddRecord(CLI::App& app, Invocation& run) {
+  static DeviceFlags flags;
+  CLI::App& command =
+      *app.add_subcommand("record",
+                          "etmprof record --ssh root@board -o app.blist -- ./app input\n"
+                          "Record with the device's perf or simpleperf, and leave a branch list");
+  RecordOptions& options = flags.options;
+  command.add_option("COMMAND", options.command, "After --: what to run on the device");
+  command.add_option("-o,--output", run.read.output, "The branch list to write")
+      ->required()
+      ->type_name("FILE");
+  AddDeviceFlags(command, flags);
+  command.get_option("--root")->group(kMore);
+  command.add_option("-p,--pid", options.process, "Watch a running process")
+      ->type_name("PID")
+      ->check(CLI::PositiveNumber.description(""))
+      ->excludes("-a")
+      ->excludes("--app");
+  CLI::Option* user =
+      command.add_flag("--user")->description("Trace user space (the default, but for --kernel)");
+  command.add_option("--duration", options.seconds, "Stop after so many seconds")
+      ->type_name("SECONDS")
+      ->check(CLI::PositiveNumber.description(""));
+  AddStacks(command, run.read);
+  command.add_flag("--dry-run", flags.is_dry_run, "Print the commands, and record nothing");
+  for (CLI::Option* option :
+       {command.add_option("--keep-raw", flags.raw_file, "Keep the recording itself too")
+            ->type_name("FILE"),
+        command
+            .add_option("--flush-interval,--aux-flush-interval", options.flush_milliseconds,
+                        "How often to empty the sink")
+            ->type_name("MS")
+            ->check(CLI::PositiveNumber.description("")),
+        AddRepeatable(command, "--only", "FILE", options.traced_files,
+                      "Trace only this binary of the device; repeatable"),
+        command.add_flag("-z", options.compresses, "simpleperf: compress the recording"),
+        command.add_flag("--timestamps", options.timestamps, "Put timestamps in the trace"),
+        command.add_flag("--cycles", options.cycles, "Put cycle counts in the trace"),
+        command.add_flag("--strobe", options.strobes, "perf: trace in short windows"),
+        AddRepeatable(command, "--recorder-arg", "WORD", options.recorder_arguments,
+                      "Pass a word to the recorder; repeatable"),
+        command.add_flag("--force", flags.forces,
+                         "Record though doctor finds something in the way"),
+        command.add_option("--stats", run.read.stats, "Write the summary as JSON")
+            ->type_name("FILE")})
+    option->group(kMore);
+  AddSelectionFlags(command, run.read);
+  command.get_option("--symdir")->group(kMore);
+  command.callback([&, user] {
+    if (options.command.empty() && !options.process && !options.scope.system_wide &&
+        options.scope.app.empty())
+      throw CLI::RequiredError("A COMMAND, --pid, --app or -a");
+    options.timestamps |= run.read.keeps_stacks;  // They order a thread's trace.
+    options.user = *user || !options.scope.kernel;
+    RunRecord(run.read, flags);
+  });
 }
 
 }  // namespace etmprof

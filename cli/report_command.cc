@@ -1,6 +1,8 @@
 #include "cli/commands.h"
+#include "cli/listing_flags.h"
 #include "cli/messages.h"
 #include "cli/page_output.h"
+#include "cli/read_flags.h"
 #include "cli/session.h"
 #include "io/output_file.h"
 #include "pipeline/checks.h"
@@ -10,6 +12,14 @@
 
 namespace etmprof {
 namespace {
+
+struct ReportFlags : ListingFlags {
+  ReportFlags() : ListingFlags{.rows = 20} {}
+
+  std::string annotated;
+  std::string callers_of;
+  bool shows_source = false;
+};
 
 // A function that a flag can name.
 struct Candidate {
@@ -125,8 +135,6 @@ std::string ReportText(const Overview& overview, const BranchList& list,
   return text;
 }
 
-}  // namespace
-
 void RunReport(const Request& read, const ReportFlags& flags) {
   Session session(Plan::ForCounts(read), Session::Voice::kQuiet);
   Pipeline& pipeline = session.pipeline();
@@ -154,6 +162,31 @@ void RunReport(const Request& read, const ReportFlags& flags) {
   session.AddStats(list);
   session.PrintAndCommit(ReportText(overview, list, callers, flags));
   if (!flags.html.empty()) PrintLine(fmt::format("Wrote {}.", flags.html));
+}
+
+}  // namespace
+
+void AddReport(CLI::App& app, Invocation& run) {
+  static ReportFlags flags;
+  CLI::App& command =
+      AddReadingCommand(app, "report",
+                        "etmprof report all.blist --symdir build/ --html report.html\n"
+                        "Show what ran, and what was lost",
+                        run.read);
+  AddStacks(command, run.read);
+  CLI::Option* annotate =
+      command
+          .add_option("--annotate", flags.annotated, "Show a function's disassembly, with counts")
+          ->type_name("NAME");
+  command.add_flag("--source", flags.shows_source, "Show its source instead")->needs(annotate);
+  command.add_option("--callers", flags.callers_of, "Show a function's callers and callees")
+      ->type_name("NAME");
+  AddListing(command, flags);
+  command.callback([&] {
+    run.read.output = flags.html;
+    run.read.keeps_stacks |= !flags.callers_of.empty();
+    RunReport(run.read, flags);
+  });
 }
 
 }  // namespace etmprof

@@ -1,5 +1,5 @@
 // One rename replaces one file whole. For several, each old file is kept under a hidden name until
-// all are in place, and a failure puts them back. A journal lets the next command do that after a
+// all are in place, and a failure puts them back. An undo log lets the next command do that after a
 // kill.
 #include "io/output_set.h"
 
@@ -22,13 +22,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char *kJournal = ".etmprof-journal", *kFinishedJournal = ".etmprof-finished";
+constexpr const char *kUndoLog = ".etmprof-journal", *kFinishedLog = ".etmprof-finished";
 
-// One change, and the hidden files beside its target that say how far it has got. A journal from
+// One change, and the hidden files beside its target that say how far it has got. An undo log from
 // someone else's folder can do no harm, since nothing is undone without those files.
-class Step {
+class Replacement {
  public:
-  Step(const fs::path& path, bool removes, uint64_t commit, uint32_t number)
+  Replacement(const fs::path& path, bool removes, uint64_t commit, uint32_t number)
       : path_(path),
         target_(removes ? path : RealPath(path)),
         stem_(target_.parent_path() / fmt::format(".etmprof-{:x}-{}", commit, number)),
@@ -93,19 +93,20 @@ uint64_t NewCommitNumber() {
   return uint64_t{random()} << 32 | random();
 }
 
-// A journal is the commit's number, and for each step its number, whether it removes, and a name.
-std::vector<Step> ReadJournal(const fs::path& path) {
-  std::vector<Step> steps;
-  if (!FileId::Of(path)) return steps;
+// An undo log is the commit's number, and for each replacement its number, whether it removes, and
+// a name.
+std::vector<Replacement> ReadUndoLog(const fs::path& path) {
+  std::vector<Replacement> replacements;
+  if (!FileId::Of(path)) return replacements;
   const SharedBytes bytes = MapFile(path);
-  ByteReader journal(bytes.view, "the journal");
-  for (const uint64_t commit = journal.U64(); !journal.empty();) {
-    const uint32_t number = journal.U32();
-    const bool removes = journal.U8() != 0;
-    steps.emplace_back(path.parent_path() / fs::path(journal.CString()).filename(), removes, commit,
-                       number);
+  ByteReader undo_log(bytes.view, "the undo log");
+  for (const uint64_t commit = undo_log.U64(); !undo_log.empty();) {
+    const uint32_t number = undo_log.U32();
+    const bool removes = undo_log.U8() != 0;
+    replacements.emplace_back(path.parent_path() / fs::path(undo_log.CString()).filename(), removes,
+                              commit, number);
   }
-  return steps;
+  return replacements;
 }
 
 // Signals that would end the program wait, so that they leave neither a draft nor half of a set.
@@ -136,7 +137,7 @@ void SyncFolder(const fs::path& folder) {
 void OutputSet::RequireWritable(const fs::path& path) {
   if (IsStream(path)) return;
   const HeldSignals held;
-  const Step trial(path, false, NewCommitNumber(), 0);
+  const Replacement trial(path, false, NewCommitNumber(), 0);
   trial.Draft("");
   trial.Tidy();
 }
@@ -154,60 +155,61 @@ void OutputSet::Commit() {
 void OutputSet::CommitFiles() const {
   const HeldSignals held;
   const uint64_t commit = NewCommitNumber();
-  std::string journal;
-  AppendValues(journal, commit);
-  std::vector<Step> steps;
+  std::string undo_log;
+  AppendValues(undo_log, commit);
+  std::vector<Replacement> replacements;
   for (const auto& [path, content] : changes_) {
     if (!folder_.empty() && path == folder_ / path.filename()) {
-      AppendValues(journal, static_cast<uint32_t>(steps.size()), !content);
-      journal.append(path.filename()).push_back('\0');
+      AppendValues(undo_log, static_cast<uint32_t>(replacements.size()), !content);
+      undo_log.append(path.filename()).push_back('\0');
     }
-    steps.emplace_back(path, !content, commit, steps.size());
+    replacements.emplace_back(path, !content, commit, replacements.size());
   }
 
-  const bool has_journal = !folder_.empty();
-  if (has_journal) {
-    WriteOutput(folder_ / kJournal, journal);
+  const bool has_undo_log = !folder_.empty();
+  if (has_undo_log) {
+    WriteOutput(folder_ / kUndoLog, undo_log);
     SyncFolder(folder_);
   }
   try {
-    for (size_t i = 0; i < steps.size(); ++i) {
-      if (changes_[i].content) steps[i].Draft(*changes_[i].content);
+    for (size_t i = 0; i < replacements.size(); ++i) {
+      if (changes_[i].content) replacements[i].Draft(*changes_[i].content);
     }
-    for (const Step& step : steps) {
-      step.KeepOld(has_journal || steps.size() > 1);
-      step.Apply();
+    for (const Replacement& replacement : replacements) {
+      replacement.KeepOld(has_undo_log || replacements.size() > 1);
+      replacement.Apply();
     }
     std::set<fs::path> folders;
-    for (const Step& step : steps) folders.insert(step.folder());
+    for (const Replacement& replacement : replacements) folders.insert(replacement.folder());
     std::ranges::for_each(folders, SyncFolder);
-    if (has_journal) {
+    if (has_undo_log) {
       // This is the moment at which the new set counts.
-      RequireWritten(
-          rename((folder_ / kJournal).c_str(), (folder_ / kFinishedJournal).c_str()) == 0, folder_);
+      RequireWritten(rename((folder_ / kUndoLog).c_str(), (folder_ / kFinishedLog).c_str()) == 0,
+                     folder_);
     }
   } catch (...) {
-    for (size_t i = steps.size(); i-- > 0;) steps[i].Undo();
-    std::ranges::for_each(steps, &Step::Tidy);
-    if (has_journal) unlink((folder_ / kJournal).c_str());
+    for (size_t i = replacements.size(); i-- > 0;) replacements[i].Undo();
+    std::ranges::for_each(replacements, &Replacement::Tidy);
+    if (has_undo_log) unlink((folder_ / kUndoLog).c_str());
     throw;
   }
-  if (has_journal) SyncFolder(folder_);
-  std::ranges::for_each(steps, &Step::Tidy);
-  if (has_journal) unlink((folder_ / kFinishedJournal).c_str());
+  if (has_undo_log) SyncFolder(folder_);
+  std::ranges::for_each(replacements, &Replacement::Tidy);
+  if (has_undo_log) unlink((folder_ / kFinishedLog).c_str());
 }
 
 bool OutputSet::IsUnfinished(const fs::path& folder) {
-  return FileId::Of(folder / kJournal).has_value();
+  return FileId::Of(folder / kUndoLog).has_value();
 }
 
 void OutputSet::Recover(const fs::path& folder) {
-  for (const char* name : {kJournal, kFinishedJournal}) {
+  for (const char* name : {kUndoLog, kFinishedLog}) {
     const fs::path path = folder / name;
-    std::vector<Step> steps = Naming(path.native(), [&] { return ReadJournal(path); });
-    std::ranges::reverse(steps);
-    if (name == kJournal) std::ranges::for_each(steps, &Step::Undo);
-    std::ranges::for_each(steps, &Step::Tidy);
+    std::vector<Replacement> replacements =
+        Naming(path.native(), [&] { return ReadUndoLog(path); });
+    std::ranges::reverse(replacements);
+    if (name == kUndoLog) std::ranges::for_each(replacements, &Replacement::Undo);
+    std::ranges::for_each(replacements, &Replacement::Tidy);
     unlink(path.c_str());
   }
 }

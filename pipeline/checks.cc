@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "io/error.h"
-#include "symbolize/misfits.h"
-#include "symbolize/missing_binary.h"
+#include "symbolize/code/mismatches.h"
+#include "symbolize/code/missing_binary.h"
 
 namespace etmprof {
 namespace {
@@ -30,11 +30,11 @@ void RequireDeclaredBuilds(const BranchList& sum, BinaryFinder& finder) {
   }
 }
 
-void ReportMisfits(const BranchList& sum, BinaryFinder& finder, const Observer& observer) {
+void ReportMismatches(const BranchList& sum, BinaryFinder& finder, const Observer& observer) {
   for (const Section& section : sum.sections()) {
-    if (section.misfits.empty() || section.label.kind != AddressKind::kFileOffset) continue;
+    if (section.mismatches.empty() || section.label.kind != AddressKind::kFileOffset) continue;
     const Binary& binary = finder.Find(section.label.name());
-    const std::string functions = binary.code ? MostMisfitFunctions(section, binary) : "";
+    const std::string functions = binary.code ? MostMismatchFunctions(section, binary) : "";
     if (!functions.empty())
       observer.on_warning(fmt::format("in {}, the paths that do not fit start mostly in {}",
                                       section.label.path, functions));
@@ -123,7 +123,7 @@ void ReportSum(const BranchList& sum, Pipeline& pipeline) {
   if (!pipeline.request().is_partial) RequireInputs(inputs);
   pipeline.observer().on_sum(sum, inputs);
   if (pipeline.request().demands.declared_builds) RequireDeclaredBuilds(sum, pipeline.finder());
-  ReportMisfits(sum, pipeline.finder(), pipeline.observer());
+  ReportMismatches(sum, pipeline.finder(), pipeline.observer());
 }
 
 void CheckCounts(const BranchList& sum, Pipeline& pipeline) {

@@ -19,8 +19,11 @@ Duplicates::Duplicates(const Request& request) : keeps_duplicates_(request.keeps
       }
       Naming(file.path, [&] {
         Input list{file.path, InputFile::Open(file.path)};
-        ParseBlist(InputFile(*list.file).ReadToEnd().view,
-                   [](const SectionLabel&) { return false; });
+        const SharedBytes bytes = InputFile(*list.file).ReadToEnd();
+        const auto no_section = [](const SectionLabel&) { return false; };
+        ParseBlist(bytes.view, no_section);
+        for (const CutRecording& cut : ReadCutRecordings(bytes.view, no_section))
+          skipped_.Add(Holdings::Of(cut.id));
         skipped_.Add(*IdentityOf(list).holdings);
       });
     }
@@ -50,7 +53,7 @@ Duplicates::Identity Duplicates::IdentityOf(Input& input) {
     identity.has_cuts = HasCutRecordings(file.view);
   }
   if (identity.holdings) {
-    folders_.Complete(*identity.holdings, input.path);
+    folders_.Complete(*identity.holdings, std::bind_front(ForEachListBeside, input.path));
   } else if ((identity.digest = input.DigestOfContent())) {
     identity.holdings = Holdings::Of(RecordingIdOf(*identity.digest));
   }

@@ -101,4 +101,19 @@ InputList FindInputs(const Plan& plan, ListStore& store) {
   return found;
 }
 
+std::vector<OpenedInput> FindSums(const std::vector<NamedInput>& inputs) {
+  std::multimap<size_t, OpenedInput, std::greater<>> by_size;
+  for (const NamedInput& named : inputs) {
+    if (named.path == "-" || IsStream(named.path)) return {};
+    OpenInputs(named.path, [&](Input input) {
+      const size_t recordings = input.file ? CountOfHeldRecordings(input.file->Peek(32)) : 0;
+      if (recordings > 1) by_size.insert({recordings, {std::move(input), named.weight}});
+    });
+  }
+  std::vector<OpenedInput> sums;
+  sums.reserve(by_size.size());
+  for (auto& entry : by_size) sums.push_back(std::move(entry.second));
+  return sums;
+}
+
 }  // namespace etmprof

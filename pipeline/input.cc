@@ -3,10 +3,11 @@
 #include <set>
 
 #include "branchlist/blist_file.h"
-#include "etm/importers/snapshot/snapshot_reader.h"
 #include "io/archive.h"
 #include "io/compression.h"
+#include "io/file_id.h"
 #include "pipeline/read_input.h"
+#include "recording/snapshot/snapshot_reader.h"
 
 namespace etmprof {
 namespace fs = std::filesystem;
@@ -120,6 +121,22 @@ std::optional<Digest> Input::DigestOfContent() {
 void OpenInputs(const fs::path& path, const std::function<void(Input)>& take,
                 const std::function<void(const std::string&)>& on_hidden) {
   Opener(take, on_hidden).Open(path);
+}
+
+bool IsArchiveMember(const fs::path& path) {
+  return path.native().find("!/") != std::string::npos && !FileId::Of(path);
+}
+
+void ForEachListBeside(const fs::path& path, const std::function<void(Bytes)>& take) {
+  const auto take_list = [&](Input input) {
+    if (input.file && input.path.extension() == ".blist") take(input.file->ReadToEnd().view);
+  };
+  if (IsArchiveMember(path))
+    return OpenInputs(path.native().substr(0, path.native().find("!/")), take_list);
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(RealPath(path).parent_path(), error)) {
+    if (entry.path().extension() == ".blist") OpenInputs(entry.path(), take_list);
+  }
 }
 
 bool MayBeInput(const fs::path& name) {

@@ -25,6 +25,10 @@ void OpenInputs(
     const std::filesystem::path& path, const std::function<void(Input)>& take,
     const std::function<void(const std::string&)>& on_hidden = [](const auto&) {});
 
+bool IsArchiveMember(const std::filesystem::path& path);
+// Takes each branch list that is in the same folder or archive.
+void ForEachListBeside(const std::filesystem::path& path, const std::function<void(Bytes)>& take);
+
 // For a name in a folder or an archive.
 bool MayBeInput(const std::filesystem::path& name);
 // Such a name is often that of an upload that is still under way. etmprof's own files are not

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <set>
 
-#include "etm/importers/perf/kernel_mappings.h"
-#include "etm/importers/snapshot/snapshot_reader.h"
 #include "io/error.h"
 #include "io/input_file.h"
 #include "pipeline/input.h"
+#include "recording/perf/kernel_mappings.h"
+#include "recording/snapshot/snapshot_reader.h"
 
 namespace etmprof {
 namespace fs = std::filesystem;

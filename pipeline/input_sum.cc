@@ -10,8 +10,19 @@ namespace {
 
 bool HasSeveralRecordings(const Decoded& list, const Holdings& holdings) {
   const auto is_sum = [](const Section& section) { return section.recordings > 1; };
-  return holdings.recordings->size() + list.cuts.size() > 1 || list.list.ledger.recordings > 1 ||
+  return holdings.recordings->size() + list.cuts.size() > 1 || list.list.totals.recordings > 1 ||
          std::ranges::any_of(list.list.sections(), is_sum);
+}
+
+// Some trace cannot be stored without its binary. The sum does not claim that part of the
+// recording, so merging it again with the binary adds it. Until then, its loss counts only once.
+void LeaveForLater(BranchList& recording, const Duplicates::Verdict& verdict,
+                   HeldPart::Builds& taken) {
+  recording.RemoveIf([&](const Section& section) {
+    if (!section.losses[Loss::kNeedsBinary] || !section.ranges.empty()) return false;
+    taken.keys.insert(BuildKey(section.label));
+    return verdict.AreTotalsHeld();
+  });
 }
 
 }  // namespace
@@ -26,8 +37,9 @@ InputSum::InputSum(const Plan& plan, const ListStore& store, Stages& stages,
       duplicates_(plan.request),
       pool_(plan.request.threads) {}
 
-InputSum::Result InputSum::Run(std::span<const NamedInput> inputs) {
+InputSum::Result InputSum::Run(std::span<const NamedInput> inputs, std::vector<OpenedInput> first) {
   if (inputs.size() == 1 && !request_.is_partial) only_path_ = inputs[0].path;
+  for (auto& [input, weight] : first) Dispatch(std::move(input), weight);
   for (size_t i = 0; i < inputs.size(); ++i) {
     observer_.on_inputs_opened(i, inputs.size());
     OpenInputs(
@@ -35,6 +47,7 @@ InputSum::Result InputSum::Run(std::span<const NamedInput> inputs) {
         [&](const std::string& name) { counts_.passed_over.push_back(name); });
   }
   SettleCuts();
+  counts_.duplicates -= std::min(counts_.duplicates, first.size());
   has_news_ |=
       !std::ranges::all_of(new_cuts_, std::bind_front(&CutRecordings::WasReplaced, &cuts_));
   std::ranges::sort(counts_.skipped);
@@ -113,8 +126,9 @@ void InputSum::Add(Offer offer) {
     list = Read(offer);
   } catch (const Error& error) {
     return Skip(offer, name, error);
-  } catch (const Fatal& error) {
-    throw Fatal("{}: {}", name, error.what());
+  } catch (const PartialOverlap& overlap) {
+    if (!overlap.input.empty()) throw;  // That of a list which was read meanwhile.
+    throw PartialOverlap(name, overlap);
   }
   if (!list) {
     const std::scoped_lock lock(mutex_);
@@ -126,7 +140,7 @@ void InputSum::Add(Offer offer) {
     WarnOfLargeLosses(name, list->cuts.empty() ? list->counts : list->cuts[0].counts);
   const bool had_counts = list->counts.HasCounts();
   const bool is_new = (list->cuts.empty() || !list->holdings.recordings->empty()) &&
-                      !offer.verdict.IsWhole() && (had_counts || list->counts.ledger != Ledger());
+                      !offer.verdict.IsWhole() && (had_counts || list->counts.totals != Totals());
   Weigh(*list, offer);
   const bool is_emptied = had_counts && !list->counts.HasCounts();
   if (!offer.verdict.with_skipped.IsWhole()) duplicates_.Remember(list->holdings);
@@ -149,7 +163,7 @@ std::optional<StoredList> InputSum::Read(Offer& offer) {
   Duplicates::Identity& identity = offer.identity;
   if (digester) std::tie(identity.digest, size) = std::pair(digester->Finish(), digester->size());
   const uint64_t id = identity.digest ? RecordingIdOf(*identity.digest) : 0;
-  if (decoded.is_recording && decoded.list.ledger.losses[Loss::kCutRecording]) {
+  if (decoded.is_recording && decoded.list.totals.losses[Loss::kCutRecording]) {
     const Opening opening = decoded.opening;
     offer.own.is_kept_apart = true;
     return StoredList{
@@ -161,6 +175,7 @@ std::optional<StoredList> InputSum::Read(Offer& offer) {
     if (Judge(offer)) return std::nullopt;
   }
 
+  const bool is_recording = decoded.is_recording;
   StoredList list{.holdings = *identity.holdings};
   InputPlan own = offer.own;
   own.is_sum =
@@ -173,9 +188,17 @@ std::optional<StoredList> InputSum::Read(Offer& offer) {
   }
 
   own.is_kept_apart = false;
-  own.is_held = std::bind_front(&Duplicates::Verdict::IsHeld, &offer.verdict);
-  if (offer.verdict.AreTotalsHeld()) decoded.list.ledger = {};
+  // The sum must not claim what --skip-digests leaves out of it.
+  HeldPart::Builds taken;
+  own.is_held = [&](const SectionLabel& label) {
+    if (offer.verdict.with_skipped.IsHeld(label)) taken.keys.insert(BuildKey(label));
+    return offer.verdict.IsHeld(label);
+  };
+  if (offer.verdict.with_skipped.AreTotalsHeld()) taken.keys.insert(HeldPart::Builds::kTotals);
+  if (offer.verdict.AreTotalsHeld()) decoded.list.totals = {};
   if (!offer.verdict.IsWhole()) list.counts = stages_.Run(std::move(decoded), own);
+  if (is_recording) LeaveForLater(list.counts, offer.verdict, taken);
+  for (Holdings::Group& group : list.holdings.groups) group.part.Keep(taken);
   return list;
 }
 

@@ -7,6 +7,7 @@
 #include "branchlist/shared_sum.h"
 #include "io/worker_pool.h"
 #include "pipeline/duplicates.h"
+#include "pipeline/find_inputs.h"
 #include "pipeline/stages.h"
 #include "store/list_store.h"
 
@@ -24,7 +25,8 @@ class InputSum {
 
   InputSum(const Plan& plan, const ListStore& store, Stages& stages, const Observer& observer);
 
-  Result Run(std::span<const NamedInput> inputs);
+  // `first` are some of what the inputs hold, to be read before the rest.
+  Result Run(std::span<const NamedInput> inputs, std::vector<OpenedInput> first = {});
 
  private:
   struct Offer {

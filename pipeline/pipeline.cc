@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "pipeline/find_inputs.h"
-#include "pipeline/input_sum.h"
 
 namespace etmprof {
 namespace {
@@ -32,13 +31,27 @@ Pipeline::Pipeline(Plan plan, Observer observer)
   }
 }
 
+// Inputs are sorted so that a list comes before those that it holds, but not those in archives.
+InputSum::Result Pipeline::SumInputs() {
+  try {
+    return InputSum(plan_, store_, stages_, observer_).Run(inputs());
+  } catch (const PartialOverlap&) {
+    std::vector<OpenedInput> sums = FindSums(inputs());
+    if (std::ranges::none_of(sums, [](const auto& sum) { return IsArchiveMember(sum.input.path); }))
+      throw;
+    stages_.TakeBacklog();
+    return InputSum(plan_, store_, stages_, observer_).Run(inputs(), std::move(sums));
+  }
+}
+
 StoredList Pipeline::Sum() {
-  auto [sum, counts, has_news] = InputSum(plan_, store_, stages_, observer_).Run(inputs());
-  // So that running a day's merge again changes nothing.
-  if (const auto lists = has_news ? std::vector<NamedInput>() : RollingListsIfTheyAge();
-      !lists.empty()) {
+  auto [sum, counts, has_news] = SumInputs();
+  const auto [rolling, is_aged] = RollingLists();
+  // With no other input, ageing or trimming is all that is asked.
+  is_rerun_ = !has_news && !rolling.empty() && rolling.size() < inputs().size();
+  if (is_rerun_ && is_aged) {
     observer_.on_note("No input is new, so nothing is aged.");
-    sum = InputSum(plan_, store_, stages_, observer_).Run(lists).sum;
+    sum = InputSum(plan_, store_, stages_, observer_).Run(rolling).sum;
   }
   process_.RequireNoFileWasCut();
 
@@ -50,8 +63,7 @@ StoredList Pipeline::Sum() {
   return std::move(sum);
 }
 
-// Without their weights. None if they are all the inputs, since then ageing is all that is asked.
-std::vector<NamedInput> Pipeline::RollingListsIfTheyAge() const {
+std::pair<std::vector<NamedInput>, bool> Pipeline::RollingLists() const {
   std::vector<NamedInput> lists;
   bool is_weighted = false;
   for (const NamedInput& input : inputs()) {
@@ -59,8 +71,7 @@ std::vector<NamedInput> Pipeline::RollingListsIfTheyAge() const {
     lists.push_back({input.path});
     is_weighted |= input.weight.numerator != input.weight.denominator;
   }
-  if (!is_weighted || lists.size() == inputs().size()) lists.clear();
-  return lists;
+  return {lists, is_weighted};
 }
 
 void Pipeline::List(const Listing& listing) {

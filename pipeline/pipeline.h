@@ -2,6 +2,7 @@
 
 #include "branchlist/input_counts.h"
 #include "pipeline/input_list.h"
+#include "pipeline/input_sum.h"
 #include "pipeline/outputs.h"
 #include "pipeline/stages.h"
 #include "store/stored_list.h"
@@ -24,6 +25,8 @@ class Pipeline {
   const Observer& observer() const { return observer_; }
   const std::vector<NamedInput>& inputs() const { return found_.inputs; }
   const InputCounts& input_counts() const { return input_counts_; }
+  // Whether the sum is the rolling list as it was, since no other input was new.
+  bool is_rerun() const { return is_rerun_; }
   const ListStore& store() const { return store_; }
   OverwriteGuard& guard() { return guard_; }
   Outputs& outputs() { return outputs_; }
@@ -31,7 +34,9 @@ class Pipeline {
   BinaryFinder& finder() { return stages_.finder(); }
 
  private:
-  std::vector<NamedInput> RollingListsIfTheyAge() const;
+  InputSum::Result SumInputs();
+  // Without their weights, and whether any had one.
+  std::pair<std::vector<NamedInput>, bool> RollingLists() const;
 
   const ProcessGuard process_;
   const Plan plan_;
@@ -42,6 +47,7 @@ class Pipeline {
   Outputs outputs_;
   Stages stages_;
   InputCounts input_counts_;
+  bool is_rerun_ = false;
 };
 
 }  // namespace etmprof

@@ -2,8 +2,8 @@
 
 #include "branchlist/blist_file.h"
 #include "branchlist/simpleperf_list.h"
-#include "etm/importers/perf/perf_reader.h"
-#include "etm/importers/snapshot/snapshot_reader.h"
+#include "recording/perf/perf_reader.h"
+#include "recording/snapshot/snapshot_reader.h"
 #include "store/stored_list.h"
 
 namespace etmprof {

@@ -2,12 +2,12 @@
 
 #include <filesystem>
 
+#include "calls/journal.h"
 #include "etm/engines/decode.h"
-#include "etm/importers/bare/bare_trace.h"
-#include "etm/importers/perf/perf_processes.h"
 #include "pipeline/input.h"
+#include "recording/bare/bare_trace.h"
+#include "recording/perf/perf_processes.h"
 #include "resolve/kernel/kernel_readings.h"
-#include "resolve/stacks/journal.h"
 #include "store/cut_recordings.h"
 
 namespace etmprof {

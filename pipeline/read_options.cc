@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
-#include "etm/importers/bare/trace_registers.h"
 #include "pipeline/input_list.h"
+#include "recording/bare/trace_registers.h"
 
 namespace etmprof {
 

@@ -7,7 +7,7 @@
 #include "binary/finder.h"
 #include "branchlist/weights.h"
 #include "etm/engines/decode.h"
-#include "etm/packets/trace_unit.h"
+#include "recording/coresight/trace_unit.h"
 
 namespace etmprof {
 

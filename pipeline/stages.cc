@@ -5,8 +5,9 @@
 #include <algorithm>
 
 #include "branchlist/graded_losses.h"
+#include "calls/context_counts.h"
+#include "calls/first_runs.h"
 #include "pipeline/read_options.h"
-#include "resolve/stacks/replay.h"
 #include "resolve/wrong_code.h"
 
 namespace etmprof {
@@ -65,9 +66,9 @@ BranchList Stages::TakeOtherBuilds(Decoded& input, const InputPlan& own) {
 
 // Two builds share much of their code, so the usual allowance for damage would let many pass.
 bool Stages::Fits(BranchList namesakes) {
-  constexpr uint64_t kPathsForEachMisfit = 1000;
+  constexpr uint64_t kPathsForEachMismatch = 1000;
   const InputPlan trial{.is_filtered = false, .is_kept_apart = true};
-  const uint64_t misfits_before = namesakes.TotalLosses()[Loss::kMisfit];
+  const uint64_t mismatches_before = namesakes.TotalLosses()[Loss::kMismatch];
   const bool is_kernel = namesakes.sections().front().label.role != Role::kUser;
   Decoded input{std::move(namesakes)};
   try {
@@ -77,8 +78,8 @@ bool Stages::Fits(BranchList namesakes) {
   } catch (const Error&) {
     return false;
   }
-  const uint64_t misfits = input.list.TotalLosses()[Loss::kMisfit] - misfits_before;
-  return is_kernel || misfits <= PathsIn(input.list) / kPathsForEachMisfit;
+  const uint64_t mismatches = input.list.TotalLosses()[Loss::kMismatch] - mismatches_before;
+  return is_kernel || mismatches <= PathsIn(input.list) / kPathsForEachMismatch;
 }
 
 void Stages::Identify(Decoded& input) {
@@ -108,7 +109,7 @@ void Stages::CountDroppedModules(BranchList& list, const SectionFilter& wanted) 
   for (const Section& section : list.sections()) {
     if (section.label.role != Role::kModule || section.paths.empty() || wanted(section.label))
       continue;
-    list.ledger.losses.Add(Loss::kLeftCode, Sum(section.paths));
+    list.totals.losses.Add(Loss::kLeftCode, Sum(section.paths));
     names.push_back(section.label.path);
   }
   if (!names.empty())

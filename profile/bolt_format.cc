@@ -1,17 +1,18 @@
 // BOLT's pre-aggregated records.
 //
-// BOLT wants each taken branch with the straight stretch that followed it, which a branch list does
+// BOLT wants each taken branch with the fall-through that followed it, which a branch list does
 // not keep. But BOLT only counts edges, so any pairing that gives each instruction and each branch
-// its count is as good as the true one. One sweep over the addresses finds one: it opens a stretch
-// at each branch's target and closes one at each branch's source. Where trace was lost, flow does
-// not balance, and the instructions' own counts decide how many stretches are open.
+// its count is as good as the true one. One sweep over the addresses finds one: it opens a
+// fall-through at each branch's target and closes one at each branch's source. Where trace was
+// lost, flow does not balance, and the instructions' own counts decide how many fall-throughs are
+// open.
 #include <fmt/format.h>
 
 #include "binary/bolt_table.h"
 #include "binary/instruction.h"
 #include "io/error.h"
 #include "profile/format.h"
-#include "symbolize/call_graph.h"
+#include "symbolize/code/call_graph.h"
 
 namespace etmprof {
 namespace {
@@ -19,7 +20,7 @@ namespace {
 using Jump = Execution::Jump;
 constexpr uint64_t kInstructionSize = 4;
 
-struct Stretch {
+struct FallThrough {
   const Jump* entry;  // Null if the trace does not show how execution got here.
   ElfAddress first;
   uint64_t count;
@@ -35,7 +36,7 @@ class Sweep {
     std::ranges::stable_sort(arrivals_, {}, &Jump::to);
   }
 
-  std::vector<Stretch> Run() {
+  std::vector<FallThrough> Run() {
     for (const Execution::Run& run : execution_.runs()) {
       if (run.first != last_ + kInstructionSize) CloseDownTo(0);
       auto departures = execution_.JumpsFrom(run.first, run.end);
@@ -52,23 +53,23 @@ class Sweep {
 
  private:
   // The branches to `at`, as far as its count has room for them. Any others lead nowhere.
-  std::vector<Stretch> TakeArrivals(ElfAddress at, uint64_t room) {
-    std::vector<Stretch> stretches;
+  std::vector<FallThrough> TakeArrivals(ElfAddress at, uint64_t room) {
+    std::vector<FallThrough> fall_throughs;
     for (; next_arrival_ < arrivals_.size() && arrivals_[next_arrival_]->to <= at;
          ++next_arrival_) {
       const Jump* jump = arrivals_[next_arrival_];
       const uint64_t count = jump->to == at ? std::min(room, jump->count) : 0;
       room -= count;
-      if (count) stretches.push_back({jump, at, count});
+      if (count) fall_throughs.push_back({jump, at, count});
       if (count < jump->count) closed_.push_back({jump, *jump->to, jump->count - count});
     }
-    return stretches;
+    return fall_throughs;
   }
 
   void Enter(ElfAddress at, uint64_t count) {
-    const std::vector<Stretch> arrived = TakeArrivals(at, count);
+    const std::vector<FallThrough> arrived = TakeArrivals(at, count);
     uint64_t others = count;
-    for (const Stretch& stretch : arrived) others -= stretch.count;
+    for (const FallThrough& fall_through : arrived) others -= fall_through.count;
     CloseDownTo(others);
     if (flowing_ < others) open_.push_back({nullptr, at, others - flowing_});
     open_.insert(open_.end(), arrived.begin(), arrived.end());
@@ -78,20 +79,20 @@ class Sweep {
 
   void CloseDownTo(uint64_t left) {
     while (flowing_ > left) {
-      Stretch& stretch = open_.back();
-      const uint64_t count = std::min(stretch.count, flowing_ - left);
-      closed_.push_back({stretch.entry, stretch.first, count, last_});
+      FallThrough& fall_through = open_.back();
+      const uint64_t count = std::min(fall_through.count, flowing_ - left);
+      closed_.push_back({fall_through.entry, fall_through.first, count, last_});
       flowing_ -= count;
-      stretch.count -= count;
-      if (stretch.count == 0) open_.pop_back();
+      fall_through.count -= count;
+      if (fall_through.count == 0) open_.pop_back();
     }
   }
 
   const Execution& execution_;
   std::vector<const Jump*> arrivals_;  // By target.
   size_t next_arrival_ = 0;
-  std::vector<Stretch> open_, closed_;
-  uint64_t flowing_ = 0;  // The sum of the open stretches.
+  std::vector<FallThrough> open_, closed_;
+  uint64_t flowing_ = 0;  // The sum of the open fall-throughs.
   ElfAddress last_;
 };
 
@@ -100,34 +101,35 @@ std::string Place(std::optional<ElfAddress> address) {
 }
 
 // BOLT gives a call its edge to the next instruction only if it sees the return.
-bool StartsWithReturn(const Stretch& stretch, const Execution& execution) {
-  if (stretch.entry && stretch.entry->from)
-    return IsA64Return(execution.OpcodeAt(*stretch.entry->from));
-  const FunctionSymbol* function = execution.symbols().AtOrBefore(stretch.first);
-  return (!function || function->address != stretch.first) &&
-         DecodeA64(execution.OpcodeAt({stretch.first.value - kInstructionSize}), 0).is_call;
+bool StartsWithReturn(const FallThrough& fall_through, const Execution& execution) {
+  if (fall_through.entry && fall_through.entry->from)
+    return IsA64Return(execution.OpcodeAt(*fall_through.entry->from));
+  const FunctionSymbol* function = execution.symbols().AtOrBefore(fall_through.first);
+  return (!function || function->address != fall_through.first) &&
+         DecodeA64(execution.OpcodeAt({fall_through.first.value - kInstructionSize}), 0).is_call;
 }
 
 std::string BranchRecord(const Jump& jump, uint64_t count) {
   return fmt::format("B {} {} {} 0\n", Place(jump.from), Place(jump.to), count);
 }
 
-std::string StretchRecord(char letter, const Stretch& stretch) {
-  return fmt::format("{} {} {} {}\n", letter, Place(stretch.first), Place(stretch.last),
-                     stretch.count);
+std::string FallThroughRecord(char letter, const FallThrough& fall_through) {
+  return fmt::format("{} {} {} {}\n", letter, Place(fall_through.first), Place(fall_through.last),
+                     fall_through.count);
 }
 
 std::string PairedRecords(const Execution& execution) {
   std::string text;
-  for (const Stretch& stretch : Sweep(execution).Run()) {
-    const bool is_return = StartsWithReturn(stretch, execution);
-    if (!stretch.last) {
-      text += BranchRecord(*stretch.entry, stretch.count);
-    } else if (!stretch.entry) {
-      text += StretchRecord(is_return ? 'r' : 'F', stretch);
+  for (const FallThrough& fall_through : Sweep(execution).Run()) {
+    const bool is_return = StartsWithReturn(fall_through, execution);
+    if (!fall_through.last) {
+      text += BranchRecord(*fall_through.entry, fall_through.count);
+    } else if (!fall_through.entry) {
+      text += FallThroughRecord(is_return ? 'r' : 'F', fall_through);
     } else {
-      text += fmt::format("{} {} {} {} {}\n", is_return ? 'R' : 'T', Place(stretch.entry->from),
-                          Place(stretch.first), Place(stretch.last), stretch.count);
+      text +=
+          fmt::format("{} {} {} {} {}\n", is_return ? 'R' : 'T', Place(fall_through.entry->from),
+                      Place(fall_through.first), Place(fall_through.last), fall_through.count);
     }
   }
   for (const Jump& jump : execution.jumps()) {
@@ -138,12 +140,12 @@ std::string PairedRecords(const Execution& execution) {
 
 std::string SeparateRecords(const Execution& execution) {
   std::string text;
-  for (const Stretch& stretch : Sweep(execution).Run()) {
+  for (const FallThrough& fall_through : Sweep(execution).Run()) {
     // BOLT 19 takes a range in the PLT for a sign of the wrong binary.
-    if (!stretch.last || execution.stubs().IsInPlt(stretch.first)) continue;
-    const bool is_from_outside =
-        StartsWithReturn(stretch, execution) || (stretch.entry && !stretch.entry->from);
-    text += StretchRecord(is_from_outside ? 'f' : 'F', stretch);
+    if (!fall_through.last || execution.stubs().IsInPlt(fall_through.first)) continue;
+    const bool is_from_outside = StartsWithReturn(fall_through, execution) ||
+                                 (fall_through.entry && !fall_through.entry->from);
+    text += FallThroughRecord(is_from_outside ? 'f' : 'F', fall_through);
   }
   for (const Jump& jump : execution.jumps()) text += BranchRecord(jump, jump.count);
   return text;

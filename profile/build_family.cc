@@ -5,7 +5,7 @@
 
 #include "binary/kernel/module_name.h"
 #include "io/error.h"
-#include "symbolize/debug_info.h"
+#include "symbolize/dwarf/debug_info.h"
 
 namespace etmprof {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "symbolize/build_survey.h"
+#include "symbolize/code/build_survey.h"
 
 namespace etmprof {
 

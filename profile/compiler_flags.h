@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "symbolize/compiler.h"
+#include "symbolize/code/compiler.h"
 
 namespace etmprof {
 

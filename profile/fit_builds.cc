@@ -7,7 +7,7 @@
 #include "binary/demangle.h"
 #include "binary/symbols.h"
 #include "io/error.h"
-#include "symbolize/function_shapes.h"
+#include "symbolize/counts/function_shapes.h"
 
 namespace etmprof {
 namespace {

@@ -8,7 +8,7 @@
 #include "io/error.h"
 #include "io/printable.h"
 #include "profile/stacked_binaries.h"
-#include "symbolize/call_tree.h"
+#include "symbolize/stacks/call_tree.h"
 
 namespace etmprof {
 namespace {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "io/shell_word.h"
-#include "symbolize/execution.h"
-#include "symbolize/source_profile.h"
+#include "symbolize/code/execution.h"
+#include "symbolize/counts/source_profile.h"
 
 namespace etmprof {
 

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "io/bytes.h"
-#include "symbolize/source_profile.h"
+#include "symbolize/counts/source_profile.h"
 
 namespace etmprof {
 

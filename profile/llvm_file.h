@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "io/bytes.h"
-#include "symbolize/source_profile.h"
+#include "symbolize/counts/source_profile.h"
 
 namespace llvm::sampleprof {
 class SampleProfileReader;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "profile/format.h"
-#include "symbolize/source_stacks.h"
+#include "symbolize/stacks/source_stacks.h"
 
 namespace etmprof {
 

@@ -5,11 +5,11 @@
 #include "io/error.h"
 #include "profile/build_family.h"
 #include "profile/build_warnings.h"
-#include "symbolize/before_bolt.h"
-#include "symbolize/missing_binary.h"
-#include "symbolize/nested_profile.h"
-#include "symbolize/probes.h"
-#include "symbolize/symbolize.h"
+#include "symbolize/code/before_bolt.h"
+#include "symbolize/code/missing_binary.h"
+#include "symbolize/counts/probes.h"
+#include "symbolize/counts/symbolize.h"
+#include "symbolize/stacks/nested_profile.h"
 
 namespace etmprof {
 namespace {
@@ -155,7 +155,7 @@ void DropUnsafeSymbolList(const BranchList& list, Selection& selection) {
   std::set<std::string> families, gaps;
   for (const Subject& subject : selection.subjects)
     families.insert(FamilyNameOf(subject.section->label.path));
-  Losses losses = list.ledger.losses;
+  Losses losses = list.totals.losses;
   for (const Section& section : list.sections()) {
     if (!families.contains(FamilyNameOf(section.label.path))) continue;
     losses.Add(section.losses);

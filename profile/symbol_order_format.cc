@@ -2,7 +2,7 @@
 #include "io/error.h"
 #include "profile/compiler_flags.h"
 #include "profile/format.h"
-#include "symbolize/call_graph.h"
+#include "symbolize/code/call_graph.h"
 
 namespace etmprof {
 

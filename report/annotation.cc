@@ -34,8 +34,8 @@ fs::path FindSource(const fs::path& file, std::span<const fs::path> folders) {
   return found == candidates.end() ? fs::path() : *found;
 }
 
-void AddLines(const DebugFunction& function, std::vector<Annotation::Row>& instructions) {
-  for (Annotation::Row& instruction : instructions) {
+void AddLines(const DebugFunction& function, std::vector<Annotation::Line>& instructions) {
+  for (Annotation::Line& instruction : instructions) {
     const DebugFunction::Span& span = function.SpanAt({instruction.place});
     uint32_t line = span.line;
     for (uint32_t scope = span.scope; scope; scope = function.scopes[scope].parent)
@@ -52,18 +52,18 @@ std::string WithoutTabs(llvm::StringRef line) {
   return spaced;
 }
 
-std::vector<Annotation::Row> AnnotateSource(uint64_t first,
-                                            const std::vector<Annotation::Row>& instructions,
-                                            std::span<const std::string_view> text) {
+std::vector<Annotation::Line> AnnotateSource(uint64_t first,
+                                             const std::vector<Annotation::Line>& instructions,
+                                             std::span<const std::string_view> text) {
   uint64_t last = 0;
-  for (const Annotation::Row& instruction : instructions)
+  for (const Annotation::Line& instruction : instructions)
     last = std::max<uint64_t>(last, instruction.line);
-  std::vector<Annotation::Row> lines;
+  std::vector<Annotation::Line> lines;
   for (uint64_t number = first; number <= last && number <= text.size(); ++number)
     lines.push_back({number, WithoutTabs(text[number - 1])});
-  for (const Annotation::Row& instruction : instructions) {
+  for (const Annotation::Line& instruction : instructions) {
     if (instruction.line < first || instruction.line - first >= lines.size()) continue;
-    Annotation::Row& line = lines[instruction.line - first];
+    Annotation::Line& line = lines[instruction.line - first];
     line.count = std::max(line.count, instruction.count);
     if (instruction.taken + instruction.not_taken <= line.taken + line.not_taken) continue;
     line.taken = instruction.taken;
@@ -74,12 +74,12 @@ std::vector<Annotation::Row> AnnotateSource(uint64_t first,
 
 }  // namespace
 
-std::optional<double> Annotation::Row::TakenShare() const {
+std::optional<double> Annotation::Line::TakenShare() const {
   if (!taken && !not_taken) return std::nullopt;
   return 1.0 * taken / (taken + not_taken);
 }
 
-std::string Annotation::Row::TextWithCallee() const {
+std::string Annotation::Line::TextWithCallee() const {
   return callee.empty() ? text : fmt::format("{} <{}>", text, Demangled(callee));
 }
 
@@ -114,17 +114,17 @@ std::vector<fs::path> Annotator::SourcesRead() const {
   return paths;
 }
 
-std::vector<Annotation::Row> Annotator::Disassemble(const Execution& execution,
-                                                    const FunctionSymbol& function) {
+std::vector<Annotation::Line> Annotator::Disassemble(const Execution& execution,
+                                                     const FunctionSymbol& function) {
   const ElfFile& file = *execution.binary().code;
   if (file.machine() == Machine::kOther) return {};
   const Disassembler& disassembler =
       disassemblers_.try_emplace({&file, function.is_thumb}, file, function.is_thumb).first->second;
-  std::vector<Annotation::Row> rows;
+  std::vector<Annotation::Line> rows;
   for (ElfAddress at = function.address; at < function.end() && !execution.CodeFrom(at).empty();
        at = at + execution.InstructionSize(at)) {
     const uint64_t count = execution.CountAt(at);
-    Annotation::Row& row =
+    Annotation::Line& row =
         rows.emplace_back(at.value, disassembler.Text(execution.CodeFrom(at), at), count);
     if (execution.IsConditionalBranch(at)) {
       row.taken = std::min(count, execution.TakenAt(at));

@@ -10,7 +10,7 @@ namespace etmprof {
 
 // A function's code, with how often each part ran.
 struct Annotation {
-  struct Row {
+  struct Line {
     uint64_t place;  // An address, or a line number.
     std::string text;
     std::optional<uint64_t> count;  // Absent for a line that has no code.
@@ -27,9 +27,9 @@ struct Annotation {
     std::string TextWithCallee() const;
   };
 
-  std::vector<Row> instructions;
+  std::vector<Line> instructions;
   std::string source_file;     // Empty without debug info.
-  std::vector<Row> source;     // Inlined code counts at its call.
+  std::vector<Line> source;    // Inlined code counts at its call.
   std::string source_problem;  // Why that is empty, and what to do.
 };
 
@@ -52,8 +52,8 @@ class Annotator {
     std::string problem;
   };
 
-  std::vector<Annotation::Row> Disassemble(const Execution& execution,
-                                           const FunctionSymbol& function);
+  std::vector<Annotation::Line> Disassemble(const Execution& execution,
+                                            const FunctionSymbol& function);
   const Source& SourceOf(const std::string& file);
 
   const std::span<const std::filesystem::path> source_folders_;

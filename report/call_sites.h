@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "symbolize/execution.h"
+#include "symbolize/code/execution.h"
 
 namespace etmprof {
 

@@ -30,9 +30,9 @@ void AppendSection(const Section& section, std::string& text) {
 }  // namespace
 
 std::string Dump(const BranchList& list) {
-  std::string text = fmt::format("recordings: {}\ntrace bytes: {}\n", list.ledger.recordings,
-                                 list.ledger.trace_bytes);
-  AppendLosses(list.ledger.losses, "", text);
+  std::string text = fmt::format("recordings: {}\ntrace bytes: {}\n", list.totals.recordings,
+                                 list.totals.trace_bytes);
+  AppendLosses(list.totals.losses, "", text);
   for (const Section& section : list.sections()) AppendSection(section, text);
   return text;
 }

@@ -1,7 +1,7 @@
 #include "report/examined_binary.h"
 
 #include "io/error.h"
-#include "symbolize/missing_binary.h"
+#include "symbolize/code/missing_binary.h"
 
 namespace etmprof {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "symbolize/call_graph.h"
-#include "symbolize/debug_info.h"
+#include "symbolize/code/call_graph.h"
+#include "symbolize/dwarf/debug_info.h"
 
 namespace etmprof {
 

@@ -5,8 +5,8 @@
 namespace etmprof {
 namespace {
 
-Json RowsJson(const std::vector<Annotation::Row>& rows, const std::string& place) {
-  return Each(rows, [&](const Annotation::Row& row) {
+Json RowsJson(const std::vector<Annotation::Line>& rows, const std::string& place) {
+  return Each(rows, [&](const Annotation::Line& row) {
     Json json = {{place, row.place},
                  {"text", row.TextWithCallee()},
                  {"count", OrNull(row.count)},

@@ -21,7 +21,7 @@ class Writer {
   std::string Run(const BranchList& list) {
     Line("{} from {}.",
          colours_.Paint(Colour::kBold, Quantity(overview_.instructions, "instructions")),
-         Quantity(list.ledger.recordings, "recordings"));
+         Quantity(list.totals.recordings, "recordings"));
     if (!overview_.working_set.empty()) {
       Line("90% of them are in {} of code, 99% in {} and all in {}.", Size(overview_.BytesFor(0.9)),
            Size(overview_.BytesFor(0.99)), Size(overview_.BytesFor(1)));
@@ -125,8 +125,8 @@ std::string AnnotationsText(const Overview& overview, bool as_source, const Colo
                                                     as_source ? "line" : "address")) +
             "\n";
     uint64_t most = 0;
-    for (const Annotation::Row& row : rows) most = std::max(most, row.count.value_or(0));
-    for (const Annotation::Row& row : rows) {
+    for (const Annotation::Line& row : rows) most = std::max(most, row.count.value_or(0));
+    for (const Annotation::Line& row : rows) {
       const std::optional<uint64_t> count = row.count;
       const std::optional<double> taken = row.TakenShare();
       const std::string line = fmt::format(

@@ -14,7 +14,7 @@ Json WithoutLastNulls(Json row) {
   return row;
 }
 
-Json WaysJson(const Annotation::Row& row) {
+Json WaysJson(const Annotation::Line& row) {
   return row.TakenShare() ? Json::array({row.taken, row.not_taken}) : Json();
 }
 
@@ -28,10 +28,10 @@ Json CodeJson(const Annotation& annotation, const FunctionSymbol& function) {
     return entry->second;
   };
   Json json = {{"file", annotation.source_file}, {"problem", annotation.source_problem}};
-  json["source"] = Each(annotation.source, [](const Annotation::Row& row) {
+  json["source"] = Each(annotation.source, [](const Annotation::Line& row) {
     return WithoutLastNulls(Json::array({row.place, row.text, OrNull(row.count), WaysJson(row)}));
   });
-  json["instructions"] = Each(annotation.instructions, [&](const Annotation::Row& row) {
+  json["instructions"] = Each(annotation.instructions, [&](const Annotation::Line& row) {
     const bool stays = row.target >= function.address && row.target < function.end();
     return WithoutLastNulls(
         Json::array({row.place - function.address.value, row.text, OrNull(row.count), row.line,

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "report/overview.h"
-#include "symbolize/call_tree.h"
+#include "symbolize/stacks/call_tree.h"
 
 namespace etmprof {
 

@@ -32,7 +32,7 @@ std::string Summary(const BranchList& list, const InputCounts& inputs) {
       inputs.skipped.empty() ? "" : fmt::format(" and skipped {}", inputs.skipped.size()),
       inputs.duplicates ? fmt::format(", besides {}", Quantity(inputs.duplicates, "duplicates"))
                         : "",
-      Quantity(list.ledger.trace_bytes, "bytes"), Quantity(list.ledger.recordings, "recordings"));
+      Quantity(list.totals.trace_bytes, "bytes"), Quantity(list.totals.recordings, "recordings"));
 
   std::vector<const Section*> sections;
   for (const Section& section : list.sections()) {

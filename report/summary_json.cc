@@ -6,8 +6,8 @@ namespace etmprof {
 
 Json SummaryJson(const Overview& overview, const BranchList& list) {
   Json json = {{"instructions", overview.instructions},
-               {"recordings", list.ledger.recordings},
-               {"trace_bytes", list.ledger.trace_bytes},
+               {"recordings", list.totals.recordings},
+               {"trace_bytes", list.totals.trace_bytes},
                {"paths", PathsIn(list)},
                {"is_estimate", list.HasSamples()}};
   json["losses"] = Each(GradedLosses(list), [](const auto& row) -> Json {

@@ -26,7 +26,7 @@ Fit PathBacklog::Offer(const Counts<Path>& paths) {
       entries_.push_back({0, checker_.Walk(path, SettingsOn(machine_, path), 0)});
       atom_bytes_ += path.atoms.bytes().size();
     }
-    AddTo(entries_[known->second].fits ? fit.fitting : fit.misfit, count);
+    AddTo(entries_[known->second].fits ? fit.fitting : fit.mismatch, count);
     offered_.emplace_back(known->second, count);
   }
   return fit;

@@ -87,7 +87,7 @@ void Resolver::ResolveIfFound(Section& section, Options options, Borrowed& borro
   if (!had_paths) return;
   if (auto backlog = options.is_summed_at_once ? Borrow(section.label, *binary.code) : nullptr) {
     Fit fit = backlog->Offer(std::exchange(section.paths, {}));
-    AddTo(fit.misfit, (Fit::OfPaths(section) - earlier).misfit);  // They start in no code.
+    AddTo(fit.mismatch, (Fit::OfPaths(section) - earlier).mismatch);  // They start in no code.
     borrowed.emplace_back(section.label, std::move(backlog));
     return require_right_code(fit);
   }

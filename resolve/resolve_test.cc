@@ -39,12 +39,12 @@ TEST(Walking, ALongLoopIsCountedExactly) {
   EXPECT_EQ(section.origin, Origin::kTrace);
 }
 
-TEST(Walking, APathThatMisfitsAtItsEndLeavesNoCount) {
+TEST(Walking, APathThatMismatchesAtItsEndLeavesNoCount) {
   Section section{
       .paths = {{PathOf(0, std::string(9999, 'E') + "NN"), UINT64_MAX}, {PathOf(0, "N"), 1}}};
   ResolvePaths(section, Loop());
   EXPECT_THAT(section.ranges, ElementsAre(Pair(Range{0, 4}, 1)));
-  EXPECT_EQ(section.losses[Loss::kMisfit], UINT64_MAX);
+  EXPECT_EQ(section.losses[Loss::kMismatch], UINT64_MAX);
 }
 
 class Resolving : public ScratchTest {

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "resolve/path_fit.h"
+
 namespace etmprof {
 
 using enum Instruction::Kind;
@@ -13,8 +15,8 @@ bool Walker::Walk(const Path& path, uint64_t count) {
     AddTo(section_.fitting_paths, count);
   } else {
     edge_trail_.size = stride_trail_.size = 0;
-    section_.losses.Add(Loss::kMisfit, count);
-    section_.misfits.Add(path.start, count);
+    section_.losses.Add(Loss::kMismatch, count);
+    section_.mismatches.Add(path.start, count);
   }
   return fits;
 }
@@ -69,7 +71,7 @@ void Walker::TakeStrides(Bytes atoms, Position& at) {
 
 inline Walker::Position Walker::Follow(const Path& path) {
   const size_t atoms = path.atoms.size();
-  Position at{graph_.IndexOf(path.start | (path.settings.instruction_set == InstructionSet::kT32))};
+  Position at{FirstBlockOf(path, graph_)};
   if (atoms > 64) {
     TakeStrides(path.atoms.bytes().first(atoms / 8), at);
     Step(path.atoms.bytes().back(), atoms % 8, at);
@@ -80,39 +82,21 @@ inline Walker::Position Walker::Follow(const Path& path) {
 }
 
 inline bool Walker::CountEnding(const Path& path, const Position& at, uint64_t count) {
-  const bool has_more = at.atoms < path.atoms.size() || path.ending == Ending::kException;
-  switch (at.reached) {
-    case BlockGraph::kImpossible: return false;
-    case BlockGraph::kReturnFromException: return !has_more;
-    case BlockGraph::kOutsideCode:
-      if (has_more) section_.losses.Add(Loss::kLeftCode, count);
-      return true;
-    case BlockGraph::kIndirectTarget: {
-      if (has_more) return false;
-      const uint64_t to = path.ending == Ending::kAddress   ? path.next
-                          : path.ending == Ending::kOutside ? Branch::kOutside
-                                                            : Branch::kUnknown;
-      const Jump jump{{edge_trail_.room[edge_trail_.size - 1] / 2, to}};
-      const uint32_t index = jumps_.Find(jump.key, [&] { return jump; });
-      AddTo(jumps_.entries()[index].count, count);
-      return true;
-    }
-    default: break;
+  const auto [kind, part] = FitOf(path, graph_, at.reached, at.atoms);
+  if (kind == PathFit::kIndirectBranch) {
+    const uint64_t to = path.ending == Ending::kAddress   ? path.next
+                        : path.ending == Ending::kOutside ? Branch::kOutside
+                                                          : Branch::kUnknown;
+    const Jump jump{{edge_trail_.room[edge_trail_.size - 1] / 2, to}};
+    const uint32_t index = jumps_.Find(jump.key, [&] { return jump; });
+    AddTo(jumps_.entries()[index].count, count);
+  } else if (kind == PathFit::kInBlock) {
+    section_.ranges.Add({part.first(), part.last}, count);
+    AddTo(section_.instructions, Times(part.instructions, count));
+  } else if (kind == PathFit::kLeftCode) {
+    section_.losses.Add(Loss::kLeftCode, count);
   }
-  const Block block = graph_.BlockOf(at.reached);
-  if (path.ending == Ending::kGap) return true;
-  if (path.ending == Ending::kOutside) return false;
-  if (path.next == block.first()) return true;
-  if (path.ending == Ending::kAddress) return false;
-
-  // An exception: the instructions before it ran, and none of them can have made an atom.
-  const Block part = graph_.Decode(block.start, path.next);
-  if (!part.instructions || part.exit.kind != kPlain || part.last + part.exit.size != path.next) {
-    return false;
-  }
-  section_.ranges.Add({part.first(), part.last}, count);
-  AddTo(section_.instructions, Times(part.instructions, count));
-  return true;
+  return kind != PathFit::kMismatch;
 }
 
 inline void Walker::CountTrail(uint64_t count) {

@@ -9,12 +9,12 @@ Fit Fit::OfPaths(const Section& section) {
   // Nearly any atoms lead to one of a module's calls to the kernel, so those paths prove nothing.
   const uint64_t unproven = section.label.role == Role::kUser ? 0 : section.losses[Loss::kLeftCode];
   return {section.fitting_paths - std::min(section.fitting_paths, unproven),
-          section.losses[Loss::kMisfit]};
+          section.losses[Loss::kMismatch]};
 }
 
 Fit Fit::OfBranches(const Section& section, const ElfFile& file) {
   const Code code = file.CodeByOffset();
-  Fit fit{0, section.losses[Loss::kMisfit]};
+  Fit fit{0, section.losses[Loss::kMismatch]};
   for (const auto& [branch, count] : section.branches) {
     if (!Branch::IsAddress(branch.from) || !Branch::IsAddress(branch.to)) continue;
     const Bytes bytes = code.From(branch.from);
@@ -23,16 +23,16 @@ Fit Fit::OfBranches(const Section& section, const ElfFile& file) {
             ? !bytes.empty()
             : bytes.size() >= 4 && DecodeA64(LoadUnaligned<uint32_t>(bytes.data()), 0).kind !=
                                        Instruction::Kind::kPlain;
-    AddTo(fits ? fit.fitting : fit.misfit, count);
+    AddTo(fits ? fit.fitting : fit.mismatch, count);
   }
   return fit;
 }
 
-void RequireRightCode(const SectionLabel& label, Fit fit, double most_misfits,
+void RequireRightCode(const SectionLabel& label, Fit fit, double most_mismatches,
                       BinaryFinder& finder) {
-  constexpr uint64_t kFewMisfits = 8;
-  const double share = fit.misfit / (1.0 * fit.misfit + fit.fitting);
-  if (fit.misfit < kFewMisfits || share <= most_misfits) return;
+  constexpr uint64_t kFewMismatches = 8;
+  const double share = fit.mismatch / (1.0 * fit.mismatch + fit.fitting);
+  if (fit.mismatch < kFewMismatches || share <= most_mismatches) return;
   const auto file = label.kind == AddressKind::kRaw ? nullptr : finder.Find(label.name()).code;
   throw Error(
       "wrong code for {}: {:.0f}% of its trace does not fit {}. Use the very code that ran, {}or "
@@ -43,7 +43,8 @@ void RequireRightCode(const SectionLabel& label, Fit fit, double most_misfits,
 
 void RequireRightCode(const SectionLabel& label, Fit fit, BinaryFinder& finder) {
   RequireRightCode(label, fit,
-                   label.role == Role::kUser ? kMostMisfits : kMostMisfitsWithoutPatches, finder);
+                   label.role == Role::kUser ? kMostMismatches : kMostMismatchesWithoutPatches,
+                   finder);
 }
 
 void RequireRightCode(const BranchList& decoded, BinaryFinder& finder) {

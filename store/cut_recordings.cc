@@ -19,7 +19,7 @@ bool CutRecordings::Add(CutRecording cut) {
 
   BranchList& counts = held->second.counts;
   held->second.freshness = std::max(held->second.freshness, cut.freshness);
-  if (counts.ledger == Ledger()) counts.ledger = cut.counts.ledger;
+  if (counts.totals == Totals()) counts.totals = cut.counts.totals;
   std::set<std::string> files;
   for (const Section& section : counts.sections()) files.insert(RecordedFileOf(section));
   bool has_more = false;
@@ -32,22 +32,28 @@ bool CutRecordings::Add(CutRecording cut) {
 }
 
 void CutRecordings::DropReplaced(const RecordingIndex& whole) {
-  absl::flat_hash_map<uint64_t, std::vector<const CutRecording*>> by_opening;
-  for (const auto& entry : by_id_)
-    by_opening[entry.second.opening.records()].push_back(&entry.second);
-  const auto replace = [&](Opening opening, std::pair<uint64_t, uint64_t> size_and_id) {
+  absl::flat_hash_map<uint64_t, std::vector<CutRecording*>> by_opening;
+  for (auto& entry : by_id_) by_opening[entry.second.opening.records()].push_back(&entry.second);
+  // A filter may have kept only part of the longer copy.
+  const auto replace = [&](Opening opening, std::pair<uint64_t, uint64_t> size_and_id,
+                           const auto& has, bool has_totals) {
     const auto alike = by_opening.find(opening.records());
     if (alike == by_opening.end()) return;
-    for (const CutRecording* cut : alike->second) {
-      if (cut->opening.Matches(opening) && std::pair(cut->size, cut->id) < size_and_id)
-        replaced_.insert(cut->id);
+    for (CutRecording* cut : alike->second) {
+      if (!cut->opening.Matches(opening) || std::pair(cut->size, cut->id) >= size_and_id) continue;
+      replaced_.insert(cut->id);
+      cut->counts.RemoveIf([&](const Section& section) { return has(section.label); });
+      if (has_totals) cut->counts.totals = {};
     }
   };
-  for (const auto& [id, cut] : by_id_) replace(cut.opening, {cut.size, id});
-  whole.ForEach([&](const HeldRecording& recording, const Holdings::Group&) {
-    replace(recording.opening, {UINT64_MAX, 0});
+  for (const auto& [id, cut] : by_id_) replace(cut.opening, {cut.size, id}, AnySection, true);
+  whole.ForEach([&](const HeldRecording& recording, const Holdings::Group& group) {
+    replace(recording.opening, {UINT64_MAX, 0}, std::bind_front(&HeldPart::Has, &group.part),
+            group.part.HasTotals());
   });
-  std::erase_if(by_id_, [&](const auto& entry) { return WasReplaced(entry.first); });
+  std::erase_if(by_id_, [&](const auto& entry) {
+    return WasReplaced(entry.first) && entry.second.counts == BranchList();
+  });
 }
 
 BranchList CutRecordings::Settle(RecordingIndex& whole) {

@@ -24,13 +24,13 @@ std::map<std::string, ListOfBuild> SplitByBuild(StoredList whole, bool has_total
   if (has_totals_apart) builds[HeldPart::Builds::kTotals];
   StoredList& first = builds.begin()->second.list;
 
-  first.counts.ledger = whole.counts.ledger;
+  first.counts.totals = whole.counts.totals;
   for (Section& section : whole.counts.TakeSections()) {
     StoredList& list = list_for(section.label);
     list.counts.Add(std::move(section));
   }
   for (CutRecording& cut : whole.cuts) {
-    part_of(cut, first).ledger = cut.counts.ledger;
+    part_of(cut, first).totals = cut.counts.totals;
     for (Section& section : cut.counts.TakeSections()) {
       BranchList& part = part_of(cut, list_for(section.label));
       part.Add(std::move(section));

@@ -40,12 +40,12 @@ bool Overlap::IsHeld(const std::function<bool(const HeldPart&)>& is_in) const {
     if (kind.held && is_in(*kind.held)) held += kind.recordings;
   }
   if (held == 0 || held == offered) return held > 0;
-  throw Fatal(
+  throw PartialOverlap(fmt::format(
       "{} of its {} recordings are in another input too, and their counts cannot be told from the "
       "rest. Merge the recordings themselves, or make one list again with --skip-digests "
       "OTHER_LIST. "
       "To count those twice, add --keep-duplicates",
-      held, offered);
+      held, offered));
 }
 
 const HeldRecording* RecordingIndex::Find(const HeldRecording& recording) const {
@@ -63,6 +63,24 @@ std::optional<uint32_t> RecordingIndex::GroupOf(const HeldRecording& recording) 
   return held ? std::optional(held->group) : std::nullopt;
 }
 
+// By the id of each offered recording that is cut.
+absl::flat_hash_map<uint64_t, uint32_t> RecordingIndex::GroupsOfWholeCopies(
+    const Holdings& offered) const {
+  absl::flat_hash_map<uint64_t, uint32_t> groups;
+  if (std::ranges::none_of(offered.groups, &Group::is_cut)) return groups;
+  std::multimap<uint64_t, HeldRecording> cuts;
+  for (const HeldRecording& recording : *offered.recordings) {
+    if (offered.groups[recording.group].is_cut)
+      cuts.emplace(recording.opening.records(), recording);
+  }
+  ForEach([&](const HeldRecording& held, const Group&) {
+    for (auto [cut, end] = cuts.equal_range(held.opening.records()); cut != end; ++cut) {
+      if (cut->second.opening.Matches(held.opening)) groups[cut->second.id] = held.group;
+    }
+  });
+  return groups;
+}
+
 // The lists of a folder share their recordings, and differ only in their groups' parts.
 bool RecordingIndex::IsFirstAgain(const Holdings& offered) const {
   return offered.recordings == first_ && later_.empty() && offered.groups.size() == groups_.size();
@@ -74,8 +92,11 @@ Overlap RecordingIndex::OverlapWith(const Holdings& offered) const {
   if (IsFirstAgain(offered)) {
     for (uint32_t group = 0; group < groups_.size(); ++group) pairs[{group, group}] = 1;
   } else {
-    for (const HeldRecording& recording : *offered.recordings)
-      ++pairs[{recording.group, GroupOf(recording)}];
+    const auto copies = GroupsOfWholeCopies(offered);
+    for (const HeldRecording& recording : *offered.recordings) {
+      const auto copy = copies.find(recording.id);
+      ++pairs[{recording.group, copy == copies.end() ? GroupOf(recording) : copy->second}];
+    }
   }
 
   Overlap overlap;

@@ -10,12 +10,22 @@
 
 namespace etmprof {
 
+// Two inputs share only some of their recordings. That is the fault of neither.
+class PartialOverlap : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+  PartialOverlap(const std::string& input, const PartialOverlap& cause)
+      : std::runtime_error(input + ": " + cause.what()), input(input) {}
+
+  std::string input;  // The later of the two, once that is known.
+};
+
 // What an input has in common with what is held already. Counts do not say which recording they
 // are from, so a binary's section must be wholly new or wholly held.
 class Overlap {
  public:
   bool IsWhole() const;
-  // These throw Fatal if only some of its recordings are: that is the fault of neither input.
+  // These throw PartialOverlap if only some of its recordings are.
   bool IsHeld(const SectionLabel& label) const;
   bool AreTotalsHeld() const;
 
@@ -49,6 +59,7 @@ class RecordingIndex {
  private:
   const HeldRecording* Find(const HeldRecording& recording) const;
   std::optional<uint32_t> GroupOf(const HeldRecording& recording) const;
+  absl::flat_hash_map<uint64_t, uint32_t> GroupsOfWholeCopies(const Holdings& offered) const;
   bool IsFirstAgain(const Holdings& offered) const;
   uint32_t NumberOf(const Holdings::Group& group);
 

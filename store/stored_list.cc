@@ -7,8 +7,6 @@
 #include "branchlist/blist_file.h"
 #include "branchlist/tables.h"
 #include "io/byte_reader.h"
-#include "io/file_id.h"
-#include "io/input_file.h"
 #include "proto/branch_list.pb.h"
 
 namespace etmprof {
@@ -174,7 +172,7 @@ std::vector<CutRecording> ReadCutRecordings(Bytes file, const SectionFilter& wan
   return cuts;
 }
 
-void FolderMemory::Complete(Holdings& holdings, const std::filesystem::path& file) {
+void FolderMemory::Complete(Holdings& holdings, const Siblings& for_each_sibling) {
   const uint64_t id = holdings.folder_id;
   if (!holdings.leaves_recordings_out) {
     if (id && holdings.recordings->size() > kMostRecordingsInEachList)
@@ -182,20 +180,16 @@ void FolderMemory::Complete(Holdings& holdings, const std::filesystem::path& fil
     return;
   }
 
-  std::error_code error;
-  for (const auto& entry :
-       std::filesystem::directory_iterator(RealPath(file).parent_path(), error)) {
-    if (by_folder_id_.contains(id)) break;
+  const auto consider = [&](Bytes file) {
     try {
-      const auto sibling = entry.path().extension() == ".blist"
-                               ? ReadHoldings(MapFile(entry.path()).view)
-                               : std::nullopt;
+      const auto sibling = ReadHoldings(file);
       if (sibling && sibling->folder_id == id && FolderIdOf(*sibling) == id)
         by_folder_id_[id] = *sibling;
     } catch (const Error&) {
-      continue;  // It is reported if it is an input.
+      return;  // It is reported if it is an input.
     }
-  }
+  };
+  if (!by_folder_id_.contains(id)) for_each_sibling(consider);
   const auto found = by_folder_id_.find(id);
   if (found != by_folder_id_.end() && found->second.groups.size() == holdings.groups.size()) {
     holdings.recordings = found->second.recordings;

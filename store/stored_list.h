@@ -42,7 +42,8 @@ uint64_t FolderIdOf(const Holdings& holdings);
 class FolderMemory {
  public:
   // If that one is not in the folder, the list stands for one recording that is the whole folder's.
-  void Complete(Holdings& holdings, const std::filesystem::path& file);
+  using Siblings = std::function<void(const std::function<void(Bytes)>& take)>;
+  void Complete(Holdings& holdings, const Siblings& for_each_sibling);
 
  private:
   std::map<uint64_t, Holdings> by_folder_id_;

@@ -55,7 +55,7 @@ std::optional<uint64_t> KernelFile::OffsetOf(std::string_view symbol) const {
   return offset ? std::optional(offset->value) : std::nullopt;
 }
 
-bool KernelFile::IsLandmark(uint64_t offset) const {
+bool KernelFile::IsEntryOrReturn(uint64_t offset) const {
   return functions.contains(offset) || DecodeA64(OpcodeAt(offset - 4), 0).is_call ||
          IsTracingSite(offset - 4);
 }

@@ -47,7 +47,7 @@ struct KernelFile {
   // Of a function or a label in the code.
   std::optional<uint64_t> OffsetOf(std::string_view symbol) const;
   // Whether a function starts there, or a call returns there. Most paths start at such places.
-  bool IsLandmark(uint64_t offset) const;
+  bool IsEntryOrReturn(uint64_t offset) const;
   // Whether ftrace may have put its call there: the second of two NOPs that open a function.
   bool IsTracingSite(uint64_t offset) const;
 

@@ -1,7 +1,8 @@
 #include "etm/engines/decode.h"
 
-#include "etm/engines/fast_engine.h"
-#include "etm/engines/opencsd_engine.h"
+#include "etm/engines/fast/fast_engine.h"
+#include "etm/engines/opencsd/opencsd_engine.h"
+#include "etm/packets/packet_reader.h"
 #include "io/error.h"
 #include "io/worker_pool.h"
 
@@ -16,12 +17,16 @@ class Decoder {
   explicit Decoder(const DecodeOptions& options)
       : options_(options),
         policy_{std::bind_front(&Decoder::IsNeeded, this), options.keeps_paths,
-                options.max_path_bytes, options.journal},
-        recording_(options.find_code, std::bind_front(&Decoder::Submit, this),
-                   [this] { pool_.Finish(); }),
+                options.max_path_bytes},
+        recording_(options.find_code),
         workers_(options.threads),
         parts_(options.threads),
-        pool_(options.threads) {}
+        pool_(options.threads) {
+    ChunkSink sink{std::bind_front(&Decoder::Submit, this), [this] { pool_.Finish(); }};
+    recording_.HandOut(Chunk::Kind::kCoreSightFrames, sink);
+    sink.recognises = [](Bytes bytes) { return AsText(bytes).starts_with(kAsyncPacket); };
+    recording_.HandOut(Chunk::Kind::kCoreSightRaw, sink);
+  }
 
   BranchList Run(const std::function<void(Recording&)>& read) {
     read(recording_);
@@ -36,7 +41,7 @@ class Decoder {
     pool_.Finish();
 
     BranchList sum;
-    sum.ledger = recording_.counts.ledger;
+    sum.totals = recording_.counts.totals;
     for (Section& section : recording_.counts.TakeSections()) {
       if (IsNeeded(section.label)) sum.Add(std::move(section));
     }
@@ -49,10 +54,10 @@ class Decoder {
   using Marks = std::vector<Deframer::Mark>;
 
   struct Worker {
-    Worker(const TallyPolicy& policy, size_t piece_size)
-        : tally(policy), cutter(piece_size, policy.journal != nullptr) {}
-    Tally tally;
-    FastEngine fast{tally};
+    Worker(const CountingPolicy& policy, const DecodeOptions& options)
+        : sink(policy, options.journal), cutter(options.piece_size, sink.keeps_order()) {}
+    PathSink sink;
+    FastEngine fast{sink};
     PieceCutter cutter;
   };
 
@@ -63,16 +68,16 @@ class Decoder {
   }
 
   Worker& WorkerAt(size_t index) {
-    if (!workers_[index]) workers_[index] = std::make_unique<Worker>(policy_, options_.piece_size);
+    if (!workers_[index]) workers_[index] = std::make_unique<Worker>(policy_, options_);
     return *workers_[index];
   }
 
   void FinishWorker(size_t index) {
-    parts_[index] = std::exchange(workers_[index], nullptr)->tally.Finish();
+    parts_[index] = std::exchange(workers_[index], nullptr)->sink.Finish();
     if (workers_.size() == 1) return;
     // Summing the parts is one thread's work, and would otherwise include sorting them.
     for (const Section& section : parts_[index].sections()) {
-      Section::ForEachTable([&](auto table) { (section.*table).Settle(); });
+      ForEachTable([&](auto table) { table.In(section).Settle(); });
     }
   }
 
@@ -93,8 +98,9 @@ class Decoder {
                              TickOf(chunk->window.since),
                              TickOf(chunk->window.until),
                              piece.counted_from > 0};
-      Marks marks =
-          options_.journal && chunk->is_framed ? worker.cutter.MarksOf(id, piece) : Marks();
+      Marks marks = worker.sink.keeps_order() && chunk->is_framed()
+                        ? worker.cutter.MarksOf(id, piece)
+                        : Marks();
       if (piece.bytes.size() < options_.piece_size || !pool_.WantsWork()) {
         return DecodePiece({recording_.spaces, *chunk, source, piece}, order, marks, worker);
       }
@@ -104,7 +110,7 @@ class Decoder {
                     WorkerAt(other));
       });
     };
-    if (!chunk->is_framed) {
+    if (!chunk->is_framed()) {
       const auto& [id, source] = *sources.begin();
       return worker.cutter.CutRaw(chunk->bytes, id, source.unit, on_piece);
     }
@@ -112,32 +118,32 @@ class Decoder {
       return sources.contains(id) ? &sources.at(id).unit : nullptr;
     };
     const PieceCutter::Leftovers left = worker.cutter.CutFrames(chunk->bytes, unit_of, on_piece);
-    worker.tally.losses.Add(Loss::kWrappedBuffer, left.barriers);
-    worker.tally.losses.Add(Loss::kUnknownSource, left.unknown_source_bytes);
-    worker.tally.losses.Add(Loss::kUnsynced, left.unlabelled_bytes);
+    worker.sink.counts.losses.Add(Loss::kWrappedBuffer, left.barriers);
+    worker.sink.counts.losses.Add(Loss::kUnknownSource, left.unknown_source_bytes);
+    worker.sink.counts.losses.Add(Loss::kUnsynced, left.unlabelled_bytes);
   }
 
   void DecodePiece(const Job& job, const PieceOrder& order, const Marks& marks,
                    Worker& worker) const {
-    Tally& tally = worker.tally;
-    if (tally.journal) tally.journal->BeginPiece(order, job.piece.bytes, marks);
+    PathSink& sink = worker.sink;
+    sink.BeginPiece(order, job.piece.bytes, marks);
     if (options_.listing) {
       ListPiece(job, *options_.listing);
     } else if (options_.engine == Engine::kOpenCsd) {
-      DecodeWithOpenCsd(job, tally);
+      DecodeWithOpenCsd(job, sink);
     } else if (const auto declined = worker.fast.Decode(job)) {
       if (options_.engine == Engine::kFast) {
         throw Error("the fast engine does not decode trace with {}. Use --engine auto",
                     declined->feature);
       }
-      DecodeWithOpenCsd({job.spaces, job.chunk, job.source, declined->rest}, tally);
+      DecodeWithOpenCsd({job.spaces, job.chunk, job.source, declined->rest}, sink);
     }
-    if (tally.journal) tally.journal->EndPiece();
+    sink.EndPiece();
     options_.on_progress(job.piece.bytes.size() - job.piece.counted_from);
   }
 
   const DecodeOptions& options_;
-  const TallyPolicy policy_;
+  const CountingPolicy policy_;
   Recording recording_;
   uint32_t chunks_ = 0;
   std::vector<std::unique_ptr<Worker>> workers_;

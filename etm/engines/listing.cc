@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "etm/engines/opencsd_decoder.h"
+#include "etm/engines/opencsd/opencsd_decoder.h"
 #include "io/error.h"
 #include "io/printable.h"
 

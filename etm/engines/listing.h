@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "etm/engines/locator.h"
+#include "etm/engines/paths/locator.h"
 
 namespace etmprof {
 

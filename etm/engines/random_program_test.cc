@@ -5,7 +5,7 @@
 #include <sstream>
 
 #include "etm/engines/decode.h"
-#include "etm/importers/perf/perf_reader.h"
+#include "recording/perf/perf_reader.h"
 #include "resolve/resolve.h"
 #include "tests/tracegen/machine.h"
 
@@ -215,7 +215,7 @@ TEST(RandomPrograms, BothEnginesEqualTheTruth) {
       const Counted found = Found(list);
       EXPECT_TRUE(found.instructions == trial.expected.instructions);
       EXPECT_TRUE(found.branches == trial.expected.branches);
-      EXPECT_EQ(list.TotalLosses()[Loss::kMisfit], 0U);
+      EXPECT_EQ(list.TotalLosses()[Loss::kMismatch], 0U);
 
       const DecodeOptions split{.engine = engine, .threads = 3, .piece_size = 64U << random() % 6};
       EXPECT_TRUE(trial.Decoded(split, false) == list) << "in small pieces on three threads";

@@ -4,17 +4,19 @@
 #include <vector>
 
 #include "io/bytes.h"
+#include "recording/coresight/trace_unit.h"
 
 namespace etmprof {
 
-// Splits the CoreSight frames of one chunk into a stream for each trace ID.
+// Splits the CoreSight frames of one chunk into a stream for each trace ID. The format is in the
+// CoreSight Architecture Specification (Arm IHI 0029), "Trace Formatter".
 class Deframer {
  public:
-  // Besides the real IDs, 0x01 to 0x6f, there are padding (0), reserved ones, and this for data
+  // Besides the real IDs, there are padding (0), reserved ones, and this for data
   // that comes before the first ID.
   static constexpr size_t kNoId = 128;
   static constexpr size_t kStreams = 129;
-  static bool IsRealId(size_t id) { return id >= 0x01 && id <= 0x6f; }
+  static bool IsRealId(size_t id) { return id >= kFirstTraceId && id <= kLastTraceId; }
 
   // From `offset` on, a stream's bytes lay at about `position` among those of all streams.
   struct Mark {

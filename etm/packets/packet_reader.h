@@ -4,8 +4,8 @@
 
 #include "etm/packets/packet.h"
 #include "etm/packets/tables.h"
-#include "etm/packets/trace_unit.h"
 #include "io/bytes.h"
+#include "recording/coresight/trace_unit.h"
 
 namespace etmprof {
 
@@ -13,6 +13,8 @@ namespace etmprof {
 inline constexpr std::string_view kAsyncPacket("\0\0\0\0\0\0\0\0\0\0\0\x80", 12);
 
 // Reads the packets of one ETMv4 or ETE stream that has paths (see TraceUnit::WhyNoPaths).
+// They are in the ETMv4 Architecture Specification (Arm IHI 0064), "Descriptions of Trace
+// Protocols", and in the Arm ARM (DDI 0487), "ETE Protocol Descriptions".
 class PacketReader {
  public:
   // Where the reader is. ScanPaths() moves it too.

@@ -43,7 +43,7 @@ struct Effect {
   uint32_t atom_bits;
   uint8_t atom_count;
   bool is_address;
-  bool is_aside;
+  bool is_timing;
 };
 
 constexpr auto kEffects = [] {
@@ -68,7 +68,7 @@ size_t PathBatch::FindCuts(const TraceUnit& unit, Bytes bytes) {
   Cut* cut = cuts_.data();
   uint64_t held = 0;  // The atoms of the last, unfinished byte.
   uint32_t atoms = 0;
-  size_t at = 0, last_atom = 0, asides = 0;
+  size_t at = 0, last_atom = 0, timing_packets = 0;
   // A block at a time, since the trace may soon have something else.
   for (size_t block_end = 0; at >= block_end && at < end;) {
     block_end = std::min(end, at + kBlock);
@@ -86,12 +86,12 @@ size_t PathBatch::FindCuts(const TraceUnit& unit, Bytes bytes) {
       if (__builtin_unpredictable(effect.atom_count != 0)) last_atom = at;
       *cut = {atoms, static_cast<uint16_t>(at), static_cast<uint16_t>(last_atom)};
       cut += effect.is_address;
-      asides += effect.is_aside;
+      timing_packets += effect.is_timing;
     }
   }
   *cut = {atoms, 0, static_cast<uint16_t>(last_atom)};
   count_ = cut - cuts_.data();
-  asides_ = asides;
+  timing_packets_ = timing_packets;
   return at;
 }
 
@@ -120,7 +120,7 @@ bool PathBatch::Scan(const TraceUnit& unit, Bytes bytes, PacketReader::Cursor& c
 
 std::span<const size_t> PathBatch::FindTimestamps() {
   size_t count = 0;
-  for (size_t at = 0; asides_ && at < size_; at += sizes_[at]) {
+  for (size_t at = 0; timing_packets_ && at < size_; at += sizes_[at]) {
     timestamps_[count] = first_offset_ + at;
     count += (first_[at] & ~1) == 0x02;
   }

@@ -32,7 +32,7 @@ class PathBatch {
     return LoadUnaligned<uint64_t>(&atoms_[first / 8]) >> first % 8;
   }
   // How many timestamps and cycle counts it stepped over.
-  size_t asides() const { return asides_; }
+  size_t timing_packets() const { return timing_packets_; }
   // The offsets of the timestamps among them.
   std::span<const size_t> FindTimestamps();
 
@@ -47,7 +47,7 @@ class PathBatch {
   size_t FindCuts(const TraceUnit& unit, Bytes bytes);
 
   const uint8_t* first_ = nullptr;
-  size_t first_offset_ = 0, size_ = 0, count_ = 0, asides_ = 0;
+  size_t first_offset_ = 0, size_ = 0, count_ = 0, timing_packets_ = 0;
   std::array<uint8_t, kMostBytes + 32> sizes_{};  // Of a packet that starts at each byte.
   std::array<size_t, kMostBytes / 2 + 1> timestamps_{};
   std::array<Cut, kMostBytes + 1> cuts_{};

@@ -9,7 +9,7 @@
 #include <functional>
 
 #include "etm/packets/deframer.h"
-#include "etm/packets/trace_unit.h"
+#include "recording/coresight/trace_unit.h"
 
 namespace etmprof {
 

@@ -19,7 +19,7 @@ void CopyWalker::Walk(Section& section, const Counts<Path>& paths) {
   for (auto [path, count] : paths) {
     path.start += bias;
     if (path.ending == Ending::kAddress || path.ending == Ending::kException) path.next += bias;
-    // A sync point can end a module's path anywhere in a callee, which is then no misfit.
+    // A sync point can end a module's path anywhere in a callee, which is then no mismatch.
     if (path.ending == Ending::kOutside && section.label.role == Role::kModule)
       path.ending = Ending::kGap;
     if (copy_.code.From(path.start).empty()) {

@@ -191,7 +191,8 @@ class KernelResolver::Group {
       if (placed) start = placed->start.offset;
       if (placed && !reader.Read(*placed, readings)) has_tried_all = false;
     }
-    if (source.placements.size() > 1) KeepThoseAtLandmarks(*files_[source.binary], readings);
+    if (source.placements.size() > 1)
+      KeepThoseAtEntriesAndReturns(*files_[source.binary], readings);
     if (has_tried_all && !readings.empty()) {
       ++source.distinct_fit.fitting;
       return true;
@@ -200,7 +201,7 @@ class KernelResolver::Group {
     Section& result = results_[source.binary];
     if (copy_.Covers(*source.section)) {
       source.for_copy.Add(path, count);
-      source.distinct_fit.misfit += has_tried_all && start;
+      source.distinct_fit.mismatch += has_tried_all && start;
     } else if (!has_tried_all) {
       result.losses.Add(Loss::kUndecidedPatch, count);
       AddTo(result.fitting_paths, count);
@@ -208,22 +209,23 @@ class KernelResolver::Group {
       // The PLT is the loader's code, and is never counted.
       if (source.binary == kernel_ || !MayBeInPlt(path)) result.losses.Add(Loss::kUnmapped, count);
     } else {
-      result.losses.Add(Loss::kMisfit, count);
-      result.misfits.Add(*start, count);
-      AddTo(source.fit.misfit, count);
+      result.losses.Add(Loss::kMismatch, count);
+      result.mismatches.Add(*start, count);
+      AddTo(source.fit.mismatch, count);
     }
     return false;
   }
 
   // Two boots may have placed a module a few instructions apart, and most paths then fit both.
-  static void KeepThoseAtLandmarks(const KernelFile& file, std::vector<Reading>& readings) {
-    const auto landmarks = [&](const Reading& reading) {
+  static void KeepThoseAtEntriesAndReturns(const KernelFile& file, std::vector<Reading>& readings) {
+    const auto targets = [&](const Reading& reading) {
       const PlacedPath& placed = reading.placed;
-      return file.IsLandmark(placed.start.offset) + (placed.next && file.IsLandmark(*placed.next));
+      return file.IsEntryOrReturn(placed.start.offset) +
+             (placed.next && file.IsEntryOrReturn(*placed.next));
     };
     int most = 0;
-    for (const Reading& reading : readings) most = std::max(most, landmarks(reading));
-    std::erase_if(readings, [&](const Reading& reading) { return landmarks(reading) < most; });
+    for (const Reading& reading : readings) most = std::max(most, targets(reading));
+    std::erase_if(readings, [&](const Reading& reading) { return targets(reading) < most; });
   }
 
   void Count(Source& source, const std::pair<Path, uint64_t>& row,
@@ -244,24 +246,24 @@ class KernelResolver::Group {
     if (source.placements.empty()) return;
     Section& section = *source.section;
     if (must_fit(section.label))
-      RequireRightCode(
-          section.label, copy_.Covers(section) ? source.distinct_fit : source.fit,
-          files_[source.binary]->has_tables ? kMostMisfitsWithPatches : kMostMisfitsWithoutPatches,
-          resolver_.finder_);
+      RequireRightCode(section.label, copy_.Covers(section) ? source.distinct_fit : source.fit,
+                       files_[source.binary]->has_tables ? kMostMismatchesWithPatches
+                                                         : kMostMismatchesWithoutPatches,
+                       resolver_.finder_);
     section.paths = std::move(source.for_copy);
     // Whatever else it has goes where its paths went.
     if (!copy_.Covers(section))
       MoveToFileOffsets(section, std::bind_front(&Group::PlaceEntry, this, std::cref(source)));
   }
 
-  // Of several boots' places for a module, an entry into it belongs to the one with a landmark
-  // there.
+  // Of several boots' places for a module, an entry into it belongs to the one with an entry or
+  // return site there.
   std::optional<uint64_t> PlaceEntry(const Source& source, uint64_t address) const {
     if (source.placements.size() == 1) return source.placements[0](address);
     std::set<uint64_t> offsets;
     for (const Placement& placement : source.placements) {
       if (const auto offset = placement(address);
-          offset && files_[source.binary]->IsLandmark(*offset))
+          offset && files_[source.binary]->IsEntryOrReturn(*offset))
         offsets.insert(*offset);
     }
     return offsets.size() == 1 ? std::optional(*offsets.begin()) : std::nullopt;

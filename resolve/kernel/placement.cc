@@ -29,23 +29,23 @@ class Placer {
   }
 
   std::vector<Placement> OfModule(const Section& section) {
-    constexpr size_t kPathsForEachMisfit = 200;
+    constexpr size_t kPathsForEachMismatch = 200;
     const Paths all = Hottest(section);
-    const auto are_many = [&](const Paths& misfits) {
-      return misfits.size() * kPathsForEachMisfit > all.size();
+    const auto are_many = [&](const Paths& mismatches) {
+      return mismatches.size() * kPathsForEachMismatch > all.size();
     };
     std::vector<Placement> as_stated;
     Paths left = all;
     if (const Placement stated = StatedPlacement(section, file_.binary)) {
       as_stated = {stated};
-      left = Misfits(all, stated);
+      left = Mismatches(all, stated);
     }
     std::vector<Placement> placements = as_stated;
     // simpleperf does not say whether it measured from the base or from .text.
     if (const Placement other = !as_stated.empty() && are_many(left) ? Infer(all) : nullptr) {
-      if (Paths misfits = Misfits(all, other); 10 * misfits.size() < left.size()) {
+      if (Paths mismatches = Mismatches(all, other); 10 * mismatches.size() < left.size()) {
         placements = {other};
-        left = std::move(misfits);
+        left = std::move(mismatches);
       }
     }
     while (placements.size() < kMostPlacements) {
@@ -55,7 +55,7 @@ class Placer {
       const Placement inferred = Infer(left);
       if (!inferred) break;
       placements.push_back(inferred);
-      left = Misfits(left, inferred);
+      left = Mismatches(left, inferred);
     }
     if (4 * left.size() > all.size()) return as_stated;
     if (!placements.empty()) AddCloseOnes(section, placements);
@@ -72,24 +72,25 @@ class Placer {
     return placed && (!reader_.Read(*placed, readings) || !readings.empty());
   }
 
-  Paths Misfits(Paths paths, const Placement& placement) {
+  Paths Mismatches(Paths paths, const Placement& placement) {
     std::erase_if(paths, [&](const Path* path) { return Fits(*path, placement); });
     return paths;
   }
 
-  bool FitsFromLandmark(const Path& path, const Placement& placement) {
+  bool FitsFromEntryOrReturn(const Path& path, const Placement& placement) {
     const auto start = placement(path.start);
-    return start && file_.IsLandmark(*start) && Fits(path, placement);
+    return start && file_.IsEntryOrReturn(*start) && Fits(path, placement);
   }
 
   // Another boot's paths mostly still fit if it placed the module a few instructions away. But then
-  // they start off the landmarks, which a path that keeps coming back hardly ever does.
+  // they start off the entries and return sites, which a path that keeps coming back hardly ever
+  // does.
   void AddCloseOnes(const Section& section, std::vector<Placement>& placements) {
     constexpr uint64_t kOften = 8;
     Paths strays = Hottest(section, kOften);
     const auto drop_those_of = [&](const Placement& placement) {
-      return std::erase_if(strays,
-                           [&](const Path* path) { return FitsFromLandmark(*path, placement); });
+      return std::erase_if(
+          strays, [&](const Path* path) { return FitsFromEntryOrReturn(*path, placement); });
     };
     std::ranges::for_each(placements, drop_those_of);
     while (!strays.empty() && placements.size() < kMostPlacements) {
@@ -125,34 +126,34 @@ class Placer {
     return addresses;
   }
 
-  // A path still fits if it starts a little further into its block, so only landmarks tell the
-  // exact place. This counts those at which fitting paths start or end.
-  size_t Landmarks(const Paths& paths, const Placement& placement) {
+  // A path still fits if it starts a little further into its block, so only entries and return
+  // sites tell the exact place. This counts those at which fitting paths start or end.
+  size_t EntriesAndReturns(const Paths& paths, const Placement& placement) {
     Paths fitting = paths;
     std::erase_if(fitting, [&](const Path* path) { return !Fits(*path, placement); });
     return std::ranges::count_if(AddressesOf(fitting), [&](uint64_t address) {
       const auto offset = placement(address);
-      return offset && file_.IsLandmark(*offset);
+      return offset && file_.IsEntryOrReturn(*offset);
     });
   }
 
-  // The offsets of the section from the base that put the most addresses on landmarks.
+  // The offsets of the section from the base that put the most addresses on entries and return
+  // sites.
   std::vector<uint64_t> Candidates(const Paths& paths, const TextSection& text) const {
     constexpr size_t kFinalists = 12, kPltEntry = 12;
     const uint64_t furthest = 2 * kPage +
                               kPltEntry * (file_.imports.size() + file_.veneer_sites.size()) +
                               (file_.binary.code->CodeSize() - text.size);
-    std::vector<uint64_t> landmarks;
+    std::vector<uint64_t> targets;
     for (uint64_t at = 0; at < text.size; at += 4) {
-      if (file_.IsLandmark(text.address.value + at)) landmarks.push_back(at);
+      if (file_.IsEntryOrReturn(text.address.value + at)) targets.push_back(at);
     }
     std::vector<std::pair<int, uint64_t>> votes;  // Negative, so that the best sort first.
     for (uint64_t offset = 0; offset <= furthest; offset += 4) votes.emplace_back(0, offset);
     for (const uint64_t address : AddressesOf(paths)) {
-      for (auto landmark =
-               std::ranges::lower_bound(landmarks, address - std::min(address, furthest));
-           landmark != landmarks.end() && *landmark <= address; ++landmark)
-        --votes[(address - *landmark) / 4].first;
+      for (auto target = std::ranges::lower_bound(targets, address - std::min(address, furthest));
+           target != targets.end() && *target <= address; ++target)
+        --votes[(address - *target) / 4].first;
     }
     std::ranges::sort(votes);
     std::vector<uint64_t> offsets(kFinalists);
@@ -162,24 +163,24 @@ class Placer {
 
   // Null unless one place clearly explains some of the paths better than any other does.
   Placement Infer(const Paths& paths) {
-    constexpr size_t kFewestLandmarks = 2;
+    constexpr size_t kFewestTargets = 2;
     const TextSection text = LargestText(*file_.binary.code);
     std::vector<std::pair<size_t, Placement>> finalists;
     for (const uint64_t offset : Candidates(paths, text)) {
       const Placement placement =
           ModulePlacement(*file_.binary.code, {{std::string(text.name), offset}});
-      finalists.emplace_back(Landmarks(paths, placement), placement);
+      finalists.emplace_back(EntriesAndReturns(paths, placement), placement);
     }
     std::ranges::stable_sort(finalists, std::greater(),
                              [](const auto& finalist) { return finalist.first; });
-    const auto& [landmarks, best] = finalists[0];
-    if (landmarks < kFewestLandmarks) return nullptr;
+    const auto& [targets, best] = finalists[0];
+    if (targets < kFewestTargets) return nullptr;
     Paths explained = paths;
-    std::erase_if(explained, [&](const Path* path) { return !FitsFromLandmark(*path, best); });
-    const size_t own = Landmarks(explained, best);
-    const bool has_rival =
-        std::any_of(finalists.begin() + 1, finalists.end(),
-                    [&](const auto& rival) { return Landmarks(explained, rival.second) >= own; });
+    std::erase_if(explained, [&](const Path* path) { return !FitsFromEntryOrReturn(*path, best); });
+    const size_t own = EntriesAndReturns(explained, best);
+    const bool has_rival = std::any_of(
+        finalists.begin() + 1, finalists.end(),
+        [&](const auto& rival) { return EntriesAndReturns(explained, rival.second) >= own; });
     return has_rival ? nullptr : best;
   }
 
@@ -209,7 +210,7 @@ class Placer {
         const auto placement = [&](uint64_t address) {
           return address - base < size ? *first + (address - base) : stated(address);
         };
-        if (Misfits(paths, placement).empty()) bases.push_back(base);
+        if (Mismatches(paths, placement).empty()) bases.push_back(base);
       }
       for (uint64_t at = 0; bases.size() == 1 && at < size; at += kPage)
         aliases[bases[0] + at] = *first + at;

@@ -1,15 +1,15 @@
 // libFuzzer targets for each parser of our own. FUZZ_TARGET chooses one, and FUZZ_PROGRAM names the
-// program that the seeds are trace of. tests/e2e/fuzz_test.py makes both.
+// program that the seeds are trace of. tests/e2e/decoding/fuzz_test.py makes both.
 #include <zlib.h>
 
 #include <fstream>
 
 #include "branchlist/blist_file.h"
-#include "etm/importers/bare/trace_registers.h"
 #include "io/byte_reader.h"
 #include "io/compression.h"
 #include "pipeline/read_input.h"
 #include "proto/branch_list.pb.h"
+#include "recording/bare/trace_registers.h"
 #include "resolve/resolve.h"
 
 namespace etmprof {

@@ -114,7 +114,7 @@ void Check(const DecoderCase& test, const DecoderRun& run) {
     map(kNoFileStart, kUnmappedStart, {.loss = Loss::kNoFile});
     const std::string padding(run.is_padded ? 100 : 0, test.unit.is_ete() ? 0x70 : 0);
     recording.Submit({.bytes = SharedBytes::Own(Spell(test.trace, test.unit) + padding),
-                      .is_framed = false,
+                      .kind = Chunk::Kind::kCoreSightRaw,
                       .sources = std::make_shared<TraceSources>(TraceSources{{0, {test.unit}}})});
   };
   DecodeOptions options{.engine = run.engine};

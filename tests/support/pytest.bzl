@@ -3,14 +3,15 @@
 load("@rules_shell//shell:sh_test.bzl", "sh_test")
 
 def pytest(name, data = [], size = "large", **kwargs):
-    """Runs NAME.py with the program, the generator and the shared helpers at hand."""
+    """Runs NAME.py, in whatever subfolder, with the program, the generator and the helpers at hand."""
+    (source,) = native.glob(["**/%s.py" % name])
     sh_test(
         name = name,
         size = size,
         srcs = ["//tests/support:run_pytest.sh"],
-        args = ["$(location %s.py)" % name],
+        args = ["$(location %s)" % source],
         data = data + native.glob(["*.py"], exclude = ["*_test.py"]) + [
-            name + ".py",
+            source,
             "//cli:etmprof",
             "//proto:branch_list.proto",
             "//tests/support:python",

@@ -1,0 +1,94 @@
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include <sstream>
+
+#include "calls/first_runs.h"
+#include "calls/replay.h"
+
+namespace etmprof {
+namespace {
+
+// tests/support/call_shapes.S has this code:
+//
+//   1000 Outer:  bl Middle; bl Tail; ret
+//   1010 Middle: bl Leaf; ret
+//   1020 Tail:   b Leaf
+//   1030 Leaf:   ret
+class Calls : public testing::Test {
+ protected:
+  Calls() { journal.NoteBinary(1, {.path = "/shapes", .build_id = "ca11"}); }
+
+  // Takes paths as "START ATOMS NEXT ...", where all atoms are E.
+  void Run(uint64_t thread, const std::string& paths, uint64_t time = 0) {
+    std::istringstream text(paths);
+    std::vector<Journal::Word> words;
+    uint64_t first = 0, next = 0;
+    text >> std::hex >> first;
+    std::string atoms;
+    for (uint64_t start = first; text >> atoms >> next; start = next) {
+      Path path{.start = start, .ending = Ending::kAddress, .next = next};
+      path.atoms.Append((1U << atoms.size()) - 1, atoms.size());
+      words.push_back(journal.NumberOf({.binary = 1, .path = path, .to = {1, next}}));
+    }
+    const Fragment fragment{
+        .thread = thread, .time = time, .start = {1, first}, .words = uint32_t(words.size())};
+    journal.Add({{.chunk = uint32_t(journal.pieces().size())}, {fragment}}, words);
+  }
+
+  std::string Events() {
+    struct Log : CallListener {
+      bool needs_order() const override { return true; }
+      void OnRun(ShadowStacks::Stack, uint32_t, int64_t) override {}
+      void OnEnter(const Caller& by) override {
+        text += fmt::format("enter@{:x} ", by.frame.offset);
+      }
+      void OnLeave(const Caller& by) override {
+        text += fmt::format("leave@{:x} ", by.frame.offset);
+      }
+      void OnTime(uint64_t time) override { text += fmt::format("time={} ", time); }
+      void OnGap() override { text += "gap;"; }
+      std::string text;
+    } log;
+    PathInterpreter interpreter(journal, finder, kernel);
+    ShadowStacks stacks(interpreter);
+    ReplayCalls(journal, interpreter, stacks, log);
+    return log.text;
+  }
+
+  Journal journal;
+  BinaryFinder finder{{.symdirs = {"tests/support"}}};
+  const KernelReadings kernel;
+};
+
+TEST_F(Calls, ReturnsLeaveWhatCallsEnteredAndATailCallIsNoFrame) {
+  Run(7, "1000 EEE 1014 E 1004 EEE 1008", 50);
+  EXPECT_EQ(Events(),
+            "time=50 enter@1000 enter@1010 leave@1010 leave@1000 enter@1004 leave@1004 gap;");
+}
+
+TEST_F(Calls, ReturnsShowTheFramesThatWereThereBeforeTheTrace) {
+  Run(7, "1030 E 1014 E 1004");
+  EXPECT_EQ(Events(), "leave@1010 leave@1000 gap;");
+}
+
+TEST_F(Calls, AReturnThatContradictsTheStackIsAGap) {
+  Run(7, "1000 EEE 1008");
+  EXPECT_EQ(Events(), "enter@1000 enter@1010 gap;");
+}
+
+TEST_F(Calls, ThreadsAreApart) {
+  Run(7, "1010 EE 1014");
+  Run(8, "1004 EEE 1008");
+  EXPECT_EQ(Events(), "enter@1010 leave@1010 gap;enter@1004 leave@1004 gap;");
+}
+
+TEST_F(Calls, TheStartUpOrderIsThatOfFirstRunsAcrossThreads) {
+  Run(7, "1010 EE 1014", 20);
+  Run(8, "1020 EE 1008", 10);
+  EXPECT_EQ(*FindFirstRuns(journal, finder, kernel).at(0).first_runs.begin(),
+            (std::vector<uint64_t>{0x1020, 0x1030, 0x1010}));
+}
+
+}  // namespace
+}  // namespace etmprof

@@ -1,0 +1,146 @@
+// With a return stack, the trace leaves out the address of most returns, so the atoms between two
+// addresses are several paths. Only the code tells where each ends. CountInOrder() finds that out a
+// step at a time, and then counts the paths just as if their addresses had been traced. It need not
+// check that they fit: the walker does, later.
+#include "etm/engines/fast/batch_counter.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace etmprof {
+
+const Atoms& BatchCounter::AtomsOf(uint32_t first, uint32_t end) {
+  scratch_.clear();
+  for (uint32_t count = 0; first < end; first += count) {
+    count = std::min(end - first, 56U);
+    scratch_.Append(batch.AtomsFrom(first) & ((uint64_t{1} << count) - 1), count);
+  }
+  return scratch_;
+}
+
+PathTable::Key* BatchCounter::Flush(PathTable::Key* end) {
+  sink_.Add({keys_.data(), end});
+  return keys_.data();
+}
+
+// Returns the place for the next key.
+inline PathTable::Key* BatchCounter::Add(PathTable::Key* key, CodeId from, uint32_t first,
+                                         uint32_t end, CodeId to) {
+  if (end - first > PathTable::kMostPackedAtoms) [[unlikely]] {
+    if (sink_.keeps_order()) key = Flush(key);
+    sink_.Add(from, AtomsOf(first, end), to);
+    return key;
+  }
+  *key++ = {PathTable::PackedWord(batch.AtomsFrom(first), end - first), from, to};
+  return key == keys_.end() ? Flush(key) : key;
+}
+
+void BatchCounter::CountAsTraced(const PathCutter& cutter, CodeIdCache& ids, Position& position) {
+  CodeId from = ids.At(position.at).value_or(0);
+  if (!from) return;
+  PathTable::Key* key = keys_.data();
+  const bool awaits_return = !cutter.module_returns().empty();
+  auto [index, atom, at] = position;
+  for (const size_t addresses = batch.addresses(); index < addresses; ++index) {
+    const RuntimeAddress next = batch.address(index);
+    const std::optional<CodeId> to = ids.At(next);
+    if (!to || (awaits_return && cutter.module_returns().Has(next))) [[unlikely]]
+      break;
+    const uint32_t end = batch.AtomsBefore(index);
+    key = Add(key, std::exchange(from, *to), std::exchange(atom, end), end, *to);
+    at = next;
+  }
+  Flush(key);
+  position = {index, atom, at};
+}
+
+inline StepGraph::Node BatchCounter::NodeOf(CodeId id) {
+  KnownNode& known = known_nodes_[id / 4 % known_nodes_.size()];
+  if (known.id != id) [[unlikely]] {
+    const CodeIds::IdRange& range = sink_.code_ids.RangeOf(id);
+    BlockGraph* blocks = sink_.counts.GraphOf(*range.binary, range.settings);
+    known = {id, blocks ? steps_.NodeAt(*blocks, range.At(id).InSection()) : StepGraph::kNowhere};
+  }
+  return known.node;
+}
+
+// Done ahead, so that the walk does not wait for memory.
+void BatchCounter::FindNodes(CodeIdCache& ids) {
+  for (size_t index = 0; index < batch.addresses(); ++index) {
+    const std::optional<CodeId> id = ids.At(batch.address(index));
+    nodes_[index] = id ? NodeOf(*id) : StepGraph::kNowhere;
+  }
+}
+
+// It leaves the atoms after the last address, which OpenCSD may yet have to read again.
+void BatchCounter::CountInOrder(PathCutter& cutter, CodeIdCache& ids, Position& position) {
+  CodeId from = ids.At(position.at).value_or(0);
+  if (!from) return;
+  ReturnStack& stack = sink_.return_stack;
+  PathTable::Key* key = keys_.data();
+  const bool awaits_return = !cutter.module_returns().empty();
+  auto [index, first, at] = position;
+  for (StepGraph::Node node = NodeOf(from); index < batch.addresses();) {
+    const uint32_t end = batch.AtomsBefore(index);
+    const RuntimeAddress base{at.value - steps_.AddressOf(node)};  // Of its binary.
+    const size_t top_at_start = stack.top;
+    uint32_t atom = first;
+    StepGraph::Step step;
+    do {
+      step = steps_.StepFrom(node, batch.AtomsFrom(atom));
+      stack.PushIf(step.pushed, {base + steps_.AddressOf(step.pushed), step.pushed});
+      steps_.Prefetch(step.pushed);
+      atom += step.atoms;
+      node = step.next;
+    } while (node != StepGraph::kNowhere && step.atoms && atom < end);
+
+    // If more atoms follow an indirect branch, the stack predicted it.
+    const bool is_predicted = atom < end;
+    const ReturnStack::Entry next =
+        is_predicted ? stack.Top() : ReturnStack::Entry{batch.address(index), nodes_[index]};
+    const bool is_usual = step.is_indirect && atom <= end &&
+                          !(is_predicted && (stack.empty() || step.calls_indirectly)) &&
+                          !(awaits_return && cutter.module_returns().Has(next.address));
+    const std::optional<CodeId> to = is_usual ? ids.At(next.address) : std::nullopt;
+    if (!to) [[unlikely]] {
+      stack.Rewind(top_at_start);
+      break;
+    }
+    stack.top -= is_predicted;
+    index += !is_predicted;
+    steps_.Prefetch(nodes_[index + 1]);
+    key = Add(key, std::exchange(from, *to), std::exchange(first, atom), atom, *to);
+    at = next.address;
+    node = next.node ? next.node : NodeOf(*to);
+  }
+  Flush(key);
+  position = {index, first, at};
+}
+
+void BatchCounter::Count(PathCutter& cutter, CodeIdCache& ids, bool has_return_stack) {
+  if (has_return_stack) FindNodes(ids);
+  for (Position position;; ++position.address) {
+    const size_t first_address = position.address;
+    const uint32_t first_atom = position.atom;
+    if (const auto start = cutter.BetweenPaths()) {
+      position.at = *start;
+      if (has_return_stack) {
+        CountInOrder(cutter, ids, position);
+      } else {
+        CountAsTraced(cutter, ids, position);
+      }
+      if (position.address != first_address) {
+        const Packet last = batch.PacketOf(position.address - 1);
+        cutter.SkipTo(last.address, last.offset + last.size);
+      }
+      if (position.atom != first_atom) cutter.MoveTo(position.at);
+    }
+    const uint32_t end = batch.AtomsBefore(position.address);
+    cutter.ConsumeAtoms(AtomsOf(std::exchange(position.atom, end), end),
+                        batch.LastAtomOffset(position.address));
+    if (position.address == batch.addresses()) return;
+    cutter.Consume(batch.PacketOf(position.address));
+  }
+}
+
+}  // namespace etmprof

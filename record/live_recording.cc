@@ -1,0 +1,154 @@
+#include "record/live_recording.h"
+
+#include <fmt/core.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <filesystem>
+#include <map>
+#include <random>
+
+#include "io/error.h"
+
+namespace etmprof {
+namespace {
+
+constexpr const char* kSupervisor =
+#include "record/supervise.sh.inc"
+    ;
+
+std::atomic<int> supervisor_input = -1;
+std::atomic<pid_t> local_recorder = 0;
+
+bool TellSupervisor(std::string_view line) {
+  return supervisor_input >= 0 && write(supervisor_input, line.data(), line.size()) > 0;
+}
+
+void StopRecorder(int signal, siginfo_t* cause, void*) {
+  if (TellSupervisor("\n")) return;
+  // The terminal's own Ctrl-C has reached it already.
+  if (local_recorder && (signal != SIGINT || cause->si_code != SI_KERNEL))
+    kill(local_recorder, SIGINT);
+}
+
+void TakeSnapshot(int) {
+  if (!TellSupervisor("snapshot\n") && local_recorder) kill(local_recorder, SIGUSR2);
+}
+
+// While it exists, the first interrupt goes to the recorder. A second one ends us as usual.
+class Stopper {
+ public:
+  Stopper(const Process& recorder, const RecordingPlan& plan) {
+    supervisor_input = plan.is_supervised ? recorder.input() : -1;
+    local_recorder = plan.is_supervised ? 0 : recorder.id();
+    if (plan.fetch.empty()) std::signal(SIGUSR2, TakeSnapshot);
+    struct sigaction action{};
+    action.sa_sigaction = StopRecorder;
+    action.sa_flags = SA_SIGINFO | SA_RESTART | SA_RESETHAND;
+    for (auto& [signal, before] : actions_before_) sigaction(signal, &action, &before);
+    const auto microseconds = static_cast<int64_t>(std::min(plan.seconds, 1e9) * 1e6);
+    const itimerval timer{.it_value = {microseconds / 1000000, microseconds % 1000000}};
+    setitimer(ITIMER_REAL, &timer, nullptr);
+  }
+  ~Stopper() {
+    const itimerval never{};
+    setitimer(ITIMER_REAL, &never, nullptr);
+    for (const auto& [signal, before] : actions_before_) sigaction(signal, &before, nullptr);
+    supervisor_input = -1;
+    local_recorder = 0;
+  }
+
+ private:
+  std::map<int, struct sigaction> actions_before_ = {{SIGINT, {}}, {SIGTERM, {}}, {SIGALRM, {}}};
+};
+
+void ReadFrom(const Process& source, const RecordingPlan& plan, const std::function<void()>& read) {
+  const Words& keep = plan.keep;
+  std::optional<Process> copier;
+  if (!keep.empty())
+    copier.emplace(keep,
+                   Process::Streams{
+                       .pipes_output = true, .input = source.output(), .ignores_interrupt = true});
+  const Process& last = copier ? *copier : source;
+  dup2(last.output(), STDIN_FILENO);
+  try {
+    read();
+  } catch (...) {
+    // The recorder must finish, and the copy with it.
+    StopRecorder(0, nullptr, nullptr);
+    last.DiscardOutput();
+    throw;
+  }
+  last.DiscardOutput();
+  if (copier && copier->Wait() != 0 && plan.is_copy_wanted)
+    throw Error("the branch list was written, but {} was not. See the message above", keep.back());
+}
+
+}  // namespace
+
+RecordingPlan::RecordingPlan(const Device& device, const Diagnosis& diagnosis,
+                             const RecordOptions& options, const std::string& raw_file)
+    : is_remote(device.is_remote()),
+      is_supervised(is_remote || SecondsBetweenFlushes(diagnosis, options) > 0),
+      is_copy_wanted(!raw_file.empty()) {
+  std::string file = "-";
+  if (diagnosis.recorder == Recorder::kSimpleperf) {
+    std::random_device random;
+    file = fmt::format("{}/etmprof-{:x}{:x}.data",
+                       diagnosis.is_android ? "/data/local/tmp" : "/tmp", random(), random());
+    fetch = device.Running({"cat", device_file = file});
+    remove = device.Running({"rm", file});
+  } else if (!options.command.empty()) {
+    seconds = options.seconds;
+  }
+  record = recorder = RecorderCommand(diagnosis, options, file);
+  if (is_supervised) {
+    record.insert(record.begin(), {"sh", "-c", kSupervisor, "etmprof",
+                                   fmt::format("{}", SecondsBetweenFlushes(diagnosis, options))});
+  }
+  record = device.Running(record);
+  // A recording has the kernel's addresses, so as with perf only its owner may read it.
+  constexpr const char* kKeep =
+      R"(umask 077; [ ! -f "$1" ] || chmod go= -- "$1"; exec tee -- "$1")";
+  if (!raw_file.empty()) keep = {"sh", "-c", kKeep, "etmprof", raw_file};
+}
+
+void RecordingPlan::KeepInCaseOfFailure(const std::string& file) {
+  constexpr uintmax_t kBlock = 1024;  // The largest that any shell's ulimit counts in.
+  std::error_code error;
+  constexpr const char* kScript =
+      R"(trap '' XFSZ; ulimit -f "$1" 2>/dev/null; tee -- "$2" 2>/dev/null || )"
+      R"(echo "warning: $2 has room for only the start of the recording." >&2)";
+  keep = {"sh",
+          "-c",
+          kScript,
+          "etmprof",
+          std::to_string(std::filesystem::space(file, error).available / 2 / kBlock),
+          file};
+}
+
+int Record(const RecordingPlan& plan, const std::function<void()>& read) {
+  Process recorder(plan.record, {.pipes_input = plan.is_supervised,
+                                 .pipes_output = plan.fetch.empty(),
+                                 .ignores_interrupt = plan.is_remote,
+                                 .has_own_group = plan.is_supervised && !plan.is_remote});
+  {
+    const Stopper stopper(recorder, plan);
+    if (plan.fetch.empty()) ReadFrom(recorder, plan, read);
+    recorder.Wait();
+  }
+  if (!plan.fetch.empty()) {
+    Process fetch(plan.fetch,
+                  {.pipes_input = true, .pipes_output = true, .ignores_interrupt = true});
+    ReadFrom(fetch, plan, read);
+    if (fetch.Wait() != 0)
+      throw Error(
+          "the recording was not copied whole, so the branch list may hold only part of it. Copy "
+          "it by hand");
+  }
+  return recorder.Wait();
+}
+
+}  // namespace etmprof

@@ -1,0 +1,31 @@
+// The command lines of Linux perf and simpleperf.
+#pragma once
+
+#include "record/diagnosis.h"
+
+namespace etmprof {
+
+struct RecordOptions {
+  Scope scope;
+  bool user = true;
+  Words command;
+  int process = 0;
+  double seconds = 0;
+  int flush_milliseconds = 0;
+  bool timestamps = false;
+  bool cycles = false;
+  bool strobes = false;
+  bool compresses = false;
+  Words traced_files;  // On the device. If there are none, all code is traced.
+  Words recorder_arguments;
+};
+
+// How often perf's event must be stopped and started, or 0. With -a it never stops by itself, and
+// only then does a shared sink hand over its trace.
+double SecondsBetweenFlushes(const Diagnosis& diagnosis, const RecordOptions& options);
+
+// `file` is on the device. For perf, "-" is standard output.
+Words RecorderCommand(const Diagnosis& diagnosis, const RecordOptions& options,
+                      const std::string& file);
+
+}  // namespace etmprof

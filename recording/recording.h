@@ -1,0 +1,139 @@
+// What a reader of any container hands to the decoders.
+#pragma once
+
+#include <algorithm>
+#include <deque>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "binary/kernel/copied_text.h"
+#include "binary/symdir_index.h"
+#include "branchlist/opening.h"
+#include "io/bytes.h"
+#include "recording/address_spaces.h"
+#include "recording/coresight/trace_unit.h"
+#include "recording/traced_binary.h"
+
+namespace etmprof {
+
+// Turns the trace's timestamps into the time of the records.
+struct TraceClock {
+  uint64_t shift = 0, multiplier = 0, zero = 0;
+  uint64_t base_cycles = 0, mask = UINT64_MAX;  // For a counter narrower than 64 bits.
+
+  uint64_t Nanoseconds(uint64_t timestamp) const {
+    const __uint128_t cycles = base_cycles + ((timestamp - base_cycles) & mask);
+    return zero + static_cast<uint64_t>(cycles * multiplier >> shift % 64);
+  }
+};
+
+// Where one stream of packets came from.
+struct TraceSource {
+  TraceUnit unit;
+  uint32_t cpu = 0;
+  // Set where the source sees one address space whatever its context says, as in a snapshot.
+  std::optional<uint32_t> fixed_thread;
+  Time not_before;  // It made no trace earlier.
+};
+
+using TraceSources = std::map<size_t, TraceSource>;  // By trace ID.
+
+// One unbroken stretch of a trace buffer.
+struct Chunk {
+  enum class Kind {
+    kCoreSightFrames,  // The packets of several trace units, interleaved by a formatter.
+    kCoreSightRaw,     // Those of one.
+  };
+  static Kind CoreSight(bool is_framed) {
+    return is_framed ? Kind::kCoreSightFrames : Kind::kCoreSightRaw;
+  }
+  bool is_framed() const { return kind == Kind::kCoreSightFrames; }
+
+  SharedBytes bytes;
+  Kind kind = Kind::kCoreSightFrames;
+  std::shared_ptr<const TraceSources> sources;  // Exactly one, unless it is framed.
+  TimeWindow window;                            // When its trace may have been made.
+  // Whose trace it is, if neither the trace nor the schedule says. Per-thread buffers are sure.
+  uint32_t thread = 0;
+  bool is_per_thread = false;
+  std::optional<TraceClock> clock;
+};
+
+// What takes the chunks of one kind.
+struct ChunkSink {
+  std::function<void(Chunk)> submit;
+  std::function<void()> await = [] {};  // Returns once those so far are decoded.
+  // Whether bytes are of its kind, for a buffer whose own record is lost.
+  std::function<bool(Bytes)> recognises = [](Bytes) { return false; };
+};
+
+// A reader fills in the binaries and the address spaces, and submits each chunk once it has
+// reported all that happened before the chunk's end.
+class Recording {
+ public:
+  explicit Recording(CodeSource code_source) : code_source_(std::move(code_source)) {}
+
+  AddressSpaces spaces;
+  BranchList counts;                    // The totals, and what needs no decoding.
+  std::vector<TimeWindow> lost_chunks;  // When trace was made that the input lacks.
+  CopiedText kernel_copy;
+  Opening opening;
+
+  bool weighs_samples = true;  // By their period. Otherwise each counts once, as in simpleperf.
+  // The APK that surely is the one at a recorded path, or null.
+  std::function<const Apk*(const std::string& path)> find_apk = [](const std::string&) {
+    return nullptr;
+  };
+  std::function<void(const std::string&)> on_warning = [](const auto&) {};
+  // Is told of a part of the input that cannot be used, and throws if the rest must not be.
+  std::function<void(const std::string& problem)> on_bad_part = [](const auto&) {};
+  // Is told of each file that is read besides the input itself.
+  std::function<void(const std::filesystem::path&)> on_read = [](const auto&) {};
+
+  // Each decoder asks for its kinds, before the container is read.
+  void HandOut(Chunk::Kind kind, ChunkSink sink) { sinks_[kind] = std::move(sink); }
+  bool LooksLike(Chunk::Kind kind, Bytes bytes) const { return sinks_.at(kind).recognises(bytes); }
+
+  void Submit(Chunk chunk) {
+    AddTo(counts.totals.trace_bytes, chunk.bytes.view.size());
+    const ChunkSink& sink = sinks_.at(chunk.kind);
+    sink.submit(std::move(chunk));
+    has_submitted_ = true;
+  }
+
+  // Returns once the chunks so far are decoded. Without this, whether they saw what is reported
+  // next would depend on timing.
+  void AwaitChunks() {
+    if (!std::exchange(has_submitted_, false)) return;
+    for (const auto& entry : sinks_) entry.second.await();
+  }
+
+  // `source` is for code that the recording itself carries.
+  const TracedBinary& BinaryFor(const SectionLabel& label, const CodeSource& source = nullptr) {
+    const TracedBinary*& binary = by_label_[label];
+    if (!binary) {
+      RequireFewBinaries(binaries_.size() + 1);
+      binary = &binaries_.emplace_back(binaries_.size(), label, source ? source : code_source_);
+      if (label.role != Role::kUser) kernel_code_.push_back(binary);
+    }
+    return *binary;
+  }
+
+  // Safe while chunks are decoded only because new binaries wait for AwaitChunks().
+  bool HasKernelCode(const SectionFilter& wanted) const {
+    return std::ranges::any_of(kernel_code_,
+                               [&](const TracedBinary* binary) { return wanted(binary->label()); });
+  }
+
+ private:
+  const CodeSource code_source_;
+  std::map<Chunk::Kind, ChunkSink> sinks_;
+  bool has_submitted_ = false;
+  std::deque<TracedBinary> binaries_;
+  std::vector<const TracedBinary*> kernel_code_;
+  std::map<SectionLabel, const TracedBinary*> by_label_;
+};
+
+}  // namespace etmprof

@@ -1,0 +1,251 @@
+#include "symbolize/counts/line_counter.h"
+
+#include <llvm/IR/PseudoProbe.h>
+#include <llvm/Support/Discriminator.h>
+
+#include <algorithm>
+
+#include "io/printable.h"
+#include "symbolize/counts/hoisting.h"
+#include "symbolize/counts/statement_counts.h"
+
+namespace etmprof {
+
+LineCounter::LineCounter(const Execution& execution, const DebugFiles& files,
+                         const SymbolizeOptions& options, SourceProfile blank)
+    : execution_(&execution),
+      options_(options),
+      debug_info_(files, execution.symbols()),
+      profile_(std::move(blank)) {}
+
+void LineCounter::CountUnit(std::span<const DebugInfo::Interval> unit, Arrivals arrivals) {
+  for (const DebugInfo::Interval& interval : unit) {
+    if (!options_.by_probes) CountLines(interval);
+    for (auto arrival = std::ranges::lower_bound(arrivals, std::pair(interval.first, uint64_t{0}));
+         arrival != arrivals.end() && arrival->first < interval.end; ++arrival)
+      CountEntry(arrival->first, arrival->second);
+    for (const Execution::Jump& jump : execution_->JumpsFrom(interval.first, interval.end))
+      NoteCall(jump);
+    if (options_.lists_functions) ListFunctions(interval);
+  }
+  std::vector<const DebugFunction*> functions;
+  functions.reserve(entered_.size());
+  for (const auto& entry : entered_) functions.push_back(entry.first);
+  survey_.AddUnit(functions, *execution_);
+  entered_.clear();
+  promoted_.clear();
+  debug_info_.Forget();
+}
+
+SourceProfile LineCounter::CountPart(const Execution& part) {
+  const Execution* const whole = std::exchange(execution_, &part);
+  if (!options_.by_probes && !part.runs().empty())
+    CountLines({part.runs().front().first, part.runs().back().end});
+  for (const Execution::Jump& jump : part.jumps()) {
+    const auto entry = jump.to ? part.CalleeAt(*jump.to).address : std::nullopt;
+    const DebugFunction* callee = entry ? debug_info_.FunctionAt(*entry) : nullptr;
+    if (callee && callee->entry == entry) entries_[entry->value] = callee->scopes[0].name;
+    if (jump.from) NoteCall(jump);
+  }
+  SourceProfile profile = Finish(entries_);
+  profile_.functions.clear();
+  entered_.clear();
+  calls_.clear();
+  execution_ = whole;
+  return profile;
+}
+
+std::optional<LineCounter::InlinePath> LineCounter::PathTo(ElfAddress call) {
+  const DebugFunction* function = debug_info_.FunctionAt(call);
+  if (!function) return std::nullopt;
+  auto [first, end, scope, line, discriminator, column] = function->SpanAt(call);
+  for (InlinePath path;;) {
+    if (options_.by_probes ? !IsProbe(discriminator) : line == 0) return std::nullopt;
+    const DebugFunction::Scope& own = function->scopes[scope];
+    path.emplace(path.begin(), Printable(own.name),
+                 LocationOf(*function, scope, line, discriminator));
+    if (scope == 0) return path;
+    std::tie(scope, line, discriminator) =
+        std::tie(own.parent, own.call_line, own.call_discriminator);
+  }
+}
+
+void LineCounter::CountLines(const DebugInfo::Interval& interval) {
+  const uint64_t smallest_instruction =
+      execution_->binary().code->machine() == Machine::kArm ? 2 : 4;
+  const DebugFunction* current = nullptr;
+  for (const Execution::Run& run : execution_->RunsIn(interval.first, interval.end)) {
+    const ElfAddress end = std::min(run.end, interval.end);
+    for (ElfAddress at = std::max(run.first, interval.first), next; at < end; at = next) {
+      const DebugFunction* function = debug_info_.FunctionAt(at);
+      next = std::min(
+          end, function ? std::max(function->SpanAt(at).end, at + 1) : at + smallest_instruction);
+      if (!function) continue;
+      if (std::exchange(current, function) != function) Enter(*function);
+      covered_ += __uint128_t{run.count} * (next - at);
+    }
+  }
+}
+
+// The profile may have its counts under the name of a function that it was folded with.
+bool LineCounter::RanAsTwin(const FunctionSymbol& symbol) const {
+  return execution_->symbols().At(symbol.address).size() > 1 && execution_->CountAt(symbol.address);
+}
+
+void LineCounter::ListFunctions(const DebugInfo::Interval& interval) {
+  const auto& symbols = execution_->symbols().functions();
+  for (auto symbol =
+           std::ranges::lower_bound(symbols, interval.first, {}, &FunctionSymbol::address);
+       symbol != symbols.end() && symbol->address < interval.end; ++symbol) {
+    const DebugFunction* function = debug_info_.FunctionAt(symbol->address);
+    if (function && !RanAsTwin(*symbol))
+      profile_.compiled_functions.insert(Printable(function->scopes[0].name));
+  }
+}
+
+// Counts every line of a function that ran at all. A 0 tells the compiler that a line is cold.
+LineCounter::Places& LineCounter::Enter(const DebugFunction& function) {
+  const auto [entry, is_new] = entered_.try_emplace(&function, function.scopes.size());
+  Places& places = entry->second;
+  if (!is_new || options_.by_probes) return places;
+  if (function.entry && execution_->symbols().At(*function.entry).size() > 1)
+    aliased_.emplace_back(*function.entry, function.scopes[0].name);
+
+  const auto ceilings = CeilingsOfHoisted(function, *execution_);
+  std::vector<uint64_t> totals(places.size());
+  LineCounts lines;
+  for (const DebugFunction::Span& span : function.spans) {
+    uint64_t most = 0;
+    for (const Execution::Run& run : execution_->RunsIn(span.first, span.end)) {
+      most = std::max(most, run.count);
+      const uint64_t bytes = std::min(run.end, span.end) - std::max(run.first, span.first);
+      AddTo(totals[span.scope], Times(run.count, bytes));
+    }
+    if (const auto ceiling = ceilings.find(span.first); ceiling != ceilings.end())
+      most = std::min(most, ceiling->second);
+    uint64_t& count = lines[&LineOf(function, places, span)];
+    count = std::max(count, Times(most, DuplicationFactor(function, span.discriminator)));
+  }
+  if (options_.for_gcc) {
+    UseStatements(function, places, lines);
+    const auto promoted = promoted_.try_emplace(&function, function, *execution_).first;
+    for (const uint32_t scope : promoted->second.InlinedTargets())
+      PlaceOf(function, places, scope).is_promoted = true;
+  }
+  for (const auto& [line, count] : lines) line->count = std::max(line->count, count);
+  for (size_t scope = places.size(); scope-- > 0;) {
+    if (places[scope]) AddTo(places[scope]->total, totals[scope]);
+    if (scope) AddTo(totals[function.scopes[scope].parent], totals[scope]);
+  }
+  return places;
+}
+
+// Where a line has markers, they replace its instructions' counts. A call that was copied before it
+// was inlined has several scopes, which add up.
+void LineCounter::UseStatements(const DebugFunction& function, Places& places, LineCounts& lines) {
+  LineCounts statements;
+  for (const auto& [scope, line, discriminator, count] : CountStatements(function, *execution_)) {
+    const Location location = LocationOf(function, scope, line, discriminator);
+    AddTo(statements[&PlaceOf(function, places, scope).lines[location]], count);
+  }
+  for (const auto& [line, count] : statements) lines[line] = count;
+}
+
+void LineCounter::CountEntry(ElfAddress target, uint64_t count) {
+  const DebugFunction* function = debug_info_.FunctionAt(target);
+  if (!function || function->entry != target) return;
+  const std::string_view name = entries_[target.value] = function->scopes[0].name;
+  if (!options_.by_probes) AddTo(profile_.functions[Printable(name)].head, count);
+}
+
+void LineCounter::NoteCall(const Execution::Jump& jump) {
+  const DebugFunction* caller = debug_info_.FunctionAt(*jump.from);
+  if (!caller) return;
+  const bool stays = jump.to && jump.to != caller->entry &&
+                     *jump.to >= caller->spans.front().first &&
+                     *jump.to < caller->SpanAt(*jump.to).end;
+  // A branch stack's oldest branch has no range, and a mere return must not make its function cold.
+  const auto may_call = [&] {
+    const Stubs& stubs = execution_->stubs();
+    return jump.to ? !execution_->symbols().At(*jump.to).empty() || stubs.Contains(*jump.to)
+                   : !stubs.ImportCalledAt(*jump.from).empty();
+  };
+  if (stays || (!options_.by_probes && !entered_.contains(caller) && !may_call())) return;
+  const DebugFunction::Span& span = caller->SpanAt(*jump.from);
+  if (options_.by_probes && !IsProbe(span.discriminator)) return;
+  if (options_.for_gcc &&
+      execution_->InstructionAt(*jump.from).kind != Instruction::Kind::kIndirect) {
+    const auto promoted = promoted_.find(caller);
+    if (promoted == promoted_.end() || !promoted->second.SharesPlaceWithIndirectCall(span)) return;
+  }
+  calls_.emplace_back(&LineOf(*caller, Enter(*caller), span), &jump);
+}
+
+// Empty if the jump is no call.
+std::string_view LineCounter::CalleeOf(const Execution::Jump& jump, const Entries& entries) const {
+  const Stubs& stubs = execution_->stubs();
+  if (!jump.to) return stubs.ImportCalledAt(*jump.from);
+  const auto entered_at = [&](ElfAddress address) {
+    const auto found = entries.find(address.value);
+    return found == entries.end() ? std::string_view() : found->second;
+  };
+  std::string_view callee = entered_at(*jump.to);
+  if (!callee.empty() || !stubs.Contains(*jump.to)) return callee;
+  const auto [address, import] = execution_->CalleeAt(*jump.to);
+  callee = address ? entered_at(*address) : import;
+  return callee.empty() ? stubs.ImportAt(*jump.to) : callee;
+}
+
+SourceProfile LineCounter::Finish(const Entries& entries) {
+  for (const auto& [line, jump] : calls_) {
+    if (const std::string_view callee = CalleeOf(*jump, entries); !callee.empty())
+      AddTo(line->call_targets[Printable(callee)], jump->count);
+  }
+  return std::move(profile_);
+}
+
+FunctionProfile::Line& LineCounter::LineOf(const DebugFunction& function, Places& places,
+                                           const DebugFunction::Span& span) {
+  return PlaceOf(function, places, span.scope)
+      .lines[LocationOf(function, span.scope, span.line, span.discriminator)];
+}
+
+FunctionProfile& LineCounter::PlaceOf(const DebugFunction& function, Places& places,
+                                      uint32_t index) {
+  if (places[index]) return *places[index];
+  const DebugFunction::Scope& scope = function.scopes[index];
+  const std::string name = Printable(scope.name);
+  if (index == 0) return *(places[0] = &profile_.functions[name]);
+  const Location site =
+      LocationOf(function, scope.parent, scope.call_line, scope.call_discriminator);
+  return *(places[index] = &PlaceOf(function, places, scope.parent).inlined[{site, name}]);
+}
+
+// clang emits no probes for AArch64's calls, but leaves their numbers in the discriminators.
+bool LineCounter::IsProbe(uint32_t discriminator) {
+  return (discriminator & 7) == 7 && discriminator > 7;
+}
+
+// clang packs a base discriminator and a duplication factor into one number, unless it uses
+// flow-sensitive discriminators. GCC's are plain numbers.
+bool LineCounter::IsPacked(const DebugFunction& function) const {
+  return function.compiler.is_llvm() && !profile_.has_flow_sensitive_discriminators;
+}
+
+Location LineCounter::LocationOf(const DebugFunction& function, uint32_t scope, uint32_t line,
+                                 uint32_t discriminator) const {
+  if (options_.by_probes)
+    return {llvm::PseudoProbeDwarfDiscriminator::extractProbeIndex(discriminator), 0};
+  return {(line - function.scopes[scope].declaration_line) & 0xffff,
+          IsPacked(function) ? getUnsignedFromPrefixEncoding(discriminator) : discriminator};
+}
+
+// How many turns of the source's loop one turn of an unrolled or vectorised loop stands for.
+uint32_t LineCounter::DuplicationFactor(const DebugFunction& function,
+                                        uint32_t discriminator) const {
+  if (!IsPacked(function)) return 1;
+  return std::max(1U,
+                  getUnsignedFromPrefixEncoding(getNextComponentInDiscriminator(discriminator)));
+}
+
+}  // namespace etmprof

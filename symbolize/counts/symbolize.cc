@@ -1,0 +1,143 @@
+#include "symbolize/counts/symbolize.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "io/printable.h"
+#include "io/worker_pool.h"
+#include "symbolize/counts/line_counter.h"
+#include "symbolize/counts/probes.h"
+
+namespace etmprof {
+namespace {
+
+using Counters = std::vector<std::unique_ptr<LineCounter>>;
+
+// clang gives these names to different code in every source file, so counts would be misapplied.
+bool IsAmbiguous(std::string_view name) {
+  return name.starts_with("__cxx_global_var_init") || name.starts_with("__tls_init");
+}
+
+void DropAmbiguous(FunctionProfile& function) {
+  std::erase_if(function.inlined,
+                [](const auto& entry) { return IsAmbiguous(entry.first.second); });
+  for (auto& entry : function.inlined) DropAmbiguous(entry.second);
+}
+
+std::vector<std::pair<ElfAddress, uint64_t>> ArrivalsOf(const Execution& execution) {
+  std::vector<std::pair<ElfAddress, uint64_t>> arrivals;
+  for (const Execution::Jump& jump : execution.jumps()) {
+    if (jump.to) arrivals.emplace_back(execution.stubs().PastLandingPad(*jump.to), jump.count);
+  }
+  std::ranges::stable_sort(arrivals, {}, [](const auto& arrival) { return arrival.first.value; });
+  return arrivals;
+}
+
+Counters CountUnits(const Execution& execution, const DebugFiles& files,
+                    const SymbolizeOptions& options, const SourceProfile& blank) {
+  Counters counters(std::max<size_t>(options.threads, 1));
+  const auto counter_of = [&](size_t worker) -> LineCounter& {
+    if (!counters[worker])
+      counters[worker] = std::make_unique<LineCounter>(execution, files, options, blank);
+    return *counters[worker];
+  };
+  const auto arrivals = ArrivalsOf(execution);
+  const auto units = counter_of(0).debug_info().Units();
+  // Each thread has its own copy of the index, and of units that others need.
+  const size_t useful = counters[0]->debug_info().UnitsReferToEachOther() ? 2 : 16;
+  WorkerPool pool(units.size() > 1 ? std::min(counters.size(), useful) : 1);
+  for (const auto& unit : units)
+    pool.Submit([&](size_t worker) { counter_of(worker).CountUnit(unit, arrivals); });
+  pool.Finish();
+  std::erase(counters, nullptr);
+  return counters;
+}
+
+// As one thread would have had it: of the copies of a line, the busiest counts.
+void Join(FunctionProfile& whole, FunctionProfile& part) {
+  AddTo(whole.total, part.total);
+  AddTo(whole.head, part.head);
+  whole.is_promoted |= part.is_promoted;
+  whole.lines.merge(part.lines);  // Leaves behind those that both have.
+  for (const auto& [location, line] : part.lines) {
+    FunctionProfile::Line& joined = whole.lines[location];
+    joined.count = std::max(joined.count, line.count);
+    for (const auto& [callee, count] : line.call_targets) AddTo(joined.call_targets[callee], count);
+  }
+  whole.inlined.merge(part.inlined);
+  for (auto& [site, callee] : part.inlined) Join(whole.inlined[site], callee);
+}
+
+void JoinProfiles(const Counters& counters, SourceProfile& whole) {
+  LineCounter::Entries entries;
+  for (const auto& counter : counters)
+    entries.insert(counter->entries().begin(), counter->entries().end());
+  for (const auto& counter : counters) {
+    SourceProfile part = counter->Finish(entries);
+    whole.functions.merge(part.functions);
+    for (auto& [name, function] : part.functions) Join(whole.functions[name], function);
+    whole.compiled_functions.merge(part.compiled_functions);
+  }
+}
+
+// Where the linker folded identical functions into one, the debug info keeps one name. Which of
+// them ran cannot be known, and the others must not look cold.
+void ShareWithFoldedFunctions(const Counters& counters, const Symbols& symbols,
+                              SourceProfile& profile) {
+  std::map<std::string, FunctionProfile> twins;
+  for (const auto& counter : counters) {
+    for (const auto& [entry, name] : counter->aliased()) {
+      const auto own = profile.functions.find(Printable(name));
+      if (own == profile.functions.end()) continue;
+      std::set<std::string_view> seen;  // A symbol may have several versions.
+      for (const FunctionSymbol& alias : symbols.At(entry)) {
+        if (!IsVariantOf(alias.SourceName(), name) && seen.insert(alias.SourceName()).second)
+          twins[Printable(alias.SourceName())].Add(own->second);
+      }
+    }
+  }
+  profile.functions.merge(twins);
+}
+
+double UncoveredShare(const Execution& execution, const Counters& counters) {
+  __uint128_t executed = 0, covered = 0;
+  for (const Execution::Run& run : execution.runs())
+    executed += __uint128_t{run.count} * (run.end - run.first);
+  for (const auto& counter : counters) covered += counter->covered();
+  return executed ? static_cast<double>(executed - covered) / static_cast<double>(executed) : 0;
+}
+
+}  // namespace
+
+SourceProfile BlankProfile(const Execution& execution, const SymbolizeOptions& options) {
+  return {.has_flow_sensitive_discriminators =
+              FindSymbol(execution.binary().fullest(), "__llvm_fs_discriminator__").has_value(),
+          .is_probe_based = options.by_probes};
+}
+
+Symbolized Symbolize(const Execution& execution, const DebugFiles& files,
+                     const SymbolizeOptions& options) {
+  SourceProfile profile = BlankProfile(execution, options);
+  const Counters counters = CountUnits(execution, files, options, profile);
+  JoinProfiles(counters, profile);
+  if (options.by_probes) ProbeCounter(execution).Count(execution, profile);
+  std::erase_if(profile.functions, [](const auto& entry) { return IsAmbiguous(entry.first); });
+  for (auto& [name, function] : profile.functions) DropAmbiguous(function);
+  ShareWithFoldedFunctions(counters, execution.symbols(), profile);
+
+  BuildSurvey survey;
+  for (const auto& counter : counters) survey.Add(counter->survey());
+  profile.code_by_compiler = survey.code_by_compiler();
+
+  std::set<std::string> problems;
+  for (const auto& counter : counters)
+    problems.insert(counter->debug_info().problems().begin(),
+                    counter->debug_info().problems().end());
+  KeepFirstProblems(problems);
+  return {std::move(profile),
+          options.by_probes ? 0 : UncoveredShare(execution, counters),
+          {problems.begin(), problems.end()},
+          options.by_probes ? BuildSurvey::BlindSpots() : survey.blind_spots()};
+}
+
+}  // namespace etmprof
