@@ -57,7 +57,8 @@ void Stubs::ReadSymbols() {
   // and calls the entry NAME.cfi_jt.
   absl::flat_hash_set<std::string_view> renamed;
   for (const FunctionSymbol& symbol : symbols_.functions()) {
-    if (symbol.Suffix().find(".cfi") != std::string_view::npos) renamed.insert(symbol.SourceName());
+    if (symbol.Parsed().Has("cfi") || symbol.Parsed().Has("cfi_jt"))
+      renamed.insert(symbol.SourceName());
   }
   for (const FunctionSymbol& symbol : symbols_.functions()) {
     if (IsInPlt(symbol.address)) {  // mold names them, and LLVM cannot read all of its tables.
@@ -67,8 +68,7 @@ void Stubs::ReadSymbols() {
     }
     const bool is_cfi_entry =
         symbol.name.ends_with(".cfi_jt") ||
-        (renamed.contains(symbol.SourceName()) &&
-         symbol.Suffix().find(".cfi") == std::string_view::npos && symbol.size <= 8);
+        (renamed.contains(symbol.SourceName()) && !symbol.Parsed().Has("cfi") && symbol.size <= 8);
     const bool is_alias = !named_.empty() && named_.back().address == symbol.address;
     if ((!IsThunkName(symbol.name) && !is_cfi_entry) || is_alias) continue;
     const uint64_t size = symbols_.EndOf(symbol) - symbol.address;

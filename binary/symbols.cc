@@ -40,37 +40,12 @@ std::shared_ptr<const ElfFile> EmbeddedIn(const ElfFile& file) {
   }
 }
 
-// Rust's older mangling has dots inside names, and ends with a hash. 0 for any other symbol.
-size_t EndOfRustName(std::string_view symbol) {
-  constexpr size_t kHashSize = 19;
-  for (size_t at = 0;
-       symbol.starts_with("_ZN") && (at = symbol.find("17h", at + 1)) != symbol.npos;) {
-    if (symbol.find_first_not_of("0123456789abcdef", at + 3) == at + kHashSize &&
-        symbol[at + kHashSize] == 'E')
-      return at + kHashSize;
-  }
-  return 0;
-}
-
 }  // namespace
 
-std::string_view SourceNameOf(std::string_view symbol) {
-  const size_t unique = symbol.find(kUniqueSuffix);
-  const size_t kept =
-      unique == symbol.npos ? EndOfRustName(symbol) + 1 : unique + kUniqueSuffix.size();
-  return symbol.substr(0, symbol.find_first_of(".@", kept));
-}
-
-bool IsVariantOf(std::string_view name, std::string_view other) {
-  const auto [at, in_other] = std::ranges::mismatch(name, other);
-  return name.size() == other.size() &&
-         (at == name.end() ||
-          (at != name.begin() && std::isdigit(*at) && std::isdigit(*in_other) &&
-           std::strchr("CDI", at[-1]) && std::equal(at + 1, name.end(), in_other + 1)));
-}
-
 Symbols::Symbols(const ElfFile& file)
-    : embedded_(EmbeddedIn(file)), is_complete_(file.has_symbols() || embedded_) {
+    : embedded_(EmbeddedIn(file)),
+      is_complete_(file.has_symbols() || embedded_),
+      is_go_(file.FindSection(".go.buildinfo").has_value()) {
   Add(file);
   if (embedded_) Add(*embedded_);
   std::ranges::sort(functions_, {},
@@ -88,7 +63,7 @@ void Symbols::Add(const ElfFile& file) {
     if (symbol.getELFType() != llvm::ELF::STT_FUNC && !is_untyped_code) continue;
     const uint32_t flags = expectedToOptional(symbol.getFlags()).value_or(SymbolRef::SF_Undefined);
     // BOLT gives some of the marks between code and data, such as $x, a function's type.
-    const std::string_view stem = SourceNameOf(NameOf(symbol));
+    const std::string_view stem = FunctionName::Of(NameOf(symbol)).source;
     if ((flags & SymbolRef::SF_Undefined) || (stem.size() == 2 && stem[0] == '$')) continue;
     has_locals_ |= !(flags & SymbolRef::SF_Global) && !(flags & SymbolRef::SF_Hidden);
     functions_.push_back({AddressOf(symbol),
@@ -96,7 +71,8 @@ void Symbols::Add(const ElfFile& file) {
                           NameOf(symbol),
                           (flags & SymbolRef::SF_Thumb) != 0,
                           static_cast<uint32_t>(functions_.size()),
-                          {section ? section->getAddress() + section->getSize() : 0}});
+                          {section ? section->getAddress() + section->getSize() : 0},
+                          is_go_});
   }
 }
 

@@ -4,17 +4,9 @@
 #include <vector>
 
 #include "binary/elf_file.h"
+#include "binary/function_name.h"
 
 namespace etmprof {
-
-// With -funique-internal-linkage-names, a hash of the source file's path follows this.
-inline constexpr std::string_view kUniqueSuffix = ".__uniq.";
-
-// A symbol without what link-time optimisation, splitting and cloning add after a dot, and
-// without its version.
-std::string_view SourceNameOf(std::string_view symbol);
-// A constructor or destructor has aliases whose names differ from its own in that one digit.
-bool IsVariantOf(std::string_view name, std::string_view other);
 
 struct FunctionSymbol {
   ElfAddress address;
@@ -23,10 +15,11 @@ struct FunctionSymbol {
   bool is_thumb;
   uint32_t number;  // Rises with its place in the symbol table.
   ElfAddress section_end;
+  bool is_go = false;
 
   ElfAddress end() const { return address + size; }
-  std::string_view SourceName() const { return SourceNameOf(name); }
-  std::string_view Suffix() const { return name.substr(SourceName().size()); }
+  FunctionName Parsed() const { return is_go ? FunctionName::Plain(name) : FunctionName::Of(name); }
+  std::string_view SourceName() const { return Parsed().source; }
 };
 
 // The functions in an ELF file's symbol table or, if it is stripped, those that it exports and
@@ -44,6 +37,8 @@ class Symbols {
   // False also after the linker's -x.
   bool has_locals() const { return has_locals_; }
 
+  bool is_go() const { return is_go_; }
+
   // A function and its aliases.
   std::span<const FunctionSymbol> At(ElfAddress address) const;
   // The last function that starts at or before the address, if any.
@@ -57,6 +52,7 @@ class Symbols {
   std::shared_ptr<const ElfFile> embedded_;
   bool is_complete_;
   bool has_locals_ = false;
+  bool is_go_;
   std::vector<FunctionSymbol> functions_;
 };
 

@@ -17,7 +17,7 @@ namespace {
 //   1030 Leaf:   ret
 class Calls : public testing::Test {
  protected:
-  Calls() { journal.NoteBinary(1, {.path = "/shapes", .build_id = "ca11"}); }
+  Calls() { journal.NoteBinary(1, {.path = "/shapes", .build_id = "ca11ca11ca11ca11"}); }
 
   // Takes paths as "START ATOMS NEXT ...", where all atoms are E.
   void Run(uint64_t thread, const std::string& paths, uint64_t time = 0) {

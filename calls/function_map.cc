@@ -25,6 +25,11 @@ std::optional<ElfAddress> FunctionMap::FunctionAt(ElfAddress address) const {
   return function ? std::optional(function->first) : std::nullopt;
 }
 
+std::string_view FunctionMap::NameAt(ElfAddress address) const {
+  const FunctionSymbol* symbol = SymbolAt(address);
+  return symbol ? symbol->name.substr(0, symbol->name.find(".abi0")) : "";
+}
+
 std::optional<uint32_t> FunctionMap::OpcodeAt(ElfAddress address) const {
   const Bytes bytes = code_.From(address.value);
   return bytes.size() >= 4 ? std::optional(LoadUnaligned<uint32_t>(bytes.data())) : std::nullopt;
@@ -59,6 +64,7 @@ const FunctionMap::Target& FunctionMap::TargetAt(uint64_t offset) {
   if (!is_new) return target;
   const ElfAddress address = AddressOf(offset);
   FindCall(offset, target);
+  target.ends_goroutine = NameAt(address) == "runtime.goexit" && FunctionAt(address) != address;
   target.is_landing_pad = unwinding_.IsLandingPad(address);
   const UnwindTable::Function* unwound = unwinding_.At(address);
   // A call that is the last of its function never returns.
@@ -80,6 +86,8 @@ bool FunctionMap::IsReturn(uint64_t offset) const {
 bool FunctionMap::FollowsStackSwitch(uint64_t offset) {
   const auto [entry, is_new] = stack_switches_.try_emplace(offset);
   if (!is_new || file_.machine() != Machine::kAarch64) return entry->second;
+  // Go's runtime borrows other stacks too, but comes back from those. See its asm_arm64.s.
+  if (is_go()) return entry->second = NameAt(AddressOf(offset)) == "gogo";
   constexpr uint64_t kLongestEpilogue = 256;
   constexpr uint32_t kMask = 0xbf80001f, kAddOrSubIntoSp = 0x9100001f, kFp = 29, kSp = 31;
   const ElfAddress exit = AddressOf(offset), first = FunctionAt(exit).value_or(exit);
@@ -97,20 +105,21 @@ bool FunctionMap::AreInOneFunction(uint64_t a, uint64_t b) const {
   const ElfAddress first = AddressOf(a), second = AddressOf(b);
   if (FunctionAt(first) && FunctionAt(first) == FunctionAt(second)) return true;
   const FunctionSymbol *one = SymbolAt(first), *other = SymbolAt(second);
-  const auto is_cold = [](const FunctionSymbol* symbol) {
-    return symbol->Suffix().find(".cold") != std::string_view::npos;
+  const auto is_part = [](const FunctionSymbol* symbol) {
+    return symbol->Parsed().kind == FunctionName::Kind::kPart;
   };
   return one && other && one->SourceName() == other->SourceName() &&
-         (is_cold(one) || is_cold(other));
+         (is_part(one) || is_part(other));
 }
 
 bool FunctionMap::IsOutermost(uint64_t offset) const {
   const ElfAddress address = AddressOf(offset);
   const UnwindTable::Function* function = unwinding_.At(address);
-  const FunctionSymbol* symbol = SymbolAt(address);
   // For code whose unwind table does not say so.
-  static const std::set<std::string_view> kOutermost = {"_start", "thread_start", "ret_from_fork"};
-  return (function && function->is_outermost) || (symbol && kOutermost.contains(symbol->name));
+  static const std::set<std::string_view> kOutermost = {
+      "_start",        "thread_start",   "ret_from_fork", "_rt0_arm64_linux",
+      "runtime.clone", "runtime.goexit", "runtime.main"};
+  return (function && function->is_outermost) || kOutermost.contains(NameAt(address));
 }
 
 bool FunctionMap::Catches(uint64_t call, uint64_t landing_pad) const {

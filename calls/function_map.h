@@ -19,6 +19,7 @@ class FunctionMap {
     bool is_entry = false;
     bool is_landing_pad = false;
     bool follows_setjmp = false;
+    bool ends_goroutine = false;   // Its first function returns here, though nothing called it.
     std::optional<uint64_t> call;  // The one that it is the return address of.
   };
 
@@ -29,8 +30,9 @@ class FunctionMap {
   // Whether the AArch64 code before this branch loads another stack pointer, as a fibre's switch
   // does.
   bool FollowsStackSwitch(uint64_t offset);
+  bool is_go() const { return symbols_.is_go(); }
   bool IsInStub(uint64_t offset) const { return stubs_.Contains(AddressOf(offset)); }
-  // A function's cold part counts as that function.
+  // A function's part counts as that function.
   bool AreInOneFunction(uint64_t a, uint64_t b) const;
   // Whether its function is one that a thread begins in.
   bool IsOutermost(uint64_t offset) const;
@@ -42,6 +44,8 @@ class FunctionMap {
   }
   const FunctionSymbol* SymbolAt(ElfAddress address) const;
   std::optional<ElfAddress> FunctionAt(ElfAddress address) const;
+  // Without the suffix that Go gives to functions in assembly.
+  std::string_view NameAt(ElfAddress address) const;
   std::optional<uint32_t> OpcodeAt(ElfAddress address) const;
   void FindCall(uint64_t offset, Target& target) const;
 

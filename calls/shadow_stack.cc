@@ -138,6 +138,9 @@ Move ShadowStacks::Return(Stack stack, CodeAddress to) {
   }
   const FunctionMap::Target& target = functions->TargetAt(to.address);
   if (target.is_landing_pad) return Catch(stack, to);
+  if (target.ends_goroutine && stack == kUnknown)
+    return {stack, kLearned, interpreter_.NumberOf({{kCall, to.binary, to.address}, 0, true})};
+  if (target.ends_goroutine) return {stack, stack == kBare ? kFollowed : kContradicted};
   if (HasOnTop(stack, kMissing)) stack = ParentOf(stack);  // That code had made a tail call.
   if (HasOnTop(stack, kCall) && TopOf(stack).resumption() == to) return Pop(stack, target);
   if (target.follows_setjmp) return LongJump(stack, to);
@@ -164,6 +167,17 @@ Move ShadowStacks::Jump(Stack stack, CodeAddress from, CodeAddress to) {
   if (!target.call) return {stack};
   const auto caller = Unwind(stack, [&](const Caller& any) { return any.resumption() == to; });
   return caller ? Move{*caller} : Move{stack, kLost};
+}
+
+// The trace does not say which goroutine is resumed, but for one whose stack has just been grown:
+// its function called morestack, that newstack, and that gogo.
+Move ShadowStacks::SwitchGoroutine(Stack stack, CodeAddress to) {
+  FunctionMap* const functions = interpreter_.FunctionsOf(to.binary);
+  if (functions && functions->TargetAt(to.address).is_entry) return {kBare, kEntered};
+  Stack caller = stack;
+  for (int frames = 0; frames < 2 && HasFrames(caller); ++frames) caller = ParentOf(caller);
+  const bool has_grown = HasFrames(caller) && TopOf(caller).resumption() == to;
+  return has_grown ? Move{ParentOf(caller)} : Move{stack, kLost};
 }
 
 Move ShadowStacks::ComeFromMissing(Stack stack, CodeAddress from, CodeAddress to) {
@@ -218,8 +232,9 @@ Move ShadowStacks::Exit(Stack stack, const PathEffect& effect) {
       if (GoesToAnotherStack(effect)) break;
       return Return(stack, to);
     case PathEffect::Exit::kJump:
-      if (GoesToAnotherStack(effect)) break;
-      return Jump(stack, effect.from, to);
+      if (!GoesToAnotherStack(effect)) return Jump(stack, effect.from, to);
+      if (interpreter_.FunctionsOf(effect.from.binary)->is_go()) return SwitchGoroutine(stack, to);
+      break;
     case PathEffect::Exit::kFromMissing: return ComeFromMissing(stack, effect.from, to);
     case PathEffect::Exit::kStop:
       // In a kernel that is not at hand, the return from it would not be seen.

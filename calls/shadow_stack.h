@@ -95,6 +95,7 @@ class ShadowStacks {
   Move Return(Stack stack, CodeAddress to);
   Move Jump(Stack stack, CodeAddress from, CodeAddress to);
   Move ComeFromMissing(Stack stack, CodeAddress from, CodeAddress to);
+  Move SwitchGoroutine(Stack stack, CodeAddress to);
   Move Resume(Stack stack, CodeAddress to);
   // Pops up to the innermost frame for which `is_target` holds, and that one.
   std::optional<Stack> Unwind(Stack stack, const auto& is_target) const;

@@ -40,6 +40,7 @@ _CLANG = (
     _llvm_option("llvm_profile", "-tail-dup-profile-percent-threshold=0") +
     _llvm_option("llvm_profile", "-sample-profile-prioritized-inline=0") +
     _llvm_option("llvm_profile", "-sample-profile-inline-size=0") +
+    _llvm_option("llvm_profile", "-use-profiled-call-graph=false") +
     _llvm_option("llvm_profile", "-salvage-stale-profile", 17) +
     _row("clang", ["llvm_profile", "linker_lacks_llvm"], [_LTO_TRIPWIRE], 14) +
     _row("clang", ["clusters"], ["-fbasic-block-sections=list={clusters}"]) +

@@ -16,9 +16,7 @@ constexpr double kWarmShare = 0.001;  // Of one build's counts.
 
 using Weights = std::map<std::string, double>;  // By function.
 
-std::string PlainName(const std::string& name) {
-  return Demangled(name.substr(0, name.find(kUniqueSuffix)));
-}
+std::string PlainName(const std::string& name) { return Demangled(WithoutUniqueSuffix(name)); }
 
 FunctionShapes ShapesOf(const Binary& binary, bool by_probes, const BinaryFinder& finder) {
   const std::string& path = binary.code->path();

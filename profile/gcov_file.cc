@@ -5,6 +5,7 @@
 #include <map>
 #include <vector>
 
+#include "binary/function_name.h"
 #include "branchlist/count.h"
 #include "io/byte_reader.h"
 
@@ -20,6 +21,7 @@ class GcovWriter {
 
   void Add(const std::string& name, const FunctionProfile& function) {
     ++functions_;
+    if (!function.file.empty()) file_of_[name] = function.file;
     most_entries_ = std::max(most_entries_, Signed(function.head));
     AppendValues(body_, Signed(function.head));
     if (is_version3_) AppendValues(body_, uint64_t{0});  // When it first ran is not known.
@@ -32,12 +34,18 @@ class GcovWriter {
     AppendValues(file, kMagic, is_version3_ ? 3U : 2U, 0U);
     if (is_version3_) AppendSummary(file);
     AppendValues(file, kNamesTag, kNoLength);
-    if (is_version3_) AppendValues(file, 0U);  // Source files.
+    std::map<std::string, uint32_t> sources;
+    for (const auto& entry : file_of_) sources[entry.second];
+    if (is_version3_) AppendValues(file, static_cast<uint32_t>(sources.size()));
+    for (uint32_t number = 0; auto& [source, own] : sources) {
+      own = number++;
+      if (is_version3_) AppendText(file, source);
+    }
     AppendValues(file, static_cast<uint32_t>(names_.size()));
     for (const std::string* name : names_) {
-      AppendValues(file, static_cast<uint32_t>(name->size() + 1));
-      file.append(*name).push_back('\0');
-      if (is_version3_) AppendValues(file, kNoSourceFile);
+      AppendText(file, *name);
+      if (is_version3_)
+        AppendValues(file, file_of_.contains(*name) ? sources[file_of_[*name]] : kNoSourceFile);
     }
     AppendValues(file, kFunctionsTag, kNoLength, functions_);
     file += body_;
@@ -46,6 +54,10 @@ class GcovWriter {
   }
 
  private:
+  static void AppendText(std::string& file, const std::string& text) {
+    AppendValues(file, static_cast<uint32_t>(text.size() + 1));
+    file.append(text).push_back('\0');
+  }
   // GCC's counts are signed, and it adds them up.
   static uint64_t Signed(uint64_t count) { return std::min(count, uint64_t{1} << 56); }
   static uint32_t Packed(Location at) { return at.line_offset << 16 | at.discriminator; }
@@ -92,6 +104,7 @@ class GcovWriter {
   const bool is_version3_;
   std::map<std::string, uint32_t> indexes_;
   std::vector<const std::string*> names_;
+  std::map<std::string, std::string> file_of_;
   std::string body_;
   uint32_t functions_ = 0;
   uint64_t most_entries_ = 0;
@@ -125,7 +138,7 @@ class GcovReader {
       if (is_version3) in_.Skip(8);
       auto [name, function] = ReadInstance(0);
       function.head = head;
-      profile.functions[name].Add(function);
+      profile.functions[std::string(FunctionName::Of(name).function)].Overlay(std::move(function));
     }
     return profile;
   }

@@ -13,14 +13,14 @@
 namespace etmprof {
 namespace {
 
-constexpr int kFirstWithDiscriminators = 13, kFirstThatOutlines = 16;
+constexpr int kFirstWithDiscriminators = 13, kFirstThatOutlines = 16, kFirstThatKeepsNames = 16;
 
 // GCC 12 drops discriminators and lets a line's last record win, so it gets one: the largest.
 FunctionProfile WithDiscriminatorsUpTo(uint32_t largest, const FunctionProfile& in) {
   const auto place = [&](Location at) {
     return Location{at.line_offset, at.discriminator <= largest ? at.discriminator : 0};
   };
-  FunctionProfile out{.head = in.head, .is_promoted = in.is_promoted};
+  FunctionProfile out{.head = in.head, .is_promoted = in.is_promoted, .file = in.file};
   for (const auto& [at, line] : in.lines) {
     FunctionProfile::Line& merged = out.lines[place(at)];
     merged.count = std::max(merged.count, line.count);
@@ -65,6 +65,25 @@ void AddOutlinedCopies(FunctionProfile& caller, std::map<std::string, FunctionPr
   std::erase_if(caller.inlined, [](const auto& entry) { return entry.second.is_promoted; });
 }
 
+// The names of callees are cut too.
+void CutNames(SourceProfile& profile) {
+  profile.ShareRecords(RecordInEarlyGcc);
+  std::map<std::string, std::string> records;
+  for (const auto& entry : profile.Weights()) {
+    const std::string_view record = RecordInEarlyGcc(entry.first);
+    if (record != entry.first) records[entry.first] = record;
+  }
+  profile.Rename(records);
+}
+
+// GCC 16 takes the record whose file is its own. It merges those that are spelt alike first, and
+// later strips this suffix.
+void NameNamesakesApart(SourceProfile& profile) {
+  size_t number = 0;
+  for (auto& [name, function] : std::exchange(profile.namesakes, {}))
+    profile.functions[fmt::format("{}.lto_priv.{}", name, ++number)] = std::move(function);
+}
+
 }  // namespace
 
 ProfileFile WriteGcov(std::span<Subject> subjects, const ProfileOptions& options) {
@@ -77,6 +96,7 @@ ProfileFile WriteGcov(std::span<Subject> subjects, const ProfileOptions& options
   const int gcc = options.gcc_version ? options.gcc_version : std::max(kOldestGcc, latest);
   // Only GCC's own discriminators mean anything to it.
   const bool has_discriminators = std::min(gcc, latest) >= kFirstWithDiscriminators;
+  (gcc < kFirstThatKeepsNames ? CutNames : NameNamesakesApart)(profile);
   for (auto& [name, function] : profile.functions)
     function = WithDiscriminatorsUpTo(has_discriminators ? 0xffff : 0, function);
   if (gcc < kFirstThatOutlines) {

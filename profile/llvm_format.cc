@@ -93,6 +93,7 @@ ProfileFile Write(std::span<Subject> subjects, const ProfileOptions& options,
   ProfileFile file;
   const Compiler builder = BuilderOf(subjects);
   for (Subject& subject : subjects) {
+    subject.source.ShareRecords(RecordInLlvm);
     if (subject.source.has_flow_sensitive_discriminators && !options.flow_sensitive) {
       for (auto& entry : subject.source.functions) KeepBusiestCopies(entry.second);
     }

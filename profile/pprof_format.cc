@@ -12,9 +12,12 @@ namespace {
 
 class PprofWriter {
  public:
-  explicit PprofWriter(const SourceStacks& stacks) : stacks_(stacks) {
+  PprofWriter(const SourceStacks& stacks, bool is_for_go) : stacks_(stacks), is_for_go_(is_for_go) {
     Text("");
-    for (const char* name : {"instructions", "calls"}) {
+    std::vector types = {"instructions", "calls"};
+    // Go's cmd/internal/pgo/pprof.go takes only this type, or CPU time.
+    if (is_for_go) types.push_back("samples");
+    for (const char* name : types) {
       pprof::ValueType& type = *profile_.add_sample_type();
       type.set_type(Text(name));
       type.set_unit(Text("count"));
@@ -94,12 +97,14 @@ class PprofWriter {
     sample.Clear();
     for (const uint64_t value : {node.instructions, node.calls})
       sample.add_value(std::min<uint64_t>(value, INT64_MAX));
+    if (is_for_go_) sample.add_value(sample.value(0));
     sample.add_location_id(node.place + 1);
     for (uint32_t at = node.parent; at != SourceStacks::kNoParent; at = stacks_.nodes[at].parent)
       sample.add_location_id(stacks_.nodes[at].place + 1);
   }
 
   const SourceStacks& stacks_;
+  const bool is_for_go_;
   pprof::Profile profile_;
   std::map<std::string, int64_t> texts_;
   std::map<std::pair<const Section*, ElfAddress>, uint64_t> mappings_;  // By where each ends.
@@ -116,11 +121,14 @@ ProfileFile WritePprof(std::span<Subject> subjects, const ProfileOptions& option
                      binary.section->instructions);
   });
   SourceStacks stacks(binaries);
-  PprofWriter writer(stacks);
+  const bool is_for_go = std::ranges::any_of(
+      binaries, [](const StackedBinary& binary) { return binary.execution->symbols().is_go(); });
+  PprofWriter writer(stacks, is_for_go);
   for (const StackedBinary& binary : binaries) writer.AddBinary(binary);
   return {.content = writer.Finish(),
           .notes = std::move(stacks.problems),
-          .usage = {"go tool pprof -http=: " + options.file}};
+          .usage = {is_for_go ? "go build -pgo=" + options.file
+                              : "go tool pprof -http=: " + options.file}};
 }
 
 }  // namespace etmprof

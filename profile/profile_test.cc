@@ -9,6 +9,7 @@ namespace {
 using testing::HasSubstr;
 
 ProfileFile Written(const char* format, const Section& section, SourceProfile source = {}) {
+  source.code_by_compiler[{Compiler::Family::kClang}] = 1;
   Subject subject{.section = &section, .source = std::move(source)};
   return FormatNamed(format).write({&subject, 1}, {.file = "out"});
 }

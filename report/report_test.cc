@@ -36,8 +36,8 @@ binary /app
   instructions: 21
   range 1000-1008: 7
   branch 1008->1000: 4
-  branch 1008->outside: 2
   branch 1008->unknown: 1
+  branch 1008->outside: 2
 )");
 }
 

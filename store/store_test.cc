@@ -38,7 +38,8 @@ TEST(Overlap, AListThatAnotherHoldsIsWhole) {
 
 TEST(Overlap, InPartIsAnErrorThatSaysByHowMuch) {
   const Overlap overlap = IndexOf({HoldingsOf({1, 2})}).OverlapWith(HoldingsOf({2, 3, 4}));
-  EXPECT_THAT([&] { overlap.IsHeld(kApp); }, ThrowsMessage<Fatal>(HasSubstr("1 of its 3")));
+  EXPECT_THAT([&] { overlap.IsHeld(kApp); },
+              ThrowsMessage<PartialOverlap>(HasSubstr("1 of its 3")));
 }
 
 TEST(Overlap, WhatAFilterLeftOutIsNew) {

@@ -15,6 +15,7 @@ Compiler Compiler::NamedIn(std::string_view text) {
   const re2::StringPiece all(text.data(), text.size());
   int version = 0;
   if (text.starts_with("GNU AS ")) return {};
+  if (text.starts_with("Go cmd/compile")) return {kGo};
   // The options that follow may name anything.
   if (RE2::PartialMatch(all, kGnuProducer, &version)) return {kGcc, version};
   if (RE2::PartialMatch(all, kRust, &version)) return {kRustc, version};

@@ -6,7 +6,7 @@
 namespace etmprof {
 
 struct Compiler {
-  enum class Family { kUnknown, kGcc, kClang, kRustc };
+  enum class Family { kUnknown, kGcc, kClang, kRustc, kGo };
 
   Family family = Family::kUnknown;
   int version = 0;  // The major one, or for rustc the minor. 0 if it is not known.
@@ -17,6 +17,7 @@ struct Compiler {
 
   bool is_llvm() const { return family == Family::kClang || family == Family::kRustc; }
   bool is_gcc() const { return family == Family::kGcc; }
+  bool is_go() const { return family == Family::kGo; }
   // The name of its program.
   std::string_view name() const;
 

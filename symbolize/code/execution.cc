@@ -74,6 +74,13 @@ uint64_t Execution::CountAt(ElfAddress address) const {
   return runs.empty() ? 0 : runs[0].count;
 }
 
+uint64_t Execution::BytesExecuted(ElfAddress first, ElfAddress end) const {
+  uint64_t bytes = 0;
+  for (const Run& run : RunsIn(first, end))
+    AddTo(bytes, Times(run.count, std::min(run.end, end) - std::max(run.first, first)));
+  return bytes;
+}
+
 uint64_t Execution::TakenAt(ElfAddress address) const {
   uint64_t taken = 0;
   for (const Jump& jump : JumpsFrom(address, address + 1)) AddTo(taken, jump.count);

@@ -49,6 +49,7 @@ class Execution {
   std::span<const Run> RunsIn(ElfAddress first, ElfAddress end) const;
   std::span<const Jump> JumpsFrom(ElfAddress first, ElfAddress end) const;
   uint64_t CountAt(ElfAddress address) const;
+  uint64_t BytesExecuted(ElfAddress first, ElfAddress end) const;
   uint64_t TakenAt(ElfAddress address) const;
 
   // Looks through the linker's stubs.

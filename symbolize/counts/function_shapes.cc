@@ -21,7 +21,7 @@ struct UniqueName {
   std::string_view stem, path_hash;
 
   explicit UniqueName(std::string_view name)
-      : stem(name.substr(0, name.find(kUniqueSuffix))), path_hash(name.substr(stem.size())) {}
+      : stem(WithoutUniqueSuffix(name)), path_hash(name.substr(stem.size())) {}
 };
 
 // Line 0, and a line of a macro above the function, wrap to the top of the range.
@@ -138,6 +138,11 @@ FunctionShapes ShapesOfLines(const Binary& binary, const DebugFiles& files) {
       }
     }
     debug_info.Forget();
+  }
+  // A body may be in the record of its source function.
+  for (const auto& [name, shape] : shapes) {
+    if (const std::string_view record = RecordInLlvm(name); record != name)
+      shapes[std::string(record)].anchors.insert(shape.anchors.begin(), shape.anchors.end());
   }
   return shapes;
 }

@@ -11,9 +11,11 @@
 
 namespace etmprof {
 
-LineCounter::LineCounter(const Execution& execution, const DebugFiles& files,
-                         const SymbolizeOptions& options, SourceProfile blank)
+LineCounter::LineCounter(const Execution& execution, const SharedCode& shared,
+                         const DebugFiles& files, const SymbolizeOptions& options,
+                         SourceProfile blank)
     : execution_(&execution),
+      shared_(&shared),
       options_(options),
       debug_info_(files, execution.symbols()),
       profile_(std::move(blank)) {}
@@ -24,8 +26,7 @@ void LineCounter::CountUnit(std::span<const DebugInfo::Interval> unit, Arrivals 
     for (auto arrival = std::ranges::lower_bound(arrivals, std::pair(interval.first, uint64_t{0}));
          arrival != arrivals.end() && arrival->first < interval.end; ++arrival)
       CountEntry(arrival->first, arrival->second);
-    for (const Execution::Jump& jump : execution_->JumpsFrom(interval.first, interval.end))
-      NoteCall(jump);
+    NoteCalls(interval.first, interval.end);
     if (options_.lists_functions) ListFunctions(interval);
   }
   std::vector<const DebugFunction*> functions;
@@ -45,10 +46,12 @@ SourceProfile LineCounter::CountPart(const Execution& part) {
     const auto entry = jump.to ? part.CalleeAt(*jump.to).address : std::nullopt;
     const DebugFunction* callee = entry ? debug_info_.FunctionAt(*entry) : nullptr;
     if (callee && callee->entry == entry) entries_[entry->value] = callee->scopes[0].name;
-    if (jump.from) NoteCall(jump);
+    if (jump.from && !(jump.to && shared_->Contains(*jump.to))) NoteCall(jump);
   }
-  SourceProfile profile = Finish(entries_);
-  profile_.functions.clear();
+  std::vector<CompiledFunction> compiled;
+  Finish(entries_, compiled);
+  SourceProfile profile = profile_;
+  JoinCopies(std::move(compiled), profile);
   entered_.clear();
   calls_.clear();
   execution_ = whole;
@@ -58,7 +61,8 @@ SourceProfile LineCounter::CountPart(const Execution& part) {
 std::optional<LineCounter::InlinePath> LineCounter::PathTo(ElfAddress call) {
   const DebugFunction* function = debug_info_.FunctionAt(call);
   if (!function) return std::nullopt;
-  auto [first, end, scope, line, discriminator, column] = function->SpanAt(call);
+  const DebugFunction::Span& span = function->SpanAt(call);
+  uint32_t scope = span.scope, line = span.line, discriminator = span.discriminator;
   for (InlinePath path;;) {
     if (options_.by_probes ? !IsProbe(discriminator) : line == 0) return std::nullopt;
     const DebugFunction::Scope& own = function->scopes[scope];
@@ -81,7 +85,7 @@ void LineCounter::CountLines(const DebugInfo::Interval& interval) {
       next = std::min(
           end, function ? std::max(function->SpanAt(at).end, at + 1) : at + smallest_instruction);
       if (!function) continue;
-      if (std::exchange(current, function) != function) Enter(*function);
+      if (std::exchange(current, function) != function && !shared_->Contains(at)) Enter(*function);
       covered_ += __uint128_t{run.count} * (next - at);
     }
   }
@@ -107,37 +111,57 @@ void LineCounter::ListFunctions(const DebugInfo::Interval& interval) {
 LineCounter::Places& LineCounter::Enter(const DebugFunction& function) {
   const auto [entry, is_new] = entered_.try_emplace(&function, function.scopes.size());
   Places& places = entry->second;
-  if (!is_new || options_.by_probes) return places;
+  if (!is_new) return places;
+  const DebugFunction::Scope& own = function.scopes[0];
+  // Units may spell a header's folder differently.
+  const std::string file = debug_info_.FileOf(function);
+  places[0] = &compiled_
+                   .emplace_back(Printable(own.name), Printable(file.substr(file.rfind('/') + 1)),
+                                 own.declaration_line, !function.entry)
+                   .counts;
+  if (options_.by_probes) return places;
   if (function.entry && execution_->symbols().At(*function.entry).size() > 1)
-    aliased_.emplace_back(*function.entry, function.scopes[0].name);
-
-  const auto ceilings = CeilingsOfHoisted(function, *execution_);
-  std::vector<uint64_t> totals(places.size());
-  LineCounts lines;
-  for (const DebugFunction::Span& span : function.spans) {
-    uint64_t most = 0;
-    for (const Execution::Run& run : execution_->RunsIn(span.first, span.end)) {
-      most = std::max(most, run.count);
-      const uint64_t bytes = std::min(run.end, span.end) - std::max(run.first, span.first);
-      AddTo(totals[span.scope], Times(run.count, bytes));
-    }
-    if (const auto ceiling = ceilings.find(span.first); ceiling != ceilings.end())
-      most = std::min(most, ceiling->second);
-    uint64_t& count = lines[&LineOf(function, places, span)];
-    count = std::max(count, Times(most, DuplicationFactor(function, span.discriminator)));
-  }
+    aliased_.emplace_back(*function.entry, own.name);
+  LineCounts lines = CountSpans(function, places);
   if (options_.for_gcc) {
     UseStatements(function, places, lines);
     const auto promoted = promoted_.try_emplace(&function, function, *execution_).first;
     for (const uint32_t scope : promoted->second.InlinedTargets())
       PlaceOf(function, places, scope).is_promoted = true;
   }
-  for (const auto& [line, count] : lines) line->count = std::max(line->count, count);
+  for (const auto& [line, count] : lines) line->count = count;
+  return places;
+}
+
+// A line counts as its busiest instruction, but the copies that GCC numbers add up.
+LineCounter::LineCounts LineCounter::CountSpans(const DebugFunction& function, Places& places) {
+  const auto ceilings = CeilingsOfHoisted(function, *execution_);
+  std::vector<uint64_t> totals(places.size()), copy_of_scope(places.size());
+  for (size_t scope = 1; scope < places.size(); ++scope)
+    copy_of_scope[scope] =
+        copy_of_scope[function.scopes[scope].parent] * 2053 + function.scopes[scope].call_copy;
+  absl::flat_hash_map<std::tuple<FunctionProfile::Line*, uint64_t, uint32_t>, uint64_t> copies;
+  for (const DebugFunction::Span& span : function.spans) {
+    uint64_t most = 0;
+    for (const Execution::Run& run : execution_->RunsIn(span.first, span.end)) {
+      if (!shared_->Contains(run.first)) most = std::max(most, run.count);
+      const uint64_t bytes = std::min(run.end, span.end) - std::max(run.first, span.first);
+      AddTo(totals[span.scope], Times(run.count, bytes));
+    }
+    if (const auto ceiling = ceilings.find(span.first); ceiling != ceilings.end())
+      most = std::min(most, ceiling->second);
+    uint64_t& count =
+        copies[{&LineOf(function, places, span), copy_of_scope[span.scope], span.copy}];
+    count = std::max(
+        count, Times(most, span.multiplicity * DuplicationFactor(function, span.discriminator)));
+  }
   for (size_t scope = places.size(); scope-- > 0;) {
     if (places[scope]) AddTo(places[scope]->total, totals[scope]);
     if (scope) AddTo(totals[function.scopes[scope].parent], totals[scope]);
   }
-  return places;
+  LineCounts lines;
+  for (const auto& [copy, count] : copies) AddTo(lines[std::get<0>(copy)], count);
+  return lines;
 }
 
 // Where a line has markers, they replace its instructions' counts. A call that was copied before it
@@ -153,12 +177,21 @@ void LineCounter::UseStatements(const DebugFunction& function, Places& places, L
 
 void LineCounter::CountEntry(ElfAddress target, uint64_t count) {
   const DebugFunction* function = debug_info_.FunctionAt(target);
-  if (!function || function->entry != target) return;
-  const std::string_view name = entries_[target.value] = function->scopes[0].name;
-  if (!options_.by_probes) AddTo(profile_.functions[Printable(name)].head, count);
+  if (!function || function->entry != target || shared_->Contains(target)) return;
+  entries_[target.value] = function->scopes[0].name;
+  if (!options_.by_probes) AddTo(Enter(*function)[0]->head, count);
 }
 
-void LineCounter::NoteCall(const Execution::Jump& jump) {
+void LineCounter::NoteCalls(ElfAddress first, ElfAddress end) {
+  for (const Execution::Jump& jump : execution_->JumpsFrom(first, end)) {
+    if (!shared_->Contains(*jump.from) && !(jump.to && shared_->Contains(*jump.to))) NoteCall(jump);
+  }
+  for (const auto& [jump, is_indirect] : shared_->CallsFrom(first, end)) {
+    if (!shared_->Contains(*jump.from)) NoteCall(jump, is_indirect);
+  }
+}
+
+void LineCounter::NoteCall(const Execution::Jump& jump, bool is_shared_indirect_call) {
   const DebugFunction* caller = debug_info_.FunctionAt(*jump.from);
   if (!caller) return;
   const bool stays = jump.to && jump.to != caller->entry &&
@@ -173,7 +206,7 @@ void LineCounter::NoteCall(const Execution::Jump& jump) {
   if (stays || (!options_.by_probes && !entered_.contains(caller) && !may_call())) return;
   const DebugFunction::Span& span = caller->SpanAt(*jump.from);
   if (options_.by_probes && !IsProbe(span.discriminator)) return;
-  if (options_.for_gcc &&
+  if (options_.for_gcc && !is_shared_indirect_call &&
       execution_->InstructionAt(*jump.from).kind != Instruction::Kind::kIndirect) {
     const auto promoted = promoted_.find(caller);
     if (promoted == promoted_.end() || !promoted->second.SharesPlaceWithIndirectCall(span)) return;
@@ -196,12 +229,13 @@ std::string_view LineCounter::CalleeOf(const Execution::Jump& jump, const Entrie
   return callee.empty() ? stubs.ImportAt(*jump.to) : callee;
 }
 
-SourceProfile LineCounter::Finish(const Entries& entries) {
+void LineCounter::Finish(const Entries& entries, std::vector<CompiledFunction>& all) {
   for (const auto& [line, jump] : calls_) {
     if (const std::string_view callee = CalleeOf(*jump, entries); !callee.empty())
       AddTo(line->call_targets[Printable(callee)], jump->count);
   }
-  return std::move(profile_);
+  std::ranges::move(compiled_, std::back_inserter(all));
+  compiled_.clear();
 }
 
 FunctionProfile::Line& LineCounter::LineOf(const DebugFunction& function, Places& places,
@@ -214,8 +248,8 @@ FunctionProfile& LineCounter::PlaceOf(const DebugFunction& function, Places& pla
                                       uint32_t index) {
   if (places[index]) return *places[index];
   const DebugFunction::Scope& scope = function.scopes[index];
+  if (scope.is_part) return PlaceOf(function, places, scope.parent);
   const std::string name = Printable(scope.name);
-  if (index == 0) return *(places[0] = &profile_.functions[name]);
   const Location site =
       LocationOf(function, scope.parent, scope.call_line, scope.call_discriminator);
   return *(places[index] = &PlaceOf(function, places, scope.parent).inlined[{site, name}]);

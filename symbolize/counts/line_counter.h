@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <span>
 #include <string_view>
@@ -11,6 +12,8 @@
 
 #include "symbolize/code/build_survey.h"
 #include "symbolize/code/execution.h"
+#include "symbolize/code/shared_code.h"
+#include "symbolize/counts/join_copies.h"
 #include "symbolize/counts/promoted_calls.h"
 #include "symbolize/counts/source_profile.h"
 #include "symbolize/counts/symbolize.h"
@@ -28,8 +31,8 @@ class LineCounter {
   using Arrivals = std::span<const std::pair<ElfAddress, uint64_t>>;
 
   // `blank` says what kind of profile it is.
-  LineCounter(const Execution& execution, const DebugFiles& files, const SymbolizeOptions& options,
-              SourceProfile blank);
+  LineCounter(const Execution& execution, const SharedCode& shared, const DebugFiles& files,
+              const SymbolizeOptions& options, SourceProfile blank);
 
   DebugInfo& debug_info() { return debug_info_; }
 
@@ -49,7 +52,9 @@ class LineCounter {
   __uint128_t covered() const { return covered_; }
 
   // `entries` are those of all threads.
-  SourceProfile Finish(const Entries& entries);
+  void Finish(const Entries& entries, std::vector<CompiledFunction>& all);
+  // On request, those that did not run too.
+  std::set<std::string>& listed_functions() { return profile_.compiled_functions; }
 
  private:
   // For each scope of a function, its place in the profile once it has one.
@@ -60,12 +65,14 @@ class LineCounter {
   void UseStatements(const DebugFunction& function, Places& places, LineCounts& lines);
   void CountLines(const DebugInfo::Interval& interval);
   void CountEntry(ElfAddress target, uint64_t count);
-  void NoteCall(const Execution::Jump& jump);
+  void NoteCalls(ElfAddress first, ElfAddress end);
+  void NoteCall(const Execution::Jump& jump, bool is_shared_indirect_call = false);
   std::string_view CalleeOf(const Execution::Jump& jump, const Entries& entries) const;
   bool RanAsTwin(const FunctionSymbol& symbol) const;
   void ListFunctions(const DebugInfo::Interval& interval);
 
   Places& Enter(const DebugFunction& function);
+  LineCounts CountSpans(const DebugFunction& function, Places& places);
   FunctionProfile::Line& LineOf(const DebugFunction& function, Places& places,
                                 const DebugFunction::Span& span);
   FunctionProfile& PlaceOf(const DebugFunction& function, Places& places, uint32_t index);
@@ -76,9 +83,11 @@ class LineCounter {
   uint32_t DuplicationFactor(const DebugFunction& function, uint32_t discriminator) const;
 
   const Execution* execution_;
+  const SharedCode* shared_;
   const SymbolizeOptions options_;
   DebugInfo debug_info_;
-  SourceProfile profile_;
+  SourceProfile profile_;  // It has no functions.
+  std::deque<CompiledFunction> compiled_;
   std::map<const DebugFunction*, Places> entered_;          // Of the current unit.
   std::map<const DebugFunction*, PromotedCalls> promoted_;  // Of those, for GCC.
   Entries entries_;

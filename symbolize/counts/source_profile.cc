@@ -68,6 +68,7 @@ void FunctionProfile::Add(const FunctionProfile& other) {
     if (std::tie(total, checksum) < std::tie(other.total, other.checksum)) *this = other;
     return;
   }
+  if (file.empty()) file = other.file;
   is_copy |= other.is_copy;
   is_promoted |= other.is_promoted;
   AddTo(total, other.total);
@@ -78,6 +79,28 @@ void FunctionProfile::Add(const FunctionProfile& other) {
     for (const auto& [callee, count] : line.call_targets) AddTo(sum.call_targets[callee], count);
   }
   for (const auto& [site, callee] : other.inlined) inlined[site].Add(callee);
+}
+
+void FunctionProfile::Join(const FunctionProfile& other) {
+  AddTo(total, other.total);
+  AddTo(head, other.head);
+  is_promoted |= other.is_promoted;
+  for (const auto& [location, line] : other.lines) {
+    Line& joined = lines[location];
+    joined.count = std::max(joined.count, line.count);
+    for (const auto& [callee, count] : line.call_targets) AddTo(joined.call_targets[callee], count);
+  }
+  for (const auto& [site, callee] : other.inlined) inlined[site].Join(callee);
+}
+
+void FunctionProfile::Overlay(FunctionProfile other) {
+  if (std::tie(total, head) < std::tie(other.total, other.head) ||
+      (lines.empty() && inlined.empty()))
+    std::swap(*this, other);
+  if (checksum != other.checksum) return;
+  AddTo(total, other.total);
+  lines.merge(other.lines);
+  inlined.merge(other.inlined);
 }
 
 uint64_t FunctionProfile::LargestCount() const {
@@ -109,6 +132,7 @@ void FunctionProfile::RaiseLinesToCalls() {
 void SourceProfile::Add(SourceProfile other) {
   functions.merge(other.functions);  // Leaves behind those that both have.
   for (const auto& [name, function] : other.functions) functions[name].Add(function);
+  namesakes.merge(other.namesakes);
   is_pre_inlined |= other.is_pre_inlined;
   compiled_functions.merge(other.compiled_functions);
   for (const auto& [compiler, code] : other.code_by_compiler) code_by_compiler[compiler] += code;
@@ -137,11 +161,27 @@ void SourceProfile::Rename(const NewNames& new_names) {
     compiled_functions.insert(NewName(name, new_names));
 }
 
+void SourceProfile::ShareRecords(
+    const std::function<std::string_view(std::string_view)>& record_of) {
+  for (auto entry = functions.begin(); entry != functions.end();) {
+    const std::string record(record_of(entry->first));
+    if (record == entry->first) {
+      ++entry;
+    } else {
+      namesakes.emplace(record, std::move(entry->second));
+      entry = functions.erase(entry);
+    }
+  }
+  for (auto& [name, function] : std::exchange(namesakes, {}))
+    functions[std::string(record_of(name))].Overlay(std::move(function));
+}
+
 void SourceProfile::Erase(const std::function<bool(const std::string&)>& is_erased) {
   SourceProfile outlined;
   for (auto& [name, function] : functions)
     EraseCallees(function, !is_erased(name), is_erased, outlined.functions);
   std::erase_if(functions, [&](const auto& entry) { return is_erased(entry.first); });
+  std::erase_if(namesakes, [&](const auto& entry) { return is_erased(entry.first); });
   std::erase_if(compiled_functions, is_erased);
   Add(std::move(outlined));
 }

@@ -33,11 +33,17 @@ struct FunctionProfile {
   // It is nested to be inlined, and its function's own profile counts it too.
   bool is_copy = false;
   bool is_promoted = false;  // It was inlined as the usual target of an indirect call.
+  std::string file;          // The name of its source file, if it has namesakes.
   std::map<Location, Line> lines;
   std::map<std::pair<Location, std::string>, FunctionProfile> inlined;
 
   // Probes of two different functions do not add up, so there the busier one stays.
   void Add(const FunctionProfile& other);
+  // For code that is one function with this, such as a part of it: a line counts as its busiest.
+  void Join(const FunctionProfile& other);
+  // For another function to which a compiler applies the same record. Where both have a line, the
+  // busier function's count stays.
+  void Overlay(FunctionProfile other);
   uint64_t LargestCount() const;
   // Rounds to the nearest, but never to 0.
   void Divide(uint64_t divisor);
@@ -47,6 +53,9 @@ struct FunctionProfile {
 
 struct SourceProfile {
   std::map<std::string, FunctionProfile> functions;
+  // Where several source files have a function of one name, `functions` has the busiest. These are
+  // the others. All then know their file.
+  std::multimap<std::string, FunctionProfile> namesakes;
   std::set<std::string> compiled_functions;  // Whether they ran or not. Filled in on request.
   bool has_flow_sensitive_discriminators = false;
   bool is_probe_based = false;
@@ -62,6 +71,8 @@ struct SourceProfile {
 
   // Wherever they stand: as functions, as inlined copies and as the targets of calls.
   void Rename(const std::map<std::string, std::string>& new_names);
+  // Gives each function to the record that a compiler will apply to it.
+  void ShareRecords(const std::function<std::string_view(std::string_view)>& record_of);
   // What was inlined into an erased function, and stays, then counts in its own function.
   void Erase(const std::function<bool(const std::string&)>& is_erased);
 };

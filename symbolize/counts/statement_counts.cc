@@ -93,7 +93,7 @@ void AddInstructions(const DebugFunction& function, const Execution& execution,
   for (const DebugFunction::Span& span : function.spans) {
     const auto found = lines.find({span.scope, span.line});
     for (ElfAddress at = span.first; at < span.end; at = at + 4) {
-      const uint64_t count = execution.CountAt(at);
+      const uint64_t count = Times(execution.CountAt(at), span.multiplicity);
       const Instruction instruction = execution.InstructionAt(at);
       if (std::exchange(count_of_block, count) != count) ++block;
       const size_t own_block = EndsBlock(instruction) ? block++ : block;
@@ -124,8 +124,8 @@ std::vector<StatementCount> CountStatements(const DebugFunction& function,
   if (execution.binary().code->machine() != Machine::kAarch64) return {};
   SourceLines lines;
   for (std::span rest = function.markers; !rest.empty(); rest = rest.subspan(1)) {
-    lines[{rest[0].scope, rest[0].line}].statements[rest[0].column].Add(
-        CountOfMarker(rest, function, execution));
+    lines[{rest[0].scope, rest[0].line}].statements[rest[0].column].Add(Times(
+        CountOfMarker(rest, function, execution), function.SpanAt(rest[0].address).multiplicity));
   }
   for (const Marker& marker : function.markers) {
     SourceLine& line = lines[{marker.scope, marker.line}];

@@ -13,14 +13,9 @@ namespace {
 
 using Counters = std::vector<std::unique_ptr<LineCounter>>;
 
-// clang gives these names to different code in every source file, so counts would be misapplied.
-bool IsAmbiguous(std::string_view name) {
-  return name.starts_with("__cxx_global_var_init") || name.starts_with("__tls_init");
-}
-
 void DropAmbiguous(FunctionProfile& function) {
   std::erase_if(function.inlined,
-                [](const auto& entry) { return IsAmbiguous(entry.first.second); });
+                [](const auto& entry) { return IsInEveryFile(entry.first.second); });
   for (auto& entry : function.inlined) DropAmbiguous(entry.second);
 }
 
@@ -33,12 +28,12 @@ std::vector<std::pair<ElfAddress, uint64_t>> ArrivalsOf(const Execution& executi
   return arrivals;
 }
 
-Counters CountUnits(const Execution& execution, const DebugFiles& files,
+Counters CountUnits(const Execution& execution, const SharedCode& shared, const DebugFiles& files,
                     const SymbolizeOptions& options, const SourceProfile& blank) {
   Counters counters(std::max<size_t>(options.threads, 1));
   const auto counter_of = [&](size_t worker) -> LineCounter& {
     if (!counters[worker])
-      counters[worker] = std::make_unique<LineCounter>(execution, files, options, blank);
+      counters[worker] = std::make_unique<LineCounter>(execution, shared, files, options, blank);
     return *counters[worker];
   };
   const auto arrivals = ArrivalsOf(execution);
@@ -53,31 +48,16 @@ Counters CountUnits(const Execution& execution, const DebugFiles& files,
   return counters;
 }
 
-// As one thread would have had it: of the copies of a line, the busiest counts.
-void Join(FunctionProfile& whole, FunctionProfile& part) {
-  AddTo(whole.total, part.total);
-  AddTo(whole.head, part.head);
-  whole.is_promoted |= part.is_promoted;
-  whole.lines.merge(part.lines);  // Leaves behind those that both have.
-  for (const auto& [location, line] : part.lines) {
-    FunctionProfile::Line& joined = whole.lines[location];
-    joined.count = std::max(joined.count, line.count);
-    for (const auto& [callee, count] : line.call_targets) AddTo(joined.call_targets[callee], count);
-  }
-  whole.inlined.merge(part.inlined);
-  for (auto& [site, callee] : part.inlined) Join(whole.inlined[site], callee);
-}
-
 void JoinProfiles(const Counters& counters, SourceProfile& whole) {
   LineCounter::Entries entries;
   for (const auto& counter : counters)
     entries.insert(counter->entries().begin(), counter->entries().end());
+  std::vector<CompiledFunction> compiled;
   for (const auto& counter : counters) {
-    SourceProfile part = counter->Finish(entries);
-    whole.functions.merge(part.functions);
-    for (auto& [name, function] : part.functions) Join(whole.functions[name], function);
-    whole.compiled_functions.merge(part.compiled_functions);
+    counter->Finish(entries, compiled);
+    whole.compiled_functions.merge(counter->listed_functions());
   }
+  JoinCopies(std::move(compiled), whole);
 }
 
 // Where the linker folded identical functions into one, the debug info keeps one name. Which of
@@ -91,8 +71,9 @@ void ShareWithFoldedFunctions(const Counters& counters, const Symbols& symbols,
       if (own == profile.functions.end()) continue;
       std::set<std::string_view> seen;  // A symbol may have several versions.
       for (const FunctionSymbol& alias : symbols.At(entry)) {
-        if (!IsVariantOf(alias.SourceName(), name) && seen.insert(alias.SourceName()).second)
-          twins[Printable(alias.SourceName())].Add(own->second);
+        const std::string_view twin = alias.Parsed().function;
+        if (!IsVariantOf(twin, name) && seen.insert(twin).second)
+          twins[Printable(twin)].Add(own->second);
       }
     }
   }
@@ -118,10 +99,13 @@ SourceProfile BlankProfile(const Execution& execution, const SymbolizeOptions& o
 Symbolized Symbolize(const Execution& execution, const DebugFiles& files,
                      const SymbolizeOptions& options) {
   SourceProfile profile = BlankProfile(execution, options);
-  const Counters counters = CountUnits(execution, files, options, profile);
+  const SharedCode shared(execution);
+  const Counters counters = CountUnits(execution, shared, files, options, profile);
   JoinProfiles(counters, profile);
   if (options.by_probes) ProbeCounter(execution).Count(execution, profile);
-  std::erase_if(profile.functions, [](const auto& entry) { return IsAmbiguous(entry.first); });
+  const auto is_ambiguous = [](const auto& entry) { return IsInEveryFile(entry.first); };
+  std::erase_if(profile.functions, is_ambiguous);
+  std::erase_if(profile.namesakes, is_ambiguous);
   for (auto& [name, function] : profile.functions) DropAmbiguous(function);
   ShareWithFoldedFunctions(counters, execution.symbols(), profile);
 

@@ -15,7 +15,11 @@ DebugFiles DebugFiles::Of(const Binary& binary, std::string_view advice, size_t 
   DebugFiles files{WithPlainDebugSections(main, threads),
                    WithPlainDebugSections(binary.supplement, threads)};
   const std::filesystem::path debug = main->path(), code = binary.code->path();
-  files.folders = {debug.parent_path(), code.parent_path()};
+  // The binary may be in a subfolder of its build tree, such as bin/.
+  for (const char* up : {".", "..", "../.."}) {
+    files.folders.push_back(debug.parent_path() / up);
+    if (code != debug) files.folders.push_back(code.parent_path() / up);
+  }
   for (const std::filesystem::path& stem :
        {debug, code, debug.parent_path() / code.filename(), debug.parent_path() / debug.stem()}) {
     if (!files.package)

@@ -17,7 +17,7 @@ struct DebugFiles {
   std::shared_ptr<const ElfFile> main;
   std::shared_ptr<const ElfFile> supplement;   // Of dwz, or null.
   std::shared_ptr<const ElfFile> package;      // A .dwp file, or null.
-  std::vector<std::filesystem::path> folders;  // That .dwo files may have been moved to.
+  std::vector<std::filesystem::path> folders;  // That the build tree may have been moved to.
 };
 
 }  // namespace etmprof

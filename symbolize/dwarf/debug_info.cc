@@ -25,29 +25,44 @@ using Sequence = llvm::DWARFDebugLine::Sequence;
 // As after GCC's LTO, where a declaration is in another unit, which numbers its files otherwise.
 constexpr uint32_t kUnknownFile = UINT32_MAX;
 
-// clang splits these off a coroutine only after it has applied the profile.
-constexpr std::array kCoroutineParts = {".resume", ".destroy", ".cleanup", ".noalloc"};
+// gcc/input.h: from version 16, a discriminator has three fields.
+struct GccDiscriminator {
+  GccDiscriminator(uint32_t packed, Compiler compiler) : base(packed) {
+    if (!compiler.is_gcc() || compiler.version < 16) return;
+    base = packed & 0xff;
+    multiplicity = std::max(1U, packed >> 8 & 0x7f);
+    copy = packed >> 15 & 0x7ff;
+  }
+  uint32_t base, multiplicity = 1, copy = 0;
+};
 
-bool IsSplitPart(const FunctionSymbol& symbol) {
-  const auto has = [&](const char* mark) {
-    return llvm::StringRef(symbol.Suffix()).contains(mark);
-  };
-  return std::ranges::any_of(std::array{".cold", ".part.", ".__part.", ".eh"}, has) ||
-         std::ranges::any_of(kCoroutineParts, has);
+void UnpackDiscriminators(DebugFunction& function) {
+  for (DebugFunction::Scope& scope : function.scopes) {
+    const GccDiscriminator fields(scope.call_discriminator, function.compiler);
+    std::tie(scope.call_discriminator, scope.call_copy) = std::tie(fields.base, fields.copy);
+  }
+  for (DebugFunction::Span& span : function.spans) {
+    const GccDiscriminator fields(span.discriminator, function.compiler);
+    std::tie(span.discriminator, span.multiplicity, span.copy) =
+        std::tie(fields.base, fields.multiplicity, fields.copy);
+  }
+  for (DebugFunction::Marker& marker : function.markers)
+    marker.discriminator = GccDiscriminator(marker.discriminator, function.compiler).base;
 }
 
-// Compilers make these copies after they have applied the profile.
-std::string_view NameOfOriginal(std::string_view name) {
-  for (const std::string_view part : kCoroutineParts)
-    name.remove_suffix(name.ends_with(part) ? part.size() : 0);
-  const size_t stem = SourceNameOf(name).size();
-  for (const char* clone : {".constprop.", ".isra.", ".part.", ".lto_priv."})
-    name = name.substr(0, name.find(clone, stem));
-  return name;
+// GCC puts the call of a function's part on the line of its declaration.
+void FindInlinedParts(DebugFunction& function) {
+  for (DebugFunction::Scope& scope : std::span(function.scopes).subspan(1)) {
+    const DebugFunction::Scope& parent = function.scopes[scope.parent];
+    scope.is_part = scope.call_line == parent.declaration_line &&
+                    scope.declaration_line == parent.declaration_line &&
+                    (scope.name == parent.name ||
+                     (scope.parent == 0 && parent.name.find(scope.name) != scope.name.npos));
+  }
 }
 
 // GCC gives none for what it made up, such as a lambda or a coroutine's body, but counts from where
-// that starts.
+// that starts. Older Go gives none at all.
 void AddMissingDeclarationLines(DebugFunction& function) {
   std::map<uint32_t, uint32_t> lowest;
   for (const DebugFunction::Span& span : function.spans) {
@@ -81,8 +96,9 @@ const DebugFunction::Span& DebugFunction::SpanAt(ElfAddress address) const {
 
 class DebugInfo::Reader {
  public:
-  Reader(DebugFiles files, const Symbols& symbols, std::set<std::string>& problems)
+  Reader(DebugFiles files, const Symbols& symbols, Need need, std::set<std::string>& problems)
       : symbols_(symbols),
+        need_(need),
         problems_(problems),
         dwarf_(std::move(files), std::bind_front(&Reader::Note, this)) {
     for (const auto& unit : dwarf_.context().compile_units()) {
@@ -169,6 +185,8 @@ class DebugInfo::Reader {
     AddressIndex<const Sequence*> sequences;
     const LineTable* lines = nullptr;
     Compiler compiler;
+    // By name, once a part has asked for its parent's.
+    mutable std::map<std::string_view, uint32_t> declaration_lines;
     uint64_t dropped_end = 0;  // Of the longest section that the linker dropped from it.
   };
 
@@ -223,7 +241,7 @@ class DebugInfo::Reader {
     return std::ranges::any_of(symbols_.At({range.LowPC}), [&](const FunctionSymbol& symbol) {
       return declaration.linkage_name.empty() && symbol.name.starts_with("_Z")
                  ? symbol.size == range.HighPC - range.LowPC
-                 : IsVariantOf(symbol.SourceName(), SourceNameOf(declaration.name()));
+                 : IsVariantOf(symbol.SourceName(), NameOf(declaration.name(), unit).source);
     });
   }
 
@@ -266,8 +284,7 @@ class DebugInfo::Reader {
     unit.compiler = Compiler::NamedIn(dwarf_.Text(root.find(dwarf::DW_AT_producer)));
     ReadLines(skeleton, unit);
 
-    // Profiles count lines from a function's declaration, which bare line tables leave out.
-    bool has_declarations = false;
+    bool has_declarations = need_ == Need::kNames;
     for (const llvm::DWARFDebugInfoEntry& entry : root.getDwarfUnit()->dies()) {
       if (entry.getTag() != dwarf::DW_TAG_subprogram) continue;
       const DWARFDie die(root.getDwarfUnit(), &entry);
@@ -292,37 +309,69 @@ class DebugInfo::Reader {
   std::string_view SymbolOf(std::string_view name, ElfAddress address) const {
     std::string_view best;
     for (const FunctionSymbol& symbol : symbols_.At(address)) {
-      if (symbol.SourceName() == name) return name;
-      if (name.starts_with("_Z") ? IsVariantOf(symbol.SourceName(), name)
+      const FunctionName parsed = symbol.Parsed();
+      if (parsed.function == name || parsed.source == name) return parsed.function;
+      if (name.starts_with("_Z") ? IsVariantOf(parsed.function, name)
                                  : symbol.name.starts_with("_Z") &&
                                        (best.empty() || symbol.name.find(name) != name.npos))
-        best = symbol.SourceName();
+        best = parsed.function;
     }
     return best.empty() ? name : best;
   }
 
   DebugFunction ReadFunction(const DWARFDie& die, const Unit& unit) {
-    DebugFunction function{.scopes = {ScopeOf(die, 0)}, .compiler = unit.compiler};
+    DebugFunction function{.scopes = {ScopeOf(die, 0, unit)}, .compiler = unit.compiler};
     ScopeMap scopes = {{0, 0}};
-    AddInlined(die, 0, function, scopes);
+    AddInlined(die, 0, unit, function, scopes);
     auto ranges = RangesOf(die);
     for (const auto& range : ranges) {
       const FunctionSymbol* symbol = symbols_.AtOrBefore({range.LowPC});
-      const bool is_part = symbol && symbol->address.value == range.LowPC && IsSplitPart(*symbol);
+      const bool is_part = symbol && symbol->address.value == range.LowPC &&
+                           symbol->Parsed().kind == FunctionName::Kind::kPart;
       if (!function.entry && !is_part) function.entry = {range.LowPC};
     }
-    if (std::string_view& name = function.scopes[0].name; !name.empty())
-      name = SymbolOf(name, {ranges[0].LowPC});
+    DebugFunction::Scope& own = function.scopes[0];
+    if (!own.name.empty()) own.name = SymbolOf(own.name, {ranges[0].LowPC});
+    // A part that is a function of its own has no declaration. LLVM may name it after any block.
+    const FunctionName declared = NameOf(dwarf_.DeclarationOf(die).name(), unit);
+    if (declared.kind == FunctionName::Kind::kPart ||
+        (!own.declaration_line && !declared.suffix.empty() &&
+         declared.function == declared.source && unit.compiler.is_llvm())) {
+      function.entry.reset();
+      if (!own.declaration_line) own.declaration_line = DeclarationLineOf(own.name, die, unit);
+    }
     std::ranges::sort(ranges, {}, &llvm::DWARFAddressRange::LowPC);
     for (const auto& range : ranges) AddSpans(range, unit, scopes, function);
+    if (unit.compiler.is_gcc() || unit.compiler.is_go()) AddMissingDeclarationLines(function);
     if (unit.compiler.is_gcc()) {
-      AddMissingDeclarationLines(function);
       AddMarkers(ranges, unit, function);
+      FindInlinedParts(function);
+      UnpackDiscriminators(function);
     }
     return function;
   }
 
-  DebugFunction::Scope ScopeOf(const DWARFDie& die, uint32_t parent) {
+  static FunctionName NameOf(std::string_view name, const Unit& unit) {
+    return unit.compiler.is_go() ? FunctionName::Plain(name) : FunctionName::Of(name);
+  }
+
+  // Of the function of that name that is in the same unit as `part`, or else 0.
+  uint32_t DeclarationLineOf(std::string_view name, const DWARFDie& part, const Unit& unit) const {
+    if (unit.declaration_lines.empty()) {
+      for (const llvm::DWARFDebugInfoEntry& entry : part.getDwarfUnit()->dies()) {
+        const DWARFDie die(part.getDwarfUnit(), &entry);
+        if (entry.getTag() != dwarf::DW_TAG_subprogram || die.find(dwarf::DW_AT_declaration))
+          continue;
+        if (const auto declaration = dwarf_.DeclarationOf(die); declaration.line)
+          unit.declaration_lines.emplace(NameOf(declaration.name(), unit).function,
+                                         declaration.line);
+      }
+    }
+    const auto found = unit.declaration_lines.find(name);
+    return found == unit.declaration_lines.end() ? 0 : found->second;
+  }
+
+  DebugFunction::Scope ScopeOf(const DWARFDie& die, uint32_t parent, const Unit& unit) {
     // Many inlined copies share one origin, whose name takes several lookups to reach.
     const DWARFDie origin = dwarf_.Referenced(die, dwarf::DW_AT_abstract_origin);
     const DWARFDie& named =
@@ -330,7 +379,7 @@ class DebugInfo::Reader {
     const auto [known, is_new] = declarations_.try_emplace(named.getDebugInfoEntry());
     if (is_new) {
       const DwarfUnits::Declaration declaration = dwarf_.DeclarationOf(named);
-      known->second = {.name = NameOfOriginal(declaration.name()),
+      known->second = {.name = NameOf(declaration.name(), unit).function,
                        .declaration_line = declaration.line,
                        .declaration_file = declaration.file.value_or(kUnknownFile)};
     }
@@ -344,14 +393,16 @@ class DebugInfo::Reader {
     return scope;
   }
 
-  void AddInlined(const DWARFDie& die, uint32_t scope, DebugFunction& function, ScopeMap& scopes) {
+  void AddInlined(const DWARFDie& die, uint32_t scope, const Unit& unit, DebugFunction& function,
+                  ScopeMap& scopes) {
     for (const DWARFDie& child : die.children()) {
-      if (child.getTag() == dwarf::DW_TAG_lexical_block) AddInlined(child, scope, function, scopes);
+      if (child.getTag() == dwarf::DW_TAG_lexical_block)
+        AddInlined(child, scope, unit, function, scopes);
       if (child.getTag() != dwarf::DW_TAG_inlined_subroutine) continue;
       const uint32_t inlined = function.scopes.size();
-      function.scopes.push_back(ScopeOf(child, scope));
+      function.scopes.push_back(ScopeOf(child, scope, unit));
       for (const auto& range : RangesOf(child)) Paint(scopes, range.LowPC, range.HighPC, inlined);
-      AddInlined(child, inlined, function, scopes);
+      AddInlined(child, inlined, unit, function, scopes);
     }
   }
 
@@ -432,6 +483,7 @@ class DebugInfo::Reader {
   }
 
   const Symbols& symbols_;
+  const Need need_;
   std::set<std::string>& problems_;
   DwarfUnits dwarf_;
   AddressIndex<llvm::DWARFUnit*> unit_index_;
@@ -442,8 +494,8 @@ class DebugInfo::Reader {
   uint64_t unreleased_bytes_ = 0;
 };
 
-DebugInfo::DebugInfo(DebugFiles files, const Symbols& symbols)
-    : reader_(std::make_unique<Reader>(std::move(files), symbols, problems_)) {}
+DebugInfo::DebugInfo(DebugFiles files, const Symbols& symbols, Need need)
+    : reader_(std::make_unique<Reader>(std::move(files), symbols, need, problems_)) {}
 
 DebugInfo::~DebugInfo() = default;
 

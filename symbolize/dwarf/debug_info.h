@@ -16,12 +16,14 @@ namespace etmprof {
 struct DebugFunction {
   // The function itself (the first), or a copy of another that was inlined into it.
   struct Scope {
-    std::string_view name;  // As the compiler looks it up in a profile.
+    std::string_view name;  // A FunctionName::function.
     uint32_t declaration_line = 0;
     uint32_t parent = 0;
     uint32_t call_line = 0;
     uint32_t call_discriminator = 0;
     uint32_t call_column = 0;
+    uint32_t call_copy = 0;
+    bool is_part = false;  // Of its parent: GCC split it off, and then inlined it again.
     // These two are read only for GCC's markers.
     uint32_t declaration_file = 0;
     std::optional<ElfAddress> entry;
@@ -32,8 +34,10 @@ struct DebugFunction {
     ElfAddress end;
     uint32_t scope;
     uint32_t line;
-    uint32_t discriminator;  // As the compiler wrote it.
+    uint32_t discriminator;  // As the compiler wrote it, less the two fields below.
     uint32_t column;
+    // From GCC 16: how many turns of a loop one turn stands for, and which copy of it this is.
+    uint32_t multiplicity = 1, copy = 0;
   };
 
   // Where a statement begins in GCC's optimised code. statement_counts.h says more.
@@ -57,7 +61,9 @@ void KeepFirstProblems(std::set<std::string>& problems);
 // Reads DWARF through LLVM, one unit and one function at a time, as they are asked for.
 class DebugInfo {
  public:
-  DebugInfo(DebugFiles files, const Symbols& symbols);
+  // Profiles count lines from a function's declaration, which bare line tables leave out.
+  enum class Need { kDeclarations, kNames };
+  DebugInfo(DebugFiles files, const Symbols& symbols, Need need = Need::kDeclarations);
   ~DebugInfo();
 
   // Null if no function that has source lines is there. The answer lives until Forget().

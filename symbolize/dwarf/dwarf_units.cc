@@ -14,6 +14,18 @@ using llvm::DWARFDie;
 
 constexpr int kMostOrigins = 16;  // Damaged entries may form a ring.
 
+// A build tree keeps its shape, so some end of the recorded path lies under one of the folders.
+std::vector<fs::path> PlacesAfterAMove(const fs::path& recorded,
+                                       std::span<const fs::path> folders) {
+  std::vector paths = {recorded};
+  fs::path end;
+  for (fs::path rest = recorded; rest.has_filename(); rest = rest.parent_path()) {
+    end = end.empty() ? rest.filename() : rest.filename() / end;
+    for (const fs::path& folder : folders) paths.push_back(folder / end);
+  }
+  return paths;
+}
+
 }  // namespace
 
 DwarfUnits::DwarfUnits(DebugFiles files, Problem on_problem)
@@ -41,9 +53,9 @@ llvm::DWARFUnit* DwarfUnits::FindSplitUnit(llvm::DWARFUnit& skeleton, const fs::
   const uint64_t id = skeleton.getDWOId().value_or(0);
   if (llvm::DWARFUnit* unit = package_ ? package_->getDWOCompileUnitForHash(id) : nullptr)
     return packaged_units_.emplace_back(unit);
-  std::vector paths = {fs::path(Text(skeleton.getUnitDIE().find(dwarf::DW_AT_comp_dir))) / name};
-  for (const fs::path& folder : files_.folders) paths.push_back(folder / name.filename());
-  for (const fs::path& path : paths) {
+  const fs::path recorded =
+      fs::path(Text(skeleton.getUnitDIE().find(dwarf::DW_AT_comp_dir))) / name;
+  for (const fs::path& path : PlacesAfterAMove(recorded.lexically_normal(), files_.folders)) {
     const auto file = WithPlainDebugSections(TryOpenElf(path));
     auto context = Open(file);
     if (llvm::DWARFUnit* unit = context ? context->getDWOCompileUnitForHash(id) : nullptr) {

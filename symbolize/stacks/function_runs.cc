@@ -26,12 +26,11 @@ class RunFinder {
     const FunctionSymbol* symbol = symbols.AtOrBefore(address);
     if (!symbol || address >= symbols.EndOf(*symbol) || execution_.stubs().Contains(address))
       return nullptr;
-    const size_t mark = symbol->name.find(".cold");
-    if (mark == std::string_view::npos) return &symbols.At(symbol->address).front();
+    if (!symbol->Parsed().Has("cold")) return &symbols.At(symbol->address).front();
     if (by_name_.empty()) {
       for (const FunctionSymbol& any : symbols.functions()) by_name_[any.name] = &any;
     }
-    const FunctionSymbol* whole = by_name_[symbol->name.substr(0, mark)];
+    const FunctionSymbol* whole = by_name_[symbol->name.substr(0, symbol->name.rfind(".cold"))];
     return whole ? &symbols.At(whole->address).front() : nullptr;
   }
 

@@ -14,7 +14,8 @@ class Nester {
  public:
   Nester(const Execution& execution, const DebugFiles& files, const SymbolizeOptions& options)
       : execution_(execution),
-        counter_(execution, files, options, BlankProfile(execution, options)) {
+        shared_(execution),
+        counter_(execution, shared_, files, options, BlankProfile(execution, options)) {
     if (options.by_probes) probes_.emplace(execution);
     size_t number = 0;
     for (const auto& unit : counter_.debug_info().Units()) {
@@ -74,6 +75,7 @@ class Nester {
   }
 
   const Execution& execution_;
+  const SharedCode shared_;
   LineCounter counter_;
   std::optional<ProbeCounter> probes_;
   AddressIndex<size_t> units_;

@@ -55,7 +55,7 @@ PlaceFinder::PlaceFinder(const StackedBinary& binary, PlaceBook& book)
   };
   try {
     debug_info_.emplace(DebugFiles::Of(execution.binary(), "Add that file with --symdir"),
-                        execution.symbols());
+                        execution.symbols(), DebugInfo::Need::kNames);
     ReadUnits();
     std::ranges::for_each(debug_info_->problems(), note);
   } catch (const Error& error) {
@@ -110,11 +110,14 @@ PlaceFinder::PlacedRange PlaceFinder::Find(ElfAddress address) {
   if (const DebugFunction* function = debug_info_ ? debug_info_->FunctionAt(address) : nullptr) {
     const DebugFunction::Span& span = function->SpanAt(address);
     std::vector<SourceStacks::Line> lines;
+    bool follows_part = false;
     for (uint32_t scope = span.scope, line = span.line;; scope = function->scopes[scope].parent) {
-      if (!function->scopes[scope].name.empty())
+      // The call of a function's own part is no frame.
+      if (!function->scopes[scope].name.empty() && !std::exchange(follows_part, false))
         lines.push_back({FunctionOf(*function, scope), line});
       if (scope == 0) break;
       line = function->scopes[scope].call_line;
+      follows_part = function->scopes[scope].is_part;
     }
     std::ranges::reverse(lines);
     return {std::max(span.end, next), book_.PlaceOf(std::move(lines), address)};

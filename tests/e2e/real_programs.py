@@ -33,8 +33,8 @@ int main() {
 """
 
 
-def compile_real(program: str, compiler: list[str], flags: str) -> list[str]:
-    """Builds ./app, and gives its arguments."""
+def real_sources(program: str) -> tuple[list[object], list[str]]:
+    """What to compile, and the arguments to run it with."""
     source = need(DEBIAN / "sources" / program / "src")
     files: list[object]
     if program == "lua5.4":
@@ -44,6 +44,12 @@ def compile_real(program: str, compiler: list[str], flags: str) -> list[str]:
     else:
         Path("main.cc").write_text(XML_USER)
         files, arguments = ["main.cc", source / "pugixml.cpp", f"-I{source}"], []
+    return files, arguments
+
+
+def compile_real(program: str, compiler: list[str], flags: str) -> list[str]:
+    """Builds ./app, and gives its arguments."""
+    files, arguments = real_sources(program)
     level = PROFILING if compiler is CLANG else PROFILING[:2]
     run(*compiler, *level, *flags.split(), "-w", *files, "-lm", "-o", "app")
     return arguments

@@ -117,12 +117,12 @@ def test_a_rerun_trims_nothing_more():
 
 def test_trace_that_needed_its_binary_is_added_once_that_comes(trace_loop):
     recording, truth = trace_loop(machine=["--return-stack", 8])
-    os.rename("symdir/loop", "late")
+    os.rename("symdir/target/loop", "late")
     store(recording)
     before = Path("all").read_bytes()
     store("all", recording)
     assert Path("all").read_bytes() == before
-    os.rename("late", "symdir/loop")
+    os.rename("late", "symdir/target/loop")
     for _ in range(2):
         store("all", recording)
         ran = read_truth(truth)["/target/loop"].instructions.total()

@@ -183,7 +183,7 @@ def test_split_off_parts_belong_to_their_function(command):
 
 def test_probes_and_lines_do_not_go_into_one_file():
     build("libpart.so", "int Part(int x) { return x + 1; }", *CLANG, *PROFILING, "-shared")
-    main = "int Part(int); int main(int n, char**) { return Part(n) - 2; }"
+    main = "int Part(int); int main(int n, char**) { while (n < 999) n = Part(n); }"
     build("app", main, *CLANG, *PROBES, "-L.", "-lpart", "-Wl,-rpath,.")
     recording, _ = encode("app", capture("app"))
     assert "pseudo-probes" in fails("profile", recording, "--symdir", "symdir")
