@@ -6,6 +6,9 @@
 #include <llvm/Support/ARMBuildAttributes.h>
 #include <llvm/Support/CRC.h>
 
+#include <algorithm>
+#include <bit>
+
 #include "binary/kernel/kernel_module.h"
 #include "io/build_id.h"
 #include "io/byte_reader.h"
@@ -27,6 +30,21 @@ std::optional<ElfFile::Supplement> ReadDebugSup(const ElfFile& file, bool of_sup
   } catch (const CutShort&) {
     return ElfFile::Supplement();
   }
+}
+
+// To make room, patchelf puts writable pages in front of a program's first segment, which may also
+// give up its start to them. Linkers begin at a round address, so that shows how many are new.
+uint64_t BytesPutInFront(const auto& headers) {
+  std::optional<uint64_t> front;
+  for (const auto& header : headers) {
+    if (header.p_type != elf::PT_LOAD) continue;
+    const uint64_t address = header.p_vaddr;
+    if (!front) front = address;
+    if (address - header.p_offset != *front) return 0;
+    if (header.p_flags == (elf::PF_R | elf::PF_W)) continue;
+    return address > *front ? (address & -std::bit_floor(*front ^ address)) - *front : 0;
+  }
+  return 0;
 }
 
 }  // namespace
@@ -65,6 +83,10 @@ void ElfFile::ReadSegments(const ElfObject& elf) {
 
   const auto headers = llvm::expectedToOptional(elf.program_headers());
   if (!headers) return;
+  is_fixed_dynamic_program_ =
+      elf.getHeader().e_type == elf::ET_EXEC &&
+      std::ranges::any_of(*headers, [](const auto& h) { return h.p_type == elf::PT_DYNAMIC; });
+  const uint64_t added = is_fixed_dynamic_program_ ? BytesPutInFront(*headers) : 0;
   for (const auto& header : *headers) {
     constexpr uint64_t kPageSize = 4096;
     if (header.p_type == elf::PT_LOAD && !first_page_)
@@ -72,7 +94,8 @@ void ElfFile::ReadSegments(const ElfObject& elf) {
     const auto content = llvm::expectedToOptional(elf.getSegmentContents(header));
     if (!content || content->empty()) continue;
     if (header.p_type == elf::PT_LOAD && (header.p_flags & elf::PF_X)) {
-      segments_.push_back({{header.p_offset}, {header.p_vaddr}, header.p_filesz, header.p_offset});
+      segments_.push_back(
+          {{header.p_offset - added}, {header.p_vaddr}, header.p_filesz, header.p_offset});
     }
   }
 }

@@ -23,7 +23,7 @@ class ElfFile {
     FileOffset offset;
     ElfAddress address;
     uint64_t size;
-    uint64_t position;  // In the file. The same as `offset`, but in a module.
+    uint64_t position;  // In the file. The same as `offset`, but in a module or after patchelf.
   };
 
   // Reads headers only. Returns null unless `bytes` start a well-formed ELF file.
@@ -35,6 +35,9 @@ class ElfFile {
   bool IsMProfile() const;  // For a microcontroller.
   bool is_module() const { return is_module_; }
   bool is_position_independent() const { return is_position_independent_; }
+  // patchelf may have moved such a program's code in a copy of the file, but never in memory.
+  // Offsets are those that the linker gave, so that all copies of one build agree.
+  bool is_fixed_dynamic_program() const { return is_fixed_dynamic_program_; }
   bool has_code() const { return has_code_; }
   bool has_symbols() const { return has_symbols_; }
   bool has_debug_info() const { return has_debug_info_; }
@@ -90,6 +93,7 @@ class ElfFile {
   Machine machine_ = Machine::kOther;
   bool is_module_ = false;
   bool is_position_independent_ = false;
+  bool is_fixed_dynamic_program_ = false;
   std::optional<ElfAddress> first_page_;
   bool has_code_ = false;
   bool has_symbols_ = false;

@@ -96,8 +96,8 @@ inline constexpr auto kLosses = std::to_array<LossInfo>({
     {"no_file", "paths", Severity::kNote,
      "Code ran that is in no file, such as a JIT compiler's. It cannot be profiled."},
     {"ambiguous", "paths", Severity::kWarning,
-     "Two binaries were at the address while the buffer filled. Record with timestamps, or flush "
-     "more often."},
+     "Two binaries were at the address while the buffer filled. Flush more often. Timestamps "
+     "settle it only with Linux perf, where `etmprof doctor` finds them on the kernel's clock."},
     {"missing_binary", "paths", Severity::kWarning,
      "The binary was not found. Add its folder with --symdir."},
     {"needs_binary", "paths", Severity::kWarning,

@@ -44,7 +44,7 @@ std::string DiagnosisText(const Diagnosis& diagnosis, const DeviceFlags& flags) 
       Printable(ExampleCommand(diagnosis, flags.options.scope)));
   if (SecondsBetweenFlushes(diagnosis, flags.options) > 0)
     text +=
-        "That alone keeps only the last moment. etmprof record also empties the sink as it goes.\n";
+        "That alone keeps one buffer of a busy CPU. etmprof record empties the sink as it goes.\n";
   return text;
 }
 

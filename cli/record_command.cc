@@ -73,6 +73,13 @@ void RunRecord(Request read, const DeviceFlags& flags) {
     throw Error(
         "--exclude-perf is only for simpleperf. Use --exclude-process-name '^perf$' instead");
   }
+  // Stacks need only their order, which any clock gives.
+  const bool wants_clock = flags.options.timestamps && !read.keeps_stacks;
+  for (const Finding& finding : diagnosis.findings) {
+    const bool is_at_stake =
+        finding.link == "timestamps" ? wants_clock : finding.link == "flushing";
+    if (is_at_stake && finding.status == Finding::Status::kNote) show(finding);
+  }
   RecordingPlan plan(flags.device, diagnosis, flags.options, flags.raw_file);
   if (flags.is_dry_run) return WriteOutput("-", PlanText(plan, read));
 
@@ -162,9 +169,9 @@ void AddRecord(CLI::App& app, Invocation& run) {
             ->type_name("FILE"),
         command
             .add_option("--flush-interval,--aux-flush-interval", options.flush_milliseconds,
-                        "How often to empty the sink")
+                        "How often to empty the sink; for perf, 0 is never")
             ->type_name("MS")
-            ->check(CLI::PositiveNumber.description("")),
+            ->check(CLI::NonNegativeNumber.description("")),
         AddRepeatable(command, "--only", "FILE", options.traced_files,
                       "Trace only this binary of the device; repeatable"),
         command.add_flag("-z", options.compresses, "simpleperf: compress the recording"),

@@ -32,6 +32,7 @@ Decoded DecodeRecording(const ReadOptions& options, const std::function<void(Rec
   decoded.list = Decode(
       [&](Recording& recording) {
         if (options.find_apk) recording.find_apk = options.find_apk;
+        if (options.find_file) recording.find_file = options.find_file;
         if (options.on_read) recording.on_read = options.on_read;
         if (options.on_bad_part) recording.on_bad_part = options.on_bad_part;
         if (options.on_warning) recording.on_warning = options.on_warning;

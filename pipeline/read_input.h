@@ -31,6 +31,7 @@ struct ReadOptions {
   bool weighs_samples = true;
   // As in Recording. Each may be null.
   decltype(Recording::find_apk) find_apk;
+  decltype(Recording::find_file) find_file;
   decltype(Recording::on_read) on_read;
   decltype(Recording::on_bad_part) on_bad_part;
   decltype(Recording::on_warning) on_warning;

@@ -173,7 +173,8 @@ Stages::Stages(const Plan& plan, OverwriteGuard& guard, const Observer& observer
       filter_(plan.request, finder_),
       identifier_(finder_, observer.on_warning),
       kernel_(finder_, observer.on_warning),
-      resolver_(finder_, plan.request.weighted_inputs.empty() && !plan.request.normalizes),
+      resolver_(finder_, plan.request.weighted_inputs.empty() && !plan.request.normalizes,
+                observer.on_warning),
       read_options_(MakeReadOptions(guard)) {
   guard.NoteBinariesOf(finder_);
 }
@@ -188,6 +189,11 @@ ReadOptions Stages::MakeReadOptions(OverwriteGuard& guard) {
     const ApkMatch& match = finder_.FindApk(path);
     return match.is_certain ? match.apk : nullptr;
   };
+  const auto find_file = [this](const SectionLabel& label) {
+    const bool is_needed =
+        plan_.request.keeps_stacks || plan_.request.keeps_first_runs || filter_.MayWant(label);
+    return is_needed ? finder_.Find(label.name()).code.get() : nullptr;
+  };
   ReadOptions options{.decode = {.wanted = std::bind_front(&BinaryFilter::MayWant, &filter_),
                                  .engine = plan_.request.engine,
                                  .threads = plan_.request.threads,
@@ -196,6 +202,7 @@ ReadOptions Stages::MakeReadOptions(OverwriteGuard& guard) {
                       .processes = ProcessFilterOf(plan_.request),
                       .weighs_samples = plan_.request.weighs_samples,
                       .find_apk = find_apk,
+                      .find_file = find_file,
                       .on_read = std::bind_front(&OverwriteGuard::NoteRead, &guard),
                       .bare = BareTraceOf(plan_.request)};
   if (plan_.resolves) options.decode.find_code = std::bind_front(FindCode, std::ref(finder_));

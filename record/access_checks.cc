@@ -124,10 +124,6 @@ Finding Doctor::RecorderProgram() const {
                      : "`simpleperf help record` does not mention cs-etm",
             "You", install};
   }
-  if (IsPerf() && scope_.system_wide && !diagnosis_.has_trbe && diagnosis_.flush_flag.empty()) {
-    return {kNote, "With -a, this perf keeps only the last moment of a shared sink's trace",
-            "`perf record -h` lacks --control or --buildid-mmap", "You", "Use perf 5.12 or later"};
-  }
   const std::string machine =
       survey_.Has(kSettings + "arch") ? survey_.Text(kSettings + "arch") : survey_.Text("machine");
   if (survey_.Text(name + ".header") == "7f454c4601" &&
@@ -137,6 +133,14 @@ Finding Doctor::RecorderProgram() const {
             "For 64-bit programs or the kernel, use a 64-bit " + name};
   }
   return Ok(survey_.Text(name));
+}
+
+Finding Doctor::Flushing() const {
+  if (diagnosis_.has_trbe) return Ok("A TRBE hands over its trace when it is full");
+  if (!IsPerf() || !survey_.Has("machine") || !diagnosis_.flush_flag.empty())
+    return Ok("The sink hands over its trace only when the event is stopped");
+  return {kNote, "This perf cannot empty the sink, and keeps one buffer of a busy CPU",
+          "`perf record -h` lacks --control or --buildid-mmap", "You", "Use perf 5.12 or later"};
 }
 
 }  // namespace etmprof

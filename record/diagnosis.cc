@@ -20,6 +20,8 @@ Diagnosis Doctor::Run() {
            {"permission", &Doctor::Permission},
            {"kernel addresses", &Doctor::KernelAddresses},
            {"recorder", &Doctor::RecorderProgram},
+           {"flushing", &Doctor::Flushing},
+           {"timestamps", &Doctor::Timestamps},
            {"firmware", &Doctor::Firmware}}) {
     diagnosis_.findings.emplace_back((this->*check)()).link = link;
     if (diagnosis_.blocker()) break;
@@ -45,6 +47,11 @@ void Doctor::ChooseHowToRecord() {
   }
   if (const auto buffers = LockableBuffers())
     diagnosis_.buffer_sizes = fmt::format("{}K,{}K", buffers->records, buffers->trace);
+  // Where the term has several bits, N means every 2^(N-1) cycles, though ETMv3 still takes only 1.
+  constexpr int kEvery1024Cycles = 11;
+  if (survey_.Find(kEtmSource + "/format/timestamp", R"((\d-\d))") &&
+      (cpus_.empty() || !IsOldUnit(*cpus_.begin())))
+    diagnosis_.timestamp_term = kEvery1024Cycles;
   diagnosis_.address_ranges = AddressRanges(survey_);
   const bool is_before_5_12 = survey_.Find(release, R"(^([1-4]\.|5\.(?:\d|1[01])\b))").has_value();
   diagnosis_.maps_have_build_ids = !is_before_5_12 && survey_.Find("perf.says", "(buildid-mmap)");

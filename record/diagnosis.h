@@ -35,6 +35,7 @@ struct Diagnosis {
   bool is_android = false;
   std::string sink_term;     // Of perf's event. Empty where the kernel chooses.
   std::string buffer_sizes;  // For perf's -m. Empty where its own choice serves.
+  int timestamp_term = 1;    // The value that turns them on in perf's event.
   bool has_trbe = false;
   bool maps_have_build_ids = false;
   bool can_compress = false;

@@ -31,6 +31,7 @@ class Doctor {
   Finding EveryCpu() const;
   Finding Authentication() const;
   Finding Sink() const;
+  Finding Timestamps() const;
   Finding Firmware() const;
   std::string Enabling(const Words& options, const char* modules) const;
   bool IsOldUnit(int cpu) const;
@@ -40,6 +41,7 @@ class Doctor {
   Finding AndroidPermission() const;
   Finding KernelAddresses() const;
   Finding RecorderProgram() const;
+  Finding Flushing() const;
   bool HasCapability(int bit) const;
   bool IsPrivileged() const;
   // In KiB, for each CPU. None if no limit on locked memory is known to be in the way.

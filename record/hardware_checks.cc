@@ -174,6 +174,24 @@ Finding Doctor::Sink() const {
           "Record for longer, with a short --flush-interval"};
 }
 
+Finding Doctor::Timestamps() const {
+  constexpr int64_t kVirtualCounter = 1;
+  const std::string summary =
+      "Timestamps can order the trace, but cannot settle `ambiguous` addresses";
+  const std::string instead =
+      "If trace is lost as ambiguous, record with a shorter --flush-interval";
+  if (!IsPerf()) return {kNote, summary, "simpleperf does not record their clock", "You", instead};
+  for (const int cpu : cpus_) {
+    const std::string path = RegisterPath(cpu, "ts_source");
+    if (survey_.Number(path) == kVirtualCounter) continue;
+    return {kNote, summary,
+            survey_.Has(path) ? Setting(path) + ", and only 1 is the kernel's clock"
+                              : fmt::format("There is no /{}", path),
+            "Nobody, unless the CPU has Armv8.4's trace filtering and the kernel is old", instead};
+  }
+  return Ok("They are on the kernel's clock");
+}
+
 Finding Doctor::Firmware() const {
   return {kNote, "Only a recording shows whether firmware lets trace through", "",
           "The firmware's vendor",

@@ -130,10 +130,15 @@ void RecordingPlan::KeepInCaseOfFailure(const std::string& file) {
 }
 
 int Record(const RecordingPlan& plan, const std::function<void()>& read) {
+  constexpr int kCommandsInput = 8;  // As supervise.sh has it.
+  const bool has_own_group = plan.is_supervised && !plan.is_remote;
+  // Another group would be stopped if it read the terminal.
+  const bool shares_input = has_own_group && !isatty(STDIN_FILENO);
   Process recorder(plan.record, {.pipes_input = plan.is_supervised,
                                  .pipes_output = plan.fetch.empty(),
+                                 .shares_input_as = shares_input ? kCommandsInput : -1,
                                  .ignores_interrupt = plan.is_remote,
-                                 .has_own_group = plan.is_supervised && !plan.is_remote});
+                                 .has_own_group = has_own_group});
   {
     const Stopper stopper(recorder, plan);
     if (plan.fetch.empty()) ReadFrom(recorder, plan, read);

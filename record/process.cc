@@ -49,6 +49,12 @@ Process::Process(const Words& command, Streams streams) {
   if (streams.pipes_output) std::tie(output_, their_output) = Connect(STDOUT_FILENO, actions);
   if (streams.pipes_errors) posix_spawn_file_actions_adddup2(&actions, their_output, STDERR_FILENO);
   if (streams.input >= 0) posix_spawn_file_actions_adddup2(&actions, streams.input, STDIN_FILENO);
+  // From a copy and last, since either number may be a pipe's in the steps above.
+  const int shared_input = streams.shares_input_as < 0
+                               ? -1
+                               : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, streams.shares_input_as + 1);
+  if (shared_input >= 0)
+    posix_spawn_file_actions_adddup2(&actions, shared_input, streams.shares_input_as);
 
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -67,6 +73,7 @@ Process::Process(const Words& command, Streams streams) {
       posix_spawnp(&id_, arguments[0], &actions, &attributes, arguments.data(), environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
+  close(shared_input);
   close(their_input);
   close(their_output);
   if (error)

@@ -20,6 +20,7 @@ class Process {
     bool pipes_output = false;
     bool pipes_errors = false;       // Into the same pipe as its output.
     int input = -1;                  // A descriptor to read from, in place of ours.
+    int shares_input_as = -1;        // Another descriptor of its own that gets our input.
     bool ignores_interrupt = false;  // So that Ctrl-C does not cut a connection.
     bool has_own_group = false;      // The same, for one whose children must still hear SIGINT.
   };

@@ -58,7 +58,7 @@ Words PerfArguments(const Diagnosis& diagnosis, Words given) {
 }
 
 Words Perf(const Diagnosis& diagnosis, const RecordOptions& options, const std::string& file) {
-  if (options.flush_milliseconds && diagnosis.flush_flag.empty())
+  if (options.flush_milliseconds > 0 && diagnosis.flush_flag.empty())
     throw Error("this perf has no flush interval. Use perf 5.12 or later, or leave the flag out");
   if (!options.scope.app.empty())
     throw Error("only simpleperf has --app. Use --recorder simpleperf");
@@ -67,7 +67,7 @@ Words Perf(const Diagnosis& diagnosis, const RecordOptions& options, const std::
   Words terms;
   if (!diagnosis.sink_term.empty()) terms.push_back(diagnosis.sink_term);
   // Unless it is told otherwise, perf turns them on.
-  terms.emplace_back(options.timestamps ? "timestamp=1" : "timestamp=0");
+  terms.push_back(fmt::format("timestamp={}", options.timestamps ? diagnosis.timestamp_term : 0));
   if (options.cycles) terms.emplace_back("cycacc=1");
   if (options.strobes) terms.emplace_back("autofdo");
   // Stopping every event would stop the one that reports mappings too.
@@ -85,7 +85,7 @@ Words Perf(const Diagnosis& diagnosis, const RecordOptions& options, const std::
   if (options.seconds || !options.command.empty()) words.emplace_back("--");
   // supervise.sh filters what perf says, and must neither see the command's output nor wait for it.
   if (is_flushed && !options.command.empty())
-    Append(words, {"sh", "-c", R"(exec "$@" >&7 2>&7 5<&- 7>&-)", "command"});
+    Append(words, {"sh", "-c", R"(exec "$@" <&8 >&7 2>&7 5<&- 7>&- 8<&-)", "command"});
   Append(words, options.command.empty() && options.seconds
                     ? Words{"sleep", fmt::format("{}", options.seconds)}
                     : options.command);
@@ -97,6 +97,8 @@ Words Simpleperf(const Diagnosis& diagnosis, const RecordOptions& options,
                  const std::string& file) {
   if (options.strobes)
     throw Error("simpleperf cannot strobe. Use a short --duration, or --recorder perf");
+  if (options.flush_milliseconds == 0)
+    throw Error("simpleperf always empties the sink. Give --flush-interval more than 0");
   if (options.flush_milliseconds && diagnosis.flush_flag.empty())
     throw Error("this simpleperf has no flush interval. Use a later one, or leave the flag out");
   if (options.compresses && !diagnosis.can_compress)
@@ -106,7 +108,7 @@ Words Simpleperf(const Diagnosis& diagnosis, const RecordOptions& options,
   Words words = {"simpleperf", "record", "-e", "cs-etm:" + Levels(options)};
   if (options.seconds) Append(words, {"--duration", fmt::format("{}", options.seconds)});
   if (options.flush_milliseconds)
-    Append(words, {diagnosis.flush_flag, std::to_string(options.flush_milliseconds)});
+    Append(words, {diagnosis.flush_flag, std::to_string(*options.flush_milliseconds)});
   if (options.timestamps) words.emplace_back("--record-timestamp");
   if (options.cycles) words.emplace_back("--record-cycles");
   if (options.compresses) words.emplace_back("-z");
@@ -125,8 +127,8 @@ Words Simpleperf(const Diagnosis& diagnosis, const RecordOptions& options,
 double SecondsBetweenFlushes(const Diagnosis& diagnosis, const RecordOptions& options) {
   constexpr double kAsSimpleperf = 0.1;
   if (diagnosis.recorder != Recorder::kPerf || diagnosis.flush_flag.empty()) return 0;
-  if (options.flush_milliseconds) return options.flush_milliseconds / 1000.0;
-  return options.scope.system_wide && !diagnosis.has_trbe ? kAsSimpleperf : 0;
+  if (options.flush_milliseconds) return *options.flush_milliseconds / 1000.0;
+  return diagnosis.has_trbe ? 0 : kAsSimpleperf;
 }
 
 Words RecorderCommand(const Diagnosis& diagnosis, const RecordOptions& options,

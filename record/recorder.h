@@ -11,7 +11,7 @@ struct RecordOptions {
   Words command;
   int process = 0;
   double seconds = 0;
-  int flush_milliseconds = 0;
+  std::optional<int> flush_milliseconds;  // 0 is never.
   bool timestamps = false;
   bool cycles = false;
   bool strobes = false;
@@ -20,8 +20,8 @@ struct RecordOptions {
   Words recorder_arguments;
 };
 
-// How often perf's event must be stopped and started, or 0. With -a it never stops by itself, and
-// only then does a shared sink hand over its trace.
+// How often perf's event must be stopped and started, or 0. Only then does any sink but a TRBE hand
+// over its trace, and the event does not stop by itself with -a, or while a task keeps its CPU.
 double SecondsBetweenFlushes(const Diagnosis& diagnosis, const RecordOptions& options);
 
 // `file` is on the device. For perf, "-" is standard output.

@@ -2,13 +2,14 @@
 # Runs a recorder until it ends, or until standard input says so: no signal crosses adb or ssh. The
 # line "snapshot" sends it SIGUSR2, and any other line, or the end, SIGINT. Unless SECONDS is 0, it
 # stops and starts perf's event "trace" that often, through descriptor 5, and descriptor 7 is the
-# standard error for perf's command.
+# standard error for perf's command. Descriptor 8, if it is open, is that command's standard input.
 # usage: supervise.sh SECONDS RECORDER...
 #
 # adb returns only when nothing holds the connection, so the listener must not outlive the recorder.
 # And a shell makes what it runs in the background deaf to SIGINT, so the recorder is not run there.
 seconds=$1
 shift
+(true <&8) 2>/dev/null || exec 8</dev/null
 
 # Prints the recorder's process id, and later its exit status.
 run() {

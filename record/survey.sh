@@ -29,6 +29,7 @@ etm=$events/cs_etm
 show sys sys/bus/coresight sys/bus/coresight/devices/* $events/* $events/*/caps/branches \
   $etm/cpu[0-9]* $etm/sinks/* $etm/format/* $etm/events/* $etm/cpu[0-9]*/trcidr/trcidr[01248] \
   $etm/cpu[0-9]*/mgmt/trcauthstatus $etm/cpu[0-9]*/mgmt/trcdevarch $etm/cpu[0-9]*/mgmt/etmidr \
+  $etm/cpu[0-9]*/ts_source \
   sys/devices/system/cpu/online sys/devices/system/cpu/offline sys/kernel/security/lockdown \
   sys/fs/selinux/enforce sys/hypervisor/type sys/class/dmi/id/product_name \
   sys/class/dmi/id/sys_vendor \

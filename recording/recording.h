@@ -86,6 +86,10 @@ class Recording {
   std::function<const Apk*(const std::string& path)> find_apk = [](const std::string&) {
     return nullptr;
   };
+  // The binary's file, or null.
+  std::function<const ElfFile*(const SectionLabel&)> find_file = [](const SectionLabel&) {
+    return nullptr;
+  };
   std::function<void(const std::string&)> on_warning = [](const auto&) {};
   // Is told of a part of the input that cannot be used, and throws if the rest must not be.
   std::function<void(const std::string& problem)> on_bad_part = [](const auto&) {};

@@ -2,6 +2,8 @@
 
 #include "io/error.h"
 #include "resolve/file_offsets.h"
+#include "resolve/moved_code.h"
+#include "resolve/waits.h"
 #include "resolve/walker.h"
 #include "resolve/wrong_code.h"
 
@@ -72,11 +74,23 @@ BranchList Resolver::TakeBacklog() {
   return std::move(finished_);
 }
 
+bool Resolver::LeavesWaitsOpen(const Section& section, const ElfFile& file) {
+  if (std::ranges::none_of(section.paths.Unsettled(), [](const auto& row) {
+        return row.first.settings.instruction_set == InstructionSet::kUnmarked;
+      }))
+    return false;
+  const std::scoped_lock lock(mutex_);
+  const auto [known, is_new] = has_waits_.try_emplace(&file);
+  if (is_new) known->second = HasWaits(file);
+  return known->second;
+}
+
 void Resolver::ResolveIfFound(Section& section, Options options, Borrowed& borrowed) {
   const Binary& binary = finder_.Find(section.label.name());
   if (!binary.code) return;
   const bool had_paths = !section.paths.empty();
   const Fit earlier = Fit::OfPaths(section);
+  UndoMoveOfCode(section, *binary.code);
   if (!ConvertToFileOffsets(section, binary)) return;
   const auto require_right_code = [&](Fit fit) {
     if (!options.trusts_build_ids || section.label.build_id.empty())
@@ -85,6 +99,7 @@ void Resolver::ResolveIfFound(Section& section, Options options, Borrowed& borro
   if (section.origin == Origin::kBranchStacks)
     require_right_code(Fit::OfBranches(section, *binary.code));
   if (!had_paths) return;
+  if (LeavesWaitsOpen(section, *binary.code)) SettleWaits(section, *binary.code, warn_);
   if (auto backlog = options.is_summed_at_once ? Borrow(section.label, *binary.code) : nullptr) {
     Fit fit = backlog->Offer(std::exchange(section.paths, {}));
     AddTo(fit.mismatch, (Fit::OfPaths(section) - earlier).mismatch);  // They start in no code.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -22,8 +23,10 @@ void ResolvePaths(Section& section, const Code& code, Machine machine = Machine:
 class Resolver {
  public:
   // If the inputs will only be summed, it may keep some counts back, for TakeBacklog().
-  Resolver(BinaryFinder& finder, bool may_keep_back)
-      : finder_(finder), may_keep_back_(may_keep_back) {}
+  Resolver(
+      BinaryFinder& finder, bool may_keep_back,
+      std::function<void(const std::string&)> warn = [](const std::string&) {})
+      : finder_(finder), may_keep_back_(may_keep_back), warn_(std::move(warn)) {}
 
   // Turns the paths of each binary that is found into ranges and branches, at its file offsets.
   // Throws if a binary is not the code that ran, and then keeps nothing.
@@ -41,6 +44,7 @@ class Resolver {
   using Borrowed = std::vector<std::pair<SectionLabel, std::unique_ptr<PathBacklog>>>;
 
   void ResolveIfFound(Section& section, Options options, Borrowed& borrowed);
+  bool LeavesWaitsOpen(const Section& section, const ElfFile& file);
   // A thread has a backlog to itself until it gives it back. Null the first time that a binary is
   // seen, since it may never come again.
   std::unique_ptr<PathBacklog> Borrow(const SectionLabel& label, const ElfFile& file);
@@ -49,7 +53,9 @@ class Resolver {
 
   BinaryFinder& finder_;
   const bool may_keep_back_;
+  const std::function<void(const std::string&)> warn_;
   std::mutex mutex_;
+  std::map<const ElfFile*, bool> has_waits_;
   std::map<SectionLabel, std::vector<std::unique_ptr<PathBacklog>>, SectionLabel::ByIdentity> idle_;
   size_t idle_weight_ = 0;
   BranchList finished_;

@@ -4,6 +4,8 @@
 #include "branchlist/simpleperf_list.h"
 #include "branchlist/tables.h"
 #include "io/error.h"
+#include "resolve/moved_code.h"
+#include "resolve/waits.h"
 
 namespace etmprof {
 namespace {
@@ -49,6 +51,8 @@ void ToSimpleperfAddresses(Section& section, BinaryFinder& finder) {
   if (is_from_text) {
     MoveBy(section, text->value);
   } else {
+    UndoMoveOfCode(section, *binary.code);
+    DropAtomsOfWaits(section, *binary.code);
     MoveCounts(section, [&](uint64_t offset) {
       const auto address = binary.code->AddressOf({offset});
       return address ? Place{&section, address->value} : Place();

@@ -12,7 +12,7 @@ case ${1:-} in
     "${make[@]}"
     ;;
   record) # NEEDS A MACHINE WITH TRACE that runs this kernel, under its usual load. Run it as root.
-    perf record -e cs_etm//k -a --kcore -o recording -- sleep 1
+    etmprof record --kernel -a --duration 1 -o recording
     ;;
   profile)
     # The tree also holds programs for the build machine.

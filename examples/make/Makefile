@@ -31,7 +31,7 @@ build/%.afdo: build/%.data
 build/%.preagg: build/%.data
 	etmprof profile $< --for build/$* --format bolt -o $@
 
-# Simulated. On an Arm machine with trace: perf record -e cs_etm//u -o $@ -- $< 1
+# Simulated. On an Arm machine with trace: etmprof record -o $@ -- $< 1
 build/%.data: build/%
 	$(TRACEGEN) capture -o $<.flow -- $< 1
 	$(TRACEGEN) encode -o $< $<.flow

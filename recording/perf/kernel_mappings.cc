@@ -132,7 +132,13 @@ void KernelMappings::Map(SectionLabel label, RuntimeAddress first, RuntimeAddres
     label.path = kKernelPath;
     label.role = Role::kKernel;
     kernel_id_ = label.build_id;
-    Region image = RegionOf(label, first, last, offset ? offset : first.value);
+    const uint64_t bias = offset ? offset : first.value;
+    // The image starts at _text, and some kernels run code between that and _stext. Only vmlinux
+    // says how far apart they are, and a module that lies there has its own mapping.
+    constexpr uint64_t kMostBeforeStext = 2 << 20;
+    if (label.kind == AddressKind::kKernelCodeOffset)
+      first.value -= std::min(first.value, kMostBeforeStext);
+    Region image = RegionOf(label, first, last, bias);
     image.last = {UINT64_MAX};  // KPTI's trampoline runs far above the size that perf records.
     recording_.spaces.MapKernel(image);
   } else if (IsCompiledBpf(label)) {

@@ -30,6 +30,30 @@ bool IsOfGuest(const PerfRecord& record) {
          ModeOf(record) == PERF_RECORD_MISC_GUEST_USER;
 }
 
+// A program that runs at its ELF addresses needs no offset, which patchelf may have changed.
+std::optional<uint64_t> FixedBias(const ElfFile* file, RuntimeAddress first, RuntimeAddress last) {
+  if (!file || !file->is_fixed_dynamic_program()) return std::nullopt;
+  for (const ElfFile::Segment& segment : file->segments()) {
+    if (segment.address.value <= last.value && first.value < segment.address.value + segment.size)
+      return segment.address.value - segment.offset.value;
+  }
+  return std::nullopt;
+}
+
+// If another session asks for build ids, Linux can leave their flag on a record that has a device
+// and an inode (perf_event_mmap_output). The major number then stands where the length would.
+std::string BuildIdIn(Bytes identity, bool were_ids_asked_for) {
+  constexpr uint32_t kLongestId = 20, kMinorsInUse = 4096;
+  ByteReader fields(identity, "a mapping");
+  const uint32_t length = fields.U32(), minor = fields.U32();
+  const uint64_t inode = fields.U64(), generation = fields.U64();
+  if (length > kLongestId) return "";
+  const Bytes id = identity.subspan(sizeof length);
+  const bool is_inode = std::ranges::any_of(id.subspan(length), std::identity()) ||
+                        (minor < kMinorsInUse && inode && !generation);
+  return is_inode && !were_ids_asked_for ? "" : BuildIdText(id.first(length));
+}
+
 // simpleperf notes its own pid among pairs of keys and values.
 uint32_t RecorderPid(const PerfFile& file) {
   const SharedBytes section = file.Feature(PerfFeature::kMetaInfo);
@@ -149,7 +173,8 @@ void PerfProcesses::ApplyMapping(const PerfRecord& record, Time time) {
   if (record.type == PERF_RECORD_MMAP2) {
     const auto [identity, protection, flags] = body.Read<MappingDetails>();
     if (record.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-      label.build_id = BuildIdText(Bytes(identity).subspan(4, std::min<size_t>(identity[0], 20)));
+      const auto asks = [](const auto& attribute) -> bool { return attribute.build_id; };
+      label.build_id = BuildIdIn(identity, std::ranges::any_of(file_.attributes(), asks));
     }
     is_code = is_code && (protection == 0 || (protection & PROT_EXEC));
   }
@@ -170,14 +195,14 @@ void PerfProcesses::ApplyMapping(const PerfRecord& record, Time time) {
     // The kernel announces all of the loader as code, and then puts this between its segments. It
     // is there before any code runs. No file of the user's has it, so only its id can find it.
     const Owner owner =
-        label.build_id.empty() ? Owner{.loss = Loss::kNoFile} : OwnerOf(label, first, offset);
+        label.build_id.empty() ? Owner{.loss = Loss::kNoFile} : OwnerOf(label, first, last, offset);
     spaces.MapCode(thread.pid, {first, last, owner}, {});
   } else if (label.build_id.empty() && !IsFile(label.path)) {
     spaces.MapAnonymous(thread.pid, first, last, is_code, time);
   } else if (!is_code) {
     spaces.MapData(thread.pid, first, last, time);
   } else if (is_known) {
-    spaces.MapCode(thread.pid, {first, last, OwnerOf(std::move(label), first, offset)}, time);
+    spaces.MapCode(thread.pid, {first, last, OwnerOf(std::move(label), first, last, offset)}, time);
   } else {
     spaces.MapCode(thread.pid, {first, last, {.loss = Loss::kAmbiguous}}, time);
   }
@@ -208,14 +233,20 @@ void PerfProcesses::ApplyKernelSymbol(const PerfRecord& record, Time time) {
     kernel_.MapGenerated(first, first + std::min(size - 1, UINT64_MAX - first.value), time);
 }
 
-Owner PerfProcesses::OwnerOf(SectionLabel label, RuntimeAddress start, uint64_t offset) {
+Owner PerfProcesses::OwnerOf(SectionLabel label, RuntimeAddress first, RuntimeAddress last,
+                             uint64_t offset) {
   // Identify() would do this later. Done now, it lets the library's trace be walked as it comes.
   const Apk* apk = IsWholeApk(label) ? recording_.find_apk(label.path) : nullptr;
   if (const PackedLibrary* library = apk ? apk->LibraryAt(offset) : nullptr) {
     label = {MemberPath(label.path, library->member), library->build_id};
     offset -= library->offset;
   }
-  return {.binary = &recording_.BinaryFor(label), .bias = start.value - offset};
+  // Most mappings never run, so a file is looked for only if patchelf can have moved its code.
+  constexpr RuntimeAddress kAboveFixedPrograms{1 << 30};
+  const ElfFile* file =
+      offset && first < kAboveFixedPrograms ? recording_.find_file(label) : nullptr;
+  return {.binary = &recording_.BinaryFor(label),
+          .bias = FixedBias(file, first, last).value_or(first.value - offset)};
 }
 
 }  // namespace etmprof

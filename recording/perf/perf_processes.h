@@ -46,7 +46,7 @@ class PerfProcesses {
   void ApplyKernelSymbol(const PerfRecord& record, Time time);
   // False if the table has several for its path.
   bool TakeListedId(SectionLabel& label);
-  Owner OwnerOf(SectionLabel label, RuntimeAddress start, uint64_t offset);
+  Owner OwnerOf(SectionLabel label, RuntimeAddress first, RuntimeAddress last, uint64_t offset);
 
   const PerfFile& file_;
   const ProcessFilter& filter_;

@@ -12,6 +12,7 @@
 #include "resolve/kernel/evidence.h"
 #include "resolve/kernel/placement.h"
 #include "resolve/kernel/reading_counter.h"
+#include "resolve/waits.h"
 #include "resolve/wrong_code.h"
 
 namespace etmprof {
@@ -36,6 +37,7 @@ class KernelResolver::Group {
     const auto shared_graph = std::make_shared<PatchedGraph>(files_, kernel_);
     PatchedGraph& graph = *shared_graph;
     Place(graph);
+    SettleWaits(graph);
     if (readings && !readings->graph) KeepReadings(shared_graph, *readings);
     std::vector<Section*> results;
     results.reserve(results_.size());
@@ -113,6 +115,28 @@ class KernelResolver::Group {
         }
       }
     }
+  }
+
+  void SettleWaits(PatchedGraph& graph) {
+    using enum WaitEvidence::Grade;
+    PathReader reader(graph);
+    WaitEvidence evidence;
+    std::vector<Reading> readings;
+    for (Source& source : sources_) {
+      evidence.Add(*source.section, [&](const Path& path) -> std::optional<WaitEvidence::Grade> {
+        readings.clear();
+        bool has_met_wait = false;
+        for (const Placement& placement : source.placements) {
+          const auto placed = PlacePath(path, source.binary, placement);
+          if (placed && reader.Read(*placed, readings)) has_met_wait |= reader.has_met_wait();
+        }
+        if (!has_met_wait) return std::nullopt;
+        if (readings.empty()) return kMismatch;
+        return std::ranges::any_of(readings, &Reading::explains_end) ? kEndsAtIndirectBranch
+                                                                     : kJustStops;
+      });
+    }
+    evidence.Settle(resolver_.warn_);
   }
 
   void KeepReadings(std::shared_ptr<PatchedGraph> graph, KernelReadings& readings) {

@@ -12,6 +12,7 @@ bool PathReader::Read(const PlacedPath& placed, std::vector<Reading>& readings) 
   constexpr size_t kMostReadings = 64, kStepsAnAtom = 64, kSpareSteps = 16384;
   placed_ = placed;
   readings_ = &readings;
+  has_met_wait_ = false;
   forks_.clear();
   edges_.clear();
   choices_.clear();
@@ -101,6 +102,7 @@ void PathReader::Take(const Fork& fork) {
   const Path& path = *placed_.path;
   const Instruction instruction = exit.instruction;
   const bool is_branch = instruction.kind >= kDirect;
+  has_met_wait_ |= instruction.kind == kWait;
   const bool makes_atom = is_branch || instruction.kind == kFence ||
                           (instruction.kind == kWait && path.settings.waits_make_atoms);
   if (makes_atom && fork.atoms == path.atoms.size()) return;

@@ -48,6 +48,8 @@ class PathReader {
 
   // Appends to `readings`. False if there were too many to try.
   bool Read(const PlacedPath& placed, std::vector<Reading>& readings);
+  // Whether the last path came to a WFE or a WFI, in any way that was tried.
+  bool has_met_wait() const { return has_met_wait_; }
 
  private:
   // An exit that is still to be tried, and how the reading stood before it.
@@ -68,6 +70,7 @@ class PathReader {
   PatchedGraph& graph_;
   const DistanceInPage distance_in_page_;
   PlacedPath placed_{};
+  bool has_met_wait_ = false;
   std::vector<Reading>* readings_ = nullptr;
   std::vector<Fork> forks_;
   std::vector<uint32_t> edges_;

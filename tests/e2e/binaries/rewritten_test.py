@@ -1,4 +1,4 @@
-"""A binary that BOLT rewrote gives the profiles of its original."""
+"""A binary that BOLT or patchelf rewrote gives the profiles of its original."""
 
 import re
 import shutil
@@ -9,7 +9,7 @@ import pytest
 from consumers import PROFILING, RESULT, advice, app_report, follow, llvm_numbers, output_of
 from consumers import taken_branches, trace, write
 from counts import read_truth
-from tools import CLANG, GCC, WORKLOAD, autofdo, capture, encode, fails, run
+from tools import CLANG, GCC, WORKLOAD, autofdo, capture, encode, etmprof, fails, run
 
 LAYOUT = "-reorder-blocks=ext-tsp -reorder-functions=cdsort -split-functions -split-all-cold"
 
@@ -117,3 +117,24 @@ def test_marks_between_code_and_data_name_no_function():
     rewrite(22, *LAYOUT.split())
     names = {function["name"] for function in app_report()["functions"]}
     assert "Square::Area(int)" in names and "$x" not in names
+
+
+@pytest.mark.parametrize("linker", ["bfd", "lld"])
+@pytest.mark.parametrize("dialect", ["perf", "simpleperf"])
+def test_code_that_patchelf_moved_in_the_file(linker, dialect):
+    _, truth = trace(*CLANG, *PROFILING, "-no-pie", f"-fuse-ld={linker}", "-Wl,--build-id")
+    expected = read_truth(truth)["/target/app"]
+    for folder in ("built", "patched"):
+        Path(folder).mkdir()
+    shutil.copy("app", "built")
+    shutil.copy("app.data", "unmoved.data")
+    run("patchelf", "--set-rpath", "/opt/vendor/lib", "app")
+    shutil.copy("app", "patched")
+    recording, truth = encode("moved", "--dialect", dialect, capture("app"))
+    assert min(read_truth(truth)["/target/app"].instructions) > min(expected.instructions)
+
+    etmprof("decode", recording, "-o", "paths")
+    etmprof("decode", recording, "--symdir=patched", "-o", "ranges")
+    for source in (recording, "paths", "ranges", "unmoved.data"):
+        for folder in ("built", "patched"):
+            assert autofdo(source, "--symdir", folder, "--binary=/app$")["/target/app"] == expected

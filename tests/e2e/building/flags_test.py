@@ -64,11 +64,21 @@ def test_unique_names_in_the_profile_are_asked_for(format):
         ("Ubuntu clang version 12.0.1", "-Qunused-arguments", "-mllvm"),
         ("Android (1, +pgo) clang version 21.0.0", "-g", "-pick-merged-source-locations"),
         ("rustc 1.94.0 (4a4ef493e 2026-03-02)", "-Zdebug-info-for-profiling", "-mllvm"),
+        ("rustc 1.97.0", "-Zdebug-info-for-profiling", "-Zdebuginfo-for-profiling"),
+        ("rustc 1.98.0", "-Zdebuginfo-for-profiling", "-Zdebug-info-for-profiling"),
     ],
 )
 def test_other_compilers_get_only_what_they_take(says, wanted, unwanted):
     given = flags(impostor(says))
     assert wanted in given and unwanted not in given
+
+
+@pytest.mark.parametrize("minor, kind", [(99, "-Z"), (100, "-C")])
+def test_rustc_takes_a_profile_by_the_flag_of_its_version(minor, kind):
+    """As Linux's scripts/Makefile.autofdo has it."""
+    Path("app.prof").write_text("main:1000:10\n 1: 1000\n")
+    given = flags(impostor(f"rustc 1.{minor}.0"), "app.prof")
+    assert [flag[:2] for flag in given if "profile-sample-use=" in flag] == [kind]
 
 
 @pytest.mark.parametrize("target", ["armv7a-linux-androideabi21", "thumbv7-linux-gnueabihf"])

@@ -141,3 +141,40 @@ def test_snapshots_come_long_after_their_records():
     from_file = stats("scenario.data", "--symdir=symdir")
     scenario.write().write_bytes(scenario.as_pipe())
     assert stats("scenario.data", "--symdir=symdir") == from_file
+
+
+@pytest.mark.parametrize("generation", [0, 89012345])
+@pytest.mark.parametrize("major", [0, 7, 8, 20, 179, 259])
+def test_a_device_and_inode_that_are_flagged_as_a_build_id(major, generation):
+    """perf_event_mmap_output() in events/core.c keeps the flag from another session's event."""
+    scenario = Scenario()
+    fields = struct.pack(
+        "<IIQQQIIQQII", 1, 1, AT, 0x1000, 0x1000, major, 2, 1234567, generation, 5, 2
+    )
+    scenario.event(perfdata.MMAP2, fields + padded("/a"), 1, 2 | 1 << 14)
+    scenario.chunk(SYNC + calls(5, 1))
+    assert found(scenario) == {"/a": 10}
+
+
+@pytest.mark.parametrize("length", [8, 16, 20])
+def test_a_build_id_that_no_event_asked_for(length):
+    """`perf inject --mmap2-buildids` adds them."""
+    scenario = Scenario()
+    scenario.map(1, AT, "/a", build_id=b"\xbb" * length)
+    scenario.chunk(SYNC + calls(5, 1))
+    assert stats(scenario.write())["binaries"][0]["build_id"] == "bb" * length
+
+
+def test_the_kernel_starts_below_stext():
+    """arch/arm64/kernel/vmlinux.lds.S. A module lies just below the image."""
+    code = "_text: nop; nop; ret; .org 0x1d000; _stext: nop; ret"
+    assemble("vmlinux", code, "-Wl,--build-id=0x" + "aa" * 20)
+    scenario, stext, module = Scenario(), KERNEL + 0x1D000, KERNEL - 0x4000
+    scenario.map(KERNEL_PID, stext, "[kernel.kallsyms]_stext", offset=0, build_id=b"\xaa" * 20)
+    scenario.map(KERNEL_PID, module, "/m.ko", offset=0)
+    scenario.chunk(SYNC + calls(10, 1, KERNEL) + calls(7, 1, stext) + calls(1, 1, module))
+    expected = {"[kernel.kallsyms]": 10 * 3 + 7 * 2, "/m.ko": 0}
+    assert found(scenario) == found(scenario, "--engine=opencsd") == expected
+    for command in ["decode"], ["inject", "--output=branch-list", "--binary=kallsyms", "-i"]:
+        etmprof(*command, "scenario.data", "-olist")
+        assert stats("list", "--symdir=symdir")["instructions"] == 44

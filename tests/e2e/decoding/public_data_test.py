@@ -1,4 +1,4 @@
-"""Trace from real hardware. docs/testing.md says where the files come from."""
+"""Trace from real hardware and from Arm's models. docs/testing.md says where the files come from."""
 
 import re
 from collections import Counter
@@ -127,6 +127,9 @@ def test_a_phones_kernel_gives_the_paths_of_simpleperfs_list():
     ours = paths_of(need(SIMPLEPERF / "perf_kernel.data"))
     theirs = paths_of(SIMPLEPERF / "perf_kernel.v1z.branch_list")
     assert len(theirs) == 5
+    # simpleperf drops what ran below _stext.
+    kernel = ours["[kernel.kallsyms]"]
+    assert sum(kernel.pop(path) for path in list(kernel) if path[0] >= 2**64 - 0x1D000) > 600
     # simpleperf measures from a module's .text, which here comes a page after its base.
     for name, paths in theirs.items():
         shift = 0x1000 * name.endswith(".ko")

@@ -226,3 +226,21 @@ def test_a_real_setting_is_read_whole():
     tree.drop(f"{SETTINGS}/perf_event_paranoid")
     (tree.root / SETTINGS / "perf_event_paranoid").symlink_to(real)
     assert diagnose(as_user(tree))["blocker"]["evidence"].endswith(real.read_text().strip())
+
+
+def test_timestamps_need_the_kernels_clock_on_every_cpu():
+    """cs_etm__has_virtual_ts() in perf's util/cs-etm.c"""
+    tree = trbe_server()
+
+    def check(*flags):
+        (found,) = (
+            c for c in diagnose(tree, *flags, status=0)["checks"] if c["link"] == "timestamps"
+        )
+        return found["status"], found["evidence"]
+
+    assert check() == ("note", f"There is no /{ETM}/cpu0/ts_source")
+    for cpu in range(4):
+        tree.put(f"{DEVICES}/ete{cpu}/ts_source", "1")
+    assert check()[0] == "ok" and check("--recorder=simpleperf")[0] == "note"
+    tree.put(f"{DEVICES}/ete3/ts_source", "-1")
+    assert "cpu3/ts_source is -1" in check()[1]

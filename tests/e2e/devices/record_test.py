@@ -100,7 +100,7 @@ def test_a_command_keeps_its_words_and_leaves_a_list(device, reach, recorder):
     etmprof(*record, *reach, "-o", "list", "--keep-raw", "my raw", "--", *AWKWARD)
     assert autofdo("list") == truth
     words = arguments()
-    assert words[words.index("--") + 1 :] == AWKWARD
+    assert words[-len(AWKWARD) :] == AWKWARD
     assert Path("my raw").read_bytes() == Path("replayed").read_bytes()
     target = words[words.index("-o") + 1]
     assert target == "-" if recorder == "perf" else not Path(target).exists()
@@ -125,8 +125,8 @@ def test_the_options_of_perf(device):
     record, truth = device("perf")
     etmprof(*record, *PERF_OPTIONS.split(), "--recorder-arg=-m,16M", "--binary=loop", "-olist")
     assert " ".join(arguments()) == (
-        "record -e cs_etm/@tmc_etr0,timestamp=1,cycacc=1,autofdo/uk --buildid-mmap -m,16M -p 7 "
-        "-o - -- sleep 1.5"
+        "record -e cs_etm/@tmc_etr0,timestamp=1,cycacc=1,autofdo,name=trace/uk --control fd:5 "
+        "--buildid-mmap -m,16M -p 7 -o - -- sleep 1.5"
     )
     assert autofdo("list") == {"/target/loop": truth["/target/loop"]}
     known = run("/usr/bin/perf", "record", "-h", status=129).stderr
@@ -138,7 +138,8 @@ def test_the_options_of_perf(device):
     assert "no flush interval" in fails(*record, "-a", "--flush-interval", 5)
 
 
-def test_the_real_perf_is_stopped_and_started(device, reach):
+@pytest.mark.parametrize("target", [["-a"], []], ids=["system", "command"])
+def test_the_real_perf_is_stopped_and_started(device, reach, target):
     """With a clock in place of the trace event, which is all that this machine has."""
     record, _ = device("perf")
     if subprocess.run(["/usr/bin/perf", "stat", "-a", "true"], capture_output=True).returncode:
@@ -154,23 +155,37 @@ os.execv("/usr/bin/perf", words)
 """,
     )
     thrice = f"until [ $(grep -c 'trace enabled' {Path.cwd()}/said) -ge 3 ]; do :; done"
-    command = ["sh", "-c", f"echo its own words; {thrice}"]
-    flags = ["-a", "--keep-raw=raw", "-olist", "--", *command]
-    error = etmprof(*record, *reach, *flags, status=1).stderr
-    assert "\nits own words\n" in error
+    command = ["sh", "-c", f"echo its own words$(cat); {thrice}"]
+    flags = [*target, "--keep-raw=raw", "-olist", "--", *command]
+    error = etmprof(*record, *reach, *flags, status=1, input=" and input").stderr
+    assert f"\nits own words{'' if reach else ' and input'}\n" in error
     assert "no trace event" in error and Path("raw").read_bytes().startswith(b"PERFILE2")
     said = re.findall(r"Event trace (\w+)", Path("said").read_text())
     assert said[:6] == ["disabled", "enabled"] * 3
 
 
-def test_only_a_shared_sink_is_flushed_unasked(device):
+@pytest.mark.parametrize("target", ["-a", "-p7", "./app"])
+def test_every_sink_but_a_trbe_is_flushed_unasked(device, target):
+    """Only etm_event_stop() in Linux's coresight-etm-perf.c takes an ETR's trace."""
     record, _ = device("perf")
-    for flags, is_flushed in ("-a", True), ("-p7", False), ("-p7 --flush-interval=50", True):
-        etmprof(*record, *flags.split(), "-olist")
-        assert ("--control" in arguments()) == is_flushed
+
+    def is_flushed(*flags):
+        etmprof(*record, "-olist", *flags, target)
+        return "--control" in arguments()
+
+    assert is_flushed() and not is_flushed("--flush-interval=0")
     Path("tree", ETM, "sinks/trbe0").touch()
-    etmprof(*record, "-a", "-olist")
-    assert "--control" not in arguments()
+    assert not is_flushed() and is_flushed("--flush-interval=50")
+
+
+def test_timestamps_come_at_an_interval_where_the_kernel_has_one(device):
+    """By Linux's Documentation/trace/coresight/coresight.rst, 11 is every 1,024 cycles."""
+    record, _ = device("perf")
+    Path("tree", ETM, "format/timestamp").write_text("config:4-7\n")
+    assert "ts_source" in etmprof(*record, "-a", "--timestamps", "-olist").stderr
+    assert ",timestamp=11," in arguments()[2]
+    assert "ts_source" not in etmprof(*record, "-a", "-olist").stderr
+    assert ",timestamp=0," in arguments()[2]
 
 
 def test_snapshot_mode_saves_on_a_signal_and_at_the_end(device, reach):

@@ -102,7 +102,8 @@ def test_a_kernels_list_is_simpleperfs():
     etmprof("inject", "-i", need(DATA / "perf_kernel.data"), "--output=branch-list", "-o", "list")
 
     def paths(name):
-        return re.findall(r"^(?:binary|  path) .*", etmprof("dump", name).stdout, re.M)
+        # simpleperf drops what ran below _stext.
+        return re.findall(r"^(?:binary|  path) (?!f{8}).*", etmprof("dump", name).stdout, re.M)
 
     assert paths("list") == paths(DATA / "perf_kernel.v1z.branch_list")
 
