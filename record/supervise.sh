@@ -44,7 +44,8 @@ listen() {
   if [ "$seconds" = 0 ]; then
     run "$@" 3<&-
   else
-    { (flush 2>&- 3<&- 4>&- 6>&- 7>&- &) | run "$@" 2>&1 5<&0 >&6 3<&- 6>&- |
+    # mksh hands on what `exec` opened only if it is named again.
+    { (flush 2>&- 3<&- 4>&- 6>&- 7>&- &) | run "$@" 2>&1 5<&0 8<&8 >&6 3<&- 6>&- |
       hide_flushes >&2; } 6>&1 7>&2
   fi | listen
 } 3<&0 4>&1

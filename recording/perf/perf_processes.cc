@@ -50,7 +50,7 @@ std::string BuildIdIn(Bytes identity, bool were_ids_asked_for) {
   if (length > kLongestId) return "";
   const Bytes id = identity.subspan(sizeof length);
   const bool is_inode = std::ranges::any_of(id.subspan(length), std::identity()) ||
-                        (minor < kMinorsInUse && inode && !generation);
+                        (minor < kMinorsInUse && inode && generation <= UINT32_MAX);
   return is_inode && !were_ids_asked_for ? "" : BuildIdText(id.first(length));
 }
 

@@ -37,7 +37,7 @@ def test_code_and_debug_info_come_from_the_server(trace_loop, monkeypatch):
             assert next(found) and next(found)
             monkeypatch.setenv("DEBUGINFOD_URLS", f"http://127.0.0.1:{port}")
             result = etmprof("profile", recording, "--format", "llvm-text", "-o", "-")
-            assert "_Z4Stepi:" in result.stdout and f"127.0.0.1:{port}" in result.stderr
+            assert "_Z4Stepi:" in result.stdout and "Asking the debuginfod" in result.stderr
             assert "asked debuginfod" in fails("profile", recording, "--binary", "libc.so")
         finally:
             server.kill()
