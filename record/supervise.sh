@@ -9,7 +9,6 @@
 # And a shell makes what it runs in the background deaf to SIGINT, so the recorder is not run there.
 seconds=$1
 shift
-(true <&8) 2>/dev/null || exec 8</dev/null
 
 # Prints the recorder's process id, and later its exit status.
 run() {
@@ -18,9 +17,11 @@ run() {
   echo $?
 }
 
-# It ends when perf has closed the pipe.
+# It ends when perf has closed the pipe. perf drops a line that comes in parts, and toybox's printf
+# writes a byte at a time.
 flush() {
-  while sleep "$seconds" && printf 'disable trace\nenable trace\n'; do :; done
+  while sleep "$seconds" && echo 'disable trace
+enable trace'; do :; done
 }
 
 hide_flushes() {
@@ -40,12 +41,18 @@ listen() {
   return "${status:-1}"
 }
 
-{
+supervise() {
   if [ "$seconds" = 0 ]; then
     run "$@" 3<&-
   else
-    # mksh hands on what `exec` opened only if it is named again.
-    { (flush 2>&- 3<&- 4>&- 6>&- 7>&- &) | run "$@" 2>&1 5<&0 8<&8 >&6 3<&- 6>&- |
+    { (flush 2>&- 3<&- 4>&- 6>&- 7>&- &) | run "$@" 2>&1 5<&0 >&6 3<&- 6>&- |
       hide_flushes >&2; } 6>&1 7>&2
   fi | listen
-} 3<&0 4>&1
+}
+
+# mksh hands on no descriptor that `exec` opened.
+if (true <&8) 2>/dev/null; then
+  supervise "$@" 3<&0 4>&1
+else
+  supervise "$@" 3<&0 4>&1 8</dev/null
+fi
