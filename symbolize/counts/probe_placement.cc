@@ -23,8 +23,10 @@ using CodeByName = std::map<uint64_t, std::vector<NamedCode>>;  // By the name's
 
 CodeByName FunctionsOf(const Execution& execution) {
   CodeByName functions;
-  const auto add = [&](std::string_view name, ElfAddress first, ElfAddress end, uint32_t number = 0) {
-    functions[llvm::MD5Hash(name)].push_back({first, end, execution.BytesExecuted(first, end), number});
+  const auto add = [&](std::string_view name, ElfAddress first, ElfAddress end,
+                       uint32_t number = 0) {
+    functions[llvm::MD5Hash(name)].push_back(
+        {first, end, execution.BytesExecuted(first, end), number});
   };
   const Symbols& symbols = execution.symbols();
   for (const FunctionSymbol& symbol : symbols.functions())
@@ -76,7 +78,8 @@ std::map<uint64_t, std::vector<Record>> ReadRecords(const Execution& execution,
   std::map<std::pair<uint64_t, const void*>, Record> records;
   std::vector<bool> has_run(names.size());
   for (const auto& [name, namesakes] : code)
-    has_run[bases[name] >> kOffsetBits] = std::ranges::any_of(namesakes, &NamedCode::bytes_executed);
+    has_run[bases[name] >> kOffsetBits] =
+        std::ranges::any_of(namesakes, &NamedCode::bytes_executed);
   for (const Probe& probe : decoder.getAddress2ProbesMap()) {
     const uint64_t base = probe.getAddress() >> kOffsetBits;
     if (base >= names.size() || !has_run[base]) continue;
@@ -126,18 +129,23 @@ void PlaceNamesakes(std::vector<NamedCode> namesakes, std::vector<Record> record
 
   // Local symbols are in link order too. If some record has no code, only the fit can tell.
   std::ranges::stable_sort(namesakes, {}, &NamedCode::number);
-  const auto fit = [&](const NamedCode& code, const Record& record) { return BlocksWithProbes(record, code, execution); };
+  const auto fit = [&](const NamedCode& code, const Record& record) {
+    return BlocksWithProbes(record, code, execution);
+  };
   const bool are_in_order = std::ranges::equal(namesakes, records, fit);
   std::vector<std::pair<NamedCode, const Record*>> pairs;
   for (size_t i = 0; i < namesakes.size(); ++i) {
     const NamedCode& code = namesakes[i];
     if (!code.bytes_executed) continue;
-    const Record& record = are_in_order ? records[i] : *std::ranges::max_element(records, {}, std::bind_front(fit, code));
+    const Record& record = are_in_order
+                               ? records[i]
+                               : *std::ranges::max_element(records, {}, std::bind_front(fit, code));
     if (fit(code, record)) pairs.emplace_back(code, &record);
   }
 
   // A profile has one record for the name, so the busiest has it, with those that are like it.
-  std::ranges::stable_sort(pairs, std::greater(), [](const auto& pair) { return pair.first.bytes_executed; });
+  std::ranges::stable_sort(pairs, std::greater(),
+                           [](const auto& pair) { return pair.first.bytes_executed; });
   for (const auto& [code, record] : pairs) {
     if (IndexesIn(*record) == IndexesIn(*pairs[0].second)) place(code, {record, 1});
   }

@@ -49,13 +49,13 @@ def lines_that_ran(truth: Path) -> dict[str, Counter[Line]]:
     return functions
 
 
-def lost_functions(truth: Path, applied: Counter[Line]) -> dict[str, float]:
+def lost_functions(truth: Path, applied: Counter[Line], least: float) -> dict[str, float]:
     """Each with its share of what ran. Some lines have no statement to count, such as a function's
-    braces, so a function is lost if under a third of it ran on lines that got a count."""
+    braces, so a function is lost if at most that share of it ran on lines that got a count."""
     functions = lines_that_ran(truth)
     everything = sum(lines.total() for lines in functions.values())
     return {
         name: lines.total() / everything
         for name, lines in functions.items()
-        if 3 * sum(count for line, count in lines.items() if applied[line]) < lines.total()
+        if sum(count for line, count in lines.items() if applied[line]) <= least * lines.total()
     }

@@ -47,9 +47,7 @@ def test_clang_applies_the_counts_of_a_coroutines_body(version):
     found = llvm_numbers(trace(*clang, *PROFILING, source=COROUTINE)[0])
     assert found["_Z5Counti", "head"] == 1
     assert not [key for key in found if "resume" in key[0]]
-    # Otherwise clang 19 confuses a coroutine with its own helpers, and passes over it.
-    order = ["-mllvm", "-use-profiled-call-graph=false"] * (version == 19)
-    assert re.search(r"app.cc:17:.*Applied 73 samples", remarks(clang, *PROFILING, *order))
+    assert re.search(r"app.cc:17:.*Applied 73 samples", remarks(clang, *PROFILING))
 
 
 POINTERS = """

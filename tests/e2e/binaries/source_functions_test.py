@@ -85,18 +85,22 @@ def test_clangs_copies_add_up(kind):
 def test_a_cold_part_counts_in_its_parent(kind):
     flags = [*kind, "-mllvm", "-hot-cold-split"]
     rare = "{ Report(x); Rare(x + 1); Rare(x * 3); Rare(x ^ 5); Rare(x - 7); }"
-    trace(*CLANG, *flags, "callees.o", source=step("[[gnu::noinline]]", rare))
+    trace(*CLANG, *flags, "callees.o", source=step("[[gnu::weak]]", rare))
     assert has_symbol(r"cold\.1")
     assert clang_applies(*flags) == (900, 100)
 
 
-def test_a_part_that_gcc_inlined_again_is_no_callee():
-    rare = "{ " + " ".join(f"Rare(x + {n});" for n in range(12)) + " }"
-    source = "void Rare(int);\nint Step(int x) {\nif (x %% 10)\nreturn 1;\n%s\nreturn 0; }\n" % rare
-    source += "int (*volatile step)(int) = Step;"
-    source += "int main() { for (int i = 0; i < 1000; ++i) step(i); return Step(1) - 1; }"
-    found = llvm_numbers(trace(*GCC, "-O2", "-g", "callees.o", source=source)[0])
-    assert found["_Z4Stepi", "head"] == 1000 and found["_Z4Stepi", "3", "_Z4Rarei"] == 1200
+def test_a_part_that_gcc_split_off_counts_in_its_parent():
+    source = """void Rare(int);
+    int Step(int x) {
+      if (x % 10) return 1;
+      Rare(x); Rare(x + 1); Rare(x + 2); Rare(x + 3); Rare(x + 4); Rare(x + 5); Rare(x + 6);
+      return 0;
+    }
+    int (*volatile step)(int) = Step;
+    int main(int n, char**) { for (int i = 0; i < 1000; ++i) step(i); return Step(n) - 1; }"""
+    trace(*GCC, "-O2", "-g", "callees.o", source=source)
+    assert has_symbol(r"part\.0") and gcc_applies(*GCC, "-O2")[0] == 100
 
 
 def test_an_openmp_region_leaves_its_parent_its_counts(gcc):

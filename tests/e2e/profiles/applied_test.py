@@ -2,6 +2,7 @@
 back. Each compiler must apply 99% of it."""
 
 import re
+from collections import Counter
 
 import pytest
 
@@ -54,6 +55,13 @@ def test_the_compiler_applies_it(build):
 
     result = compile("profile", extra=[*(GCC_DUMPS if is_gcc else CLANG_REMARKS), "-o", "better"])
     applied = applied_by_gcc() if is_gcc else applied_by_clang(result.stderr + result.stdout)
-    lost = lost_functions(truth, applied)
+    # clang reports a probe on only one line of its block.
+    has_probes = not is_gcc and "-fno-pseudo-probe" not in options
+    lost = lost_functions(truth, applied, 0 if has_probes else 1 / 3)
     print(f"{build}: {1 - sum(lost.values()):.2%} applied")
-    assert sum(lost.values()) < 0.01, sorted(lost.items(), key=lambda row: -row[1])[:10]
+    if sum(lost.values()) >= 0.01:
+        pytest.fail(
+            "".join(
+                f"\n{share:.2%} lost in {name}" for name, share in Counter(lost).most_common(10)
+            )
+        )
