@@ -5,7 +5,9 @@ load("//bazel/rules:checked_in.bzl", _etm_profile_test = "etm_profile_test", _et
 load("//bazel/rules:counts.bzl", _EtmBranchListInfo = "EtmBranchListInfo", _EtmProfileInfo = "EtmProfileInfo", _etm_branch_list = "etm_branch_list", _etm_merge = "etm_merge", _etm_profile = "etm_profile")
 load("//bazel/rules:flags.bzl", _etm_tracing_flags = "etm_tracing_flags")
 load("//bazel/rules:toolchain.bzl", _etmprof_toolchain = "etmprof_toolchain")
+load("//bazel/rules:training.bzl", _etm_training_run = "etm_training_run")
 
+etm_training_run = _etm_training_run
 etm_branch_list = _etm_branch_list
 etm_merge = _etm_merge
 etm_profile = _etm_profile

@@ -120,6 +120,8 @@ Binary BinaryFinder::SearchByName(const BinaryName& name) {
   const std::string apk = member == std::string::npos ? "" : name.path.substr(0, member);
   const auto [chosen, is_new] = by_name_.try_emplace({files.data(), files.size(), apk});
   if (is_new) chosen->second = ChooseAmong(files, apk);
+  if (const auto own = options_.trusts_recorded_paths ? Open({name.path}) : nullptr)
+    return {own, own->has_debug_info() ? own : nullptr};
   // What this machine has at the recorded path need not be what a device had there. So it is taken
   // only if the user allows another build, and never without an id.
   if (chosen->second.code || !chosen->second.rivals.empty() || options_.only_symdirs ||

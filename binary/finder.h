@@ -34,6 +34,7 @@ class BinaryFinder {
     std::vector<std::filesystem::path> symdirs;
     bool allows_other_build = false;
     bool only_symdirs = false;
+    bool trusts_recorded_paths = false;  // The recording is being made here.
     // Is told whenever a build id leaves this machine.
     std::function<void(const std::string&)> on_note = [](const std::string&) {};
   };

@@ -137,6 +137,7 @@ std::string SerializeBlist(const BranchList& list, BlistMemory memory) {
     header.set_role(static_cast<proto::Role>(proto::USER + static_cast<int>(section.label.role)));
     header.set_kernel_id(section.label.kernel_id);
     header.set_origin(static_cast<uint32_t>(section.origin));
+    header.set_is_emulated(section.is_emulated);
     header.set_compressed_size(packed.size());
     header.set_recordings(section.recordings);
     header.set_instructions(section.instructions);
@@ -205,6 +206,7 @@ BranchList ParseBlist(Bytes file, const SectionFilter& wanted) {
                     .recordings = header.recordings(),
                     .instructions = header.instructions(),
                     .fitting_paths = header.fitting_paths(),
+                    .is_emulated = header.is_emulated(),
                     .losses = Load(header.losses())};
     LoadTables(body, section);
     section.origin = OriginOf(header, section);

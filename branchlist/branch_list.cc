@@ -17,6 +17,7 @@ void Section::Add(Section other) {
   contexts.Add(std::move(other.contexts));
   first_runs.merge(other.first_runs);
   origin |= other.origin;
+  is_emulated |= other.is_emulated;
   AddTo(recordings, other.recordings);
   AddTo(instructions, other.instructions);
   AddTo(fitting_paths, other.fitting_paths);
@@ -88,6 +89,10 @@ bool BranchList::HasStacks() const {
 
 bool BranchList::HasSamples() const {
   return std::ranges::any_of(sections(), &Section::HasSamples);
+}
+
+bool BranchList::IsEmulated() const {
+  return std::ranges::any_of(sections(), &Section::is_emulated);
 }
 
 uint64_t BranchList::InstructionsWithWholeStacks() const {

@@ -101,6 +101,7 @@ struct Section {
   uint64_t instructions = 0;
   uint64_t fitting_paths = 0;
   Origin origin = Origin::kNone;
+  bool is_emulated = false;  // Some of it ran under QEMU.
   Losses losses;
 
   // False for a binary that was only branched into, as when an address filter left it out.
@@ -172,6 +173,7 @@ class BranchList {
   bool HasStacks() const;
   // Then its counts are estimates.
   bool HasSamples() const;
+  bool IsEmulated() const;
   // The instructions that ran under a stack that is known all the way out.
   uint64_t InstructionsWithWholeStacks() const;
   // Of the totals and every section.

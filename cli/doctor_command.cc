@@ -25,8 +25,11 @@ std::string DiagnosisText(const Diagnosis& diagnosis, const DeviceFlags& flags) 
   std::string text;
   for (const Finding& finding : diagnosis.findings) text += FindingText(finding, colours);
   if (const Finding* blocker = diagnosis.blocker())
-    return text + fmt::format("\n{} The first thing in the way: {}.\n",
-                              colours.Paint(Colour::kBold, "Not ready."), blocker->link);
+    return text + fmt::format(
+                      "\n{} The first thing in the way: {}.\n"
+                      "With no trace hardware, a program can still be recorded under QEMU:\n"
+                      "  etmprof record --qemu -o app.blist -- ./app\n",
+                      colours.Paint(Colour::kBold, "Not ready."), blocker->link);
   const Device& device = flags.device;
   const std::string reach = device.over_adb      ? " --adb"
                             : device.is_remote() ? " --ssh " + ShellWord(device.ssh_host)

@@ -18,6 +18,7 @@
 #include "pipeline/outputs.h"
 #include "pipeline/read_options.h"
 #include "record/live_recording.h"
+#include "record/qemu/emulated_recording.h"
 
 namespace etmprof {
 namespace {
@@ -59,6 +60,32 @@ void SayWhereRecordingIs(const RecordingPlan& plan, const std::string& spare_cop
   if (!spare_copy.empty()) PrintLine(fmt::format("The recording is kept, as {}.", spare_copy));
 }
 
+struct QemuFlags {
+  bool is_chosen = false;
+  std::string sysroot;
+};
+
+void RunRecordUnderQemu(Request read, const DeviceFlags& flags, const QemuFlags& qemu) {
+  const Words& command = flags.options.command;
+  const Emulation emulation = FindEmulator(command, qemu.sysroot);
+  if (flags.is_dry_run)
+    return WriteOutput("-", fmt::format("# With etmprof's plugin:\n{} {}\n",
+                                        CommandLine(emulation.qemu), CommandLine(command)));
+  read.inputs = {"-"};
+  read.search.trusts_recorded_paths = true;
+  CheckBeforeRecording(read, flags.raw_file);
+  for (const std::string& path : {read.output, read.stats, flags.raw_file}) {
+    if (IsSameFile(path, emulation.program))
+      throw Error("{} is the program, and would be lost. Choose another name", path);
+  }
+  const int status =
+      RecordUnderQemu(emulation, flags.options, flags.raw_file, [&] { RunStore(read); });
+  if (status == 0) return;
+  if (read.demands.every_input)
+    throw Error("the command ended with status {}, which --strict does not allow", status);
+  PrintLine(fmt::format("The recorder, or the command under it, ended with status {}.", status));
+}
+
 void RunRecord(Request read, const DeviceFlags& flags) {
   const Diagnosis diagnosis = Diagnose(Survey(flags.device, kRecorders), flags.options.scope);
   const auto show = [](const Finding& finding) {
@@ -67,7 +94,9 @@ void RunRecord(Request read, const DeviceFlags& flags) {
   if (const Finding* blocker = diagnosis.blocker()) {
     show(*blocker);
     if (!flags.forces && !flags.is_dry_run)
-      throw Error("the device is not ready to record. Fix the above, or try anyway with --force");
+      throw Error(
+          "the device is not ready to record. Fix the above, try anyway with --force, or record "
+          "with --qemu, which needs no hardware");
   }
   if (read.exclude_perf && diagnosis.recorder == Recorder::kPerf) {
     throw Error(
@@ -141,15 +170,22 @@ void RunRecord(Request read, const DeviceFlags& flags) {
 
 void AddRecord(CLI::App& app, Invocation& run) {
   static DeviceFlags flags;
+  static QemuFlags qemu;
   CLI::App& command =
       *app.add_subcommand("record",
-                          "etmprof record --ssh root@board -o app.blist -- ./app input\n"
-                          "Record with the device's perf or simpleperf, and leave a branch list");
+                          "etmprof record --qemu -o app.blist -- ./app input\n"
+                          "Record on a device or under QEMU, and leave a branch list");
   RecordOptions& options = flags.options;
-  command.add_option("COMMAND", options.command, "After --: what to run on the device");
+  command.add_option("COMMAND", options.command, "After --: what to run");
   command.add_option("-o,--output", run.read.output, "The branch list to write")
       ->required()
       ->type_name("FILE");
+  CLI::Option* emulated = command.add_flag("--qemu", qemu.is_chosen,
+                                           "Run an AArch64 program here, with no trace hardware");
+  command.add_option("--sysroot", qemu.sysroot, "--qemu: where its libraries are")
+      ->type_name("DIR")
+      ->needs(emulated)
+      ->group(kMore);
   AddDeviceFlags(command, flags);
   command.get_option("--root")->group(kMore);
   command.add_option("-p,--pid", options.process, "Watch a running process")
@@ -187,7 +223,13 @@ void AddRecord(CLI::App& app, Invocation& run) {
     option->group(kMore);
   AddSelectionFlags(command, run.read);
   command.get_option("--symdir")->group(kMore);
+  for (const char* name : {"--adb", "--ssh", "--root", "-a", "--kernel", "--app", "--recorder",
+                           "--pid", "--flush-interval", "--only", "-z", "--timestamps", "--cycles",
+                           "--strobe", "--recorder-arg", "--force"})
+    command.get_option(name)->excludes(emulated);
   command.callback([&, user] {
+    if (qemu.is_chosen && options.command.empty()) throw CLI::RequiredError("A COMMAND");
+    if (qemu.is_chosen) return RunRecordUnderQemu(run.read, flags, qemu);
     if (options.command.empty() && !options.process && !options.scope.system_wide &&
         options.scope.app.empty())
       throw CLI::RequiredError("A COMMAND, --pid, --app or -a");

@@ -23,6 +23,8 @@ if(NOT EXISTS "${etmprof_EXECUTABLE}")
 endif()
 set_property(GLOBAL PROPERTY _ETMPROF_EXECUTABLE "${etmprof_EXECUTABLE}")
 
+include("${CMAKE_CURRENT_LIST_DIR}/etmprofTraining.cmake")
+
 function(etmprof_traceable target)
   if(ARGC GREATER 1)
     message(FATAL_ERROR "etmprof_traceable takes one target. Call it once for each.")

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# The main job from source to optimised program, on simulated trace.
+# The main job from source to optimised program, on trace that is recorded under QEMU.
 # usage: demo.sh BAZEL_BIN OUT_DIR
 set -euo pipefail
-here=$(dirname "$0") tracegen=$1/tests/tracegen/tracegen etmprof=$1/cli/etmprof out=$2
+here=$(dirname "$0") etmprof=$1/cli/etmprof out=$2
 
 # compile NAME [PROFILE]
 compile() {
@@ -11,32 +11,31 @@ compile() {
   xargs "${command[@]}" "$here/router.cc" -o "$out/$1" <<<"$etmprof_flags"
 }
 
-# trace PROGRAM SEED: leaves PROGRAM-SEED.data, its .truth, and what the program printed.
-trace() {
+# record PROGRAM SEED: leaves the recording PROGRAM-SEED.data, its list, and what was printed.
+record() {
   local run=$out/$1-$2
-  "$tracegen" capture -o "$run.flow" -- "$out/$1" "$2" >"$run.txt"
-  "$tracegen" encode -o "$run" --symdir "$out/symdir" "$run.flow"
+  "$etmprof" record --qemu --keep-raw "$run.data" -o "$run.blist" -- "$out/$1" "$2" \
+    >"$run.txt" 2>"$run.log" || { cat "$run.log" >&2 && false; }
 }
 
-# taken_branches PROGRAM SEED: in the program itself, as QEMU saw them.
+# taken_branches PROGRAM SEED: in the program itself.
 taken_branches() {
-  awk -v path="/target/$1" '$1 == "binary" && $3 == path { own = $2 }
-    $1 == "branch" && $2 == own { sum += $6 } END { print sum }' "$out/$1-$2.truth"
+  "$etmprof" dump "$out/$1-$2.blist" --binary "/$1\$" 2>/dev/null |
+    awk '$1 == "branch" && $2 !~ /^outside/ { sum += $3 } END { print sum }'
 }
 
 mkdir -p "$out"
-rm -rf "$out/symdir"
-echo "Building router.cc for AArch64, and tracing two runs under QEMU (the trace is simulated)."
+echo "Building router.cc for AArch64, and tracing two runs with etmprof record --qemu."
 compile router
-trace router 1
-trace router 2
+record router 1
+record router 2
 
-FOR=$out/router "$here/pipeline.sh" "$etmprof" "$out" "$out/symdir" "$out"/router-{1,2}.data
+FOR=$out/router "$here/pipeline.sh" "$etmprof" "$out" "$out/router" "$out"/router-{1,2}.data
 
 printf '\nRebuilding with the profile, and running both builds on a third input.\n'
 compile router-optimised "$out/profiles/router.afdo"
-trace router 3
-trace router-optimised 3
+record router 3
+record router-optimised 3
 cmp "$out/router-3.txt" "$out/router-optimised-3.txt"
 echo "Both print: $(cat "$out/router-3.txt")"
 echo "Taken branches before: $(taken_branches router 3)"

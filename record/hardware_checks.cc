@@ -47,7 +47,7 @@ Finding Doctor::Machine() const {
   return {kBlocked, is_arm ? "A virtual machine has no ETM" : "Only Arm CPUs have ETM",
           "The machine is " +
               (is_arm ? product.value_or(survey_.Text("sys/hypervisor/type")) : machine),
-          "Nobody, on this machine",
+          "The maker of the machine",
           fmt::format("Record on Arm hardware, here or with --adb or --ssh. {}",
                       others.empty() ? "This machine shows no LBR, BRBE or SPE either"
                                      : "This machine has " + Listed(others) +

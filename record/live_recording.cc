@@ -1,16 +1,13 @@
 #include "record/live_recording.h"
 
 #include <fmt/core.h>
-#include <sys/time.h>
 #include <unistd.h>
 
-#include <atomic>
-#include <csignal>
 #include <filesystem>
-#include <map>
 #include <random>
 
 #include "io/error.h"
+#include "record/stopper.h"
 
 namespace etmprof {
 namespace {
@@ -18,51 +15,6 @@ namespace {
 constexpr const char* kSupervisor =
 #include "record/supervise.sh.inc"
     ;
-
-std::atomic<int> supervisor_input = -1;
-std::atomic<pid_t> local_recorder = 0;
-
-bool TellSupervisor(std::string_view line) {
-  return supervisor_input >= 0 && write(supervisor_input, line.data(), line.size()) > 0;
-}
-
-void StopRecorder(int signal, siginfo_t* cause, void*) {
-  if (TellSupervisor("\n")) return;
-  // The terminal's own Ctrl-C has reached it already.
-  if (local_recorder && (signal != SIGINT || cause->si_code != SI_KERNEL))
-    kill(local_recorder, SIGINT);
-}
-
-void TakeSnapshot(int) {
-  if (!TellSupervisor("snapshot\n") && local_recorder) kill(local_recorder, SIGUSR2);
-}
-
-// While it exists, the first interrupt goes to the recorder. A second one ends us as usual.
-class Stopper {
- public:
-  Stopper(const Process& recorder, const RecordingPlan& plan) {
-    supervisor_input = plan.is_supervised ? recorder.input() : -1;
-    local_recorder = plan.is_supervised ? 0 : recorder.id();
-    if (plan.fetch.empty()) std::signal(SIGUSR2, TakeSnapshot);
-    struct sigaction action{};
-    action.sa_sigaction = StopRecorder;
-    action.sa_flags = SA_SIGINFO | SA_RESTART | SA_RESETHAND;
-    for (auto& [signal, before] : actions_before_) sigaction(signal, &action, &before);
-    const auto microseconds = static_cast<int64_t>(std::min(plan.seconds, 1e9) * 1e6);
-    const itimerval timer{.it_value = {microseconds / 1000000, microseconds % 1000000}};
-    setitimer(ITIMER_REAL, &timer, nullptr);
-  }
-  ~Stopper() {
-    const itimerval never{};
-    setitimer(ITIMER_REAL, &never, nullptr);
-    for (const auto& [signal, before] : actions_before_) sigaction(signal, &before, nullptr);
-    supervisor_input = -1;
-    local_recorder = 0;
-  }
-
- private:
-  std::map<int, struct sigaction> actions_before_ = {{SIGINT, {}}, {SIGTERM, {}}, {SIGALRM, {}}};
-};
 
 void ReadFrom(const Process& source, const RecordingPlan& plan, const std::function<void()>& read) {
   const Words& keep = plan.keep;
@@ -77,7 +29,7 @@ void ReadFrom(const Process& source, const RecordingPlan& plan, const std::funct
     read();
   } catch (...) {
     // The recorder must finish, and the copy with it.
-    StopRecorder(0, nullptr, nullptr);
+    Stopper::Stop();
     last.DiscardOutput();
     throw;
   }
@@ -140,7 +92,7 @@ int Record(const RecordingPlan& plan, const std::function<void()>& read) {
                                  .ignores_interrupt = plan.is_remote,
                                  .has_own_group = has_own_group});
   {
-    const Stopper stopper(recorder, plan);
+    const Stopper stopper(recorder, {plan.is_supervised, plan.fetch.empty(), plan.seconds});
     if (plan.fetch.empty()) ReadFrom(recorder, plan, read);
     recorder.Wait();
   }

@@ -26,6 +26,12 @@ std::pair<int, int> Connect(int stream, posix_spawn_file_actions_t& actions) {
   return {ends.at(1 - stream), ends.at(stream)};
 }
 
+std::vector<char*> ArrayOf(const Words& words) {
+  std::vector<char*> array(words.size() + 1);
+  for (size_t i = 0; i < words.size(); ++i) array[i] = const_cast<char*>(words[i].c_str());
+  return array;
+}
+
 sigset_t SetOf(const std::vector<int>& signals) {
   sigset_t set;
   sigemptyset(&set);
@@ -65,12 +71,9 @@ Process::Process(const Words& command, Streams streams) {
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
                                             (streams.has_own_group ? POSIX_SPAWN_SETPGROUP : 0));
 
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
-  arguments.push_back(nullptr);
   const int error =
-      posix_spawnp(&id_, arguments[0], &actions, &attributes, arguments.data(), environ);
+      posix_spawnp(&id_, command[0].c_str(), &actions, &attributes, ArrayOf(command).data(),
+                   streams.environment ? ArrayOf(*streams.environment).data() : environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   close(shared_input);

@@ -18,11 +18,12 @@ class Process {
   struct Streams {
     bool pipes_input = false;
     bool pipes_output = false;
-    bool pipes_errors = false;       // Into the same pipe as its output.
-    int input = -1;                  // A descriptor to read from, in place of ours.
-    int shares_input_as = -1;        // Another descriptor of its own that gets our input.
-    bool ignores_interrupt = false;  // So that Ctrl-C does not cut a connection.
-    bool has_own_group = false;      // The same, for one whose children must still hear SIGINT.
+    bool pipes_errors = false;           // Into the same pipe as its output.
+    int input = -1;                      // A descriptor to read from, in place of ours.
+    int shares_input_as = -1;            // Another descriptor of its own that gets our input.
+    bool ignores_interrupt = false;      // So that Ctrl-C does not cut a connection.
+    bool has_own_group = false;          // The same, for one whose children must still hear SIGINT.
+    const Words* environment = nullptr;  // In place of ours.
   };
 
   Process(const Words& command, Streams streams);

@@ -80,6 +80,7 @@ class Recording {
   std::vector<TimeWindow> lost_chunks;  // When trace was made that the input lacks.
   CopiedText kernel_copy;
   Opening opening;
+  bool is_emulated = false;
 
   bool weighs_samples = true;  // By their period. Otherwise each counts once, as in simpleperf.
   // The APK that surely is the one at a recorded path, or null.

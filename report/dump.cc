@@ -22,6 +22,7 @@ void AppendSection(const Section& section, std::string& text) {
       "\nbinary {}\n  build id: {}\n  addresses: {}\n  recordings: {}\n  instructions: {}\n",
       Printable(label.path), label.build_id.empty() ? "none" : label.build_id,
       kKinds[static_cast<size_t>(label.kind)], section.recordings, section.instructions);
+  if (section.is_emulated) text += "  emulated\n";
   if (section.HasSamples()) text += "  estimated from samples\n";
   AppendLosses(section.losses, "  ", text);
   text += TablesText(section);

@@ -27,6 +27,7 @@ class Writer {
            Size(overview_.BytesFor(0.99)), Size(overview_.BytesFor(1)));
     }
     if (list.HasSamples()) text_ += kEstimateNote;
+    if (list.IsEmulated()) text_ += kEmulatedNote;
     if (list.TotalLosses()[Loss::kMissingBinary])
       Line("Binaries that were not found are in none of these shares: see Trust, below.");
     Binaries();

@@ -34,6 +34,7 @@ std::string StatsJson(const BranchList& list, const InputCounts& inputs) {
                 {"duplicate_inputs", inputs.duplicates},
                 {"passed_over", inputs.passed_over},
                 {"is_estimate", list.HasSamples()},
+                {"is_emulated", list.IsEmulated()},
                 {"recordings", list.totals.recordings},
                 {"trace_bytes", list.totals.trace_bytes},
                 {"instructions", list.TotalInstructions()},

@@ -54,6 +54,7 @@ std::string Summary(const BranchList& list, const InputCounts& inputs) {
     text += fmt::format("  and {} more, which --stats lists\n", sections.size() - kMostListed);
   }
   if (list.HasSamples()) text += kEstimateNote;
+  if (list.IsEmulated()) text += kEmulatedNote;
   if (list.HasStacks() && list.TotalInstructions()) {
     // Rounded down, so that 100% means all.
     const uint64_t permille =

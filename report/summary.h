@@ -10,6 +10,9 @@ namespace etmprof {
 inline constexpr std::string_view kEstimateNote =
     "These counts are estimates, since some are from samples of branch stacks.\n";
 
+inline constexpr std::string_view kEmulatedNote =
+    "Counts are from emulation under QEMU, which says nothing of time.\n";
+
 // What was read, what was found in each binary, and what was lost and why.
 std::string Summary(const BranchList& list, const InputCounts& inputs);
 

@@ -5,11 +5,9 @@
 namespace etmprof {
 
 Json SummaryJson(const Overview& overview, const BranchList& list) {
-  Json json = {{"instructions", overview.instructions},
-               {"recordings", list.totals.recordings},
-               {"trace_bytes", list.totals.trace_bytes},
-               {"paths", PathsIn(list)},
-               {"is_estimate", list.HasSamples()}};
+  Json json = {{"instructions", overview.instructions},  {"recordings", list.totals.recordings},
+               {"trace_bytes", list.totals.trace_bytes}, {"paths", PathsIn(list)},
+               {"is_estimate", list.HasSamples()},       {"is_emulated", list.IsEmulated()}};
   json["losses"] = Each(GradedLosses(list), [](const auto& row) -> Json {
     const auto& [cause, count, large_share] = row;
     return {{"cause", cause.name},

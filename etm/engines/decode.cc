@@ -47,6 +47,7 @@ class Decoder {
     }
     for (BranchList& part : parts_) sum.Add(std::move(part));
     sum.CountAsOneRecording();
+    for (Section& section : sum.sections()) section.is_emulated = recording_.is_emulated;
     return sum;
   }
 

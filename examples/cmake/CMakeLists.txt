@@ -11,3 +11,8 @@ target_link_libraries(router PRIVATE packets routing)
 find_package(etmprof REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 set(PROFILE "" CACHE FILEPATH "From `etmprof profile`. Empty for the first build.")
 etmprof_optimize(router PROFILE "${PROFILE}")
+
+option(TRAIN "Run it under QEMU, and build it again with that profile, in fast.build/." OFF)
+if(TRAIN)
+  etmprof_train(fast TARGET router ARGS 1)
+endif()

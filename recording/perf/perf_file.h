@@ -13,6 +13,7 @@ namespace etmprof {
 enum class PerfFeature {
   kBuildIds = 2,
   kArchitecture = 6,
+  kCpuDescription = 8,
   kFiles = 128,
   kMetaInfo = 129,
   kFiles2 = 132,

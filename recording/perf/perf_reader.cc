@@ -6,6 +6,7 @@
 #include "recording/perf/perf_reader.h"
 
 #include "branchlist/simpleperf_list.h"
+#include "io/emulation.h"
 #include "recording/perf/drain_times.h"
 #include "recording/perf/perf_aux_buffers.h"
 #include "recording/perf/perf_branch_stacks.h"
@@ -54,6 +55,9 @@ class PerfReader {
     if (const SharedBytes list = file_.Feature(PerfFeature::kEtmBranchList);
         !list.view.empty() && recording_.counts.totals.trace_bytes == 0)
       return TakeDecodedList(list.view);
+    recording_.is_emulated =
+        AsText(file_.Feature(PerfFeature::kCpuDescription).view).find(kEmulatedCpu) !=
+        std::string_view::npos;
     if (file_.is_cut()) recording_.counts.totals.losses.Add(Loss::kCutRecording);
     RequireTrace();
   }

@@ -48,6 +48,7 @@ export function notesOf(profile) {
   const named = profile.functions.filter((f) => f.address);
   const held = named.filter((f) => f.code !== null);
   return [
+    profile.is_emulated && ['Emulated.', 'The program ran under QEMU, which says nothing of time.'],
     !profile.losses.length && ['No trace was lost.', ''],
     ...lossRemarks(profile, 'note'),
     ...profile.binaries.filter((b) => b.found && b.problem).map((b) => [b.name, b.problem + '.']),

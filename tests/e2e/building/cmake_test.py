@@ -71,6 +71,16 @@ def test_the_example_gains_in_its_library_in_another_checkout(toolchain):
     assert compiled_again("fast build") == 3
 
 
+@pytest.mark.parametrize("toolchain", ["clang-thin-lto", "gcc"])
+def test_one_build_trains_and_optimises(toolchain):
+    make(ROOT / "examples/cmake", "my build", *TOOLCHAINS[toolchain], "-DTRAIN=ON")
+    programs = ["my build/router", "my build/fast.build/router"]
+    assert output_of(programs[0], 3) == output_of(programs[1], 3)
+    before, after = (taken_in("librouting.so", capture(program, 3)) for program in programs)
+    assert after < 0.7 * before
+    assert not re.search("Training|Building ", run("cmake", "--build", "my build").stdout)
+
+
 PROJECT = """
 cmake_minimum_required(VERSION 3.13)
 project(user C CXX ASM)

@@ -1,4 +1,4 @@
-"""What stands in for an Arm machine here: a cross build, and trace simulated under QEMU."""
+"""A cross build that needs no --platforms."""
 
 _PLATFORMS = "//command_line_option:platforms"
 
@@ -21,15 +21,3 @@ arm_binary = rule(
     },
     executable = True,
 )
-
-def simulated_recording(name, binary, arguments, **kwargs):
-    """Runs the binary under QEMU, and makes NAME.data."""
-    tracegen = "$(location //tests/tracegen)"
-    native.genrule(
-        name = name,
-        srcs = [binary],
-        outs = [name + ".data"],
-        cmd = "{0} capture -o $@.flow -- $< {1} >/dev/null && {0} encode -o $(RULEDIR)/{2} $@.flow".format(tracegen, arguments, name),
-        tools = ["//tests/tracegen", "//tests/tracegen:capture.so"],
-        **kwargs
-    )
