@@ -36,6 +36,8 @@ class Footprint(NamedTuple):
     instructions: int
     taken: int
     pages: int
+    cache_misses: int
+    tlb_misses: int
     code_bytes: int
     output: str
 
@@ -163,11 +165,15 @@ class Builds:
     def measure(self, binary: Path) -> Footprint:
         def make(folder: Path) -> None:
             (folder / "output").write_text(self.capture(folder, binary, self.program.measured))
-            (folder / "counts").write_text(run(folder, self.tools.tracegen, "count", "flow", "app"))
+            (folder / "counts").write_text(
+                run(folder, self.tools.tracegen, "count", "--misses", "flow", "app")
+            )
             (folder / "flow").unlink()
 
-        folder = self.step("counts", self.inputs_of_run(binary, self.program.measured), make)
-        instructions, taken, pages = map(int, (folder / "counts").read_text().split())
+        folder = self.step("footprint", self.inputs_of_run(binary, self.program.measured), make)
+        instructions, taken, pages, cache, tlb = map(int, (folder / "counts").read_text().split())
         sections = [row.split() for row in run(folder, "llvm-size-22", "-A", binary).splitlines()]
         code_bytes = sum(int(row[1]) for row in sections if row and ".text" in row[0])
-        return Footprint(instructions, taken, pages, code_bytes, (folder / "output").read_text())
+        return Footprint(
+            instructions, taken, pages, cache, tlb, code_bytes, (folder / "output").read_text()
+        )

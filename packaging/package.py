@@ -16,7 +16,6 @@ SYSTEM_LIBRARY = re.compile(r"ld-linux|lib(c|m|gcc_s|stdc\+\+)\.so")
 # The pages and all that they link to. These keep their places, so that the links hold.
 DOCUMENTATION = [
     "CHANGELOG.md",
-    "CHANGELOG.md",
     "LICENSE",
     "README.md",
     "docs/*.md",
@@ -112,6 +111,7 @@ def write_deb(stage: Path, version: str, architecture: str, deb: Path) -> None:
         "Priority": "optional",
         "Installed-Size": size // 1024,
         "Depends": ", ".join(sorted({dependency(package_of(name)) for name in libraries})),
+        "Recommends": "qemu-user",
         "Suggests": "adb, libdebuginfod1, linux-perf, openssh-client",
         "Description": "turns Arm CoreSight trace into profiles for compilers and linkers",
     }

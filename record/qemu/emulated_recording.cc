@@ -115,7 +115,7 @@ int RecordUnderQemu(const Emulation& emulation, const RecordOptions& options,
   } catch (const std::exception&) {
     dup2(plugin.number(), STDIN_FILENO);  // That closes the pipe.
     if (!channel->is_closed) kill(program.id(), SIGINT);
-    if (channel->slots_used) throw;
+    if (channel->has_run_code) throw;
     throw Error("QEMU ended with status {} before the program ran. See its own message above",
                 status.get());
   }

@@ -111,7 +111,7 @@ int Run(int argc, char** argv) {
   CLI::App app("Makes simulated ETM recordings, with the truth.", "tracegen");
   app.require_subcommand(1);
   std::string output;
-  bool stacks = false;
+  bool stacks = false, misses = false;
   std::optional<uint64_t> until;
   EncodeFiles files;
   std::vector<std::string> operands;
@@ -137,7 +137,8 @@ int Run(int argc, char** argv) {
       *app.add_subcommand("count", "Print a run's instructions, taken branches and pages");
   count.add_option("FLOW_AND_BINARY", operands)->required()->expected(2);
   count.add_option("--until", until, "Stop as the function at this file offset first starts");
-  count.callback([&] { fmt::print("{}\n", Footprint(operands[0], operands[1], until)); });
+  count.add_flag("--misses", misses, "Add those of an instruction cache and a TLB");
+  count.callback([&] { fmt::print("{}\n", Footprint(operands[0], operands[1], until, misses)); });
 
   CLI11_PARSE(app, argc, argv);
   return 0;

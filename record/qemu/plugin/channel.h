@@ -41,7 +41,7 @@ struct Channel {
   std::atomic<uint32_t> doorbell;    // Rises with each request.
   std::atomic<uint32_t> slots_used;  // None past these ever was.
   std::atomic<uint32_t> threads_without_slots;
-  std::atomic<bool> is_closed;
+  std::atomic<bool> has_run_code, is_closed;
   int32_t recorder;                 // Its process.
   std::array<char, 16 << 10> qemu;  // Its words, each with a NUL, up to the program's own.
   std::array<Slot, 4096> slots;     // Only pages that are written take memory.

@@ -154,7 +154,7 @@ void OnTranslate(uint64_t, void* translated) {
     if (!thread.tracer.trace.slot) StartThread();
     thread.tracer.Pause([&] { Announce(mapping); });
   }
-  thread.has_new_code = true;
+  thread.has_new_code = process->channel->has_run_code = true;
   const Block& block =
       *process->blocks.insert(Block::Of(start + mapping.tag, size, code[size - 1])).first;
   qemu_plugin_register_vcpu_tb_exec_cb(translated, OnExecute, 0, const_cast<Block*>(&block));

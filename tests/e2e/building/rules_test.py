@@ -45,7 +45,7 @@ build -c opt --copt=-g --copt=-fdebug-info-for-profiling --linkopt=-Wl,--emit-re
 BUILD = """
 load("@etmprof//bazel:defs.bzl", "etm_branch_list", "etm_merge", "etm_optimized_binary",
      "etm_bolt_binary", "etm_profile", "etm_profile_test", "etm_tracing_flags",
-     "etm_update_profile")
+     "etm_training_run", "etm_update_profile")
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 cc_library(name = "code", srcs = ["app.cc"])
 cc_binary(name = "app", deps = [":code"])
@@ -71,6 +71,8 @@ cc_binary(name = "own_lto", srcs = ["app.cc"], copts = ["-flto=thin"], linkopts 
                       compiler = "clang-22") for name in ["generated", "unmapped", "own_lto"]]
 etm_optimized_binary(name = "told", binary = ":own_lto", profile = ":profile",
                      compiler = "clang-22", lto = True)
+etm_training_run(name = "trained", binary = ":app", data = ["app.cc"], arguments = ["$(location app.cc)"])
+etm_profile(name = "both", lists = [":trained", ":list"], format = "llvm-text")
 cc_binary(name = "app_next", srcs = ["app.cc"], copts = ["-O1"])
 etm_profile(name = "for_other", lists = [":list"], for_binaries = [":app_next"])
 """
@@ -239,6 +241,12 @@ def test_a_profile_is_for_the_binaries_unless_others_are_named(workspace):
         workspace.build("--materialize_param_files", target)
         listed = workspace.folder / f"bazel-bin/{target[1:]}.afdo-2.params"  # That of --for.
         assert listed.read_text().endswith(f"/bin/{binary}\n")
+
+
+def test_a_training_run_adds_to_a_fleets_list(workspace):
+    workspace.record()
+    workspace.build(":both")
+    assert re.search(r"(?m)^_Z5Checki:\d+:2000$", Path(workspace.take("both.prof")).read_text())
 
 
 def test_weights_other_formats_and_damage(workspace):

@@ -87,9 +87,8 @@ def test_threads_that_spin_agree_with_gcovs_counters(qemu):
         name: expected[name] for name in ("Work", "Retry()")
     }
     folded = etmprof("profile", "list", "--format=folded", "-o-").stdout
-    assert all(
-        re.match("_start;|thread_start;", line) for line in folded.splitlines() if "Work" in line
-    )
+    in_work = [line for line in folded.splitlines() if ";Work" in line]
+    assert in_work and not [line for line in in_work if "[unknown]" in line]
 
 
 def test_signals_change_no_count(qemu):
@@ -236,7 +235,7 @@ def test_generated_code_is_lost(qemu):
     assert stats("list")["lost"]["no_file"] == 25 and calls()["Work"] == 25
 
 
-def test_from_source_to_a_faster_program(qemu):
+def test_from_source_to_a_faster_program(qemu, monkeypatch):
     compiler = [*CLANG, "-O2"]
 
     def flags(*profile):
@@ -246,6 +245,7 @@ def test_from_source_to_a_faster_program(qemu):
     assert "emulation" in record(flags=["--stacks", "--keep-raw", "raw"]).stderr
     etmprof("profile", "list", "-o", "app.afdo")
     build("fast", PROGRAM, *compiler, *flags("app.afdo"))
+    monkeypatch.setenv("PATH", "/usr/bin:/bin")  # The generator needs Debian's QEMU.
     assert taken_branches("fast") < 0.8 * taken_branches("app")
 
     assert autofdo("raw") == autofdo("list") and Path("raw").stat().st_mode & 0o077 == 0

@@ -1,0 +1,32 @@
+"""What `record --qemu` costs, against plain QEMU, on the programs of gain.py."""
+
+import os
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+from typing import Sequence
+
+from gain_builds import Builds
+
+QEMU = ["qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", "/usr/aarch64-linux-gnu"]
+MOST_TIMES = 4
+
+
+def cpu_seconds(command: Sequence[object]) -> float:
+    """With that of its children."""
+    words = [str(word) for word in command]
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{' '.join(words)} failed")
+    return float(usage.ru_utime + usage.ru_stime)
+
+
+def times_plain_qemu(builds: Builds, binary: Path) -> float:
+    """The median of five pairs."""
+    run = [binary, *builds.arguments(builds.program.measured, builds.program.timed_rounds)]
+    record = [builds.tools.etmprof, "record", "--qemu", "-o", builds.work / "run.blist", "--"]
+    return statistics.median(
+        cpu_seconds([*record, *run]) / cpu_seconds([*QEMU, *run]) for _ in range(5)
+    )
