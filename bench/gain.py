@@ -6,6 +6,8 @@ import platform
 import sys
 from pathlib import Path
 
+import emulation
+from gain_aims import Comparison, cells_of
 from gain_builds import Builds, Compiler, Tools, version_of
 from gain_programs import PROGRAMS
 from gain_timing import compare
@@ -22,24 +24,25 @@ def print_header(about: str, *titles: str) -> None:
     print_row(*["---"] * len(titles))
 
 
-def count(program: str, builds: Builds, name: str) -> bool:
-    """Prints a row, and says whether it meets its aims."""
+def count(programs: dict[str, Builds], name: str) -> bool:
+    """Prints a variant's rows, and says whether it meets its aims."""
     variant = VARIANTS[name]
-    base, yardstick, own = (
-        builds.measure(VARIANTS[each].build(builds))
-        for each in (variant.baseline, variant.yardstick, name)
-    )
-    if own.output != base.output:
-        sys.exit(f"{program}: the {name} build prints another result than the plain one")
-    cells, is_met = [], True
-    for before, best, after, aim in zip(base[:2], yardstick[:2], own[:2], variant.aims or (0, 0)):
-        # Where instrumented PGO gains nothing, the aim is to do no worse.
-        is_short = bool(aim) and before - after < max(aim * (before - best), 0) and after > best
-        share = f"{(before - after) / (before - best):.0%}" if best < before else "no cut"
-        cells += [f"{after:,} ({after / before - 1:+.1%})", share + " MISSED" * is_short]
-        is_met &= not is_short
-    print_row(program, variant.label, *cells, own.pages, own.code_bytes // 1024)
-    return is_met
+    comparisons = {}
+    for program, builds in programs.items():
+        each = comparisons[program] = Comparison(
+            *(
+                builds.measure(VARIANTS[kind].build(builds))
+                for kind in (variant.baseline, variant.yardstick, name)
+            )
+        )
+        if each.own.output != each.plain.output:
+            sys.exit(f"{program}: the {name} build prints another result than the plain one")
+        print_row(variant.label, program, *cells_of([each]))
+    print_row(variant.label, "All", *cells_of(list(comparisons.values())))
+    misses = list(variant.aims.missed_by(comparisons)) if variant.aims else []
+    for miss in misses:
+        print(f"MISSED by {variant.label}: {miss}", file=sys.stderr)
+    return not misses
 
 
 def time(program: str, builds: Builds, rounds: int) -> None:
@@ -66,6 +69,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--programs", nargs="+", choices=PROGRAMS, default=list(PROGRAMS))
     parser.add_argument("--variants", nargs="*", choices=VARIANTS, default=defaults)
     parser.add_argument("--rounds", type=int, default=40, help="of timing; 0 for none")
+    parser.add_argument("--emulation", action="store_true", help="also time record --qemu")
     return parser.parse_args()
 
 
@@ -82,14 +86,19 @@ def main() -> int:
     verdicts = []
     if options.variants:
         print_header(
-            "Counts under QEMU, from simulated trace. A share is of instrumented PGO's cut.\n"
+            "Counts under QEMU, from simulated trace. A share is of instrumented PGO's cut, and\n"
+            "misses and code are against its own. All is the geometric mean.\n"
             f"GCC is {version_of(tools.gcc.c).splitlines()[0]}.",
-            *("Program", "Build", "Instructions", "Share", "Taken branches", "Share"),
-            *("Pages", "Code KiB"),
+            *("Build", "Program", "Instructions", "Share", "Taken branches", "Share"),
+            *("Cache misses", "TLB misses", "Code"),
         )
-        verdicts = [
-            count(*program, name) for program in programs.items() for name in options.variants
-        ]
+        verdicts = [count(programs, name) for name in options.variants]
+    if options.emulation:
+        print_header("CPU time of record --qemu, against plain QEMU.", "Program", "Times")
+        for name, builds in programs.items():
+            times = emulation.times_plain_qemu(builds, plain(builds))
+            verdicts.append(times <= emulation.MOST_TIMES)
+            print_row(name, f"{times:.1f}" + " MISSED" * (not verdicts[-1]))
     if options.rounds > 0:
         print_header(
             "CPU time against plain clang, with 95% intervals. The profiles are of AArch64 builds\n"

@@ -71,7 +71,8 @@ class Builds:
         self.work.mkdir(parents=True, exist_ok=True)
         self.places = {"src": tools.sources / self.program.package, "workloads": WORKLOADS}
         if self.program.prepare:
-            script = self.program.prepare.format(src=shlex.quote(str(self.places["src"])))
+            quoted = {name: shlex.quote(str(place)) for name, place in self.places.items()}
+            script = self.program.prepare.format(**quoted)
             self.places["generated"] = self.step(
                 "sources", [script], lambda folder: run(folder, "sh", "-c", script)
             )

@@ -69,4 +69,18 @@ PROGRAMS = {
         1,
         15,
     ),
+    # The one whose hot code is far larger than the cache. Nothing is tuned on it.
+    "cpython": Program(
+        "python3.11",
+        "{generated}/units/*.c {workloads}/cpython.c",
+        "-I{generated} -I{generated}/Python -I{src} -I{src}/Include -I{src}/Include/internal "
+        "-std=c11 -fwrapv -DNDEBUG "
+        '-DPy_BUILD_CORE_BUILTIN -DPy_BUILD_CORE -DPREFIX="" -DEXEC_PREFIX="" -DVPATH="" '
+        '-DVERSION="3.11" -DPLATLIBDIR="lib" -DSOABI=""',
+        "{src}/Lib {workloads}/cpython.py {src}/Lib/shlex.py",
+        "{src}/Lib {workloads}/cpython.py {src}/Lib/netrc.py",
+        3,
+        3,
+        prepare="{workloads}/cpython.sh {src}",
+    ),
 }

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Callable, NamedTuple, Sequence
 
+from gain_aims import Aims
 from gain_builds import Builds, Compiler
 
 CLANG = Compiler("clang-22", "clang++-22", ("--target=aarch64-linux-gnu", "-fuse-ld=lld"))
@@ -41,9 +42,8 @@ def ours_for_host(builds: Builds) -> Path:
 
 
 def instrumented_with_our_flags(builds: Builds) -> Path:
-    return instrumented(
-        builds, flags=" ".join(re.findall(r"-mllvm \S+", " ".join(our_flags(builds)))).split()
-    )
+    options = re.findall(r"-mllvm \S+", " ".join(our_flags(builds)))
+    return instrumented(builds, flags=" ".join(options).split())
 
 
 def second_flow_sensitive_round(builds: Builds) -> Path:
@@ -88,7 +88,7 @@ class Variant(NamedTuple):
     build: Callable[[Builds], Path]
     baseline: str = "plain"
     yardstick: str = "pgo"
-    aims: tuple[float, float] | None = None  # Of the yardstick's cut: instructions, taken branches.
+    aims: Aims | None = None
     is_default: bool = True
 
 
@@ -96,14 +96,17 @@ def of_gcc(label: str, build: Callable[[Builds], Path]) -> Variant:
     return Variant(label, build, "gcc-plain", "gcc-pgo")
 
 
+CLANG_AIMS = Aims(shares_of_all=(0.97, 1.1), code_of_each=1.05, cache_misses_of_all=1)
+GCC_AIMS = Aims(shares_of_each=(0.7, 0.7))
+
 VARIANTS = {
     "plain": Variant("clang", plain),
     "pgo": Variant("clang, instrumented PGO", instrumented),
     "pgo-flags": Variant("clang, instrumented PGO with our flags", instrumented_with_our_flags),
-    "clang": Variant("clang, our profile", ours, aims=(0.95, 1)),
-    "clang-2": Variant("clang, our profile, second round", partial(in_round, 2)),
-    "clang-3": Variant("clang, our profile, third round", partial(in_round, 3)),
-    "stacks": Variant("clang, our profile with --stacks", partial(ours, profile=["--stacks"])),
+    "clang": Variant("clang, our profile", ours, aims=CLANG_AIMS),
+    "clang-2": Variant("clang, our profile, second round", partial(in_round, 2), aims=CLANG_AIMS),
+    "clang-3": Variant("clang, our profile, third round", partial(in_round, 3), aims=CLANG_AIMS),
+    "stacks": Variant("clang, our profile with --stacks", partial(ours, profile=["--stacks"]), yardstick="pgo-flags", aims=Aims(shares_of_all=(1, 1), code_of_each=1.05)),
     "bolt": Variant("clang, our profile, then BOLT", lambda builds: builds.bolt(ours(builds))),
     "propeller": Variant("clang, our profile of lines, then Propeller", propeller),
     "lines": Variant("clang, our profile of lines", partial(ours, traced=LINES)),
@@ -113,7 +116,7 @@ VARIANTS = {
     ),
     "gcc-plain": of_gcc("GCC", gcc_plain),
     "gcc-pgo": of_gcc("GCC, instrumented PGO", gcc_instrumented),
-    "gcc": of_gcc("GCC, our profile", gcc_ours)._replace(aims=(0.7, 0.7)),
+    "gcc": of_gcc("GCC, our profile", gcc_ours)._replace(aims=GCC_AIMS),
     "gcc-2": of_gcc("GCC, our profile, second round", partial(in_round, 2, is_gcc=True)),
     "gcc-3": of_gcc("GCC, our profile, third round", partial(in_round, 3, is_gcc=True)),
     # Every statement has its true count, and nothing is inlined before GCC looks that up.

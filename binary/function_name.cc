@@ -125,7 +125,7 @@ std::string_view RecordInEarlyGcc(std::string_view function) {
 }
 
 bool IsInEveryFile(std::string_view function) {
-  return function.starts_with("__cxx_global_var_init") || function.starts_with("__tls_init");
+  return function.starts_with("__cxx_global_") || function.starts_with("__tls_init");
 }
 
 bool IsVariantOf(std::string_view name, std::string_view other) {

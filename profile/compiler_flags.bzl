@@ -36,12 +36,13 @@ _CLANG = (
     _llvm_option("llvm_profile", "-sample-profile-use-profi") +
     _llvm_option("llvm_profile", "-enable-ext-tsp-block-placement") +
     _llvm_option("llvm_profile", "-inline-enable-cost-benefit-analysis") +
-    _llvm_option("llvm_profile", "-profile-summary-cutoff-hot=999000") +
     _llvm_option("llvm_profile", "-tail-dup-profile-percent-threshold=0") +
     _llvm_option("llvm_profile", "-sample-profile-prioritized-inline=0") +
     _llvm_option("llvm_profile", "-sample-profile-inline-size=0") +
     _llvm_option("llvm_profile", "-use-profiled-call-graph=false") +
     _llvm_option("llvm_profile", "-salvage-stale-profile", 17) +
+    # This one is clang's own, and lld does not know it.
+    _row("clang", ["symbol_list"], ["-mllvm", "-pgo-cold-func-opt=minsize"], 19) +
     _row("clang", ["llvm_profile", "linker_lacks_llvm"], [_LTO_TRIPWIRE], 14) +
     _row("clang", ["clusters"], ["-fbasic-block-sections=list={clusters}"]) +
     _row("clang", ["clusters", "linker_runs_llvm"], ["-Xlinker", "--lto-basic-block-sections={clusters}"]) +

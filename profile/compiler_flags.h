@@ -19,6 +19,7 @@ enum class BuildFact {
   kUniqueNames,    // A static function's name has a hash of its source file's path.
 
   kLlvmProfile,
+  kSymbolList,  // It lists what never ran, so its trace had no gaps.
   kGcovProfile,
   kClusters,  // Propeller's.
   kSymbolOrder,

@@ -2,6 +2,7 @@
 // format.cc.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -25,7 +26,7 @@ struct Subject {
 
 struct ProfileOptions {
   std::string file;  // Where the profile goes, as a word for a shell.
-  bool symbol_list = false;
+  std::optional<bool> symbol_list;  // Absent unless the user chose.
   bool compress = false;
   bool md5 = false;
   bool flow_sensitive = false;

@@ -121,7 +121,7 @@ ProfileFile Write(std::span<Subject> subjects, const ProfileOptions& options,
     Convert(name, function, profile.is_pre_inlined, functions.create(sample::SampleContext(name)));
   }
   sample::ProfileSymbolList symbols;
-  for (const std::string& name : profile.compiled_functions) symbols.add(name);
+  for (const std::string& name : profile.never_run) symbols.add(name);
 
   llvm::SmallString<0> content;
   std::unique_ptr<llvm::raw_ostream> stream = std::make_unique<llvm::raw_svector_ostream>(content);

@@ -48,6 +48,8 @@ BuildFacts FactsOfLlvm(Bytes content, Compiler reader) {
     facts.insert(profile.profileIsProbeBased() ? kProbes : kLines);
     if (profile.profileIsFS() || AsText(content).starts_with(kFlowSensitiveComment))
       facts.insert(kFlowSensitive);
+    if (const auto list = profile.getProfileSymbolList(); list && list->size())
+      facts.insert(kSymbolList);
     if (profile.profileIsProbeBased() || HasUniqueNames(profile)) facts.insert(kUniqueNames);
   });
   if (reader.is_gcc())

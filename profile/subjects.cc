@@ -142,7 +142,6 @@ Subject Prepare(const Section& section, const Format& format, const ProfileOptio
     const bool by_probes = format.needs == kLinesOrProbes && PrefersProbes(subject, warnings);
     const SymbolizeOptions symbolize{.by_probes = by_probes,
                                      .by_context = options.by_context,
-                                     .lists_functions = options.symbol_list,
                                      .for_gcc = format.needs == kLines,
                                      .threads = options.threads};
     AddSource(subject, symbolize, finder, warnings);
@@ -151,7 +150,7 @@ Subject Prepare(const Section& section, const Format& format, const ProfileOptio
 }
 
 // A symbol list says that what is not in the profile never ran. Only whole trace shows that.
-void DropUnsafeSymbolList(const BranchList& list, Selection& selection) {
+std::set<std::string> GapsIn(const BranchList& list, const Selection& selection) {
   std::set<std::string> families, gaps;
   for (const Subject& subject : selection.subjects)
     families.insert(FamilyNameOf(subject.section->label.path));
@@ -165,12 +164,26 @@ void DropUnsafeSymbolList(const BranchList& list, Selection& selection) {
     if (cause.severity == Severity::kWarning || cause.name.starts_with("trimmed"))
       gaps.emplace(cause.name);
   }
-  if (gaps.empty()) return;
-  for (Subject& subject : selection.subjects) subject.source.compiled_functions.clear();
-  selection.warnings.push_back(
-      fmt::format("--symbol-list is not written, since the trace has gaps ({}), and a function "
-                  "that ran in one would be taken for cold",
-                  fmt::join(gaps, ", ")));
+  return gaps;
+}
+
+// By default there is no list where it would show the names that --md5 hides, or for a kernel,
+// since a recording starts after it has booted.
+void ListFunctionsThatNeverRan(const BranchList& list, const ProfileOptions& options,
+                               Selection& selection) {
+  const bool is_user_code = std::ranges::all_of(selection.subjects, [](const Subject& subject) {
+    return subject.section->label.role == Role::kUser;
+  });
+  if (!options.symbol_list.value_or(is_user_code && !options.md5)) return;
+  if (const std::set<std::string> gaps = GapsIn(list, selection); gaps.empty()) {
+    for (Subject& subject : selection.subjects)
+      subject.source.never_run = FunctionsThatNeverRan(*subject.execution);
+  } else if (options.symbol_list) {
+    selection.warnings.push_back(
+        fmt::format("--symbol-list is not written, since the trace has gaps ({}), and a function "
+                    "that ran in one would be taken for cold",
+                    fmt::join(gaps, ", ")));
+  }
 }
 
 }  // namespace
@@ -205,7 +218,7 @@ Selection SelectSubjects(const BranchList& list, const Format& format,
     selection.notes.push_back(fmt::format(
         "Left out, since they or their debug info were not found: {}.", fmt::join(unwanted, ", ")));
   }
-  if (options.symbol_list) DropUnsafeSymbolList(list, selection);
+  if (format.write == WriteLlvmBinary) ListFunctionsThatNeverRan(list, options, selection);
   return selection;
 }
 

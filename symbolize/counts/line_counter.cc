@@ -27,7 +27,6 @@ void LineCounter::CountUnit(std::span<const DebugInfo::Interval> unit, Arrivals 
          arrival != arrivals.end() && arrival->first < interval.end; ++arrival)
       CountEntry(arrival->first, arrival->second);
     NoteCalls(interval.first, interval.end);
-    if (options_.lists_functions) ListFunctions(interval);
   }
   std::vector<const DebugFunction*> functions;
   functions.reserve(entered_.size());
@@ -88,22 +87,6 @@ void LineCounter::CountLines(const DebugInfo::Interval& interval) {
       if (std::exchange(current, function) != function && !shared_->Contains(at)) Enter(*function);
       covered_ += __uint128_t{run.count} * (next - at);
     }
-  }
-}
-
-// The profile may have its counts under the name of a function that it was folded with.
-bool LineCounter::RanAsTwin(const FunctionSymbol& symbol) const {
-  return execution_->symbols().At(symbol.address).size() > 1 && execution_->CountAt(symbol.address);
-}
-
-void LineCounter::ListFunctions(const DebugInfo::Interval& interval) {
-  const auto& symbols = execution_->symbols().functions();
-  for (auto symbol =
-           std::ranges::lower_bound(symbols, interval.first, {}, &FunctionSymbol::address);
-       symbol != symbols.end() && symbol->address < interval.end; ++symbol) {
-    const DebugFunction* function = debug_info_.FunctionAt(symbol->address);
-    if (function && !RanAsTwin(*symbol))
-      profile_.compiled_functions.insert(Printable(function->scopes[0].name));
   }
 }
 

@@ -54,7 +54,6 @@ class LineCounter {
   // `entries` are those of all threads.
   void Finish(const Entries& entries, std::vector<CompiledFunction>& all);
   // On request, those that did not run too.
-  std::set<std::string>& listed_functions() { return profile_.compiled_functions; }
 
  private:
   // For each scope of a function, its place in the profile once it has one.
@@ -68,8 +67,6 @@ class LineCounter {
   void NoteCalls(ElfAddress first, ElfAddress end);
   void NoteCall(const Execution::Jump& jump, bool is_shared_indirect_call = false);
   std::string_view CalleeOf(const Execution::Jump& jump, const Entries& entries) const;
-  bool RanAsTwin(const FunctionSymbol& symbol) const;
-  void ListFunctions(const DebugInfo::Interval& interval);
 
   Places& Enter(const DebugFunction& function);
   LineCounts CountSpans(const DebugFunction& function, Places& places);

@@ -134,7 +134,7 @@ void SourceProfile::Add(SourceProfile other) {
   for (const auto& [name, function] : other.functions) functions[name].Add(function);
   namesakes.merge(other.namesakes);
   is_pre_inlined |= other.is_pre_inlined;
-  compiled_functions.merge(other.compiled_functions);
+  never_run.merge(other.never_run);
   for (const auto& [compiler, code] : other.code_by_compiler) code_by_compiler[compiler] += code;
   has_flow_sensitive_discriminators |= other.has_flow_sensitive_discriminators;
 }
@@ -157,8 +157,8 @@ void SourceProfile::Rename(const NewNames& new_names) {
     RenameCallees(function, new_names);
     functions[NewName(name, new_names)].Add(function);
   }
-  for (const std::string& name : std::exchange(compiled_functions, {}))
-    compiled_functions.insert(NewName(name, new_names));
+  for (const std::string& name : std::exchange(never_run, {}))
+    never_run.insert(NewName(name, new_names));
 }
 
 void SourceProfile::ShareRecords(
@@ -182,7 +182,7 @@ void SourceProfile::Erase(const std::function<bool(const std::string&)>& is_eras
     EraseCallees(function, !is_erased(name), is_erased, outlined.functions);
   std::erase_if(functions, [&](const auto& entry) { return is_erased(entry.first); });
   std::erase_if(namesakes, [&](const auto& entry) { return is_erased(entry.first); });
-  std::erase_if(compiled_functions, is_erased);
+  std::erase_if(never_run, is_erased);
   Add(std::move(outlined));
 }
 

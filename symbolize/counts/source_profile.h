@@ -56,7 +56,7 @@ struct SourceProfile {
   // Where several source files have a function of one name, `functions` has the busiest. These are
   // the others. All then know their file.
   std::multimap<std::string, FunctionProfile> namesakes;
-  std::set<std::string> compiled_functions;  // Whether they ran or not. Filled in on request.
+  std::set<std::string> never_run;  // For LLVM's symbol list.
   bool has_flow_sensitive_discriminators = false;
   bool is_probe_based = false;
   bool is_pre_inlined = false;  // What is nested is to be inlined, whether or not it was.

@@ -1,5 +1,7 @@
 #include "symbolize/counts/symbolize.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 #include <memory>
 
@@ -53,10 +55,7 @@ void JoinProfiles(const Counters& counters, SourceProfile& whole) {
   for (const auto& counter : counters)
     entries.insert(counter->entries().begin(), counter->entries().end());
   std::vector<CompiledFunction> compiled;
-  for (const auto& counter : counters) {
-    counter->Finish(entries, compiled);
-    whole.compiled_functions.merge(counter->listed_functions());
-  }
+  for (const auto& counter : counters) counter->Finish(entries, compiled);
   JoinCopies(std::move(compiled), whole);
 }
 
@@ -94,6 +93,20 @@ SourceProfile BlankProfile(const Execution& execution, const SymbolizeOptions& o
   return {.has_flow_sensitive_discriminators =
               FindSymbol(execution.binary().fullest(), "__llvm_fs_discriminator__").has_value(),
           .is_probe_based = options.by_probes};
+}
+
+std::set<std::string> FunctionsThatNeverRan(const Execution& execution) {
+  // A function may have several symbols: its copies and parts, and its namesakes in other files.
+  absl::flat_hash_map<std::string_view, bool> has_run;
+  for (const FunctionSymbol& symbol : execution.symbols().functions()) {
+    const ElfAddress end = std::max(symbol.end(), symbol.address + 1);
+    has_run[symbol.Parsed().function] |= !execution.RunsIn(symbol.address, end).empty();
+  }
+  std::set<std::string> names;
+  for (const auto& [name, ran] : has_run) {
+    if (!ran) names.insert(Printable(name));
+  }
+  return names;
 }
 
 Symbolized Symbolize(const Execution& execution, const DebugFiles& files,

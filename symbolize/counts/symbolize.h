@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+#include <string>
 #include <vector>
 
 #include "symbolize/code/build_survey.h"
@@ -12,7 +14,6 @@ namespace etmprof {
 struct SymbolizeOptions {
   bool by_probes = false;  // In place of lines. Debug info then adds only the calls' targets.
   bool by_context = false;
-  bool lists_functions = false;
   // GCC wants statements' counts, and takes every target on a line for one of its indirect call.
   bool for_gcc = false;
   size_t threads = 1;
@@ -28,6 +29,9 @@ struct Symbolized {
 
 // One that says only what kind it is.
 SourceProfile BlankProfile(const Execution& execution, const SymbolizeOptions& options);
+
+// By their symbols, so that no debug info is read for them.
+std::set<std::string> FunctionsThatNeverRan(const Execution& execution);
 
 // docs/llvm-profiles.md gives the rules.
 Symbolized Symbolize(const Execution& execution, const DebugFiles& files,

@@ -227,10 +227,12 @@ def test_only_whole_trace_makes_a_function_cold():
     write = ["--for", "old/app", "--symbol-list", "-o", "out"]
     etmprof("profile", "old.data", *write)
     assert cold_functions("old") == {"Never"}
+    assert "minsize" in etmprof("flags", "out", "--compiler", shlex.join(CLANG)).stdout
 
     etmprof("merge", "old.data", "--symdir", "old", "--trim", "0.9", "-o", "trimmed")
     assert "--symbol-list is not written" in etmprof("profile", "trimmed", *write).stderr
     assert not cold_functions("old")
+    assert "minsize" not in etmprof("flags", "out", "--compiler", shlex.join(CLANG)).stdout
 
     os.truncate("old.data", Path("old.data").stat().st_size * 3 // 4)
     assert "cut_recording" in etmprof("profile", "old.data", *write).stderr

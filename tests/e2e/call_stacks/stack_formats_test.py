@@ -163,7 +163,7 @@ int main(int argc, char**) {
 """
 
 
-@pytest.mark.parametrize("symbol_list", [[], ["--symbol-list"]], ids=["plain", "symbol-list"])
+@pytest.mark.parametrize("symbol_list", [["--no-symbol-list"], []], ids=["plain", "symbol-list"])
 @pytest.mark.parametrize("build_flags", [PROFILING, ["-O2", "-g", "-fpseudo-probe-for-profiling"]])
 def test_clang_lays_a_function_out_for_each_caller(build_flags, symbol_list):
     trace(*CLANG, *build_flags, source=TWO_CALLERS)
@@ -177,7 +177,7 @@ def test_clang_lays_a_function_out_for_each_caller(build_flags, symbol_list):
     assert taken["contexts"] // 2000 == 5 < taken["flat"] // 2000
     assembly = run(*CLANG[:2], "-O2", *advised, "-S", "app.cc", "-o-").stdout
     section = re.findall(r"^\s*\.(?:section\s+\.)?(text\S*)", assembly.split("_Z5Neverv:")[0], re.M)
-    assert ("unlikely" in section[-1]) == bool(symbol_list)
+    assert ("unlikely" in section[-1]) == (not symbol_list)
 
 
 def startup_order(*recordings):

@@ -201,7 +201,12 @@ def test_ctrl_c_keeps_what_ran(qemu):
         'int main() { for (int i = 0; i < 9; ++i) Work(i); write(1, "!", 1); for (;;) pause(); }'
     )
     command = [ETMPROF, "record", "--qemu", "-o", "list", "--", "./app"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as process:
+    with subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A job may ignore it.
+    ) as process:
         process.stdout.read(1)
         os.killpg(process.pid, signal.SIGINT)
     assert process.returncode == 0 and calls()["Work"] == 9
@@ -269,4 +274,5 @@ def test_errors_say_what_to_do():
     assert "is the program" in error("--keep-raw=app", "./app")
     assert "before the program ran" in error("./app", env=os.environ | {"QEMU_CPU": "none"})
     etmprof("record", "--qemu", "--kernel", "-o", "list", "./app", status=2)
-    assert "record --qemu" in etmprof("doctor", "--root=/nonexistent", status=1).stdout
+    Path("laptop/sys").mkdir(parents=True)
+    assert "record --qemu" in etmprof("doctor", "--root=laptop", status=1).stdout

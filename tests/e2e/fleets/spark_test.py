@@ -123,7 +123,9 @@ def test_each_recording_counts_once(spark):
     assert totals("2")["recordings"] == 7 and "cut_recording" not in totals("2")["lost"]
     etmprof("merge", "monday", "tuesday", *JOB_FLAGS[2:], "-o", "one/")
     for path in Path("one").glob("*.blist"):
-        assert path.read_bytes() == Path("2/lists", path.name).read_bytes()
+        for view in ([], ["--recordings"]):
+            dumps = [etmprof("dump", *view, each).stdout for each in (path, f"2/lists/{path.name}")]
+            assert dumps[0].replace("one/", "2/lists/") == dumps[1] != ""
 
     assert counts("completed/lists", OLD) == read_truth(d)
     assert counts("completed/lists", NEW) == read_truth(e, f)

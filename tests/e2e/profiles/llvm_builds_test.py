@@ -70,7 +70,8 @@ def test_the_symbol_list_makes_a_function_that_never_ran_cold():
         text = run(*CLANG[:2], "-O2", "-g", *use, "-ffunction-sections", "-S", "app.cc", "-o-")
         return ".text.unlikely._Z5Neverv" in text.stdout
 
-    assert is_cold("--symbol-list") and not is_cold()
+    assert is_cold() and is_cold("--md5", "--symbol-list")
+    assert not is_cold("--no-symbol-list") and not is_cold("--md5")
 
 
 @pytest.mark.parametrize(
