@@ -124,6 +124,10 @@ std::string_view RecordInEarlyGcc(std::string_view function) {
   return FunctionName::Of(function).source;
 }
 
+bool IsLegacyRustNameWithDot(std::string_view function) {
+  return function.starts_with("_ZN") && function.find("..") != function.npos;
+}
+
 bool IsInEveryFile(std::string_view function) {
   return function.starts_with("__cxx_global_") || function.starts_with("__tls_init");
 }

@@ -37,6 +37,8 @@ struct FunctionName {
 std::string_view RecordInLlvm(std::string_view function);
 // Before version 16, which takes the name as it is.
 std::string_view RecordInEarlyGcc(std::string_view function);
+// LLVM cuts such a name at that dot, where it is no longer one function's.
+bool IsLegacyRustNameWithDot(std::string_view function);
 // Whether each source file has other code under that name, so that no record can be right.
 bool IsInEveryFile(std::string_view function);
 

@@ -78,8 +78,16 @@ void RunRecordUnderQemu(Request read, const DeviceFlags& flags, const QemuFlags&
     if (IsSameFile(path, emulation.program))
       throw Error("{} is the program, and would be lost. Choose another name", path);
   }
-  const int status =
+  const auto [status, survivors] =
       RecordUnderQemu(emulation, flags.options, flags.raw_file, [&] { RunStore(read); });
+  if (survivors) {
+    const std::string warning = fmt::format(
+        "the program ended before {} of its children, and the rest of their work is not recorded. "
+        "Have it wait for them",
+        survivors);
+    if (read.demands.every_input) throw Error("{}", warning);
+    PrintWarning(warning);
+  }
   if (status == 0) return;
   if (read.demands.every_input)
     throw Error("the command ended with status {}, which --strict does not allow", status);

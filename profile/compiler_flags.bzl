@@ -61,6 +61,7 @@ _RUSTC = (
     _row("rustc", ["traceable"], ["-Cdebuginfo=2", "-Clink-arg=-Wl,--build-id"]) +
     _row("rustc", ["traceable"], ["-Zdebug-info-for-profiling"], until = 97) +
     _row("rustc", ["traceable"], ["-Zdebuginfo-for-profiling"], 98) +
+    _row("rustc", ["rust_v0_names"], ["-Csymbol-mangling-version=v0"]) +
     _row("rustc", ["llvm_profile"], ["-Zprofile-sample-use={profile}"], until = 99) +
     _row("rustc", ["llvm_profile"], ["-Cprofile-sample-use={profile}"], 100) +
     _row("rustc", ["symbol_order"], ["-Clink-arg=-Xlinker", "-Clink-arg=--symbol-ordering-file={order}", "-Clink-arg=-fuse-ld=lld"])

@@ -32,7 +32,7 @@ BuildFacts FactsForTracing(std::string_view description) {
   static const RE2 kArm32(R"((?m)^Target: (arm|thumb)(eb)?(v[^-]*)?-)", RE2::Latin1);
   const bool takes_probes = Compiler::NamedIn(description).version >= 19 &&
                             !RE2::PartialMatch(std::string(description), kArm32);
-  return {kTraceable, kUniqueNames, takes_probes ? kProbes : kLines};
+  return {kTraceable, kUniqueNames, kRustV0Names, takes_probes ? kProbes : kLines};
 }
 
 std::vector<std::string> FlagsFor(Compiler compiler, const BuildFacts& facts,

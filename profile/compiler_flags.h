@@ -17,6 +17,7 @@ enum class BuildFact {
   kProbes,
   kFlowSensitive,  // Discriminators tell apart the copies of a line.
   kUniqueNames,    // A static function's name has a hash of its source file's path.
+  kRustV0Names,    // They have no dots, at the first of which LLVM would cut them.
 
   kLlvmProfile,
   kSymbolList,  // It lists what never ran, so its trace had no gaps.

@@ -79,6 +79,9 @@ void CutNames(SourceProfile& profile) {
 // GCC 16 takes the record whose file is its own. It merges those that are spelt alike first, and
 // later strips this suffix.
 void NameNamesakesApart(SourceProfile& profile) {
+  for (auto& [name, function] : profile.functions) {
+    if (!profile.namesakes.contains(name)) function.file.clear();
+  }
   size_t number = 0;
   for (auto& [name, function] : std::exchange(profile.namesakes, {}))
     profile.functions[fmt::format("{}.lto_priv.{}", name, ++number)] = std::move(function);

@@ -34,6 +34,19 @@ void Scale(SourceProfile& profile, std::vector<std::string>& notes) {
       "Counts are scaled down by a factor of {}, to fit clang's 32-bit weights.", divisor));
 }
 
+void NoteLegacyRustNames(const SourceProfile& profile, std::vector<std::string>& notes) {
+  double lost = 0;
+  for (const auto& [name, function] : profile.functions) {
+    if (IsLegacyRustNameWithDot(name)) lost += static_cast<double>(function.total);
+  }
+  if (const double share = lost / profile.Total(); share >= 0.01) {
+    notes.push_back(
+        fmt::format("rustc cannot look up {:.0f}% of this profile, whose names have dots. Build "
+                    "with -Csymbol-mangling-version=v0, and record again.",
+                    100 * share));
+  }
+}
+
 // Before it optimises, clang sums the records that differ only in their flow-sensitive bits. Most
 // are parts of one execution of the line, so that sum is a multiple of the truth. Its late passes
 // make up for that only if the traced build was optimised as the new one is.
@@ -100,12 +113,14 @@ ProfileFile Write(std::span<Subject> subjects, const ProfileOptions& options,
     for (auto& entry : subject.source.functions) entry.second.RaiseLinesToCalls();
   }
   SourceProfile profile = SumSources(subjects);
+  profile.ShareRecords(RecordInLlvm);
   if (profile.has_flow_sensitive_discriminators && !options.flow_sensitive) {
     profile.has_flow_sensitive_discriminators = false;
     file.notes.emplace_back(
         "Flow-sensitive discriminators are left out. If the traced binary was itself built with a "
         "profile and -mllvm -improved-fs-discriminator, keep them with --flow-sensitive.");
   }
+  NoteLegacyRustNames(profile, file.notes);
   Scale(profile, file.notes);
   if (builder.is_gcc()) {
     file.notes.emplace_back("The binary is from GCC, which needs --format gcov.");

@@ -40,6 +40,12 @@ bool HasUniqueNames(sample::SampleProfileReader& profile) {
          });
 }
 
+bool HasRustV0Names(sample::SampleProfileReader& profile) {
+  return profile.useMD5() || std::ranges::any_of(profile.getProfiles(), [](const auto& entry) {
+           return entry.second.getFunction().stringRef().starts_with("_R");
+         });
+}
+
 BuildFacts FactsOfLlvm(Bytes content, Compiler reader) {
   BuildFacts facts = {kLlvmProfile, kTraceable};
   WithLlvmReader(content, [&](sample::SampleProfileReader& profile) {
@@ -48,6 +54,7 @@ BuildFacts FactsOfLlvm(Bytes content, Compiler reader) {
     facts.insert(profile.profileIsProbeBased() ? kProbes : kLines);
     if (profile.profileIsFS() || AsText(content).starts_with(kFlowSensitiveComment))
       facts.insert(kFlowSensitive);
+    if (HasRustV0Names(profile)) facts.insert(kRustV0Names);
     if (const auto list = profile.getProfileSymbolList(); list && list->size())
       facts.insert(kSymbolList);
     if (profile.profileIsProbeBased() || HasUniqueNames(profile)) facts.insert(kUniqueNames);

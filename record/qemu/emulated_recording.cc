@@ -8,6 +8,8 @@
 #include <cstring>
 #include <filesystem>
 #include <future>
+#include <set>
+#include <span>
 
 #include "io/error.h"
 #include "io/output_file.h"
@@ -67,9 +69,44 @@ qemu::Launch Prepare(qemu::Channel& channel, const Words& qemu, const Emulation&
   return qemu::LaunchOf(channel, emulation.program, {command, environment});
 }
 
+// It is made only once the program runs, so that a failed start leaves an earlier file alone.
+class RawCopy {
+ public:
+  RawCopy(const std::string& path, const qemu::Channel& channel) : path_(path), channel_(channel) {}
+
+  void Write(std::string_view bytes) {
+    if (error_) return;
+    if (!file_) {
+      held_ += bytes;
+      if (!channel_.has_run_code) return;
+      const int number = open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+      if (number >= 0) file_.emplace(number, path_);
+      bytes = held_;
+    }
+    if (!file_ || !WriteAll(file_->number(), bytes)) error_ = errno;
+  }
+  int error() const { return error_; }
+
+ private:
+  const std::string& path_;
+  const qemu::Channel& channel_;
+  std::string held_;
+  std::optional<Descriptor> file_;
+  int error_ = 0;
+};
+
+size_t ProcessesStillRunning(const qemu::Channel& channel) {
+  std::set<pid_t> processes;
+  for (const qemu::Slot& slot : std::span(channel.slots).first(channel.slots_used)) {
+    if (slot.state != qemu::Slot::kFree && slot.pid && kill(slot.pid, 0) == 0)
+      processes.insert(slot.pid);
+  }
+  return processes.size();
+}
+
 }  // namespace
 
-int RecordUnderQemu(const Emulation& emulation, const RecordOptions& options,
+ProgramEnd RecordUnderQemu(const Emulation& emulation, const RecordOptions& options,
                     const std::string& raw_file, const std::function<void()>& read) {
   const Descriptor plugin(memfd_create("etmprof-plugin", MFD_CLOEXEC), "QEMU's plugin"),
       shared(memfd_create("etmprof-trace", MFD_CLOEXEC), "QEMU's buffers");
@@ -79,33 +116,31 @@ int RecordUnderQemu(const Emulation& emulation, const RecordOptions& options,
   qemu.insert(qemu.end(), {"-plugin", plugin.Path() + ",channel=" + shared.Path()});
   const qemu::Launch launch = Prepare(*channel, qemu, emulation, options.command);
 
-  std::optional<Descriptor> copy;
-  if (!raw_file.empty())
-    copy.emplace(open(raw_file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600), raw_file);
   std::array<int, 2> ends{-1, -1};
   std::ignore = pipe2(ends.data(), O_CLOEXEC);
   Descriptor from(ends[0], "a pipe"), into(ends[1], "a pipe");
   fcntl(into.number(), F_SETPIPE_SZ, 1 << 20);
 
   Process program(launch.words, {.environment = &launch.environment});
-  const Stopper stopper(program, {.seconds = options.seconds});
+  const Stopper stopper(program, {.may_be_killed = true, .seconds = options.seconds});
   // If the reader fails, this goes on, so that the program can end.
   auto copy_error = std::async(std::launch::async, [&] {
-    int error = 0;
+    RawCopy copy(raw_file, *channel);
     PerfStream stream([&](std::string_view bytes) {
       WriteAll(into.number(), bytes);
-      if (copy && !error && !WriteAll(copy->number(), bytes)) error = errno;
+      if (!raw_file.empty()) copy.Write(bytes);
     });
     Collector(*channel, stream).Run();
     into.Close();
-    return error;
+    return copy.error();
   });
-  auto status = std::async(std::launch::async, [&] {
+  auto ending = std::async(std::launch::async, [&] {
     const int status = program.Wait();
+    const ProgramEnd ending{Stopper::HasStopped() ? 0 : status, ProcessesStillRunning(*channel)};
     channel->is_closed = true;
     ++channel->doorbell;
     qemu::Wake(channel->doorbell);
-    return status;
+    return ending;
   });
 
   dup2(from.number(), STDIN_FILENO);
@@ -117,12 +152,12 @@ int RecordUnderQemu(const Emulation& emulation, const RecordOptions& options,
     if (!channel->is_closed) kill(program.id(), SIGINT);
     if (channel->has_run_code) throw;
     throw Error("QEMU ended with status {} before the program ran. See its own message above",
-                status.get());
+                ending.get().status);
   }
   if (const int error = copy_error.get())
     throw Error("the branch list was written, but {} was not: {}. Make room, and record again",
                 raw_file, std::strerror(error));
-  return status.get();
+  return ending.get();
 }
 
 }  // namespace etmprof

@@ -7,9 +7,14 @@
 
 namespace etmprof {
 
-// Runs the options' command under QEMU, while `read` reads its recording from standard input. Gives
-// the command's exit status. `raw_file` gets a copy, unless it is empty.
-int RecordUnderQemu(const Emulation& emulation, const RecordOptions& options,
+struct ProgramEnd {
+  int status;        // The command's, or 0 if it was told to stop.
+  size_t survivors;  // Its children that still ran.
+};
+
+// Runs the options' command under QEMU, while `read` reads its recording from standard input.
+// `raw_file` gets a copy, unless it is empty.
+ProgramEnd RecordUnderQemu(const Emulation& emulation, const RecordOptions& options,
                     const std::string& raw_file, const std::function<void()>& read);
 
 }  // namespace etmprof

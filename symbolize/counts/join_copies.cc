@@ -43,7 +43,7 @@ void JoinCopies(std::vector<CompiledFunction> compiled, SourceProfile& profile) 
     std::vector<FunctionProfile> all;
     for (auto& [declaration, function] : namesakes) {
       all.push_back(function.Take());
-      if (namesakes.size() > 1) all.back().file = declaration.first;
+      all.back().file = declaration.first.substr(declaration.first.rfind('/') + 1);
     }
     std::ranges::stable_sort(all, std::greater(), &FunctionProfile::total);
     profile.functions[name] = std::move(all[0]);

@@ -4,6 +4,7 @@
 #include <llvm/Support/Discriminator.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "io/printable.h"
 #include "symbolize/counts/hoisting.h"
@@ -97,9 +98,11 @@ LineCounter::Places& LineCounter::Enter(const DebugFunction& function) {
   if (!is_new) return places;
   const DebugFunction::Scope& own = function.scopes[0];
   // Units may spell a header's folder differently.
-  const std::string file = debug_info_.FileOf(function);
+  std::filesystem::path file = debug_info_.FileOf(function);
+  const std::string extension = file.extension();
+  file = extension.starts_with(".c") ? file.lexically_normal() : file.filename();
   places[0] = &compiled_
-                   .emplace_back(Printable(own.name), Printable(file.substr(file.rfind('/') + 1)),
+                   .emplace_back(Printable(own.name), Printable(file.string()),
                                  own.declaration_line, !function.entry)
                    .counts;
   if (options_.by_probes) return places;

@@ -33,7 +33,7 @@ struct FunctionProfile {
   // It is nested to be inlined, and its function's own profile counts it too.
   bool is_copy = false;
   bool is_promoted = false;  // It was inlined as the usual target of an indirect call.
-  std::string file;          // The name of its source file, if it has namesakes.
+  std::string file;          // The name of its source file, if that is known.
   std::map<Location, Line> lines;
   std::map<std::pair<Location, std::string>, FunctionProfile> inlined;
 
@@ -54,7 +54,7 @@ struct FunctionProfile {
 struct SourceProfile {
   std::map<std::string, FunctionProfile> functions;
   // Where several source files have a function of one name, `functions` has the busiest. These are
-  // the others. All then know their file.
+  // the others.
   std::multimap<std::string, FunctionProfile> namesakes;
   std::set<std::string> never_run;  // For LLVM's symbol list.
   bool has_flow_sensitive_discriminators = false;

@@ -73,8 +73,20 @@ struct Copies {
   }
 };
 
+// All the statements of a macro have its column. Those in one block count once.
+struct Statement : Copies {
+  std::optional<ElfAddress> last_marker;
+};
+
+bool AreInOneBlock(ElfAddress first, ElfAddress second, const Execution& execution) {
+  for (ElfAddress at = first; at < second; at = at + 4) {
+    if (EndsBlock(execution.InstructionAt(at))) return false;
+  }
+  return execution.CountAt(first) == execution.CountAt(second);
+}
+
 struct SourceLine {
-  std::map<uint32_t, Copies> statements;  // By column.
+  std::map<std::pair<uint32_t, uint32_t>, Statement> statements;  // By column and discriminator.
   std::optional<Copies> effects;          // The blocks that have a branch, call or store of it.
   size_t last_block = 0;                  // Of those.
   std::map<uint32_t, uint64_t> counts;    // By discriminator.
@@ -100,7 +112,7 @@ void AddInstructions(const DebugFunction& function, const Execution& execution,
       if (found == lines.end()) continue;
 
       SourceLine& line = found->second;
-      const auto after = line.statements.upper_bound(span.column);
+      const auto after = line.statements.upper_bound({span.column, span.discriminator});
       const Copies& copies = (after == line.statements.begin() ? after : std::prev(after))->second;
       const uint64_t own = std::min(count, copies.busiest);
       line.Raise(span.discriminator,
@@ -124,12 +136,17 @@ std::vector<StatementCount> CountStatements(const DebugFunction& function,
   if (execution.binary().code->machine() != Machine::kAarch64) return {};
   SourceLines lines;
   for (std::span rest = function.markers; !rest.empty(); rest = rest.subspan(1)) {
-    lines[{rest[0].scope, rest[0].line}].statements[rest[0].column].Add(Times(
-        CountOfMarker(rest, function, execution), function.SpanAt(rest[0].address).multiplicity));
+    const Marker& marker = rest[0];
+    Statement& statement =
+        lines[{marker.scope, marker.line}].statements[{marker.column, marker.discriminator}];
+    const uint64_t count = Times(CountOfMarker(rest, function, execution),
+                                 function.SpanAt(marker.address).multiplicity);
+    const auto last = std::exchange(statement.last_marker, marker.address);
+    if (!last || !AreInOneBlock(*last, marker.address, execution)) statement.Add(count);
   }
   for (const Marker& marker : function.markers) {
     SourceLine& line = lines[{marker.scope, marker.line}];
-    line.Raise(marker.discriminator, line.statements[marker.column].all);
+    line.Raise(marker.discriminator, line.statements[{marker.column, marker.discriminator}].all);
   }
   AddInstructions(function, execution, lines);
 

@@ -64,6 +64,8 @@ inline Launch LaunchOf(const Channel& channel, const std::string& program, const
   Launch launch;
   for (const char* word = channel.qemu.data(); *word; word += launch.words.back().size() + 1)
     launch.words.emplace_back(word);
+  // The last two words name the plugin, which is gone once the recording has ended.
+  if (channel.is_closed) launch.words.resize(launch.words.size() - 2);
   for (const std::string& setting : own.environment) {
     // QEMU's own loader would obey these. -E cannot pass a comma.
     if (setting.starts_with("LD_") && setting.find(',') == setting.npos) {

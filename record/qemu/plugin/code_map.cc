@@ -18,7 +18,7 @@ Mapping Find(uint64_t address, uint64_t host) {
     std::istringstream fields(line);
     fields >> std::hex >> mapping.start >> dash >> mapping.end;
     if (host < mapping.start || host >= mapping.end) continue;
-    fields >> unused >> mapping.offset >> unused >> unused >> std::ws;
+    fields >> unused >> mapping.offset >> mapping.device >> mapping.inode >> std::ws;
     std::getline(fields, mapping.file);
     if (!mapping.file.starts_with('/')) break;
     mapping.start += address - host;
@@ -43,7 +43,7 @@ const Mapping& CodeMap::At(uint64_t address, uint64_t host, bool& is_new) {
 
   Mapping found = Find(address, host);
   const auto is_same_code = [&](const Mapping& other) {
-    return other.file == found.file &&
+    return other.file == found.file && other.device == found.device && other.inode == found.inode &&
            (found.file.empty() || other.start - other.offset == found.start - found.offset);
   };
   auto known = std::ranges::find_if(all_, [&](const Mapping& other) {

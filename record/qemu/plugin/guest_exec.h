@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-or-later
 //
+// Keeps a program under QEMU when it runs another.
 #pragma once
 
 #include <optional>

@@ -23,6 +23,8 @@ namespace {
 
 using Request = Slot::Request;
 
+constexpr uint64_t kWithoutTag = (uint64_t{1} << 48) - 1;
+
 // AArch64's numbers.
 enum SystemCall : int64_t {
   kExit = 93,
@@ -205,10 +207,14 @@ std::string ProgramOfQemu() {
 }  // namespace
 
 bool IsHandler(const Block& block) {
-  constexpr uint64_t kWithoutTag = (uint64_t{1} << 48) - 1;
   return (handler_bits.load(std::memory_order_relaxed) & BitOf(block.start)) &&
          std::ranges::any_of(
              handlers, [&](uint64_t handler) { return handler == (block.start & kWithoutTag); });
+}
+
+bool IsFaultHandler(uint64_t address) {
+  return std::ranges::any_of(std::array{SIGILL, SIGTRAP, SIGBUS, SIGSEGV},
+                             [&](int signal) { return handlers[signal] == (address & kWithoutTag); });
 }
 
 extern "C" {

@@ -73,6 +73,12 @@ void ThreadTracer::Resume(const Block& next) {
   Signal back{system_call_, 0, true};
   if (std::exchange(is_back_from_signal_, false)) back = depth_ ? signals_[--depth_] : Signal{};
   if (back.after && !back.has_run) {
+    // The handler has sent the thread elsewhere, and how far the block got is unknown.
+    if (IsFaultHandler(back.handler) &&
+        (next.start < back.after->start || next.start > back.after->end)) {
+      trace.LostBranch();
+      return trace.TraceOn(next.start);
+    }
     trace.TraceOn(back.after->start);
     last_ = back.after;
     return Run(next);

@@ -30,6 +30,8 @@ struct Block {
 
 // Whether a signal's handler starts at the block.
 bool IsHandler(const Block& block);
+// Whether it handles faults, which come in the middle of a block.
+bool IsFaultHandler(uint64_t address);
 
 // It needs no constructor, so that reaching a thread's own costs nothing.
 class ThreadTracer {

@@ -141,13 +141,13 @@ def test_gcc(program, flags):
         assert profile_of("app", recording) == ours
 
 
-@pytest.mark.parametrize("mangling", [[], ["-Csymbol-mangling-version=v0"]], ids=["legacy", "v0"])
+@pytest.mark.parametrize("mangling", ["legacy", "v0"])
 def test_rust(mangling):
     Path("app.rs").write_text(RUST)
     link = [f"-Clink-arg={flag}" for flag in (*CLANG[1:], "-Wl,--icf=all")]
     rustc = [from_conda_forge("ETMPROF_RUST", "bin/rustc"), "--target=aarch64-unknown-linux-gnu"]
     rustc += ["-O", "-g", "-Zdebug-info-for-profiling", "-Ccodegen-units=1", "-Clinker=clang-22"]
-    rustc += [*link, *mangling, "app.rs"]
+    rustc += [*link, "-Zunstable-options", f"-Csymbol-mangling-version={mangling}", "app.rs"]
     unstable = {"env": os.environ | {"RUSTC_BOOTSTRAP": "1"}}
     run(*rustc, **unstable)
     recording, truth = traced("./app")
@@ -158,6 +158,9 @@ def test_rust(mangling):
         *rustc, *advised_flags(messages, [str(rustc[0])]), "-Cremark=all", **unstable
     ).stderr
     assert re.search(r"app.rs:9:.*Applied 1000 samples", remarks)
+    assert bool(re.search(r"app.rs:5:.*Applied 900 samples", remarks)) == (mangling == "v0")
+    assert ("rustc cannot look up" in messages) == (mangling == "legacy")
+    assert "mangling-version=v0" in etmprof("flags", "--compiler", rustc[0]).stdout
     report = etmprof("report", recording, "--symdir=symdir", "--binary=/app$").stdout
     assert "<app::Square as app::Shape>::area" in report and "$LT$" not in report
 

@@ -170,6 +170,21 @@ def test_of_two_statics_that_gcc_cannot_tell_apart_the_busier_keeps_its_counts()
     assert gcc_applies(*GCC, "-O2") == (900, 100)
 
 
+@pytest.mark.parametrize("as_library", [False, True], ids=["same-file-name", "in-a-library"])
+def test_statics_of_other_folders_and_binaries_are_not_added_up(as_library):
+    other = Path("other.cc" if as_library else "folder/app.cc")
+    other.parent.mkdir(exist_ok=True)
+    other.write_text(STEP % (STATIC, "Rare(x);") + "void Other(int n) { while (n--) Step(n, 1); }")
+    if as_library:
+        run(*GCC, "-O1", "-g", "-shared", "-fPIC", other, "-o", other := Path.cwd() / "other.so")
+    Path("app.cc").write_text(step(more="void Other(int); Other(600);"))
+    run(*GCC, "-O1", "-g", "app.cc", other, "callees.o", "-o", "app")
+    etmprof("record", "--qemu", "-o", "list", "--", "./app")
+    written = etmprof("profile", "list", "--symdir=.", "--for=.", "--format=gcov", "-o", "gcov")
+    run(*GCC, "-O2", *advised_flags(written.stderr, GCC), *GCC_DUMPS, "-c", "app.cc")
+    assert applied_by_gcc()["app.cc", 4] == 900
+
+
 def test_gcc_16_gets_a_record_and_a_file_for_each():
     two_statics()
     write("gcov", "--gcc-version=16")

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 from collections import Counter
@@ -44,8 +45,8 @@ def record(*command, flags=(), **options):
     return etmprof("record", "--qemu", *flags, "-o", "list", "--", "./app", *command, **options)
 
 
-def calls():
-    report = json.loads(etmprof("report", "list", "--json").stdout)
+def calls(*flags):
+    report = json.loads(etmprof("report", "list", "--json", *flags).stdout)
     assert not {"misfit", "ambiguous", "unmapped", "bad_packet"} & set(stats("list")["lost"])
     found = Counter()
     for function in report["functions"]:
@@ -210,6 +211,78 @@ def test_ctrl_c_keeps_what_ran(qemu):
         process.stdout.read(1)
         os.killpg(process.pid, signal.SIGINT)
     assert process.returncode == 0 and calls()["Work"] == 9
+
+
+def test_a_program_that_ignores_interrupts_is_stopped():
+    compile("int main() { signal(SIGINT, SIG_IGN); Work(1); for (;;) pause(); }")
+    record(flags=["--strict", "--duration=2"])
+    assert calls()["Work"] == 1
+
+
+def test_a_child_that_outlives_the_program_is_reported_and_unharmed(qemu):
+    compile(
+        """
+    int main(int count, char** words) {
+      if (count > 1) return puts("went on") < 0;
+      int started[2];
+      pipe(started);
+      if (fork()) return read(started[0], words, 1) != 1;
+      write(started[1], "!", 1);
+      while (access("list", F_OK)) sched_yield();
+      execl("./app", "app", "again", nullptr);
+    }"""
+    )
+    result = record()
+    assert "ended before 1 of its children" in result.stderr and result.stdout == "went on\n"
+
+
+def test_a_block_that_a_fault_handler_leaves_is_lost_and_not_counted(qemu):
+    compile(
+        """
+    void Skip(int, siginfo_t*, void* saved) {
+      auto& registers = static_cast<ucontext_t*>(saved)->uc_mcontext;
+      registers.pc = registers.regs[30];
+    }
+    extern "C" [[gnu::noipa]] void Fault(volatile int* place) { *place = 1, sink = 2; }
+    int main() {
+      struct sigaction action {};
+      action.sa_sigaction = Skip, action.sa_flags = SA_SIGINFO;
+      sigaction(SIGSEGV, &action, nullptr);
+      for (int i = 0; i < 100; ++i) Fault((int*)8), Work(i);
+    }"""
+    )
+    record()
+    (own,) = autofdo("list", "--binary=/app$").values()
+    start, size = re.search(r"(\w+) (\w+) T Fault", run("llvm-nm-22", "-S", "app").stdout).groups()
+    assert not own.instructions.get(int(start, 16) + int(size, 16) - 4)
+    assert calls()["Work"] == 100
+
+
+def test_a_library_that_is_replaced_under_its_name_is_another(qemu):
+    for name in "AB":
+        compile(f'extern "C" void In{name}() {{ sink = 1; }}', "-shared", "-fPIC", name=name)
+        Path("kept").mkdir(exist_ok=True)
+        shutil.copy(name, "kept")
+    compile(
+        """
+    void Use(const char* file, const char* name, int times) {
+      rename(file, "plugin.so");
+      void* library = dlopen("./plugin.so", RTLD_NOW);
+      while (times--) ((void (*)())dlsym(library, name))();
+      dlclose(library);
+    }
+    int main() { Use("A", "InA", 100), Use("B", "InB", 7); }"""
+    )
+    record(flags=["--symdir=kept"])
+    assert (calls("--symdir=kept")["InA"], calls("--symdir=kept")["InB"]) == (100, 7)
+
+
+def test_a_failed_start_leaves_the_earlier_recording():
+    compile("int main() {}")
+    record(flags=["--keep-raw=raw"])
+    earlier = Path("raw").read_bytes()
+    record(flags=["--keep-raw=raw"], env=os.environ | {"QEMU_CPU": "none"}, status=1)
+    assert Path("raw").read_bytes() == earlier
 
 
 def test_the_streams_the_environment_and_the_folder_are_the_programs_own(qemu):
