@@ -187,6 +187,8 @@ class DebugInfo::Reader {
     Compiler compiler;
     // By name, once a part has asked for its parent's.
     mutable std::map<std::string_view, uint32_t> declaration_lines;
+    // For GCC: where each function that was also inlined has code of its own.
+    llvm::DenseMap<const llvm::DWARFDebugInfoEntry*, ElfAddress> out_of_line;
     uint64_t dropped_end = 0;  // Of the longest section that the linker dropped from it.
   };
 
@@ -295,6 +297,12 @@ class DebugInfo::Reader {
     }
     unit.functions.Sort();
     DropDeadLines(unit);
+    if (unit.compiler.is_gcc()) {
+      for (const auto& [first, end, die] : unit.functions.entries()) {
+        if (const DWARFDie origin = dwarf_.Referenced(die, dwarf::DW_AT_abstract_origin))
+          unit.out_of_line.try_emplace(origin.getDebugInfoEntry(), ElfAddress{first});
+      }
+    }
     if (has_declarations) return;
     unit.functions = {};
     const bool is_assembly =
@@ -382,6 +390,10 @@ class DebugInfo::Reader {
       known->second = {.name = NameOf(declaration.name(), unit).function,
                        .declaration_line = declaration.line,
                        .declaration_file = declaration.file.value_or(kUnknownFile)};
+      // Once a profile has a function's symbol, GCC no longer looks for its plain name.
+      const auto own_code = unit.out_of_line.find(named.getDebugInfoEntry());
+      if (declaration.linkage_name.empty() && own_code != unit.out_of_line.end())
+        known->second.name = SymbolOf(known->second.name, own_code->second);
     }
     DebugFunction::Scope scope = known->second;
     scope.parent = parent;

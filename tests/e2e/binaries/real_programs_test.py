@@ -81,6 +81,7 @@ def differences(ours, truth, is_gcc=False):
     ran = assert_totals_are_qemus(ours, symbols, truth, "app")
     sharing = Counter(at for at, size, _ in symbols if size)
     plain = ran - {name for at, _, name in symbols if sharing[at] > 1}
+    plain = {name for name in plain if not name.startswith(("OUTLINED_FUNCTION_", "__cxx_global_"))}
     if is_gcc:  # It names local functions and clones otherwise, and has no line for some.
         plain &= {key[0] for key in theirs} - {
             key[0].split(".")[0] for key in theirs if "." in key[0]

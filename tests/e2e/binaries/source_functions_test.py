@@ -64,6 +64,13 @@ def gcc_applies(*command):
     return counts["app.cc", 4], counts["app.cc", 6]
 
 
+def test_a_local_function_that_ran_both_inlined_and_not_has_all_its_counts(gcc):
+    by_pointer = "int (*volatile call)(int, int) = Step; for (int i = 0; i < 600; ++i) call(i, 3);"
+    trace(*gcc, "-O2", "-g", "callees.o", source=step("static inline", more=by_pointer))
+    assert "inlined_subroutine" in run("llvm-dwarfdump-22", "app").stdout
+    assert gcc_applies(*gcc, "-O2", "-fno-early-inlining") == (1300, 300)
+
+
 SECOND_LOOP = "for (int i = 0; i < 600 * n; ++i) Step(i, 3);"
 
 
