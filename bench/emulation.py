@@ -1,6 +1,8 @@
 """What `record --qemu` costs, against plain QEMU, on the programs of gain.py."""
 
+import json
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -13,14 +15,28 @@ QEMU = ["qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", "/usr/aarch64-linux
 MOST_TIMES = 4
 
 
-def cpu_seconds(command: Sequence[object]) -> float:
+def usage_of(command: Sequence[object]) -> resource.struct_rusage:
     """With that of its children."""
     words = [str(word) for word in command]
     with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{' '.join(words)} failed")
-    return float(usage.ru_utime + usage.ru_stime)
+    return usage
+
+
+def cpu_seconds(command: Sequence[object]) -> float:
+    usage = usage_of(command)
+    return usage.ru_utime + usage.ru_stime
+
+
+def size_of_run(builds: Builds, binary: Path, rounds: int) -> tuple[int, int]:
+    """Its instructions, and the peak in KiB of etmprof or QEMU, whichever is larger."""
+    stats = builds.work / "stats.json"
+    record = [builds.tools.etmprof, "record", "--qemu", "--stats", stats]
+    run = [binary, *builds.arguments(builds.program.measured, rounds)]
+    usage = usage_of([*record, "-o", builds.work / "run.blist", "--", *run])
+    return json.loads(stats.read_text())["instructions"], usage.ru_maxrss
 
 
 def times_plain_qemu(builds: Builds, binary: Path) -> float:

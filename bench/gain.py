@@ -9,7 +9,7 @@ from pathlib import Path
 import emulation
 from gain_aims import Comparison, cells_of
 from gain_builds import Builds, Compiler, Tools, version_of
-from gain_programs import PROGRAMS
+from gain_programs import PROGRAMS, USUAL_PROGRAMS
 from gain_timing import compare
 from gain_variants import HOST_CLANG, VARIANTS, instrumented, ours_for_host, plain
 
@@ -66,7 +66,7 @@ def parse_options() -> argparse.Namespace:
     for name in ("--bazel-bin", "--work", "--profile-runtime", "--sources", "--gcc"):
         parser.add_argument(name, type=Path, required=True, help=argparse.SUPPRESS)
     defaults = [name for name, variant in VARIANTS.items() if variant.is_default]
-    parser.add_argument("--programs", nargs="+", choices=PROGRAMS, default=list(PROGRAMS))
+    parser.add_argument("--programs", nargs="+", choices=PROGRAMS, default=USUAL_PROGRAMS)
     parser.add_argument("--variants", nargs="*", choices=VARIANTS, default=defaults)
     parser.add_argument("--rounds", type=int, default=40, help="of timing; 0 for none")
     parser.add_argument("--emulation", action="store_true", help="also time record --qemu")
@@ -99,6 +99,11 @@ def main() -> int:
             times = emulation.times_plain_qemu(builds, plain(builds))
             verdicts.append(times <= emulation.MOST_TIMES)
             print_row(name, f"{times:.1f}" + " MISSED" * (not verdicts[-1]))
+    if options.emulation and (lua := programs.get("lua")):
+        print_header("Peak memory of record --qemu, on Lua.", "Instructions", "MB")
+        for rounds in (20, 2500):
+            instructions, kibibytes = emulation.size_of_run(lua, plain(lua), rounds)
+            print_row(f"{instructions:,}", kibibytes // 1024)
     if options.rounds > 0:
         print_header(
             "CPU time against plain clang, with 95% intervals. The profiles are of AArch64 builds\n"

@@ -84,3 +84,5 @@ PROGRAMS = {
         prepare="{workloads}/cpython.sh {src}",
     ),
 }
+USUAL_PROGRAMS = list(PROGRAMS)
+PROGRAMS["lua-narrow"] = PROGRAMS["lua"]._replace(training="{workloads}/lua_narrow.lua")

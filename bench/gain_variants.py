@@ -106,7 +106,17 @@ VARIANTS = {
     "clang": Variant("clang, our profile", ours, aims=CLANG_AIMS),
     "clang-2": Variant("clang, our profile, second round", partial(in_round, 2), aims=CLANG_AIMS),
     "clang-3": Variant("clang, our profile, third round", partial(in_round, 3), aims=CLANG_AIMS),
-    "stacks": Variant("clang, our profile with --stacks", partial(ours, profile=["--stacks"]), yardstick="pgo-flags", aims=Aims(shares_of_all=(1, 1), code_of_each=1.05)),
+    "stacks": Variant(
+        "clang, our profile with --stacks",
+        partial(ours, profile=["--stacks"]),
+        yardstick="pgo-flags",
+        aims=Aims(shares_of_all=(1, 1), code_of_each=1.05),
+    ),
+    "no-list": Variant(
+        "clang, our profile with --no-symbol-list",
+        partial(ours, profile=["--no-symbol-list"]),
+        is_default=False,
+    ),
     "bolt": Variant("clang, our profile, then BOLT", lambda builds: builds.bolt(ours(builds))),
     "propeller": Variant("clang, our profile of lines, then Propeller", propeller),
     "lines": Variant("clang, our profile of lines", partial(ours, traced=LINES)),

@@ -57,10 +57,14 @@ void AddProfile(CLI::App& app, Invocation& run) {
                 "The build that it must fit, or its folder; repeatable");
   ProfileOptions& options = flags.options;
   const std::vector<std::pair<std::string_view, CLI::Option*>> own_flags = {
-      {"llvm", command.add_flag_callback("--no-symbol-list", [&] { options.symbol_list = false; },
-                                "llvm: do not take what never ran for cold")},
-      {"llvm", command.add_flag_callback("--symbol-list", [&] { options.symbol_list = true; },
-                                "llvm: do, also for a kernel or with --md5")->group(kMore)},
+      {"llvm", command.add_flag_callback(
+                   "--no-symbol-list", [&] { options.symbol_list = false; },
+                   "llvm: do not take what never ran for cold")},
+      {"llvm", command
+                   .add_flag_callback(
+                       "--symbol-list", [&] { options.symbol_list = true; },
+                       "llvm: do, also for a kernel or with --md5")
+                   ->group(kMore)},
       {"llvm", command.add_flag("--compress", options.compress, "llvm: compress the file")},
       {"llvm",
        command.add_flag("--md5", options.md5, "llvm: store names as MD5 hashes")->group(kMore)},

@@ -25,7 +25,7 @@ struct Subject {
 };
 
 struct ProfileOptions {
-  std::string file;  // Where the profile goes, as a word for a shell.
+  std::string file;                 // Where the profile goes, as a word for a shell.
   std::optional<bool> symbol_list;  // Absent unless the user chose.
   bool compress = false;
   bool md5 = false;

@@ -92,7 +92,9 @@ int Record(const RecordingPlan& plan, const std::function<void()>& read) {
                                  .ignores_interrupt = plan.is_remote,
                                  .has_own_group = has_own_group});
   {
-    const Stopper stopper(recorder, {.is_supervised = plan.is_supervised, .takes_snapshots = plan.fetch.empty(), .seconds = plan.seconds});
+    const Stopper stopper(recorder, {.is_supervised = plan.is_supervised,
+                                     .takes_snapshots = plan.fetch.empty(),
+                                     .seconds = plan.seconds});
     if (plan.fetch.empty()) ReadFrom(recorder, plan, read);
     recorder.Wait();
   }

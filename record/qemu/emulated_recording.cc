@@ -107,7 +107,7 @@ size_t ProcessesStillRunning(const qemu::Channel& channel) {
 }  // namespace
 
 ProgramEnd RecordUnderQemu(const Emulation& emulation, const RecordOptions& options,
-                    const std::string& raw_file, const std::function<void()>& read) {
+                           const std::string& raw_file, const std::function<void()>& read) {
   const Descriptor plugin(memfd_create("etmprof-plugin", MFD_CLOEXEC), "QEMU's plugin"),
       shared(memfd_create("etmprof-trace", MFD_CLOEXEC), "QEMU's buffers");
   RequireWritten(WriteAll(plugin.number(), AsText(kPlugin)), "QEMU's plugin");

@@ -15,6 +15,6 @@ struct ProgramEnd {
 // Runs the options' command under QEMU, while `read` reads its recording from standard input.
 // `raw_file` gets a copy, unless it is empty.
 ProgramEnd RecordUnderQemu(const Emulation& emulation, const RecordOptions& options,
-                    const std::string& raw_file, const std::function<void()>& read);
+                           const std::string& raw_file, const std::function<void()>& read);
 
 }  // namespace etmprof

@@ -87,9 +87,9 @@ bool AreInOneBlock(ElfAddress first, ElfAddress second, const Execution& executi
 
 struct SourceLine {
   std::map<std::pair<uint32_t, uint32_t>, Statement> statements;  // By column and discriminator.
-  std::optional<Copies> effects;          // The blocks that have a branch, call or store of it.
-  size_t last_block = 0;                  // Of those.
-  std::map<uint32_t, uint64_t> counts;    // By discriminator.
+  std::optional<Copies> effects;        // The blocks that have a branch, call or store of it.
+  size_t last_block = 0;                // Of those.
+  std::map<uint32_t, uint64_t> counts;  // By discriminator.
 
   void Raise(uint32_t discriminator, uint64_t count) {
     counts[discriminator] = std::max(counts[discriminator], count);

@@ -12,7 +12,7 @@ namespace etmprof::qemu {
 
 struct Mapping {
   uint64_t start, end, offset;
-  std::string file;  // Empty for generated code.
+  std::string file;           // Empty for generated code.
   std::string device, inode;  // Another file may take its name.
   // The trace adds this to its addresses. When other code takes a mapping's place, as after
   // dlclose, that gets another tag, so that an address has one owner for good.

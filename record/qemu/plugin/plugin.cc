@@ -213,8 +213,9 @@ bool IsHandler(const Block& block) {
 }
 
 bool IsFaultHandler(uint64_t address) {
-  return std::ranges::any_of(std::array{SIGILL, SIGTRAP, SIGBUS, SIGSEGV},
-                             [&](int signal) { return handlers[signal] == (address & kWithoutTag); });
+  return std::ranges::any_of(std::array{SIGILL, SIGTRAP, SIGBUS, SIGSEGV}, [&](int signal) {
+    return handlers[signal] == (address & kWithoutTag);
+  });
 }
 
 extern "C" {
