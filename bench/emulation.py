@@ -22,7 +22,7 @@ def usage_of(command: Sequence[object]) -> resource.struct_rusage:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{' '.join(words)} failed")
-    return usage
+    return resource.struct_rusage(usage)
 
 
 def cpu_seconds(command: Sequence[object]) -> float:

@@ -237,7 +237,8 @@ def test_each_call_through_a_shared_thunk_has_its_own_targets(command):
 def test_an_outlined_call_names_its_callee():
     source = "[[gnu::weak]] int Callee(int a, int b, int c, int d, int e) { return a + b + e; }\n"
     for n in range(4):
-        source += f"[[gnu::noinline]] int F{n}(int x) {{ return Callee(x, 11, 22, 33, 44) * {2 * n + 3}; }}\n"
+        source += f"[[gnu::noinline]] int F{n}(int x) "
+        source += f"{{ return Callee(x, 11, 22, 33, 44) * {2 * n + 3}; }}\n"
     source += "int main() { for (int i = 0; i < 70; ++i) F0(i); F1(1); F2(2); F3(3); }"
     found = llvm_numbers(trace(*CLANG, *PROFILING, "-Oz", source=source)[0])
     assert has_symbol("OUTLINED") and not [key for key in found if "OUTLINED" in "".join(key)]

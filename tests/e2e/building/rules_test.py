@@ -71,7 +71,8 @@ cc_binary(name = "own_lto", srcs = ["app.cc"], copts = ["-flto=thin"], linkopts 
                       compiler = "clang-22") for name in ["generated", "unmapped", "own_lto"]]
 etm_optimized_binary(name = "told", binary = ":own_lto", profile = ":profile",
                      compiler = "clang-22", lto = True)
-etm_training_run(name = "trained", binary = ":app", data = ["app.cc"], arguments = ["$(location app.cc)"])
+etm_training_run(name = "trained", binary = ":app",
+                 data = ["app.cc"], arguments = ["$(location app.cc)"])
 etm_profile(name = "both", lists = [":trained", ":list"], format = "llvm-text")
 cc_binary(name = "app_next", srcs = ["app.cc"], copts = ["-O1"])
 etm_profile(name = "for_other", lists = [":list"], for_binaries = [":app_next"])

@@ -1,4 +1,4 @@
-"""Trace from real hardware and from Arm's models. docs/testing.md says where the files come from."""
+"""Trace from hardware and from Arm's models. docs/testing.md says where the files come from."""
 
 import re
 from collections import Counter

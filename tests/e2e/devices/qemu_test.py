@@ -73,7 +73,8 @@ def test_threads_that_spin_agree_with_gcovs_counters(qemu):
     #pragma omp parallel for num_threads(4) schedule(dynamic, 100)
       for (int i = 0; i < 300000; ++i) {
         Work(i);
-        for (int old = sink; !__sync_bool_compare_and_swap(&sink, old, old + 1); old = sink) Retry();
+        for (int old = sink; !__sync_bool_compare_and_swap(&sink, old, old + 1); old = sink)
+          Retry();
       }
     }"""
     compile(source, "-fopenmp", "--coverage", "-fprofile-update=atomic")
@@ -134,7 +135,9 @@ def test_libraries_that_take_each_others_place(qemu):
       while (times--) ((void (*)())dlsym(library, name))();
       dlclose(library);
     }
-    int main() { for (int i = 0; i < 5; ++i) Use("./libA.so", "InA", 3), Use("./libB.so", "InB", 7); }"""
+    int main() {
+      for (int i = 0; i < 5; ++i) Use("./libA.so", "InA", 3), Use("./libB.so", "InB", 7);
+    }"""
     )
     record()
     functions = json.loads(etmprof("report", "list", "--symdir=.", "--json").stdout)["functions"]
@@ -146,7 +149,8 @@ def test_libraries_that_take_each_others_place(qemu):
 
 def test_fork_and_exec(qemu):
     compile(
-        'extern "C" [[gnu::noipa]] void Other() {}\nint main(int, char** w) { Other(); printf("%s %s %s;", w[0], w[1], getenv("X")); }',
+        'extern "C" [[gnu::noipa]] void Other() {}\n'
+        'int main(int, char** w) { Other(); printf("%s %s %s;", w[0], w[1], getenv("X")); }',
         "-static",
         name="other",
     )
@@ -181,7 +185,10 @@ def test_however_it_ends_what_ran_is_kept(qemu, ending, status):
     compile(
         """
     pthread_barrier_t done;
-    void* Idle(void*) { for (int i = 0; i < 70; ++i) Work(i); pthread_barrier_wait(&done); pause(); }
+    void* Idle(void*) {
+      for (int i = 0; i < 70; ++i) Work(i);
+      pthread_barrier_wait(&done), pause();
+    }
     int main() {
       pthread_t thread;
       pthread_barrier_init(&done, nullptr, 2);
@@ -290,7 +297,8 @@ def test_the_streams_the_environment_and_the_folder_are_the_programs_own(qemu):
         """
     int main(int, char** words) {
       for (char** setting = environ; *setting; ++setting) puts(*setting);
-      fprintf(stderr, "%s|%s|%c|%d|%s\\n", words[0], words[1], getchar(), dup(0), getcwd(nullptr, 0));
+      fprintf(stderr, "%s|%s|%c|%d|%s\\n", words[0], words[1], getchar(), dup(0),
+              getcwd(nullptr, 0));
     }"""
     )
     environment = {"PATH": os.environ["PATH"], "LD_LIBRARY_PATH": "/my libs", "A": "b c"}

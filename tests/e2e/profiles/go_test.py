@@ -20,11 +20,11 @@ var shapes = []Shape{Square{}, Strip{}}
 
 //go:noinline
 func deep(n int) int {
-	var room [64]int
-	if room[n%64] = n; n == 0 {
-		return bottom()
-	}
-	return deep(n-1) + room[1]
+    var room [64]int
+    if room[n%64] = n; n == 0 {
+        return bottom()
+    }
+    return deep(n-1) + room[1]
 }
 
 //go:noinline
@@ -32,21 +32,21 @@ func bottom() int { return len(shapes) }
 
 //go:noinline
 func measure(i int) int {
-	return shapes[min(1, max(0, i%10-8))].Area(i)
+    return shapes[min(1, max(0, i%10-8))].Area(i)
 }
 
 func work(done chan int) {
-	sum := deep(40) // This makes the stack grow.
-	for i := 0; i < 50000; i++ {
-		sum += measure(i)
-	}
-	done <- sum
+    sum := deep(40) // This makes the stack grow.
+    for i := 0; i < 50000; i++ {
+        sum += measure(i)
+    }
+    done <- sum
 }
 
 func main() {
-	done := make(chan int)
-	go work(done)
-	println(<-done)
+    done := make(chan int)
+    go work(done)
+    println(<-done)
 }
 """
 

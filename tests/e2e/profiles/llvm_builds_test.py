@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from consumers import PROFILING, PROGRAM, RESULT, advised_flags, llvm_numbers, output_of
+from consumers import PROFILING, PROGRAM, advised_flags, llvm_numbers
 from consumers import taken_branches, trace, write
 from tools import CLANG, GCC, build, capture, encode, etmprof, fails, run
 
