@@ -104,6 +104,15 @@ FunctionName FunctionName::Of(std::string_view symbol) {
   return name;
 }
 
+std::string_view FunctionName::SplitFrom(std::string_view symbol) {
+  for (std::string_view rest = Of(symbol).suffix; !rest.empty();) {
+    const size_t start = symbol.size() - rest.size();
+    const std::string_view word = TakeWord(rest);
+    if (word == "cold" || word == "__part" || word == "eh") return symbol.substr(0, start);
+  }
+  return {};
+}
+
 bool FunctionName::Has(std::string_view word) const {
   for (std::string_view rest = suffix; !rest.empty();) {
     if (TakeWord(rest) == word) return true;

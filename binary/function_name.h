@@ -29,6 +29,9 @@ struct FunctionName {
   // For Go, whose names have dots and no suffixes.
   static FunctionName Plain(std::string_view symbol) { return {symbol, symbol}; }
 
+  // The symbol that jumps to this one, which then runs in its frame. Empty if there is none.
+  static std::string_view SplitFrom(std::string_view symbol);
+
   // Whether a suffix is that word, with or without a number after it.
   bool Has(std::string_view word) const;
 };

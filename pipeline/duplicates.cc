@@ -54,8 +54,9 @@ Duplicates::Identity Duplicates::IdentityOf(Input& input) {
   }
   if (identity.holdings) {
     folders_.Complete(*identity.holdings, std::bind_front(ForEachListBeside, input.path));
-  } else if ((identity.digest = input.DigestOfContent())) {
-    identity.holdings = Holdings::Of(RecordingIdOf(*identity.digest));
+  } else {
+    identity.digest = input.DigestOfContent();
+    if (identity.digest) identity.holdings = Holdings::Of(RecordingIdOf(*identity.digest));
   }
   return identity;
 }

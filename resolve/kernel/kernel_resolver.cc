@@ -347,7 +347,7 @@ KernelResolver::Resolved KernelResolver::Resolve(std::vector<Section> sections,
   std::vector<Section> results;
   KernelReadings readings;
   const auto must_fit = [&](const SectionLabel& label) {
-    return options.wanted(label) && !(options.trusts_build_ids && !label.build_id.empty());
+    return options.wanted(label) && (!options.trusts_build_ids || label.build_id.empty());
   };
   for (auto& [id, group] : groups) {
     for (Section& result :

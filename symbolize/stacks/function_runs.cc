@@ -26,11 +26,19 @@ class RunFinder {
     const FunctionSymbol* symbol = symbols.AtOrBefore(address);
     if (!symbol || address >= symbols.EndOf(*symbol) || execution_.stubs().Contains(address))
       return nullptr;
-    if (!symbol->Parsed().Has("cold")) return &symbols.At(symbol->address).front();
+    const std::string_view parent = symbol->is_go ? "" : FunctionName::SplitFrom(symbol->name);
+    if (parent.empty()) return &symbols.At(symbol->address).front();
     if (by_name_.empty()) {
-      for (const FunctionSymbol& any : symbols.functions()) by_name_[any.name] = &any;
+      for (const FunctionSymbol& any : symbols.functions()) by_name_.emplace(any.name, &any);
     }
-    const FunctionSymbol* whole = by_name_[symbol->name.substr(0, symbol->name.rfind(".cold"))];
+    // The local symbols of one file are neighbours in the table.
+    const auto distance = [&](const FunctionSymbol* other) {
+      return std::abs(int64_t{other->number} - symbol->number);
+    };
+    const FunctionSymbol* whole = nullptr;
+    for (auto [namesake, end] = by_name_.equal_range(parent); namesake != end; ++namesake) {
+      if (!whole || distance(namesake->second) < distance(whole)) whole = namesake->second;
+    }
     return whole ? &symbols.At(whole->address).front() : nullptr;
   }
 
@@ -78,7 +86,7 @@ class RunFinder {
   const ElfFile& code_;
   std::vector<FunctionRun> runs_;
   absl::flat_hash_map<std::pair<uint32_t, const FunctionSymbol*>, uint32_t> numbers_;
-  std::unordered_map<std::string_view, const FunctionSymbol*> by_name_;
+  std::unordered_multimap<std::string_view, const FunctionSymbol*> by_name_;
 };
 
 }  // namespace

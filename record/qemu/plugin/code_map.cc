@@ -49,7 +49,8 @@ const Mapping& CodeMap::At(uint64_t address, uint64_t host, bool& is_new) {
   auto known = std::ranges::find_if(all_, [&](const Mapping& other) {
     return is_same_code(other) && other.start <= found.start && found.end <= other.end;
   });
-  if ((is_new = known == all_.end())) {
+  is_new = known == all_.end();
+  if (is_new) {
     constexpr uint64_t kOneTag = uint64_t{1} << 48;  // Above any address of user code.
     const auto clashes = [&](const Mapping& other) {
       return other.tag == found.tag && other.start < found.end && found.start < other.end &&

@@ -29,9 +29,9 @@ std::vector<char*> ArrayOf(const std::vector<std::string>& texts) {
 
 uint64_t GuestMemory::Word(uint64_t address) const {
   uint64_t word = 0;
+  const iovec to{&word, sizeof word};
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  const iovec to{&word, sizeof word},
-      from{reinterpret_cast<void*>(address + distance), sizeof word};
+  const iovec from{reinterpret_cast<void*>(address + distance), sizeof word};
   if (address) process_vm_readv(getpid(), &to, 1, &from, 1, 0);
   return word;
 }
@@ -48,7 +48,7 @@ std::string GuestMemory::Text(uint64_t address) const {
 
 std::vector<std::string> GuestMemory::Texts(uint64_t array) const {
   std::vector<std::string> texts;
-  for (; const uint64_t text = Word(array); array += sizeof array) texts.push_back(Text(text));
+  for (; Word(array); array += sizeof array) texts.push_back(Text(Word(array)));
   return texts;
 }
 

@@ -99,7 +99,8 @@ void TakeSlot() {
   for (uint32_t index = 0; index < channel.slots.size() && !thread.is_recorded; ++index) {
     own = &channel.slots[index];
     uint32_t free = Slot::kFree;
-    if (!(thread.is_recorded = own->state.compare_exchange_strong(free, Slot::kRunning))) continue;
+    thread.is_recorded = own->state.compare_exchange_strong(free, Slot::kRunning);
+    if (!thread.is_recorded) continue;
     for (uint32_t used = channel.slots_used; used <= index;)
       channel.slots_used.compare_exchange_weak(used, index + 1);
   }
