@@ -27,6 +27,12 @@ TEST(FunctionName, Parts) {
   EXPECT_EQ(FunctionName::Of("OUTLINED_FUNCTION_2").kind, FunctionName::Kind::kShared);
 }
 
+TEST(FunctionName, PartsThatRunInTheirParentsFrame) {
+  EXPECT_EQ(FunctionName::SplitFrom("work.isra.0.cold"), "work.isra.0");
+  EXPECT_EQ(FunctionName::SplitFrom("work.__part.2"), "work");
+  EXPECT_EQ(FunctionName::SplitFrom("work.part.0"), "");
+}
+
 TEST(FunctionName, BodiesKeepTheirNamesAndShareARecord) {
   EXPECT_EQ(Parsed("f._omp_fn.1.cold"), "f._omp_fn.1 part f f");
   EXPECT_EQ(Parsed("f.omp_outlined.2"), "f.omp_outlined.2 whole f f");

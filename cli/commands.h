@@ -6,6 +6,7 @@
 
 #include "branchlist/weights.h"
 #include "cli/help.h"
+#include "etm/engines/listing.h"
 #include "pipeline/request.h"
 #include "pipeline/write_profiles.h"
 
@@ -35,6 +36,16 @@ bool RunStore(const Request& read, std::optional<Weight> kept_share = std::nullo
 
 // What `profile` does, and `inject` for its text.
 void RunProfile(const Request& read, const ProfileRequest& flags);
+
+struct DumpFlags {
+  Listing listing;
+  bool records = false;
+  bool digests = false;
+  bool recordings = false;
+};
+
+// What `dump` does, and `inject` for its --dump flags.
+void RunDump(const Request& read, DumpFlags flags);
 
 // A shell ignores the status of $(etmprof flags ...). So on failure it prints this, which no
 // compiler accepts.

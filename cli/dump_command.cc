@@ -14,13 +14,6 @@
 namespace etmprof {
 namespace {
 
-struct DumpFlags {
-  Listing listing;
-  bool records = false;
-  bool digests = false;
-  bool recordings = false;
-};
-
 // None if the input cannot be read. Merging it says why.
 std::vector<uint64_t> RecordingsIn(Input& input, Duplicates& duplicates) {
   std::vector<uint64_t> ids;
@@ -35,6 +28,8 @@ std::vector<uint64_t> RecordingsIn(Input& input, Duplicates& duplicates) {
   }
   return ids;
 }
+
+}  // namespace
 
 void RunDump(const Request& read, DumpFlags flags) {
   Session session(Plan::ForBranchList(read));
@@ -80,8 +75,6 @@ void RunDump(const Request& read, DumpFlags flags) {
   session.AddStats(sum);
   session.PrintAndCommit(Dump(sum));
 }
-
-}  // namespace
 
 void AddDump(CLI::App& app, Invocation& run) {
   static DumpFlags flags;

@@ -81,7 +81,7 @@ fs::path CheckoutOf(const fs::path& folder) {
 // These make each full path relative to the checkout, as if it had been given so.
 Words RelativePathFlags() {
   llvm::SmallString<128> as_in_shell;  // It keeps symbolic links, as $PWD does.
-  llvm::sys::fs::current_path(as_in_shell);
+  if (llvm::sys::fs::current_path(as_in_shell)) as_in_shell = fs::current_path().string();
   std::map<fs::path, std::string> relative;
   for (fs::path folder : {CheckoutOf(as_in_shell.str().str()), CheckoutOf(fs::current_path())}) {
     for (std::string up; folder.has_relative_path(); folder = folder.parent_path(), up += "../")

@@ -33,8 +33,8 @@ inline constexpr auto kLongerPackets = [] {
   const auto grow = [&](const auto& self, uint32_t atoms, uint32_t count) -> void {
     for (uint32_t atom = 0; atom < 2; ++atom) {
       const uint32_t more = atoms | atom << count;
-      if ((longer[AtomHeader(atoms, count)][atom] = AtomHeader(more, count + 1)))
-        self(self, more, count + 1);
+      longer[AtomHeader(atoms, count)][atom] = AtomHeader(more, count + 1);
+      if (AtomHeader(more, count + 1)) self(self, more, count + 1);
     }
   };
   grow(grow, 0, 1);
