@@ -74,7 +74,7 @@ TEST_F(Calls, ReturnsShowTheFramesThatWereThereBeforeTheTrace) {
 
 TEST_F(Calls, AReturnThatContradictsTheStackIsAGap) {
   Run(7, "1000 EEE 1008");
-  EXPECT_EQ(Events(), "enter@1000 enter@1010 gap;");
+  EXPECT_EQ(Events(), "enter@1000 enter@1010 gap;gap;");  // The last is the thread's end.
 }
 
 TEST_F(Calls, ThreadsAreApart) {
