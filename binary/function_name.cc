@@ -79,6 +79,8 @@ size_t EndOfRustName(std::string_view symbol) {
 
 FunctionName FunctionName::Of(std::string_view symbol) {
   symbol = symbol.substr(0, symbol.find('@', 1));  // Its version.
+  if (symbol.starts_with("_GLOBAL__sub_I_") && !symbol.ends_with(".cold"))
+    return Plain(symbol);  // The rest is a file's name.
   const size_t unique = symbol.find(kUniqueSuffix);
   const size_t stem =
       unique == symbol.npos ? EndOfRustName(symbol) + 1 : unique + kUniqueSuffix.size();

@@ -350,7 +350,7 @@ def test_errors_say_what_to_do():
     compile("int main() {}")
     assert "Install Debian's qemu-user" in error("./app", env={"PATH": "/nonexistent"})
     assert "another CPU" in error("/bin/true")
-    assert "Write ./app" in error("app")
+    assert "Write ./app" in error("app", env={"PATH": "/usr/bin"})
     assert "is not in /tmp" in error("--sysroot=/tmp", "./app")
     assert "is the program" in error("--keep-raw=app", "./app")
     assert "before the program ran" in error("./app", env=os.environ | {"QEMU_CPU": "none"})

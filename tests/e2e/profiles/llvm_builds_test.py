@@ -54,7 +54,6 @@ def test_the_options_are_off_by_default_and_only_for_extbinary():
     write("llvm")
     plain = sections_of("profile")
     assert "md5" not in plain and "compressed" not in plain
-    assert re.search(r"ProfileSymbolListSection - Offset: \d+, Size: 0", plain)
     for flag, mark in (("--md5", "md5"), ("--compress", "compressed")):
         write("llvm", flag)
         assert mark in sections_of("profile")

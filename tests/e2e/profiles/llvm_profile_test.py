@@ -24,8 +24,8 @@ def assert_equals_llvm_profgen(binary, recording, truth):
     found = ours(recording)
     imports = re.findall(r"<(\w+)@plt>:", run("llvm-objdump-22", "-dj.plt", binary).stdout)
     theirs = with_calls(profgen(binary, truth), found, set(imports).__contains__)
-    # It writes the initialisers of globals under names that clang does not look up.
-    is_other = re.compile("(?!__cxx_global_|_GLOBAL__sub_I_)").match
+    # Each source file has its own code under these names, so we leave them out.
+    is_other = re.compile("(?!__cxx_global_)").match
     comparable = [{key: n for key, n in p.items() if is_other(key[0])} for p in (found, theirs)]
     assert comparable[0] == comparable[1]
     return found
