@@ -205,6 +205,7 @@ def test_the_options_reach_a_linker_that_generates_the_code(lto, linker):
     options = {flag for before, flag in zip(use, use[1:]) if before == "-mllvm"}
     assert "-enable-ext-tsp-block-placement" in options
     link = run(*plain, lto, *use, "-Werror", "-v", "app.cc", "-o", "better").stderr.splitlines()[-1]
+    options.remove("-pgo-cold-func-opt=minsize")  # It acts before the link.
     assert options <= set(re.findall(r"-plugin-opt=(\S+)", link))
     assert taken_branches("better") < taken_branches("app")
 

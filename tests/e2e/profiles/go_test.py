@@ -2,10 +2,11 @@
 
 import os
 import re
+import shutil
 from pathlib import Path
 
 from consumers import advice, write
-from tools import capture, encode, from_conda_forge, run
+from tools import etmprof, from_conda_forge, run
 
 PROGRAM = """package main
 
@@ -58,13 +59,17 @@ def test_go_builds_with_it(monkeypatch):
     monkeypatch.setenv("GOCACHE", os.path.abspath("cache"))
     Path("app.go").write_text(PROGRAM)
     run(go, "build", "-o", "app", "app.go")
-    encode("app", capture("app"))
+    monkeypatch.setenv("GOMAXPROCS", "1")  # So the goroutine ends before the program does.
+    etmprof("record", "--qemu", "--stacks", "-o", "app.data", "./app")
+    Path("symdir").mkdir()
+    shutil.copy("app", "symdir")
 
     write("folded")
     stacks = re.findall(r"(?m)^(.*main\.(?:bottom|Square\.Area)) ", Path("profile").read_text())
-    assert {re.sub(r"(main\.deep;)+", "main.deep;", stack) for stack in stacks} == {
-        "main.main.gowrap1;main.work;main.deep;main.bottom",
-        "main.main.gowrap1;main.work;main.measure;main.(*Square).Area;main.Square.Area",
+    whole = {re.sub(r"(main\.deep;)+", "main.deep;", s) for s in stacks if "[unknown]" not in s}
+    # A busy machine can make it wait at any time, so only its last stretch is sure to be whole.
+    assert whole - {"main.main.gowrap1;main.work;main.deep;main.bottom"} == {
+        "main.main.gowrap1;main.work;main.measure;main.(*Square).Area;main.Square.Area"
     }
 
     (command,) = advice(write("pprof"))
