@@ -30,8 +30,19 @@ bool DropCallsWithoutTarget(FunctionProfile& function) {
   return function.lines.empty() && function.inlined.empty();
 }
 
+// Code that clang moved into a function of its own making may name that, which has no description.
+bool IsDescribed(const Probe& probe, const Decoder& decoder) {
+  const auto& descriptions = decoder.getGUID2FuncDescMap();
+  for (const auto* node = probe.getInlineTreeNode();;
+       node = static_cast<const llvm::MCDecodedPseudoProbeInlineTree*>(node->Parent)) {
+    if (descriptions.find(node->Guid) == descriptions.end()) return false;
+    if (!node->hasInlineSite()) return true;
+  }
+}
+
 void CountProbe(const Probe& probe, uint64_t count, const Decoder& decoder,
                 SourceProfile& profile) {
+  if (!IsDescribed(probe, decoder)) return;
   llvm::SmallVector<llvm::MCPseudoProbeFrameLocation> frames;  // Outermost first.
   decoder.getInlineContextForProbe(&probe, frames, true);
   FunctionProfile* function = &profile.functions[Printable(frames[0].first)];
