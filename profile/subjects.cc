@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "branchlist/graded_losses.h"
 #include "io/error.h"
 #include "profile/build_family.h"
 #include "profile/build_warnings.h"
@@ -163,6 +164,9 @@ std::set<std::string> GapsIn(const BranchList& list, const Selection& selection)
   for (const auto& [cause, count] : losses.Rows()) {
     if (cause.severity == Severity::kWarning || cause.name.starts_with("trimmed"))
       gaps.emplace(cause.name);
+  }
+  for (const GradedLoss& loss : GradedLosses(list)) {
+    if (loss.large_share) gaps.emplace(loss.cause.name);
   }
   return gaps;
 }

@@ -53,7 +53,6 @@ class LineCounter {
 
   // `entries` are those of all threads.
   void Finish(const Entries& entries, std::vector<CompiledFunction>& all);
-  // On request, those that did not run too.
 
  private:
   // For each scope of a function, its place in the profile once it has one.
