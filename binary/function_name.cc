@@ -86,12 +86,7 @@ FunctionName FunctionName::Of(std::string_view symbol) {
       unique == symbol.npos ? EndOfRustName(symbol) + 1 : unique + kUniqueSuffix.size();
   FunctionName name = Plain(symbol.substr(0, symbol.find('.', stem)));
   name.suffix = symbol.substr(name.source.size());
-  // LLVM's MachineOutliner.cpp and IROutliner.cpp; the thunks of -mharden-sls in LLVM and GCC.
-  for (const char* shared :
-       {"OUTLINED_FUNCTION_", "outlined_ir_func_", "__llvm_slsblr_thunk_", "__call_indirect_x"}) {
-    if (symbol.starts_with(shared)) name.kind = Kind::kShared;
-  }
-
+  if (IsShared(symbol)) name.kind = Kind::kShared;
   bool follows_body = false;
   for (std::string_view rest = name.suffix; !rest.empty();) {
     const std::string_view word = TakeWord(rest);
@@ -104,6 +99,12 @@ FunctionName FunctionName::Of(std::string_view symbol) {
     if (mark == Mark::kPart) name.kind = Kind::kPart;
   }
   return name;
+}
+
+// LLVM's MachineOutliner.cpp and IROutliner.cpp; the thunks of -mharden-sls in LLVM and GCC.
+bool FunctionName::IsShared(std::string_view symbol) {
+  return symbol.starts_with("OUTLINED_FUNCTION_") || symbol.starts_with("outlined_ir_func_") ||
+         symbol.starts_with("__llvm_slsblr_thunk_") || symbol.starts_with("__call_indirect_x");
 }
 
 std::string_view FunctionName::SplitFrom(std::string_view symbol) {

@@ -29,6 +29,8 @@ struct FunctionName {
   // For Go, whose names have dots and no suffixes.
   static FunctionName Plain(std::string_view symbol) { return {symbol, symbol}; }
 
+  // Whether its kind is kShared.
+  static bool IsShared(std::string_view symbol);
   // The symbol that jumps to this one, which then runs in its frame. Empty if there is none.
   static std::string_view SplitFrom(std::string_view symbol);
 

@@ -56,6 +56,7 @@ void Symbols::Add(const ElfFile& file) {
   const auto& object = llvm::cast<llvm::object::ELFObjectFileBase>(file.object());
   for (const llvm::object::ELFSymbolRef symbol :
        file.has_symbols() ? object.symbols() : object.getDynamicSymbolIterators()) {
+    if (symbol.getELFType() != llvm::ELF::STT_FUNC && symbol.getSize() == 0) continue;
     const auto section = SectionOf(symbol);
     // The kernel's assembly gives code that is not called as C is a size, but no type.
     const bool is_untyped_code = symbol.getELFType() == llvm::ELF::STT_NOTYPE &&
@@ -63,12 +64,13 @@ void Symbols::Add(const ElfFile& file) {
     if (symbol.getELFType() != llvm::ELF::STT_FUNC && !is_untyped_code) continue;
     const uint32_t flags = expectedToOptional(symbol.getFlags()).value_or(SymbolRef::SF_Undefined);
     // BOLT gives some of the marks between code and data, such as $x, a function's type.
-    const std::string_view stem = FunctionName::Of(NameOf(symbol)).source;
-    if ((flags & SymbolRef::SF_Undefined) || (stem.size() == 2 && stem[0] == '$')) continue;
+    const std::string_view name = NameOf(symbol);
+    const bool is_mark = name.starts_with('$') && FunctionName::Of(name).source.size() == 2;
+    if ((flags & SymbolRef::SF_Undefined) || is_mark) continue;
     has_locals_ |= !(flags & SymbolRef::SF_Global) && !(flags & SymbolRef::SF_Hidden);
     functions_.push_back({AddressOf(symbol),
                           symbol.getSize(),
-                          NameOf(symbol),
+                          name,
                           (flags & SymbolRef::SF_Thumb) != 0,
                           static_cast<uint32_t>(functions_.size()),
                           {section ? section->getAddress() + section->getSize() : 0},

@@ -28,6 +28,11 @@ class Atoms {
   uint32_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
   bool operator[](uint32_t i) const { return words_[i / 64] >> i % 64 & 1; }
+  // The 64 from that one on, as far as there are any.
+  uint64_t From(uint32_t first) const {
+    const uint64_t next = first / 64 + 1 < words_.size() ? words_[first / 64 + 1] : 0;
+    return words_[first / 64] >> first % 64 | next << 1 << (63 - first % 64);
+  }
   bool EndsTaken() const { return size_ && (*this)[size_ - 1]; }
   std::span<const uint64_t> words() const { return {words_.data(), words_.size()}; }
   Bytes bytes() const { return {reinterpret_cast<const uint8_t*>(words_.data()), (size_ + 7) / 8}; }
@@ -44,6 +49,12 @@ class Atoms {
     size_ += count;
   }
 
+  void Append(const Atoms& other, uint32_t first, uint32_t end) {
+    for (uint32_t count = 0; first < end; first += count) {
+      count = std::min(end - first, 64U);
+      Append(other.From(first) & UINT64_MAX >> (64 - count), count);
+    }
+  }
   void clear() {
     words_.resize(0);  // Unlike clear(), keeps the storage.
     size_ = 0;

@@ -4,7 +4,6 @@
 #include <sstream>
 
 #include "calls/first_runs.h"
-#include "calls/replay.h"
 
 namespace etmprof {
 namespace {
@@ -31,57 +30,16 @@ class Calls : public testing::Test {
       path.atoms.Append((1U << atoms.size()) - 1, atoms.size());
       words.push_back(journal.NumberOf({.binary = 1, .path = path, .to = {1, next}}));
     }
-    const Fragment fragment{
-        .thread = thread, .time = time, .start = {1, first}, .words = uint32_t(words.size())};
-    journal.Add({{.chunk = uint32_t(journal.pieces().size())}, {fragment}}, words);
-  }
-
-  std::string Events() {
-    struct Log : CallListener {
-      bool needs_order() const override { return true; }
-      void OnRun(ShadowStacks::Stack, uint32_t, int64_t) override {}
-      void OnEnter(const Caller& by) override {
-        text += fmt::format("enter@{:x} ", by.frame.offset);
-      }
-      void OnLeave(const Caller& by) override {
-        text += fmt::format("leave@{:x} ", by.frame.offset);
-      }
-      void OnTime(uint64_t time) override { text += fmt::format("time={} ", time); }
-      void OnGap() override { text += "gap;"; }
-      std::string text;
-    } log;
-    PathInterpreter interpreter(journal, finder, kernel);
-    ShadowStacks stacks(interpreter);
-    ReplayCalls(journal, interpreter, stacks, log);
-    return log.text;
+    Fragment fragment{.thread = thread, .time = time, .start = {1, first}};
+    std::string stored;
+    Journal::Store(words, SIZE_MAX, {}, {}, fragment, stored);
+    journal.Add({{.chunk = uint32_t(journal.pieces().size())}, {fragment}}, AsBytes(stored), {});
   }
 
   Journal journal;
   BinaryFinder finder{{.symdirs = {"tests/support"}}};
   const KernelReadings kernel;
 };
-
-TEST_F(Calls, ReturnsLeaveWhatCallsEnteredAndATailCallIsNoFrame) {
-  Run(7, "1000 EEE 1014 E 1004 EEE 1008", 50);
-  EXPECT_EQ(Events(),
-            "time=50 enter@1000 enter@1010 leave@1010 leave@1000 enter@1004 leave@1004 gap;");
-}
-
-TEST_F(Calls, ReturnsShowTheFramesThatWereThereBeforeTheTrace) {
-  Run(7, "1030 E 1014 E 1004");
-  EXPECT_EQ(Events(), "leave@1010 leave@1000 gap;");
-}
-
-TEST_F(Calls, AReturnThatContradictsTheStackIsAGap) {
-  Run(7, "1000 EEE 1008");
-  EXPECT_EQ(Events(), "enter@1000 enter@1010 gap;gap;");  // The last is the thread's end.
-}
-
-TEST_F(Calls, ThreadsAreApart) {
-  Run(7, "1010 EE 1014");
-  Run(8, "1004 EEE 1008");
-  EXPECT_EQ(Events(), "enter@1010 leave@1010 gap;enter@1004 leave@1004 gap;");
-}
 
 TEST_F(Calls, TheStartUpOrderIsThatOfFirstRunsAcrossThreads) {
   Run(7, "1010 EE 1014", 20);

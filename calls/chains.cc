@@ -208,7 +208,7 @@ void JoinThread(Items items) {
 
 }  // namespace
 
-void ForEachChain(const Journal& journal, const std::function<void(std::span<const Link>)>& take) {
+std::vector<Chain> ChainsOf(const Journal& journal) {
   std::deque<Item> items = ItemsOf(journal);
   std::map<uint64_t, Items> threads;
   for (Item& item : items) {
@@ -223,17 +223,17 @@ void ForEachChain(const Journal& journal, const std::function<void(std::span<con
       std::exchange(item.next, nullptr)->has_previous = false;
   }
 
-  std::vector<Link> chain;
+  std::vector<Chain> chains;
   // Addresses alone can join fragments into a ring, which the second round cuts.
   for (const bool takes_rings : {false, true}) {
     for (Item& first : items) {
       if (first.is_taken || (first.has_previous && !takes_rings)) continue;
-      chain.clear();
+      Chain& chain = chains.emplace_back();
       for (Item* item = &first; item && !std::exchange(item->is_taken, true); item = item->next)
         chain.push_back({item->fragment, !item->is_seamless});
-      take(chain);
     }
   }
+  return chains;
 }
 
 std::vector<const Fragment*> FragmentsInOrder(const Journal& journal) {

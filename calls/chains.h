@@ -16,9 +16,11 @@ struct Link {
   bool is_doubtful = false;
 };
 
-// A chain is fragments that one thread ran one after another. Their order depends on the trace
-// alone.
-void ForEachChain(const Journal& journal, const std::function<void(std::span<const Link>)>& take);
+// Fragments that one thread ran one after another.
+using Chain = std::vector<Link>;
+
+// Their order depends on the trace alone.
+std::vector<Chain> ChainsOf(const Journal& journal);
 
 // Those of all threads, by their timestamps if they all have one, and else by their buffers.
 std::vector<const Fragment*> FragmentsInOrder(const Journal& journal);

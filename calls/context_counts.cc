@@ -2,7 +2,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "calls/replay.h"
+#include "calls/stack_walker.h"
+#include "io/worker_pool.h"
 
 namespace etmprof {
 namespace {
@@ -74,7 +75,7 @@ class ContextCopier {
 };
 
 // Counts sites by stack, and turns them into each binary's contexts.
-class ContextCounts : public CallListener {
+class ContextCounts : public RunListener {
  public:
   ContextCounts(PathInterpreter& interpreter, const ShadowStacks& stacks)
       : interpreter_(interpreter), stacks_(stacks) {}
@@ -86,6 +87,7 @@ class ContextCounts : public CallListener {
   }
 
   void OnRenumbering() override { Flush(Contexts::kMostRows / 4); }
+  size_t rows() const { return counts_.entries().size(); }
   // Sections that have nothing but contexts.
   std::vector<Section> Take();
 
@@ -99,7 +101,10 @@ class ContextCounts : public CallListener {
       uint32_t site;
 
       bool operator==(const Key&) const = default;
-      uint64_t Hash() const { return std::bit_cast<uint64_t>(*this) * 0x9e3779b97f4a7c15 >> 32; }
+      // Sites that first ran together get neighbouring slots.
+      uint64_t Hash() const {
+        return (std::bit_cast<uint64_t>(Key{stack, site / 4}) * 0x9e3779b97f4a7c15 >> 32) + site % 4;
+      }
     } key;
     int64_t count = 0;
   };
@@ -144,14 +149,81 @@ std::vector<Section> ContextCounts::Take() {
   return sections;
 }
 
+// Thrown by a part that would have to cut its contexts.
+struct NeedsCutting {};
+
+class UncutCounts : public ContextCounts {
+  using ContextCounts::ContextCounts;
+  void OnRenumbering() override { throw NeedsCutting(); }
+};
+
+// Whole chains, in parts of about equal length. Each part has to learn the paths for itself, so a
+// small one is not worth a thread.
+std::vector<std::span<const Chain>> PartsOf(std::span<const Chain> chains, size_t threads) {
+  constexpr size_t kMostParts = 4, kFewestWords = 20'000;
+  std::vector<size_t> words_before = {0};
+  for (const Chain& chain : chains) {
+    words_before.push_back(words_before.back());
+    for (const Link& link : chain) words_before.back() += link.fragment->words;
+  }
+  const size_t words = words_before.back();
+  const size_t count = std::clamp<size_t>(words / kFewestWords, 1, std::min(threads, kMostParts));
+  std::vector<std::span<const Chain>> parts;
+  for (size_t part = 1, first = 0; part <= count; ++part) {
+    const size_t end = part == count ? chains.size()
+                                     : std::ranges::lower_bound(words_before, words * part / count) -
+                                           words_before.begin();
+    if (end > first) parts.push_back(chains.subspan(first, end - first));
+    first = end;
+  }
+  return parts;
+}
+
+// Exact counts are the same however the chains are shared out, but what is cut is not. So this gives
+// up unless all parts together stay within the bounds at which one walk would start to cut.
+std::optional<std::vector<Section>> CountSideBySide(std::span<const std::span<const Chain>> parts,
+                                                    const Journal& journal, BinaryFinder& finder,
+                                                    const KernelReadings& kernel) {
+  std::vector<std::vector<Section>> results(parts.size());
+  const size_t most_stacks = StackWalker::kMostStacks / parts.size();
+  try {
+    WorkerPool pool(parts.size());
+    for (size_t i = 0; i < parts.size(); ++i) {
+      pool.Submit([&, i](size_t) {
+        PathInterpreter interpreter(journal, finder, kernel);
+        ShadowStacks stacks(interpreter);
+        UncutCounts counts(interpreter, stacks);
+        StackWalker walker(journal, interpreter, stacks, &counts, most_stacks);
+        for (const Chain& chain : parts[i]) walker.Count(chain);
+        walker.Finish();
+        if (stacks.nodes().size() > most_stacks || counts.rows() > Contexts::kMostRows / parts.size())
+          throw NeedsCutting();
+        results[i] = counts.Take();
+      });
+    }
+    pool.Finish();
+  } catch (const NeedsCutting&) {
+    return std::nullopt;
+  }
+  std::vector<Section> sections;
+  for (std::vector<Section>& part : results) std::ranges::move(part, std::back_inserter(sections));
+  return sections;
+}
+
 }  // namespace
 
 std::vector<Section> CountContexts(const Journal& journal, BinaryFinder& finder,
-                                   const KernelReadings& kernel) {
+                                   const KernelReadings& kernel, size_t threads) {
+  const std::vector<Chain> chains = ChainsOf(journal);
+  if (const auto parts = PartsOf(chains, threads); parts.size() > 1) {
+    if (auto sections = CountSideBySide(parts, journal, finder, kernel)) return std::move(*sections);
+  }
   PathInterpreter interpreter(journal, finder, kernel);
   ShadowStacks stacks(interpreter);
   ContextCounts counts(interpreter, stacks);
-  ReplayCalls(journal, interpreter, stacks, counts);
+  StackWalker walker(journal, interpreter, stacks, &counts);
+  for (const Chain& chain : chains) walker.Count(chain);
+  walker.Finish();
   return counts.Take();
 }
 

@@ -11,6 +11,6 @@ namespace etmprof {
 // Sections, at file offsets, that have nothing but contexts. They are to be added to those of the
 // same recording.
 std::vector<Section> CountContexts(const Journal& journal, BinaryFinder& finder,
-                                   const KernelReadings& kernel);
+                                   const KernelReadings& kernel, size_t threads = 1);
 
 }  // namespace etmprof

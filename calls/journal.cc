@@ -1,5 +1,7 @@
 #include "calls/journal.h"
 
+#include "io/compression.h"
+
 #include <cstring>
 
 namespace etmprof {
@@ -21,7 +23,63 @@ void AppendBytes(std::span<const std::byte> bytes, std::vector<Journal::Word>& w
   std::ranges::copy(bytes, std::as_writable_bytes(std::span(words).subspan(at)).begin());
 }
 
+// The paths that run most are seen early, and so have low numbers. Each word gets 16 bits, of which
+// the top one says that the rest of it is in a second list.
+constexpr int kLowBits = 15;
+
+void Pack(std::span<const Journal::Word> words, std::string& packed) {
+  const size_t first = packed.size();
+  packed.resize(first + (sizeof(uint16_t) + sizeof(uint32_t)) * words.size());
+  char *lows = &packed[first], *highs = lows + sizeof(uint16_t) * words.size();
+  for (const Journal::Word word : words) {
+    const uint32_t high = word >> kLowBits;
+    const uint16_t low = word % (1 << kLowBits) | (high != 0) << kLowBits;
+    std::memcpy(lows, &low, sizeof low);
+    std::memcpy(highs, &high, sizeof high);
+    lows += sizeof low;
+    highs += sizeof high * (high != 0);
+  }
+  packed.resize(highs - packed.data());
+}
+
+// It reads a word past the end.
+void Unpack(const uint8_t* lows, std::span<Journal::Word> words) {
+  const uint8_t* highs = lows + sizeof(uint16_t) * words.size();
+  for (Journal::Word& word : words) {
+    const uint32_t low = LoadUnaligned<uint16_t>(lows), has_high = low >> kLowBits;
+    word = low % (1 << kLowBits) | (LoadUnaligned<uint32_t>(highs) << kLowBits & -has_high);
+    lows += sizeof(uint16_t);
+    highs += sizeof(uint32_t) * has_high;
+  }
+}
+
 }  // namespace
+
+void Journal::Timing::Add(const Timing& other) {
+  has_timestamps |= other.has_timestamps;
+  has_unit &= other.has_unit;
+  tick = std::max(tick, other.tick);
+  has_cycles |= other.has_cycles;
+  cycle_threshold = std::max(cycle_threshold, other.cycle_threshold);
+}
+
+void Journal::Store(std::span<const Word> words, size_t most_bytes, const TimeMarks& timestamps,
+                    const TimeMarks& cycles, Fragment& fragment, std::string& stored) {
+  constexpr size_t kWorthCompressing = 256;
+  fragment.position = stored.size();
+  fragment.words = words.size();
+  Pack(words, stored);
+  fragment.packed_bytes = stored.size() - fragment.position;
+  if (fragment.packed_bytes > std::max(most_bytes, kWorthCompressing)) {
+    const std::string compressed = CompressQuickly(AsBytes(stored).subspan(fragment.position));
+    if (compressed.size() < fragment.packed_bytes)
+      stored.replace(fragment.position, fragment.packed_bytes, compressed);
+  }
+  fragment.stored_bytes = stored.size() - fragment.position;
+  fragment.timestamp_bytes = timestamps.bytes().size();
+  fragment.cycle_bytes = cycles.bytes().size();
+  stored.append(timestamps.bytes()).append(cycles.bytes());
+}
 
 void Journal::NoteBinary(uint32_t number, const SectionLabel& label) {
   const std::scoped_lock lock(mutex_);
@@ -39,13 +97,13 @@ Journal::Word Journal::NumberOf(const TraceElement& element) {
   return numbers_[&elements_.emplace_back(element)] = number;
 }
 
-void Journal::Add(Piece piece, std::span<const Word> words) {
-  const uint64_t position = spool_.Append(std::as_bytes(words));
-  for (Fragment& fragment : piece.fragments)
-    fragment.position = position + fragment.position * sizeof(Word);
+void Journal::Add(Piece piece, Bytes stored, const Timing& timing) {
+  const uint64_t position = spool_.Append(std::as_bytes(stored));
+  for (Fragment& fragment : piece.fragments) fragment.position += position;
   piece.fragments.shrink_to_fit();
   const std::scoped_lock lock(mutex_);
   pieces_.push_back(std::move(piece));
+  timing_.Add(timing);
 }
 
 void Journal::SpellOut(const TraceElement& element, std::vector<Word>& words) {
@@ -58,8 +116,23 @@ void Journal::SpellOut(const TraceElement& element, std::vector<Word>& words) {
 }
 
 void Journal::Read(const Fragment& fragment, std::vector<Word>& words) const {
+  thread_local std::vector<uint8_t> packed, compressed;
+  packed.resize(std::max(packed.size(), fragment.packed_bytes + sizeof(Word)));
+  const auto room = std::as_writable_bytes(std::span(packed).first(fragment.packed_bytes));
+  if (fragment.stored_bytes == fragment.packed_bytes) {
+    spool_.Read(fragment.position, room);
+  } else {
+    compressed.resize(fragment.stored_bytes);
+    spool_.Read(fragment.position, std::as_writable_bytes(std::span(compressed)));
+    InflateInto(compressed, room);
+  }
   words.resize(fragment.words);
-  spool_.Read(fragment.position, std::as_writable_bytes(std::span(words)));
+  Unpack(packed.data(), words);
+}
+
+void Journal::ReadMarks(const Fragment& fragment, std::vector<uint8_t>& marks) const {
+  marks.resize(size_t{fragment.timestamp_bytes} + fragment.cycle_bytes);
+  spool_.Read(fragment.position + fragment.stored_bytes, std::as_writable_bytes(std::span(marks)));
 }
 
 const TraceElement& Journal::ElementAt(std::span<const Word> words, size_t& at,

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "branchlist/branch_list.h"
+#include "calls/time_marks.h"
 #include "io/temporary_file.h"
 
 namespace etmprof {
@@ -39,6 +40,8 @@ struct TraceElement {
   Path path;
   CodeAddress to;  // Unless the path ends in a gap.
 
+  // As TimeMarks counts them.
+  uint32_t atoms() const { return path.atoms.size() + (kind == Kind::kStop); }
   bool operator==(const TraceElement&) const = default;
   template <class Hash>
   friend Hash AbslHashValue(Hash hash, const TraceElement& p) {
@@ -69,8 +72,9 @@ struct Fragment {
   uint64_t time = 0;             // The first timestamp after its start, if the piece has one.
   uint64_t place_in_buffer = 0;  // Of its start, if CPUs share the buffer.
   CodeAddress start, end;
-  uint64_t position = 0;  // In the file.
-  uint32_t words = 0;
+  uint64_t position = 0;  // In the file, where its words come first and then its marks.
+  uint32_t words = 0, packed_bytes = 0, stored_bytes = 0;
+  uint32_t timestamp_bytes = 0, cycle_bytes = 0;
   uint32_t losses_before = 0;  // In its piece.
   End ending = End::kUnknown;
 };
@@ -88,12 +92,30 @@ class Journal {
     decltype(Fragment::place_in_buffer) end_in_buffer = 0;
   };
 
+  // What the timestamps and cycle counts of a recording are good for.
+  struct Timing {
+    bool has_timestamps = false;
+    bool has_unit = true;  // Then they are in nanoseconds. Otherwise they give only an order.
+    uint64_t tick = 0;     // In nanoseconds.
+    bool has_cycles = false;
+    uint64_t cycle_threshold = 0;
+
+    bool has_nanoseconds() const { return has_timestamps && has_unit; }
+    void Add(const Timing& other);
+  };
+
+  explicit Journal(bool keeps_times = false) : keeps_times_(keeps_times) {}
+
+  // Appends the fragment's words and marks to `stored`, as they go into the file. Words that take
+  // more than `most_bytes` are compressed.
+  static void Store(std::span<const Word> words, size_t most_bytes, const TimeMarks& timestamps,
+                    const TimeMarks& cycles, Fragment& fragment, std::string& stored);
+
   // These three may be called from several threads at once.
   void NoteBinary(uint32_t number, const SectionLabel& label);
   // kSpeltOut if there is no room for it, or it is too long to come again.
   Word NumberOf(const TraceElement& element);
-  // The fragments' positions count the words.
-  void Add(Piece piece, std::span<const Word> words);
+  void Add(Piece piece, Bytes stored, const Timing& timing);
 
   // The recorder lost the trace of that time.
   void NoteLostChunk(uint64_t since, uint64_t until) { lost_chunks_.emplace_back(since, until); }
@@ -106,7 +128,12 @@ class Journal {
   const std::deque<Piece>& pieces() const { return pieces_; }
   std::span<const std::pair<uint64_t, uint64_t>> lost_chunks() const { return lost_chunks_; }
   size_t elements() const { return elements_.size(); }
+  bool keeps_times() const { return keeps_times_; }
+  const Timing& timing() const { return timing_; }
+
   void Read(const Fragment& fragment, std::vector<Word>& words) const;
+  // Its timestamps, and then its cycle counts.
+  void ReadMarks(const Fragment& fragment, std::vector<uint8_t>& marks) const;
   const TraceElement& ElementOf(Word number) const { return elements_[number]; }
   // Moves `at` past it. The result may be in `scratch`.
   const TraceElement& ElementAt(std::span<const Word> words, size_t& at,
@@ -118,6 +145,8 @@ class Journal {
     bool operator()(const TraceElement* a, const TraceElement* b) const { return *a == *b; }
   };
 
+  const bool keeps_times_;
+  Timing timing_;
   std::mutex mutex_;
   std::map<uint32_t, SectionLabel> binaries_;
   absl::flat_hash_set<uint32_t> traced_;

@@ -49,8 +49,8 @@ uint32_t PathInterpreter::NumberOf(const Caller& caller) {
   return callers_.Find(caller, [&] { return Entry<Caller>{caller}; });
 }
 
-uint32_t PathInterpreter::RangeSite(uint32_t binary, uint64_t first, uint64_t last) {
-  const Site site{binary, false, first, last};
+uint32_t PathInterpreter::RangeSite(uint32_t binary, uint64_t first, uint64_t last, uint32_t instructions) {
+  const Site site{binary, false, first, last, instructions};
   return sites_.Find(site, [&] { return Entry<Site>{site}; });
 }
 
@@ -61,21 +61,29 @@ uint32_t PathInterpreter::EntrySite(CodeAddress from, CodeAddress to) {
   return sites_.Find(site, [&] { return Entry<Site>{site}; });
 }
 
-PathEffect::BlockRun PathInterpreter::RunOf(CodeAddress first, uint64_t last,
-                                            const Instruction& exit, bool taken,
+PathEffect::BlockRun PathInterpreter::RunOf(uint32_t range, const Instruction& exit, bool taken,
                                             std::optional<CodeAddress> target) {
-  PathEffect::BlockRun run{.range = RangeSite(first.binary, first.address, last)};
+  PathEffect::BlockRun run{.range = range};
+  const CodeAddress last{site(range).binary, site(range).second};
   if (!taken) return run;
   if (exit.is_call)
-    run.caller = NumberOf({{Frame::Kind::kCall, first.binary, last}, last + exit.size});
+    run.caller = NumberOf({{Frame::Kind::kCall, last.binary, last.address}, last.address + exit.size});
   FunctionMap* functions = target ? FunctionsOf(target->binary) : nullptr;
   if (functions && (exit.is_call || functions->TargetAt(target->address).is_entry ||
                     functions->IsInStub(target->address)))
-    run.entry = EntrySite({first.binary, last}, *target);
+    run.entry = EntrySite(last, *target);
   return run;
 }
 
-// A loop's turns add up in one run, as far as the next call.
+void PathInterpreter::Learn(Edge& edge, const PathEffect::BlockRun& run) {
+  edge.run = run;
+  edge.changes_function = run.caller != PathEffect::kNone;
+  if (edge.changes_function || run.entry == PathEffect::kNone) return;
+  const Site& jump = site(run.entry);
+  edge.changes_function = !FunctionsOf(jump.binary)->AreInOneFunction(jump.first, jump.second);
+}
+
+// A loop's turns add up in one run, as far as the next call or tail call.
 inline void PathInterpreter::Take(Edge& edge) {
   if (edge.segment == segment_) {
     ++effect_.runs[edge.index].times;
@@ -84,7 +92,7 @@ inline void PathInterpreter::Take(Edge& edge) {
   edge.segment = segment_;
   edge.index = effect_.runs.size();
   effect_.runs.push_back(edge.run);
-  segment_ += edge.run.caller != PathEffect::kNone;
+  segment_ += edge.changes_function;
 }
 
 void PathInterpreter::EndWithBranch(CodeAddress from, const Instruction& branch, const Path& path) {
@@ -120,10 +128,10 @@ bool PathInterpreter::FollowUserPath(uint32_t binary, const Path& path) {
     if (edge.run.range == PathEffect::kNone) [[unlikely]] {
       const Block block = graph.BlockOf(number / 2);
       const bool has_target = block.exit.kind == kDirect && BlockGraph::IsBlock(reached);
-      edge.run = RunOf({binary, block.first()}, block.last, block.exit,
+      Learn(edge, RunOf(RangeSite(binary, block.first(), block.last, block.instructions), block.exit,
                        number % 2 || block.IsTakenEitherWay(),
                        has_target ? std::optional(CodeAddress{binary, block.exit.target & ~1ULL})
-                                  : std::nullopt);
+                                  : std::nullopt));
     }
     Take(edge);
   }
@@ -134,7 +142,7 @@ bool PathInterpreter::FollowUserPath(uint32_t binary, const Path& path) {
   }
   if (kind == PathFit::kAtBlock || kind == PathFit::kInBlock) effect_.exit = Exit::kOnward;
   if (kind == PathFit::kInBlock)
-    effect_.runs.push_back({RangeSite(binary, part.first(), part.last)});
+    effect_.runs.push_back({RangeSite(binary, part.first(), part.last, part.instructions)});
   return kind != PathFit::kMismatch;
 }
 
@@ -154,15 +162,18 @@ bool PathInterpreter::FollowKernelPath(const KernelReadings::Source& source, con
       const PatchedGraph::Block& block = graph.block(exit.block);
       const bool has_target =
           exit.instruction.kind == kDirect && exit.way == PatchedGraph::Exit::Way::kAsWritten;
-      edge.run = RunOf(address_of(block.start), block.end - 4, exit.instruction, number % 2,
-                       has_target ? std::optional(address_of(exit.target)) : std::nullopt);
+      const CodeAddress first = address_of(block.start);
+      const uint32_t range =
+          RangeSite(first.binary, first.address, block.end - 4, (block.end - first.address) / 4);
+      Learn(edge, RunOf(range, exit.instruction, number % 2,
+                        has_target ? std::optional(address_of(exit.target)) : std::nullopt));
     }
     Take(edge);
   }
   if (way.instructions_of_last) {
     const CodeAddress first = address_of(graph.block(way.last).start);
     effect_.runs.push_back({RangeSite(first.binary, first.address,
-                                      first.address + 4 * (way.instructions_of_last - 1))});
+                                      first.address + 4 * (way.instructions_of_last - 1), way.instructions_of_last)});
   }
   effect_.is_counted = way.is_only;
   if (way.finish == Reading::Finish::kLeftCode || path.ending == Ending::kGap) return true;

@@ -19,6 +19,7 @@ struct Site {
   uint32_t binary;
   bool is_call;
   uint64_t first, second;
+  uint32_t instructions = 0;  // Of a range.
 
   bool operator==(const Site&) const = default;
   uint64_t Hash() const { return (first + (second << 24) + binary) * 0x9e3779b97f4a7c15 >> 32; }
@@ -35,17 +36,9 @@ struct Caller {
   uint64_t Hash() const { return (frame.offset + frame.binary) * 0x9e3779b97f4a7c15 >> 32; }
 };
 
-// What an element does, whatever the stack. Its addresses are at file offsets, wherever there is
-// code.
-struct PathEffect {
-  static constexpr uint32_t kNone = UINT32_MAX;
-
-  // A range ran. Then perhaps it called, and then perhaps a function was entered.
-  struct BlockRun {
-    uint32_t range = kNone, caller = kNone, entry = kNone;
-    uint32_t times = 1;
-  };
-  // What happened last, on the way `from` somewhere `to` somewhere.
+// What happened last in an element, on the way `from` somewhere `to` somewhere. Its addresses are at
+// file offsets, wherever there is code.
+struct PathEnd {
   enum class Exit : uint8_t {
     kOnward,  // Nothing more than the runs say.
     kReturn,
@@ -56,9 +49,21 @@ struct PathEffect {
     kLost,
   };
 
-  std::vector<BlockRun> runs;
-  Exit exit = Exit::kLost;
   CodeAddress from, to;
+  Exit exit = Exit::kLost;
+};
+
+// What an element does, whatever the stack.
+struct PathEffect : PathEnd {
+  static constexpr uint32_t kNone = UINT32_MAX;
+
+  // A range ran. Then perhaps it called, and then perhaps a function was entered.
+  struct BlockRun {
+    uint32_t range = kNone, caller = kNone, entry = kNone;
+    uint32_t times = 1;
+  };
+
+  std::vector<BlockRun> runs;
   uint32_t entry = kNone;  // Counts if the exit turns out to enter a function.
   bool is_counted = true;  // Otherwise only its calls are certain.
 };
@@ -90,6 +95,7 @@ class PathInterpreter {
   };
   struct Edge {
     PathEffect::BlockRun run;
+    bool changes_function = false;
     uint32_t index = 0;    // In the effect's runs,
     uint64_t segment = 0;  // if this is the current one.
   };
@@ -104,10 +110,11 @@ class PathInterpreter {
   };
 
   File& FileOf(uint32_t binary);
-  uint32_t RangeSite(uint32_t binary, uint64_t first, uint64_t last);
+  uint32_t RangeSite(uint32_t binary, uint64_t first, uint64_t last, uint32_t instructions);
   uint32_t EntrySite(CodeAddress from, CodeAddress to);
-  PathEffect::BlockRun RunOf(CodeAddress first, uint64_t last, const Instruction& exit, bool taken,
+  PathEffect::BlockRun RunOf(uint32_t range, const Instruction& exit, bool taken,
                              std::optional<CodeAddress> target);
+  void Learn(Edge& edge, const PathEffect::BlockRun& run);
   void Take(Edge& edge);
   void EndWithBranch(CodeAddress from, const Instruction& branch, const Path& path);
   // False if the path does not fit.
@@ -122,7 +129,7 @@ class PathInterpreter {
   DenseTable<Entry<Site>> sites_;
   DenseTable<Entry<Caller>> callers_;
   PathEffect effect_;
-  uint64_t segment_ = 0;  // Counts the stretches of effects between calls.
+  uint64_t segment_ = 0;  // Counts the stretches of effects in one function.
 };
 
 }  // namespace etmprof

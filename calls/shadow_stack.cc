@@ -21,9 +21,12 @@ Stack ShadowStacks::Push(Stack stack, uint32_t caller) {
     if (functions && functions->IsOutermost(frame.offset)) stack = kBare;
   }
   return nodes_.Find({stack, caller}, [&] {
+    constexpr uint32_t kBase = 0x9e3779b1;
+    const Node& parent = nodes()[stack];
     return Node{{stack, caller},
-                nodes()[stack].depth + !interpreter_.caller(caller).is_mark,
-                nodes()[stack].is_whole};
+                parent.depth + !interpreter_.caller(caller).is_mark,
+                parent.hash * kBase + static_cast<uint32_t>(Node::Key{1, caller}.Hash() | 1),
+                parent.power * kBase};
   });
 }
 
@@ -32,29 +35,13 @@ bool ShadowStacks::Holds(Stack inner, Stack stack) const {
   return inner == stack;
 }
 
-// A parent has a lower number than its children.
-void ShadowStacks::ForEachChange(Stack from, Stack to, const OnFrame& leave,
-                                 const OnFrame& enter) const {
-  std::vector<Stack> entered;
-  while (from != to && HasFrames(std::max(from, to))) {
-    if (from > to) {
-      if (!TopOf(from).is_mark) leave(TopOf(from));
-      from = ParentOf(from);
-    } else {
-      if (!TopOf(to).is_mark) entered.push_back(to);
-      to = ParentOf(to);
-    }
-  }
-  for (; !entered.empty(); entered.pop_back()) enter(TopOf(entered.back()));
-}
-
 Stack ShadowStacks::KeepOnly(Stack stack) {
   std::vector<uint32_t> callers;
   for (; HasFrames(stack); stack = ParentOf(stack)) callers.push_back(nodes()[stack].key.caller);
   nodes_ = {};
   for (const Stack root : {kUnknown, kBare})
     nodes_.Find({root, PathEffect::kNone},
-                [&] { return Node{{root, PathEffect::kNone}, 0, root == kBare}; });
+                [&] { return Node{{root, PathEffect::kNone}, 0, root * 0x85ebca6b, 1}; });
   for (; !callers.empty(); callers.pop_back()) stack = Push(stack, callers.back());
   return stack;
 }
@@ -76,14 +63,14 @@ bool ShadowStacks::StartsThread(const PathEffect& effect) const {
 
 // Exceptions and longjmp move along their own stack. The kernel switches threads, which have
 // theirs.
-bool ShadowStacks::GoesToAnotherStack(const PathEffect& effect) const {
-  const CodeAddress from = effect.from, to = effect.to;
+bool ShadowStacks::GoesToAnotherStack(const PathEnd& end) const {
+  const CodeAddress from = end.from, to = end.to;
   if (IsInKernel(from) || !interpreter_.FunctionsOf(from.binary)->FollowsStackSwitch(from.address))
     return false;
   FunctionMap* const functions = interpreter_.FunctionsOf(to.binary);
   if (!functions) return true;
   const FunctionMap::Target& target = functions->TargetAt(to.address);
-  const bool stays = effect.exit == PathEffect::Exit::kJump && from.binary == to.binary &&
+  const bool stays = end.exit == PathEnd::Exit::kJump && from.binary == to.binary &&
                      functions->AreInOneFunction(from.address, to.address);
   return !stays && !target.is_landing_pad && !target.follows_setjmp;
 }
@@ -221,30 +208,30 @@ Move ShadowStacks::Resume(Stack stack, CodeAddress to) {
   return {stack, is_handler ? kFollowed : kLost};
 }
 
-Move ShadowStacks::Exit(Stack stack, const PathEffect& effect) {
+Move ShadowStacks::Exit(Stack stack, const PathEnd& end) {
   // Deeper than any real stack, so these calls were never meant to return.
   constexpr uint32_t kDeepest = 1'000'000;
   if (nodes()[stack].depth > kDeepest) return {kUnknown, kLost};
-  const CodeAddress to = effect.to;
-  switch (effect.exit) {
-    case PathEffect::Exit::kOnward: return {stack, kEntered};
-    case PathEffect::Exit::kReturn:
-      if (GoesToAnotherStack(effect)) break;
+  const CodeAddress to = end.to;
+  switch (end.exit) {
+    case PathEnd::Exit::kOnward: return {stack, kEntered};
+    case PathEnd::Exit::kReturn:
+      if (GoesToAnotherStack(end)) break;
       return Return(stack, to);
-    case PathEffect::Exit::kJump:
-      if (!GoesToAnotherStack(effect)) return Jump(stack, effect.from, to);
-      if (interpreter_.FunctionsOf(effect.from.binary)->is_go()) return SwitchGoroutine(stack, to);
+    case PathEnd::Exit::kJump:
+      if (!GoesToAnotherStack(end)) return Jump(stack, end.from, to);
+      if (interpreter_.FunctionsOf(end.from.binary)->is_go()) return SwitchGoroutine(stack, to);
       break;
-    case PathEffect::Exit::kFromMissing: return ComeFromMissing(stack, effect.from, to);
-    case PathEffect::Exit::kStop:
+    case PathEnd::Exit::kFromMissing: return ComeFromMissing(stack, end.from, to);
+    case PathEnd::Exit::kStop:
       // In a kernel that is not at hand, the return from it would not be seen.
       if (IsInKernel(to) && !interpreter_.FunctionsOf(to.binary)) return {stack};
       return {
           Push(stack, interpreter_.NumberOf({{kInterrupt, to.binary, to.address}, to.address}))};
-    case PathEffect::Exit::kExceptionReturn:
+    case PathEnd::Exit::kExceptionReturn:
       while (HasFrames(stack) && !HasOnTop(stack, kInterrupt)) stack = ParentOf(stack);
       return Resume(stack, to);
-    case PathEffect::Exit::kLost: break;
+    case PathEnd::Exit::kLost: break;
   }
   return {stack, kLost};
 }

@@ -26,7 +26,8 @@ class ShadowStacks {
       uint64_t Hash() const { return std::bit_cast<uint64_t>(*this) * 0x9e3779b97f4a7c15 >> 32; }
     } key;
     uint32_t depth;
-    bool is_whole;  // It lies on kBare.
+    // A polynomial of its frames, and the power that the root's term has in it.
+    uint32_t hash, power;
   };
 
   struct Move {
@@ -50,28 +51,15 @@ class ShadowStacks {
   Stack Push(Stack stack, uint32_t caller);
   // Whether `inner` is `stack`, or that with more frames on it.
   bool Holds(Stack inner, Stack stack) const;
-  // The frames that go, innermost first, and then those that come, outermost first.
-  using OnFrame = std::function<void(const Caller&)>;
-  void ForEachChange(Stack from, Stack to, const OnFrame& leave, const OnFrame& enter) const;
   // Forgets all the others.
   Stack KeepOnly(Stack stack);
 
-  // Calls `count(stack, site, times)` for each site of the effect.
-  Move Follow(Stack stack, const PathEffect& effect, const auto& count) {
-    const auto count_if_any = [&](uint32_t site, uint64_t times) {
-      if (site != PathEffect::kNone && effect.is_counted) count(stack, site, times);
-    };
-    if (stack == kUnknown && StartsThread(effect)) stack = kBare;
-    for (const PathEffect::BlockRun& run : effect.runs) {
-      count_if_any(run.range, run.times);
-      if (run.caller != PathEffect::kNone) stack = Push(stack, run.caller);
-      count_if_any(run.entry, run.times);
-    }
-    const Move move = Exit(stack, effect);
-    stack = move.stack;
-    if (move.outcome == Move::Outcome::kEntered) count_if_any(effect.entry, 1);
-    return move;
+  // The stack that the effect's runs start under.
+  Stack Before(Stack stack, const PathEffect& effect) const {
+    return stack == kUnknown && StartsThread(effect) ? kBare : stack;
   }
+  // Once a path's calls are pushed, what its end does.
+  Move Exit(Stack stack, const PathEnd& end);
   // From the end of one fragment to the start of the next.
   Move Bridge(Stack stack, const Fragment& before, const Fragment& after);
 
@@ -86,12 +74,11 @@ class ShadowStacks {
   }
   Stack WithoutMarks(Stack stack) const;
   bool StartsThread(const PathEffect& effect) const;
-  bool GoesToAnotherStack(const PathEffect& effect) const;
+  bool GoesToAnotherStack(const PathEnd& end) const;
   uint32_t Missing(uint32_t binary) {
     return interpreter_.NumberOf({{Frame::Kind::kMissing, binary}});
   }
 
-  Move Exit(Stack stack, const PathEffect& effect);
   Move Return(Stack stack, CodeAddress to);
   Move Jump(Stack stack, CodeAddress from, CodeAddress to);
   Move ComeFromMissing(Stack stack, CodeAddress from, CodeAddress to);

@@ -17,6 +17,23 @@ std::string Compress(Bytes bytes) {
   return out;
 }
 
+std::string CompressQuickly(Bytes bytes) {
+  thread_local const std::shared_ptr<ZSTD_CCtx> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
+  std::string out(ZSTD_compressBound(bytes.size()), '\0');
+  const size_t size =
+      ZSTD_compressCCtx(context.get(), out.data(), out.size(), bytes.data(), bytes.size(), 1);
+  if (ZSTD_isError(size)) throw Fatal("zstd cannot compress: {}", ZSTD_getErrorName(size));
+  out.resize(size);
+  return out;
+}
+
+void InflateInto(Bytes compressed, std::span<std::byte> out) {
+  thread_local const std::shared_ptr<ZSTD_DCtx> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
+  if (ZSTD_decompressDCtx(context.get(), out.data(), out.size(), compressed.data(),
+                          compressed.size()) != out.size())
+    throw Fatal("a temporary file was damaged. Check the disk of $TMPDIR");
+}
+
 void InflationBudget::Spend(uint64_t bytes) {
   if (bytes > left_) {
     throw PastLimit("inflates past the limit of {} MiB plus {} times its size. {}",

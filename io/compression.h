@@ -18,6 +18,10 @@ inline constexpr std::string_view kZstdMagic = "\x28\xb5\x2f\xfd";
 // The result is padded, if need be, so that it earns its own budget as a list.
 std::string Compress(Bytes bytes);
 
+// For our own temporary files, whose parts have a known size.
+std::string CompressQuickly(Bytes bytes);
+void InflateInto(Bytes compressed, std::span<std::byte> out);
+
 // Thrown where an input is whole, for all we know, but too large.
 class PastLimit : public Error {
  public:

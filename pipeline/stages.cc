@@ -135,8 +135,11 @@ void Stages::ResolveUser(Decoded& input, const InputPlan& own) {
 
 void Stages::FollowCalls(Decoded& input) {
   if (!input.journal) return;
-  const auto replay = plan_.request.keeps_first_runs ? FindFirstRuns : CountContexts;
-  for (Section& section : replay(*input.journal, finder_, input.kernel_readings)) {
+  const Request& request = plan_.request;
+  for (Section& section :
+       request.keeps_first_runs
+           ? FindFirstRuns(*input.journal, finder_, input.kernel_readings)
+           : CountContexts(*input.journal, finder_, input.kernel_readings, request.threads)) {
     if (input.list.Find(section.label)) input.list.Add(std::move(section));
   }
 }

@@ -33,7 +33,7 @@ class MainFiles {
     const Symbols symbols(binary.fullest());
     DebugInfo debug_info(DebugFiles::Of(binary, finder_), symbols);
     if (const DebugFunction* function = debug_info.FunctionAt({main->value & ~1ULL}))
-      file->second = std::filesystem::path(debug_info.FileOf(*function)).filename();
+      file->second = std::filesystem::path(debug_info.FileOf(*function).path).filename();
     return file->second;
   }
 

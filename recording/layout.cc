@@ -4,6 +4,12 @@
 
 namespace etmprof {
 
+bool Layout::IsSameAs(const Layout& other) const {
+  if (!guard_ || !other.guard_ || processes_ != other.processes_) return false;
+  const std::scoped_lock lock(*guard_);
+  return std::ranges::all_of(processes_, &ProcessCode::is_timeless);
+}
+
 Region Layout::LookUp(RuntimeAddress address) const {
   Sighting sighting{address};
   {

@@ -35,6 +35,9 @@ class Layout {
     return found->Contains(address) ? *found : LookUp(address);
   }
 
+  // Whether the two give the same answers, for as long as the processes do not change.
+  bool IsSameAs(const Layout& other) const;
+
  private:
   Region LookUp(RuntimeAddress address) const;
 

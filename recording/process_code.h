@@ -55,6 +55,8 @@ class ProcessCode {
   // Drops the mappings that ended by then. A window that they could have been in is ambiguous.
   void ForgetUntil(Time time);
 
+  // Whether its code has only ever been added to, so that the time makes no difference.
+  bool is_timeless() const { return !has_lost_code_ && forgotten_until_ == Time(); }
   void Look(TimeWindow window, Sighting& sighting) const;
 
  private:

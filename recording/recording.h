@@ -27,6 +27,8 @@ struct TraceClock {
     const __uint128_t cycles = base_cycles + ((timestamp - base_cycles) & mask);
     return zero + static_cast<uint64_t>(cycles * multiplier >> shift % 64);
   }
+  // In nanoseconds, rounded up.
+  uint64_t Tick() const { return ((multiplier - 1) >> shift % 64) + 1; }
 };
 
 // Where one stream of packets came from.
@@ -126,10 +128,21 @@ class Recording {
     return *binary;
   }
 
+  // The paths of the kernel and its modules run into each other, so all are kept if one is wanted.
   // Safe while chunks are decoded only because new binaries wait for AwaitChunks().
-  bool HasKernelCode(const SectionFilter& wanted) const {
-    return std::ranges::any_of(kernel_code_,
-                               [&](const TracedBinary* binary) { return wanted(binary->label()); });
+  bool IsNeeded(const SectionLabel& label, const SectionFilter& wanted) const {
+    return wanted(label) ||
+           (label.role != Role::kUser &&
+            std::ranges::any_of(kernel_code_,
+                                [&](const TracedBinary* code) { return wanted(code->label()); }));
+  }
+
+  // Once every decoder has finished.
+  BranchList TakeCounts(const SectionFilter& wanted) {
+    counts.RemoveIf([&](const Section& section) { return !IsNeeded(section.label, wanted); });
+    counts.CountAsOneRecording();
+    for (Section& section : counts.sections()) section.is_emulated = is_emulated;
+    return std::move(counts);
   }
 
  private:

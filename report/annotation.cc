@@ -92,7 +92,7 @@ Annotation Annotator::Annotate(ExaminedBinary& binary, const FunctionSymbol& fun
     return annotation;
   }
   AddLines(*described, annotation.instructions);
-  annotation.source_file = debug_info->FileOf(*described);
+  annotation.source_file = debug_info->FileOf(*described).path;
   const Source& source = SourceOf(annotation.source_file);
   annotation.source = AnnotateSource(std::max(1U, described->scopes[0].declaration_line),
                                      annotation.instructions, source.lines);

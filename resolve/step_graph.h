@@ -34,6 +34,7 @@ class StepGraph {
   // Differs from its runtime address by the same amount throughout a binary.
   uint64_t AddressOf(Node node) const { return addresses_[node]; }
 
+  uint64_t StartOf(Node node) const { return places_[node].second; }
   void Prefetch(Node node) const { __builtin_prefetch(&steps_[node << kAtoms]); }
   Step StepFrom(Node node, uint64_t atoms) {
     const size_t index = node << kAtoms | atoms % (1 << kAtoms);

@@ -11,25 +11,26 @@ namespace {
 
 uint64_t TickOf(Time time) { return time.nanoseconds ? time.nanoseconds : time.sequence; }
 
+}  // namespace
+
 // Each worker counts apart, and the counts are summed at the end.
-class Decoder {
+class EtmDecoder::Workers {
  public:
-  explicit Decoder(const DecodeOptions& options)
+  Workers(Recording& recording, const DecodeOptions& options)
       : options_(options),
-        policy_{std::bind_front(&Decoder::IsNeeded, this), options.keeps_paths,
+        policy_{std::bind_front(&Workers::IsNeeded, this), options.keeps_paths,
                 options.max_path_bytes},
-        recording_(options.find_code),
+        recording_(recording),
         workers_(options.threads),
         parts_(options.threads),
         pool_(options.threads) {
-    ChunkSink sink{std::bind_front(&Decoder::Submit, this), [this] { pool_.Finish(); }};
+    ChunkSink sink{std::bind_front(&Workers::Submit, this), std::bind_front(&Workers::Await, this)};
     recording_.HandOut(Chunk::Kind::kCoreSightFrames, sink);
     sink.recognises = [](Bytes bytes) { return AsText(bytes).starts_with(kAsyncPacket); };
     recording_.HandOut(Chunk::Kind::kCoreSightRaw, sink);
   }
 
-  BranchList Run(const std::function<void(Recording&)>& read) {
-    read(recording_);
+  void Finish() {
     pool_.Finish();
     for (const auto& [since, until] : recording_.lost_chunks) {
       if (options_.journal) options_.journal->NoteLostChunk(TickOf(since), TickOf(until));
@@ -40,15 +41,7 @@ class Decoder {
     }
     pool_.Finish();
 
-    BranchList sum;
-    sum.totals = recording_.counts.totals;
-    for (Section& section : recording_.counts.TakeSections()) {
-      if (IsNeeded(section.label)) sum.Add(std::move(section));
-    }
-    for (BranchList& part : parts_) sum.Add(std::move(part));
-    sum.CountAsOneRecording();
-    for (Section& section : sum.sections()) section.is_emulated = recording_.is_emulated;
-    return sum;
+    for (BranchList& part : parts_) recording_.counts.Add(std::move(part));
   }
 
  private:
@@ -62,10 +55,8 @@ class Decoder {
     PieceCutter cutter;
   };
 
-  // The paths of the kernel and its modules run into each other, so all are kept if one is wanted.
   bool IsNeeded(const SectionLabel& label) const {
-    return options_.wanted(label) ||
-           (label.role != Role::kUser && recording_.HasKernelCode(options_.wanted));
+    return recording_.IsNeeded(label, options_.wanted);
   }
 
   Worker& WorkerAt(size_t index) {
@@ -79,6 +70,13 @@ class Decoder {
     // Summing the parts is one thread's work, and would otherwise include sorting them.
     for (const Section& section : parts_[index].sections()) {
       ForEachTable([&](auto table) { table.In(section).Settle(); });
+    }
+  }
+
+  void Await() {
+    pool_.Finish();
+    for (const auto& worker : workers_) {
+      if (worker) worker->sink.layouts.Forget();
     }
   }
 
@@ -127,7 +125,7 @@ class Decoder {
   void DecodePiece(const Job& job, const PieceOrder& order, const Marks& marks,
                    Worker& worker) const {
     PathSink& sink = worker.sink;
-    sink.BeginPiece(order, job.piece.bytes, marks);
+    sink.BeginPiece(order, job, marks);
     if (options_.listing) {
       ListPiece(job, *options_.listing);
     } else if (options_.engine == Engine::kOpenCsd) {
@@ -145,17 +143,26 @@ class Decoder {
 
   const DecodeOptions& options_;
   const CountingPolicy policy_;
-  Recording recording_;
+  Recording& recording_;
   uint32_t chunks_ = 0;
   std::vector<std::unique_ptr<Worker>> workers_;
   std::vector<BranchList> parts_;
   WorkerPool pool_;  // Last, so that its threads stop before what they use goes.
 };
 
-}  // namespace
+EtmDecoder::EtmDecoder(Recording& recording, const DecodeOptions& options)
+    : workers_(std::make_unique<Workers>(recording, options)) {}
+
+EtmDecoder::~EtmDecoder() = default;
+
+void EtmDecoder::Finish() { workers_->Finish(); }
 
 BranchList Decode(const std::function<void(Recording&)>& read, const DecodeOptions& options) {
-  return Decoder(options).Run(read);
+  Recording recording(options.find_code);
+  EtmDecoder decoder(recording, options);
+  read(recording);
+  decoder.Finish();
+  return recording.TakeCounts(options.wanted);
 }
 
 }  // namespace etmprof

@@ -30,7 +30,21 @@ struct DecodeOptions {
   std::function<void(size_t)> on_progress = [](size_t) {};
 };
 
-// Counts the trace of one recording, which `read` fills in from a container.
+// Takes a recording's CoreSight chunks, as its container is read.
+class EtmDecoder {
+ public:
+  EtmDecoder(Recording& recording, const DecodeOptions& options);
+  ~EtmDecoder();
+
+  // Adds what it has counted to the recording's counts.
+  void Finish();
+
+ private:
+  class Workers;
+  std::unique_ptr<Workers> workers_;
+};
+
+// The counts of a recording that has only such chunks, and which `read` fills in.
 BranchList Decode(const std::function<void(Recording&)>& read, const DecodeOptions& options);
 
 }  // namespace etmprof

@@ -43,7 +43,8 @@ void ListPiece(const Job& job, const Listing& listing) {
   if (listing.ranges && job.source.unit.uses_return_stack())
     throw Error("its trace uses the return stack, so ranges are not listed. List its packets");
 
-  Locator locator(job);
+  RecentLayouts layouts;
+  Locator locator(job, layouts);
   size_t offset = 0;
   OpenCsdCallbacks callbacks{
       .read_code =

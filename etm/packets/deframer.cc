@@ -1,4 +1,5 @@
 #include "etm/packets/deframer.h"
+#include <utility>
 
 #include <algorithm>
 
@@ -22,8 +23,10 @@ void Grow(std::vector<uint8_t>& storage, size_t needed) {
 inline void Deframer::Append(const uint8_t* bytes, size_t count) {
   Stream& stream = streams_[id_];
   const size_t needed = stream.size + count + kCopyStep;
-  if (needed > stream.storage.size()) [[unlikely]]
+  if (needed > stream.storage.size()) [[unlikely]] {
     Grow(stream.storage, needed);
+    if (!std::exchange(stream.is_listed, true)) ids_.insert(std::ranges::lower_bound(ids_, id_), id_);
+  }
   uint8_t* out = stream.storage.data() + stream.size;
   stream.size += count;
   size_t copied = 0;
@@ -82,9 +85,9 @@ std::vector<Deframer::Mark> Deframer::MarksOf(size_t id, Bytes part) const {
 }
 
 void Deframer::Reset() {
-  for (Stream& stream : streams_) {
-    stream.size = 0;
-    stream.marks.clear();
+  for (const uint8_t id : ids_) {
+    streams_[id].size = 0;
+    streams_[id].marks.clear();
   }
   id_ = kNoId;
 }

@@ -31,6 +31,8 @@ class Deframer {
   size_t Feed(Bytes frames);
 
   Bytes stream(size_t id) const { return {streams_[id].storage.data(), streams_[id].size}; }
+  // Those that may have bytes, in order.
+  std::span<const uint8_t> ids() const { return ids_; }
   void DropFront(size_t id, size_t count);
   // Those that place this part of a stream, with offsets from its start.
   std::vector<Mark> MarksOf(size_t id, Bytes part) const;
@@ -43,11 +45,13 @@ class Deframer {
     std::vector<uint8_t> storage;
     size_t size = 0;
     std::vector<Mark> marks;
+    bool is_listed = false;
   };
 
   void Append(const uint8_t* bytes, size_t count);
 
   std::array<Stream, kStreams> streams_;
+  std::vector<uint8_t> ids_;
   size_t id_ = kNoId;
   const bool keeps_marks_;
   uint64_t position_ = 0;

@@ -28,13 +28,15 @@ struct Packet {
     kException,  // The next address is where execution was stopped.
     kExceptionReturn,
     kTimestamp,
+    kTimestampMarker,  // The place that ETE's next timestamp dates.
+    kCycleCount,
     kOverflow,
     kDiscard,        // Execution is unknown until the next sync point.
     kReset,          // Execution is unknown until the next address.
     kSourceAddress,  // ETE's shorthand for a run of branches.
     kTransaction,
     kPadding,
-    kOther,  // Cycle counts, events, markers and instrumentation.
+    kOther,  // Events and instrumentation.
     kBad,
   };
 
@@ -49,6 +51,10 @@ struct Packet {
   std::optional<Context> context;
   bool stopped_at_target = false;  // The exception's address is also the last branch's target.
   uint64_t timestamp = 0;
+  // Since the last count, if they are known. In Trace Info, the least that a count can be.
+  std::optional<uint32_t> cycles;
+
+  bool IsTiming() const { return type >= Type::kTimestamp && type <= Type::kCycleCount; }
 };
 
 }  // namespace etmprof

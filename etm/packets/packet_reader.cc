@@ -60,7 +60,7 @@ Packet::Type PacketReader::Parse(Packet& packet) {
   }
   switch (header) {
     case 0x00: return ParseExtension();
-    case 0x01: return ParseTraceInfo();
+    case 0x01: return ParseTraceInfo(packet);
     case 0x02:
     case 0x03:
       packet.timestamp = ParseTimestamp();
@@ -69,18 +69,11 @@ Packet::Type PacketReader::Parse(Packet& packet) {
     case 0x04: return kTraceOn;
     case 0x06: return ParseException(packet);
     case 0x07: return unit_.is_ete() ? kBad : kExceptionReturn;
-    case 0x0c:  // Cycle counts, in three formats.
-    case 0x0d: Byte(); return kOther;
-    case 0x0e:
-    case 0x0f:
-      if (unit_.cycle_counts_commit()) Continued(5);
-      if (header == 0x0e) Continued(3);
-      return kOther;
-    case 0x10 ... 0x1f: return kOther;
+    case 0x0c ... 0x1f: packet.cycles = ParseCycleCount(header); return kCycleCount;
     case 0x70: return kPadding;
     case 0x71 ... 0x7f:        // An event.
-    case 0x80:                 // The same context as before.
-    case 0x88: return kOther;  // A timestamp's marker.
+    case 0x80: return kOther;  // The same context as before.
+    case 0x88: return kTimestampMarker;
     case 0x81: packet.context = ParseContext(); return kContext;
     case 0x82:
     case 0x83:
@@ -128,12 +121,13 @@ Packet::Type PacketReader::ParseExtension() {
   return Byte() == 0x80 && zeros >= kAsyncPacket.size() - 1 ? kAsync : kBad;
 }
 
-Packet::Type PacketReader::ParseTraceInfo() {
-  constexpr uint64_t kSpeculationDepth = 4, kLastField = 16;
+Packet::Type PacketReader::ParseTraceInfo(Packet& packet) {
+  constexpr uint64_t kSpeculationDepth = 4, kCycleThreshold = 8, kLastField = 16;
   const uint64_t fields = Continued(5);
   for (uint64_t field = 1; field <= kLastField; field <<= 1) {
     const uint64_t value = fields & field ? Continued(5) : 0;
     if (field == kSpeculationDepth && value > unit_.idr8) return kBad;
+    if (field == kCycleThreshold) packet.cycles = cycle_threshold_ = value;
   }
   cursor_.history = {};
   timestamp_ = 0;
@@ -181,11 +175,26 @@ uint64_t PacketReader::ParseTimestamp() {
   return timestamp_;
 }
 
+// There are three formats. The bits that are passed over commit speculation.
+std::optional<uint32_t> PacketReader::ParseCycleCount(uint8_t header) {
+  if (header >= 0x10) return cycle_threshold_ + (header & 3);
+  if (header < 0x0e) return cycle_threshold_ + (Byte() & 15);
+  if (unit_.cycle_counts_commit()) Continued(5);
+  return header == 0x0e ? std::optional<uint32_t>(cycle_threshold_ + Continued(3)) : std::nullopt;
+}
+
 uint64_t PacketReader::TimestampAt(size_t offset) {
   const size_t later = std::exchange(cursor_.offset, offset + 1);
   ParseTimestamp();
   cursor_.offset = later;
   return timestamp_;
+}
+
+std::optional<uint32_t> PacketReader::CycleCountAt(size_t offset) {
+  const size_t later = std::exchange(cursor_.offset, offset + 1);
+  const std::optional<uint32_t> cycles = ParseCycleCount(bytes_[offset]);
+  cursor_.offset = later;
+  return cycles;
 }
 
 Context PacketReader::ParseContext() {

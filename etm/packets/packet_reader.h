@@ -17,7 +17,7 @@ inline constexpr std::string_view kAsyncPacket("\0\0\0\0\0\0\0\0\0\0\0\x80", 12)
 // Protocols", and in the Arm ARM (DDI 0487), "ETE Protocol Descriptions".
 class PacketReader {
  public:
-  // Where the reader is. ScanPaths() moves it too.
+  // Where the reader is. PathScanner moves it too.
   struct Cursor {
     size_t offset = 0;
     AddressHistory history{};
@@ -39,8 +39,9 @@ class PacketReader {
 
   // Must not be called when done.
   Packet Next();
-  // Reads one that the cursor was moved past.
+  // These read one that the cursor was moved past.
   uint64_t TimestampAt(size_t offset);
+  std::optional<uint32_t> CycleCountAt(size_t offset);
 
  private:
   // Past the end these read zeros, and Next() notices afterwards.
@@ -52,10 +53,11 @@ class PacketReader {
   Packet::Type Parse(Packet& packet);
   Packet::Type ParseEte(uint8_t header, Packet& packet);
   Packet::Type ParseExtension();
-  Packet::Type ParseTraceInfo();
+  Packet::Type ParseTraceInfo(Packet& packet);
   Packet::Type ParseException(Packet& packet);
   void ParseAddress(uint8_t aligned_header, bool is_thumb, Packet& packet);
   uint64_t ParseTimestamp();
+  std::optional<uint32_t> ParseCycleCount(uint8_t header);
   Context ParseContext();
   void Remember(uint64_t address) {
     cursor_.history = {address, cursor_.history[0], cursor_.history[1]};
@@ -67,6 +69,7 @@ class PacketReader {
   bool synced_ = false;
   bool is_overlong_ = false;  // A field of this packet goes on past its longest form.
   uint64_t timestamp_ = 0;
+  uint32_t cycle_threshold_ = 0;
 };
 
 }  // namespace etmprof

@@ -51,7 +51,7 @@ constexpr auto kEffects = [] {
   for (size_t header = 0; header < table.size(); ++header) {
     const auto [bits, count] = kAtomPatterns[header];
     table[header] = {bits, static_cast<uint8_t>(count), kAddressCodes[header].size() != 0,
-                     header < 0x20};
+                     header < 0x20 || header == 0x88};
   }
   return table;
 }();
@@ -118,13 +118,16 @@ bool PathBatch::Scan(const TraceUnit& unit, Bytes bytes, PacketReader::Cursor& c
   return is_full;
 }
 
-std::span<const size_t> PathBatch::FindTimestamps() {
+std::span<const PathBatch::Timing> PathBatch::FindTimings() {
   size_t count = 0;
+  uint32_t atoms = 0;
   for (size_t at = 0; timing_packets_ && at < size_; at += sizes_[at]) {
-    timestamps_[count] = first_offset_ + at;
-    count += (first_[at] & ~1) == 0x02;
+    const Effect effect = kEffects[first_[at]];
+    timings_[count] = {atoms, static_cast<uint16_t>(at), first_[at]};
+    atoms += effect.atom_count;
+    count += effect.is_timing;
   }
-  return std::span(timestamps_).first(count);
+  return std::span(timings_).first(count);
 }
 
 Packet PathBatch::PacketOf(size_t i) const {

@@ -31,10 +31,18 @@ class PathBatch {
   uint64_t AtomsFrom(uint32_t first) const {
     return LoadUnaligned<uint64_t>(&atoms_[first / 8]) >> first % 8;
   }
-  // How many timestamps and cycle counts it stepped over.
+  // How many timestamps, their markers and cycle counts it stepped over.
   size_t timing_packets() const { return timing_packets_; }
-  // The offsets of the timestamps among them.
-  std::span<const size_t> FindTimestamps();
+  struct Timing {
+    uint32_t atoms;   // Those before it.
+    uint16_t offset;  // From the batch's start.
+    uint8_t header;
+
+    bool is_timestamp() const { return header < 0x04; }
+    bool is_marker() const { return header == 0x88; }
+  };
+  std::span<const Timing> FindTimings();
+  size_t OffsetOf(const Timing& timing) const { return first_offset_ + timing.offset; }
 
  private:
   static constexpr size_t kHistory = std::tuple_size_v<AddressHistory>;
@@ -49,7 +57,7 @@ class PathBatch {
   const uint8_t* first_ = nullptr;
   size_t first_offset_ = 0, size_ = 0, count_ = 0, timing_packets_ = 0;
   std::array<uint8_t, kMostBytes + 32> sizes_{};  // Of a packet that starts at each byte.
-  std::array<size_t, kMostBytes / 2 + 1> timestamps_{};
+  std::array<Timing, kMostBytes + 1> timings_{};
   std::array<Cut, kMostBytes + 1> cuts_{};
   std::array<uint64_t, kHistory + kMostBytes> addresses_{};
   std::array<uint8_t, 3 * kMostBytes + sizeof(uint64_t)> atoms_{};  // A packet has up to 24.

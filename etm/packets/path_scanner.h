@@ -1,62 +1,88 @@
-// Reads the packets that make up nearly all of a trace, many times faster than PacketReader. The
-// loop has no branch that depends on a packet's form, since a CPU cannot predict those: one word
-// test finds the end of the atoms, and a table of masks builds the address.
+// Reads the packets that make up nearly all of a trace, many times faster than PacketReader.
+//
+// A path starts where the one before it ends, and working out each length in turn would leave the CPU
+// waiting. So vector instructions first find, for every byte, the shape that a path would have if it
+// began there. Going from path to path is then one load. No branch depends on a packet's form, since a
+// CPU cannot predict those: the shape selects the masks that build the atoms and the address.
+
 #pragma once
+
+#include <algorithm>
+#include <array>
 
 #include "etm/packets/packet_reader.h"
 
 namespace etmprof {
 
-// ScanPaths() reads paths that start within so many bytes, and so finds no more than so many.
-inline constexpr size_t kScanStep = 1024;
+class PathScanner {
+ public:
+  // Scan() reads paths that start within so many bytes, and so finds no more than so many.
+  static constexpr size_t kStep = 1024;
 
-// Calls `take(atoms, next)` for each run of atom packets, perhaps empty, that a plain address
-// packet follows. `atoms` is a word that holds the packets, or their Bytes if they are over six.
-// Moves the cursor past each path for which `take` returns true, and stops at anything else or near
-// the end. Returns true if it stopped only because it had made a whole step.
-template <class Take>
-[[gnu::always_inline]] bool ScanPaths(Bytes bytes, PacketReader::Cursor& cursor, Take take) {
-  // For each byte, its top bit unless it is an atom packet: those have both top bits set.
-  const auto non_atoms = [](uint64_t word) { return ~(word & word << 1) & 0x8080808080808080; };
-  constexpr size_t kLookahead = 2 * sizeof(uint64_t);
-  if (cursor.offset + kLookahead >= bytes.size()) return false;
-  const uint8_t* const end = bytes.data() + bytes.size() - kLookahead;
-  const uint8_t* start = bytes.data() + cursor.offset;
-  const uint8_t* const step_end = start + std::min<size_t>(kScanStep, end - start);
-  // Each address goes in front of those before it, so that none need be moved.
-  std::array<uint64_t, kScanStep + std::tuple_size_v<AddressHistory>> addresses;
-  uint64_t* history = &addresses[kScanStep];
-  std::ranges::copy(cursor.history, history);
+  explicit PathScanner(Bytes bytes) : bytes_(bytes) {}
 
-  const auto finish_path = [&](auto atoms, const uint8_t* header, uint64_t first_bytes) {
-    const AddressCode code = CodeOf(first_bytes);
-    if (!code.size()) return false;
-    const AddressForm& form = code.form();
-    const uint64_t next = form.Address(LoadUnaligned<uint64_t>(header + 1), history[form.age]);
-    if (!take(atoms, RuntimeAddress{next})) return false;
-    *--history = next;
-    start = header + code.size();
-    return true;
-  };
-
-  while (start < step_end) {
-    const auto word = LoadUnaligned<uint64_t>(start);
-    // The word must hold the first two bytes of the address packet too.
-    if (const uint64_t others = non_atoms(word) & UINT64_MAX >> 8) [[likely]] {
-      const unsigned bits = std::countr_zero(others) - 7;
-      const uint64_t atoms = word & (others ^ (others - 1)) >> 8;
-      if (!finish_path(atoms, start + bits / 8, word >> bits)) [[unlikely]]
-        break;
-    } else {
-      const uint8_t* at = start;
-      while (at < end && !non_atoms(LoadUnaligned<uint64_t>(at))) at += sizeof word;
-      if (at >= end) break;
-      at += std::countr_zero(non_atoms(LoadUnaligned<uint64_t>(at))) / 8;
-      if (!finish_path(Bytes(start, at), at, LoadUnaligned<uint16_t>(at))) break;
+  // Calls `take(atoms, next)` for each run of atom packets, perhaps empty, that a plain address
+  // packet follows. `atoms` is a word that holds the packets, or their Bytes if they are over six.
+  // Moves the cursor past each path for which `take` returns true, and stops at anything else or
+  // near the end. Returns true if it stopped only because it had made a whole step.
+  template <class Take>
+  [[gnu::always_inline]] bool Scan(PacketReader::Cursor& cursor, Take take) {
+    if (cursor.offset + kLookahead >= bytes_.size()) return false;
+    if (cursor.offset - first_ >= size_) MeasureFrom(cursor.offset);
+    const uint8_t* const step = bytes_.data() + first_;
+    const size_t size = size_;
+    size_t at = cursor.offset - first_;
+    // Each address goes in front of those before it, so that none need be moved.
+    std::array<uint64_t, kStep + std::tuple_size_v<AddressHistory>> addresses;
+    uint64_t* history = &addresses[kStep];
+    std::ranges::copy(cursor.history, history);
+    const auto finish_path = [&](auto atoms, const AddressForm& form, const uint8_t* payload) {
+      const uint64_t next = form.Address(LoadUnaligned<uint64_t>(payload), history[form.age]);
+      if (!take(atoms, RuntimeAddress{next})) return false;
+      *--history = next;
+      return true;
+    };
+    while (at < size) {
+      if (const size_t length = lengths_[at]) [[likely]] {
+        const Shape& shape = kShapes[shapes_[at]];
+        if (!finish_path(LoadUnaligned<uint64_t>(step + at) & shape.atoms, shape.address,
+                         step + at + shape.payload)) [[unlikely]]
+          break;
+        at += length;
+      } else {
+        const Bytes atoms = LongRunAt(first_ + at);
+        const uint8_t* const header = atoms.data() + atoms.size();
+        const AddressCode code = CodeOf(LoadUnaligned<uint16_t>(header));
+        if (atoms.empty() || !code.size() || !finish_path(atoms, code.form(), header + 1)) break;
+        at += atoms.size() + code.size();
+      }
     }
+    cursor = {first_ + at, {history[0], history[1], history[2]}};
+    return at >= size;
   }
-  cursor = {static_cast<size_t>(start - bytes.data()), {history[0], history[1], history[2]}};
-  return start >= step_end;
-}
+
+  // A shape's number has the count of atom packets in its high four bits. The low four have the
+  // size of the address packet, or kRepeats plus the age of the address that it repeats.
+  static constexpr uint8_t kAtom = 0x10, kRepeats = 13, kMostAtomPackets = 6;
+
+ private:
+  static constexpr size_t kLookahead = 16;
+
+  struct alignas(64) Shape {
+    AddressForm address;
+    uint64_t atoms = 0;   // Their mask.
+    uint8_t payload = 0;  // Where the address's is.
+  };
+  static const std::array<Shape, (kMostAtomPackets + 1) * kAtom> kShapes;
+
+  void MeasureFrom(size_t offset);
+  // Empty if it is short, or runs on to the end.
+  [[gnu::cold, clang::preserve_most]] Bytes LongRunAt(size_t offset) const;
+
+  const Bytes bytes_;
+  size_t first_ = 0, size_ = 0;  // Of what is measured.
+  std::array<uint8_t, kStep + kLookahead> shapes_;
+  std::array<uint8_t, kStep> lengths_;  // 0 where no path of few atoms starts.
+};
 
 }  // namespace etmprof

@@ -67,6 +67,8 @@ class Progress {
         case kAtoms:
         case kTraceOn:
         case kTimestamp:
+        case kTimestampMarker:
+        case kCycleCount:
         case kPadding:
         case kOther: break;
         default: return 0;
@@ -98,7 +100,7 @@ PieceCutter::Leftovers PieceCutter::CutFrames(const SharedBytes& frames, const U
     if (!at_barrier) ReleasePages(frames.Share(slice));
 
     const bool streams_end = at_barrier || rest.empty();
-    for (size_t id = 0; id < Deframer::kStreams; ++id) {
+    for (const size_t id : deframer_.ids()) {
       const Bytes stream = deframer_.stream(id);
       if (stream.empty()) continue;
       size_t done = stream.size();

@@ -41,7 +41,7 @@ using AddressHistory = std::array<uint64_t, 3>;
 
 // How to make an address from the eight bytes after a header, whichever form it has, with no
 // branch. The first payload byte holds address bits 8:2, and the second holds bits from 9 up.
-struct alignas(32) AddressForm {
+struct AddressForm {
   uint64_t kept = 0;  // Bits that come from the history.
   uint64_t sent = 0;  // Bits of the payload that count.
   uint8_t age = 0;    // Of the address in the history that it builds on.

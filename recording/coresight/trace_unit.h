@@ -37,6 +37,7 @@ struct TraceUnit {
 
   static constexpr uint32_t kReturnStackBit = 1 << 12;
   bool uses_return_stack() const { return (configr & kReturnStackBit) != 0; }
+  bool tells_time() const { return (configr & (1 << 4 | 1 << 11)) != 0; }
   bool thread_is_vmid() const { return (configr & (1 << 7 | 1 << 15)) != 0; }
   bool waits_make_atoms() const { return idr2 >> 31 && version() >= 0x43; }
   bool cycle_counts_commit() const { return !(idr0 >> 29 & 1 && idr0 >> 7 & 1); }

@@ -12,10 +12,8 @@ double BytesExecuted(const Execution::Run& run, const DebugFunction::Span& span)
 
 double CodeIn(const DebugFunction& function, const Execution& execution) {
   double code = 0;
-  for (const DebugFunction::Span& span : function.spans) {
-    for (const Execution::Run& run : execution.RunsIn(span.first, span.end))
-      code += BytesExecuted(run, span);
-  }
+  for (const auto spans : function.Stretches())
+    code += static_cast<double>(execution.BytesExecuted(spans.front().first, spans.back().end));
   return code;
 }
 
@@ -62,12 +60,12 @@ void BuildSurvey::AddUnit(std::span<const DebugFunction* const> functions,
 
 void BuildSurvey::AddIndirectCalls(const DebugFunction& function, const Execution& execution) {
   const bool is_clang = function.compiler.family == Compiler::Family::kClang;
-  for (const DebugFunction::Span& span : function.spans) {
-    for (const Execution::Jump& jump : execution.JumpsFrom(span.first, span.end)) {
+  for (const auto spans : function.Stretches()) {
+    for (const Execution::Jump& jump : execution.JumpsFrom(spans.front().first, spans.back().end)) {
       const Instruction instruction = execution.InstructionAt(*jump.from);
       if (instruction.kind != Instruction::Kind::kIndirect || !instruction.is_call) continue;
       indirect_calls_ += static_cast<double>(jump.count);
-      if (is_clang && !span.line) indirect_calls_without_line_ += static_cast<double>(jump.count);
+      if (is_clang && !function.SpanAt(*jump.from).line) indirect_calls_without_line_ += static_cast<double>(jump.count);
     }
   }
 }

@@ -22,7 +22,10 @@ void Execution::AddJumps(const Counts<Branch>& branches) {
   for (const auto& [branch, count] : branches) {
     jumps_.push_back({code.AddressOf({branch.from}), code.AddressOf({branch.to}), count});
   }
-  std::ranges::stable_sort(jumps_, {}, &Jump::from);
+  // Offsets and addresses are nearly always in one order, but for the ends that have no address.
+  const auto inside = std::ranges::stable_partition(jumps_, [](const Jump& jump) { return !jump.from; });
+  if (!std::ranges::is_sorted(inside, {}, &Jump::from))
+    std::ranges::stable_sort(inside, {}, &Jump::from);
 }
 
 uint64_t Execution::InstructionSize(ElfAddress address) const {
@@ -47,7 +50,8 @@ void Execution::AddRuns(const Counts<Range>& ranges) {
     steps.emplace_back(*first, count);
     steps.emplace_back(*last + InstructionSize(*last), -__int128_t{count});
   }
-  std::ranges::sort(steps, {}, [](const auto& step) { return step.first.value; });
+  // They are nearly in order, which a merge sort is quick at.
+  std::ranges::stable_sort(steps, {}, [](const auto& step) { return step.first.value; });
 
   __int128_t level = 0;
   for (size_t i = 0; i + 1 < steps.size(); ++i) {

@@ -48,6 +48,13 @@ class Execution {
   // Those that overlap, or start in, the addresses from `first` up to `end`.
   std::span<const Run> RunsIn(ElfAddress first, ElfAddress end) const;
   std::span<const Jump> JumpsFrom(ElfAddress first, ElfAddress end) const;
+  // The same for stretches that come in order, among `rest`, which it moves on.
+  static std::span<const Run> RunsIn(ElfAddress first, ElfAddress end, std::span<const Run>& rest) {
+    while (!rest.empty() && rest[0].end <= first) rest = rest.subspan(1);
+    size_t count = 0;
+    while (count < rest.size() && rest[count].first < end) ++count;
+    return rest.first(count);
+  }
   uint64_t CountAt(ElfAddress address) const;
   uint64_t BytesExecuted(ElfAddress first, ElfAddress end) const;
   uint64_t TakenAt(ElfAddress address) const;

@@ -41,8 +41,12 @@ uint64_t ReturnsTo(ElfAddress site, const Jump& call, const Execution& execution
 }  // namespace
 
 SharedCode::SharedCode(const Execution& execution) {
+  const bool has_names = std::ranges::any_of(execution.symbols().functions(), [](const auto& f) {
+    return FunctionName::IsShared(f.name);
+  });
   for (const Jump& jump : execution.jumps()) {
-    const auto end = jump.from && jump.to ? EndOfSharedCode(jump, execution) : std::nullopt;
+    if (!jump.from || !jump.to || !(has_names || IsUnnamedThunk(*jump.to, execution))) continue;
+    const auto end = EndOfSharedCode(jump, execution);
     if (end) pieces_.try_emplace(*jump.to, Piece{*end}).first->second.arrivals.push_back(&jump);
   }
   for (const auto& [first, piece] : pieces_) AddCalls(first, piece, execution);

@@ -78,14 +78,20 @@ void LineCounter::CountLines(const DebugInfo::Interval& interval) {
   const uint64_t smallest_instruction =
       execution_->binary().code->machine() == Machine::kArm ? 2 : 4;
   const DebugFunction* current = nullptr;
+  ElfAddress current_end;  // Of its stretch.
   for (const Execution::Run& run : execution_->RunsIn(interval.first, interval.end)) {
     const ElfAddress end = std::min(run.end, interval.end);
     for (ElfAddress at = std::max(run.first, interval.first), next; at < end; at = next) {
-      const DebugFunction* function = debug_info_.FunctionAt(at);
-      next = std::min(
-          end, function ? std::max(function->SpanAt(at).end, at + 1) : at + smallest_instruction);
-      if (!function) continue;
-      if (std::exchange(current, function) != function && !shared_->Contains(at)) Enter(*function);
+      if (at >= current_end) {
+        const DebugFunction* function = debug_info_.FunctionAt(at);
+        next = at + smallest_instruction;
+        if (!function) continue;
+        if (std::exchange(current, function) != function && !shared_->Contains(at)) Enter(*function);
+        const DebugFunction::Span *span = &function->SpanAt(at), *last = &function->spans.back();
+        while (span != last && span[1].first == span->end) ++span;
+        current_end = std::max(span->end, at + 1);
+      }
+      next = std::min(end, current_end);
       covered_ += __uint128_t{run.count} * (next - at);
     }
   }
@@ -98,7 +104,7 @@ LineCounter::Places& LineCounter::Enter(const DebugFunction& function) {
   if (!is_new) return places;
   const DebugFunction::Scope& own = function.scopes[0];
   // Units may spell a header's folder differently.
-  std::filesystem::path file = debug_info_.FileOf(function);
+  std::filesystem::path file = debug_info_.FileOf(function).path;
   const std::string extension = file.extension();
   file = extension.starts_with(".c") ? file.lexically_normal() : file.filename();
   places[0] = &compiled_
@@ -126,20 +132,26 @@ LineCounter::LineCounts LineCounter::CountSpans(const DebugFunction& function, P
   for (size_t scope = 1; scope < places.size(); ++scope)
     copy_of_scope[scope] =
         copy_of_scope[function.scopes[scope].parent] * 2053 + function.scopes[scope].call_copy;
+  // Only GCC numbers copies.
   absl::flat_hash_map<std::tuple<FunctionProfile::Line*, uint64_t, uint32_t>, uint64_t> copies;
-  for (const DebugFunction::Span& span : function.spans) {
-    uint64_t most = 0;
-    for (const Execution::Run& run : execution_->RunsIn(span.first, span.end)) {
-      if (!shared_->Contains(run.first)) most = std::max(most, run.count);
-      const uint64_t bytes = std::min(run.end, span.end) - std::max(run.first, span.first);
-      AddTo(totals[span.scope], Times(run.count, bytes));
+  for (const auto spans : function.Stretches()) {
+    auto runs = execution_->RunsIn(spans.front().first, spans.back().end);
+    for (const DebugFunction::Span& span : spans) {
+      uint64_t most = 0;
+      for (const Execution::Run& run : Execution::RunsIn(span.first, span.end, runs)) {
+        if (!shared_->Contains(run.first)) most = std::max(most, run.count);
+        const uint64_t bytes = std::min(run.end, span.end) - std::max(run.first, span.first);
+        AddTo(totals[span.scope], Times(run.count, bytes));
+      }
+      if (const auto ceiling = ceilings.find(span.first); ceiling != ceilings.end())
+        most = std::min(most, ceiling->second);
+      FunctionProfile::Line& line = LineOf(function, places, span);
+      uint64_t& count = function.compiler.is_gcc()
+                            ? copies[{&line, copy_of_scope[span.scope], span.copy}]
+                            : line.count;
+      count = std::max(
+          count, Times(most, span.multiplicity * DuplicationFactor(function, span.discriminator)));
     }
-    if (const auto ceiling = ceilings.find(span.first); ceiling != ceilings.end())
-      most = std::min(most, ceiling->second);
-    uint64_t& count =
-        copies[{&LineOf(function, places, span), copy_of_scope[span.scope], span.copy}];
-    count = std::max(
-        count, Times(most, span.multiplicity * DuplicationFactor(function, span.discriminator)));
   }
   for (size_t scope = places.size(); scope-- > 0;) {
     if (places[scope]) AddTo(places[scope]->total, totals[scope]);
@@ -235,10 +247,9 @@ FunctionProfile& LineCounter::PlaceOf(const DebugFunction& function, Places& pla
   if (places[index]) return *places[index];
   const DebugFunction::Scope& scope = function.scopes[index];
   if (scope.is_part) return PlaceOf(function, places, scope.parent);
-  const std::string name = Printable(scope.name);
   const Location site =
       LocationOf(function, scope.parent, scope.call_line, scope.call_discriminator);
-  return *(places[index] = &PlaceOf(function, places, scope.parent).inlined[{site, name}]);
+  return *(places[index] = &PlaceOf(function, places, scope.parent).inlined[{site, Printable(scope.name)}]);
 }
 
 // clang emits no probes for AArch64's calls, but leaves their numbers in the discriminators.

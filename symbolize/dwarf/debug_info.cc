@@ -2,6 +2,7 @@
 // folded into its twin. So this keeps small indexes of its own.
 #include "symbolize/dwarf/debug_info.h"
 
+#include <absl/container/flat_hash_map.h>
 #include <llvm/ADT/SetVector.h>
 #include <llvm/DebugInfo/DWARF/DWARFDebugAbbrev.h>
 #include <llvm/DebugInfo/DWARF/DWARFDebugLine.h>
@@ -18,7 +19,6 @@ namespace etmprof {
 namespace {
 
 namespace dwarf = llvm::dwarf;
-using llvm::DWARFDie;
 using LineTable = llvm::DWARFDebugLine::LineTable;
 using Sequence = llvm::DWARFDebugLine::Sequence;
 
@@ -73,14 +73,27 @@ void AddMissingDeclarationLines(DebugFunction& function) {
   for (const auto& [scope, line] : lowest) function.scopes[scope].declaration_line = line;
 }
 
-// For each address where the innermost scope changes, the scope from there on.
-using ScopeMap = std::map<uint64_t, uint32_t>;
+// Where the innermost scope changes, with the scope from there on.
+using ScopeMap = std::vector<std::pair<uint64_t, uint32_t>>;
 
-void Paint(ScopeMap& map, uint64_t first, uint64_t end, uint32_t scope) {
-  const uint32_t after = std::prev(map.upper_bound(end))->second;
-  map.erase(map.lower_bound(first), map.upper_bound(end));
-  map[first] = scope;
-  map[end] = after;
+struct ScopeRange {
+  uint64_t first, end;
+  uint32_t scope;
+};
+
+// Of the scopes that cover an address, the last is the innermost.
+ScopeMap InnermostScopes(std::vector<ScopeRange>& ranges) {
+  std::ranges::sort(ranges, {}, &ScopeRange::first);
+  ScopeMap map = {{0, 0}};
+  std::vector<ScopeRange> open = {{0, UINT64_MAX, 0}};  // By scope.
+  for (auto next = ranges.begin(); next != ranges.end() || open.size() > 1;) {
+    const uint64_t at = std::min(open.back().end, next == ranges.end() ? UINT64_MAX : next->first);
+    for (; next != ranges.end() && next->first == at; ++next)
+      open.insert(std::ranges::upper_bound(open, next->scope, {}, &ScopeRange::scope), *next);
+    while (open.size() > 1 && open.back().end <= at) open.pop_back();
+    map.emplace_back(at, open.back().scope);
+  }
+  return map;
 }
 
 }  // namespace
@@ -94,6 +107,16 @@ const DebugFunction::Span& DebugFunction::SpanAt(ElfAddress address) const {
   return std::ranges::upper_bound(spans, address, {}, &Span::first)[-1];
 }
 
+std::vector<std::span<const DebugFunction::Span>> DebugFunction::Stretches() const {
+  std::vector<std::span<const Span>> stretches;
+  for (size_t first = 0, end = 1; first < spans.size(); ++end) {
+    if (end < spans.size() && spans[end].first == spans[end - 1].end) continue;
+    stretches.push_back(std::span(spans).subspan(first, end - first));
+    first = end;
+  }
+  return stretches;
+}
+
 class DebugInfo::Reader {
  public:
   Reader(DebugFiles files, const Symbols& symbols, Need need, std::set<std::string>& problems)
@@ -102,7 +125,7 @@ class DebugInfo::Reader {
         problems_(problems),
         dwarf_(std::move(files), std::bind_front(&Reader::Note, this)) {
     for (const auto& unit : dwarf_.context().compile_units()) {
-      for (const auto& range : RangesOf(unit->getUnitDIE())) {
+      for (const auto& range : RangesOf(*unit)) {
         unit_index_.Add(range.LowPC, range.HighPC, unit.get());
       }
     }
@@ -144,7 +167,8 @@ class DebugInfo::Reader {
       unreleased_bytes_ += unit->getLength();
       unit->clear();
     }
-    dwarf_.CloseSplitUnits();
+    dwarf_.CloseUnits();
+    files_.clear();
     units_.clear();
     functions_.clear();
     declarations_.clear();
@@ -161,8 +185,9 @@ class DebugInfo::Reader {
       if (is_new_unit) ReadUnit(*entry.value, unit->second);
       const auto found = unit->second.functions.At(address.value);
       if (found.empty()) continue;
-      const auto [function, is_new] = functions_.try_emplace(found[0].value.getDebugInfoEntry());
-      if (is_new) function->second = ReadFunction(found[0].value, unit->second);
+      const auto [function, is_new] = functions_.try_emplace({&unit->second, found[0].value});
+      if (is_new)
+        function->second = ReadFunction(unit->second.entries->At(found[0].value), unit->second);
       last_ = {found[0].first, std::min(found[0].end, found.back().end),
                function->second.scopes[0].name.empty() ? nullptr : &function->second};
       return last_.value;
@@ -170,31 +195,79 @@ class DebugInfo::Reader {
     return nullptr;
   }
 
-  std::string FileOf(const DebugFunction& function, uint32_t scope) {
-    const ElfAddress address = function.spans[0].first;
-    for (const auto& entry : unit_index_.At(address.value)) {
-      for (const auto& found : units_[entry.value].functions.At(address.value))
-        return dwarf_.FileOf(EntryOfScope(found.value, scope), *entry.value);
+  std::vector<const DebugFunction*> FunctionsIn(Interval interval) {
+    std::vector<const DebugFunction*> functions;
+    FunctionAt(interval.first);  // That reads the unit.
+    for (const auto& unit : unit_index_.At(interval.first.value)) {
+      const auto all = units_[unit.value].functions.entries();
+      auto next = std::ranges::lower_bound(all, interval.first.value, {}, [](const auto& entry) { return entry.first; });
+      for (; next != all.end() && next->first < interval.end.value; ++next) {
+        const DebugFunction* function = FunctionAt({next->first});
+        if (function && function->spans[0].first.value == next->first &&
+            (functions.empty() || functions.back() != function))
+          functions.push_back(function);
+      }
     }
-    return "";
+    return functions;
+  }
+
+  const SourceFile& FileOf(const DebugFunction& function, uint32_t scope) {
+    const auto [skeleton, entry] = EntryOf(function);
+    DwarfEntry named = entry;
+    if (scope) {
+      entry.reader->ForEachInlined(entry, [&](const DwarfEntry& call, size_t) {
+        if (--scope == 0) named = call;
+      });
+    }
+    const auto file = dwarf_.FileOf(named, *skeleton);
+    return file ? FileIn(*file->first, file->second) : FileIn(*skeleton, kUnknownFile);
+  }
+
+  const SourceFile& FileNumbered(const DebugFunction& function, uint32_t number) {
+    return FileIn(*EntryOf(function).first, number);
   }
 
  private:
   struct Unit {
-    AddressIndex<DWARFDie> functions;
+    EntryReader* entries = nullptr;
+    AddressIndex<uint64_t> functions;  // Their entries' offsets.
     AddressIndex<const Sequence*> sequences;
     const LineTable* lines = nullptr;
     Compiler compiler;
     // By name, once a part has asked for its parent's.
     mutable std::map<std::string_view, uint32_t> declaration_lines;
     // For GCC: where each function that was also inlined has code of its own.
-    llvm::DenseMap<const llvm::DWARFDebugInfoEntry*, ElfAddress> out_of_line;
+    absl::flat_hash_map<DwarfEntry::Id, ElfAddress> out_of_line;
     uint64_t dropped_end = 0;  // Of the longest section that the linker dropped from it.
   };
 
   void Note(const std::string& problem) {
     problems_.insert(problem);
     KeepFirstProblems(problems_);
+  }
+
+  // With its unit.
+  std::pair<llvm::DWARFUnit*, DwarfEntry> EntryOf(const DebugFunction& function) {
+    const uint64_t address = function.spans[0].first.value;
+    for (const auto& entry : unit_index_.At(address)) {
+      const Unit& unit = units_[entry.value];
+      for (const auto& found : unit.functions.At(address))
+        return {entry.value, unit.entries->At(found.value)};
+    }
+    throw Error("its debug info is damaged: a function lies outside its unit. Build it again");
+  }
+
+  const SourceFile& FileIn(llvm::DWARFUnit& unit, uint32_t number) {
+    const auto [entry, is_new] = files_.try_emplace({&unit, number});
+    SourceFile& file = entry->second;
+    const LineTable* lines = is_new ? unit.getContext().getLineTableForUnit(&unit) : nullptr;
+    if (!lines || !lines->hasFileAtIndex(number)) return file;
+    lines->getFileNameByIndex(number, dwarf_.Text(unit.getUnitDIE().find(dwarf::DW_AT_comp_dir)),
+                              llvm::DILineInfoSpecifier::FileLineInfoKind::AbsoluteFilePath,
+                              file.path);
+    if (lines->Prologue.ContentTypes.HasMD5)
+      file.md5 = lines->Prologue.getFileNameEntry(number).Checksum.digest().str();
+    return file;
   }
 
   // Where units claim each other's addresses, each keeps only those of its real functions.
@@ -217,12 +290,17 @@ class DebugInfo::Reader {
 
   static bool IsLive(uint64_t first, uint64_t end) { return first > 1 && first < end; }
 
-  llvm::DWARFAddressRangesVector RangesOf(const DWARFDie& die) {
-    if (!die) {
-      Note("its debug info is damaged: a unit has no entries");
-      return {};
-    }
-    auto ranges = die.getAddressRanges();
+  llvm::DWARFAddressRangesVector RangesOf(llvm::DWARFUnit& unit) {
+    if (unit.getUnitDIE()) return Live(unit.getUnitDIE().getAddressRanges());
+    Note("its debug info is damaged: a unit has no entries");
+    return {};
+  }
+
+  llvm::DWARFAddressRangesVector RangesOf(const DwarfEntry& entry) {
+    return Live(entry.reader->Ranges(entry));
+  }
+
+  llvm::DWARFAddressRangesVector Live(llvm::Expected<llvm::DWARFAddressRangesVector> ranges) {
     if (!ranges) {
       dwarf_.NoteDamage(ranges.takeError());
       return {};
@@ -230,12 +308,12 @@ class DebugInfo::Reader {
     // Thumb code may have its mark in bit 0.
     for (auto& range : *ranges) range = {range.LowPC & ~1ULL, range.HighPC & ~1ULL};
     std::erase_if(*ranges, [](const auto& range) { return !IsLive(range.LowPC, range.HighPC); });
-    return *ranges;
+    return std::move(*ranges);
   }
 
   // A linker may leave a dropped section's functions at their offsets from 0, where other code
   // lies. There, only the symbol table tells which function is real.
-  bool IsReal(const DWARFDie& die, const llvm::DWARFAddressRange& range, const Unit& unit) const {
+  bool IsReal(const DwarfEntry& die, const llvm::DWARFAddressRange& range, const Unit& unit) {
     if (range.LowPC >= unit.dropped_end) return true;
     const FunctionSymbol* before = symbols_.AtOrBefore({range.HighPC - 1});
     if (!symbols_.has_locals() && (!before || before->end().value <= range.LowPC)) return true;
@@ -281,26 +359,26 @@ class DebugInfo::Reader {
   }
 
   void ReadUnit(llvm::DWARFUnit& skeleton, Unit& unit) {
-    const DWARFDie root = dwarf_.FullUnit(skeleton);
-    if (!root) return;
+    unit.entries = dwarf_.EntriesOf(skeleton);
+    if (!unit.entries) return;
+    const llvm::DWARFDie root = unit.entries->unit().getUnitDIE();
     unit.compiler = Compiler::NamedIn(dwarf_.Text(root.find(dwarf::DW_AT_producer)));
     ReadLines(skeleton, unit);
 
     bool has_declarations = need_ == Need::kNames;
-    for (const llvm::DWARFDebugInfoEntry& entry : root.getDwarfUnit()->dies()) {
-      if (entry.getTag() != dwarf::DW_TAG_subprogram) continue;
-      const DWARFDie die(root.getDwarfUnit(), &entry);
+    unit.entries->ForEachFunction(true, [&](const DwarfEntry& die) {
       for (const auto& range : RangesOf(die)) {
-        if (IsReal(die, range, unit)) unit.functions.Add(range.LowPC, range.HighPC, die);
+        if (IsReal(die, range, unit)) unit.functions.Add(range.LowPC, range.HighPC, die.offset);
         has_declarations = has_declarations || dwarf_.DeclarationOf(die).line != 0;
       }
-    }
+    });
+    if (unit.entries->is_damaged()) Note("its debug info is damaged: an entry cannot be read");
     unit.functions.Sort();
     DropDeadLines(unit);
     if (unit.compiler.is_gcc()) {
-      for (const auto& [first, end, die] : unit.functions.entries()) {
-        if (const DWARFDie origin = dwarf_.Referenced(die, dwarf::DW_AT_abstract_origin))
-          unit.out_of_line.try_emplace(origin.getDebugInfoEntry(), ElfAddress{first});
+      for (const auto& [first, end, offset] : unit.functions.entries()) {
+        if (const auto origin = dwarf_.Referenced(unit.entries->At(offset), DwarfEntry::kOrigin))
+          unit.out_of_line.try_emplace(origin.id(), ElfAddress{first});
       }
     }
     if (has_declarations) return;
@@ -327,10 +405,9 @@ class DebugInfo::Reader {
     return best.empty() ? name : best;
   }
 
-  DebugFunction ReadFunction(const DWARFDie& die, const Unit& unit) {
+  DebugFunction ReadFunction(const DwarfEntry& die, const Unit& unit) {
     DebugFunction function{.scopes = {ScopeOf(die, 0, unit)}, .compiler = unit.compiler};
-    ScopeMap scopes = {{0, 0}};
-    AddInlined(die, 0, unit, function, scopes);
+    const ScopeMap scopes = AddInlined(die, unit, function);
     auto ranges = RangesOf(die);
     for (const auto& range : ranges) {
       const FunctionSymbol* symbol = symbols_.AtOrBefore({range.LowPC});
@@ -344,9 +421,10 @@ class DebugInfo::Reader {
     const FunctionName declared = NameOf(dwarf_.DeclarationOf(die).name(), unit);
     if (declared.kind == FunctionName::Kind::kPart ||
         (!own.declaration_line && !declared.suffix.empty() &&
-         declared.function == declared.source && unit.compiler.is_llvm())) {
+         declared.function == declared.source && unit.compiler.is_llvm() &&
+         !IsInEveryFile(declared.source))) {
       function.entry.reset();
-      if (!own.declaration_line) own.declaration_line = DeclarationLineOf(own.name, die, unit);
+      if (!own.declaration_line) own.declaration_line = DeclarationLineOf(own.name, unit);
     }
     std::ranges::sort(ranges, {}, &llvm::DWARFAddressRange::LowPC);
     for (const auto& range : ranges) AddSpans(range, unit, scopes, function);
@@ -363,70 +441,65 @@ class DebugInfo::Reader {
     return unit.compiler.is_go() ? FunctionName::Plain(name) : FunctionName::Of(name);
   }
 
-  // Of the function of that name that is in the same unit as `part`, or else 0.
-  uint32_t DeclarationLineOf(std::string_view name, const DWARFDie& part, const Unit& unit) const {
+  // Of the unit's function of that name, or else 0.
+  uint32_t DeclarationLineOf(std::string_view name, const Unit& unit) {
     if (unit.declaration_lines.empty()) {
-      for (const llvm::DWARFDebugInfoEntry& entry : part.getDwarfUnit()->dies()) {
-        const DWARFDie die(part.getDwarfUnit(), &entry);
-        if (entry.getTag() != dwarf::DW_TAG_subprogram || die.find(dwarf::DW_AT_declaration))
-          continue;
+      unit.entries->ForEachFunction(false, [&](const DwarfEntry& die) {
+        if (die.Has(DwarfEntry::kIsDeclaration)) return;
         if (const auto declaration = dwarf_.DeclarationOf(die); declaration.line)
           unit.declaration_lines.emplace(NameOf(declaration.name(), unit).function,
                                          declaration.line);
-      }
+      });
     }
     const auto found = unit.declaration_lines.find(name);
     return found == unit.declaration_lines.end() ? 0 : found->second;
   }
 
-  DebugFunction::Scope ScopeOf(const DWARFDie& die, uint32_t parent, const Unit& unit) {
-    // Many inlined copies share one origin, whose name takes several lookups to reach.
-    const DWARFDie origin = dwarf_.Referenced(die, dwarf::DW_AT_abstract_origin);
-    const DWARFDie& named =
-        origin && die.getTag() == dwarf::DW_TAG_inlined_subroutine ? origin : die;
-    const auto [known, is_new] = declarations_.try_emplace(named.getDebugInfoEntry());
-    if (is_new) {
-      const DwarfUnits::Declaration declaration = dwarf_.DeclarationOf(named);
-      known->second = {.name = NameOf(declaration.name(), unit).function,
-                       .declaration_line = declaration.line,
-                       .declaration_file = declaration.file.value_or(kUnknownFile)};
-      // Once a profile has a function's symbol, GCC no longer looks for its plain name.
-      const auto own_code = unit.out_of_line.find(named.getDebugInfoEntry());
-      if (declaration.linkage_name.empty() && own_code != unit.out_of_line.end())
-        known->second.name = SymbolOf(known->second.name, own_code->second);
-    }
-    DebugFunction::Scope scope = known->second;
-    scope.parent = parent;
-    if (named.getDwarfUnit() != die.getDwarfUnit()) scope.declaration_file = kUnknownFile;
-    if (const auto entry = dwarf::toAddress(die.find(dwarf::DW_AT_entry_pc)))
-      scope.entry = {*entry};
-    uint32_t unused = 0;
-    die.getCallerFrame(unused, scope.call_line, scope.call_column, scope.call_discriminator);
+  DebugFunction::Scope DeclaredScope(const DwarfEntry& named, const Unit& unit) {
+    const DwarfUnits::Declaration declaration = dwarf_.DeclarationOf(named);
+    DebugFunction::Scope scope{.name = NameOf(declaration.name(), unit).function,
+                               .declaration_line = declaration.line,
+                               .declaration_file = declaration.file.value_or(kUnknownFile)};
+    if (named.reader != unit.entries) scope.declaration_file = kUnknownFile;
+    // Once a profile has a function's symbol, GCC no longer looks for its plain name.
+    const auto own_code = unit.out_of_line.find(named.id());
+    if (declaration.linkage_name.empty() && own_code != unit.out_of_line.end())
+      scope.name = SymbolOf(scope.name, own_code->second);
     return scope;
   }
 
-  void AddInlined(const DWARFDie& die, uint32_t scope, const Unit& unit, DebugFunction& function,
-                  ScopeMap& scopes) {
-    for (const DWARFDie& child : die.children()) {
-      if (child.getTag() == dwarf::DW_TAG_lexical_block)
-        AddInlined(child, scope, unit, function, scopes);
-      if (child.getTag() != dwarf::DW_TAG_inlined_subroutine) continue;
-      const uint32_t inlined = function.scopes.size();
-      function.scopes.push_back(ScopeOf(child, scope, unit));
-      for (const auto& range : RangesOf(child)) Paint(scopes, range.LowPC, range.HighPC, inlined);
-      AddInlined(child, inlined, unit, function, scopes);
+  DebugFunction::Scope ScopeOf(const DwarfEntry& die, uint32_t parent, const Unit& unit) {
+    using enum DwarfEntry::Attribute;
+    DebugFunction::Scope scope;
+    if (die.tag == dwarf::DW_TAG_inlined_subroutine && die.Has(kOrigin)) {
+      // Many inlined copies share one origin, whose name takes several lookups to reach.
+      const auto [known, is_new] =
+          declarations_.try_emplace({&unit, die.values[kOrigin] << 16 | die.forms[kOrigin]});
+      if (is_new) known->second = DeclaredScope(dwarf_.Referenced(die, kOrigin), unit);
+      scope = known->second;
+    } else {
+      scope = DeclaredScope(die, unit);
     }
+    scope.parent = parent;
+    if (const auto entry = die.reader->Address(die, kEntryPc)) scope.entry = {*entry};
+    scope.call_file = die.values[kCallFile];
+    scope.call_line = die.values[kCallLine];
+    scope.call_column = die.values[kCallColumn];
+    scope.call_discriminator = die.values[kDiscriminator];
+    return scope;
   }
 
-  // Counts `scope` down in the order of AddInlined().
-  static DWARFDie EntryOfScope(const DWARFDie& die, uint32_t& scope) {
-    if (die.getTag() != dwarf::DW_TAG_lexical_block && scope-- == 0) return die;
-    for (const DWARFDie& child : die.children()) {
-      const bool has_code = child.getTag() == dwarf::DW_TAG_lexical_block ||
-                            child.getTag() == dwarf::DW_TAG_inlined_subroutine;
-      if (const DWARFDie found = has_code ? EntryOfScope(child, scope) : DWARFDie()) return found;
-    }
-    return {};
+  ScopeMap AddInlined(const DwarfEntry& die, const Unit& unit, DebugFunction& function) {
+    std::vector<ScopeRange> ranges;
+    llvm::SmallVector<uint32_t, 32> parents = {0};
+    die.reader->ForEachInlined(die, [&](const DwarfEntry& call, size_t depth) {
+      const uint32_t scope = function.scopes.size();
+      function.scopes.push_back(ScopeOf(call, parents[depth], unit));
+      parents.resize(depth + 1);
+      parents.push_back(scope);
+      for (const auto& range : RangesOf(call)) ranges.push_back({range.LowPC, range.HighPC, scope});
+    });
+    return InnermostScopes(ranges);
   }
 
   // The rows from the one that covers `address`. Folded functions each keep their sequence, and the
@@ -452,10 +525,11 @@ class DebugInfo::Reader {
     const auto next_row_start = [&] {
       return rows.size() > 1 ? rows[1].Address.Address & ~1ULL : UINT64_MAX;
     };
+    auto next_scope = std::ranges::upper_bound(scopes, std::pair(range.LowPC, UINT32_MAX));
     for (uint64_t at = range.LowPC; at < range.HighPC;) {
       while (next_row_start() <= at) rows = rows.subspan(1);
       if (rows.size() < 2) rows = RowsAt(unit, at, function.scopes[0].declaration_line);
-      const auto next_scope = scopes.upper_bound(at);
+      while (next_scope != scopes.end() && next_scope->first <= at) ++next_scope;
       const uint64_t end =
           std::min<uint64_t>({range.HighPC, next_row_start(),
                               next_scope == scopes.end() ? UINT64_MAX : next_scope->first});
@@ -464,7 +538,8 @@ class DebugInfo::Reader {
                                 std::prev(next_scope)->second,
                                 rows.empty() ? 0 : rows[0].Line,
                                 rows.empty() ? 0 : rows[0].Discriminator,
-                                rows.empty() ? 0U : rows[0].Column});
+                                rows.empty() ? 0U : rows[0].Column,
+                                rows.empty() ? 0U : rows[0].File});
       at = end;
     }
   }
@@ -500,8 +575,9 @@ class DebugInfo::Reader {
   DwarfUnits dwarf_;
   AddressIndex<llvm::DWARFUnit*> unit_index_;
   std::map<llvm::DWARFUnit*, Unit> units_;
-  std::map<const llvm::DWARFDebugInfoEntry*, DebugFunction> functions_;
-  llvm::DenseMap<const llvm::DWARFDebugInfoEntry*, DebugFunction::Scope> declarations_;
+  std::map<std::pair<const Unit*, uint64_t>, DebugFunction> functions_;
+  absl::flat_hash_map<std::pair<const Unit*, uint64_t>, DebugFunction::Scope> declarations_;
+  std::map<std::pair<llvm::DWARFUnit*, uint32_t>, SourceFile> files_;
   AddressIndex<const DebugFunction*>::Entry last_{};  // The next address is mostly in it too.
   uint64_t unreleased_bytes_ = 0;
 };
@@ -517,7 +593,15 @@ bool DebugInfo::UnitsReferToEachOther() const { return reader_->UnitsReferToEach
 
 void DebugInfo::Forget() { reader_->Forget(); }
 
-std::string DebugInfo::FileOf(const DebugFunction& function, uint32_t scope) {
+std::vector<const DebugFunction*> DebugInfo::FunctionsIn(Interval interval) {
+  return reader_->FunctionsIn(interval);
+}
+
+const SourceFile& DebugInfo::FileNumbered(const DebugFunction& function, uint32_t number) {
+  return reader_->FileNumbered(function, number);
+}
+
+const SourceFile& DebugInfo::FileOf(const DebugFunction& function, uint32_t scope) {
   return reader_->FileOf(function, scope);
 }
 

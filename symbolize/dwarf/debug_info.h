@@ -23,6 +23,7 @@ struct DebugFunction {
     uint32_t call_discriminator = 0;
     uint32_t call_column = 0;
     uint32_t call_copy = 0;
+    uint32_t call_file = 0;
     bool is_part = false;  // Of its parent: GCC split it off, and then inlined it again.
     // These two are read only for GCC's markers.
     uint32_t declaration_file = 0;
@@ -36,6 +37,7 @@ struct DebugFunction {
     uint32_t line;
     uint32_t discriminator;  // As the compiler wrote it, less the two fields below.
     uint32_t column;
+    uint32_t file;
     // From GCC 16: how many turns of a loop one turn stands for, and which copy of it this is.
     uint32_t multiplicity = 1, copy = 0;
   };
@@ -53,12 +55,19 @@ struct DebugFunction {
   Compiler compiler;
 
   const Span& SpanAt(ElfAddress address) const;
+  // Its spans, in stretches with no other code between them.
+  std::vector<std::span<const Span>> Stretches() const;
+};
+
+struct SourceFile {
+  std::string path;  // Empty if it is not known.
+  std::string md5;   // Of its content when it was compiled, in hexadecimal. Only clang gives one.
 };
 
 // A few are enough to read, and which they are does not depend on the order in which they came.
 void KeepFirstProblems(std::set<std::string>& problems);
 
-// Reads DWARF through LLVM, one unit and one function at a time, as they are asked for.
+// Reads DWARF one unit and one function at a time, as they are asked for.
 class DebugInfo {
  public:
   // Profiles count lines from a function's declaration, which bare line tables leave out.
@@ -70,13 +79,17 @@ class DebugInfo {
   const DebugFunction* FunctionAt(ElfAddress address);
 
   // The source file that declares it, or the function that is inlined as that scope.
-  std::string FileOf(const DebugFunction& function, uint32_t scope = 0);
+  const SourceFile& FileOf(const DebugFunction& function, uint32_t scope = 0);
+  // For the `file` of one of its spans, or a `call_file`.
+  const SourceFile& FileNumbered(const DebugFunction& function, uint32_t number);
 
   // The addresses of each compilation unit, in order. No two units have one in common.
   struct Interval {
     ElfAddress first, end;
   };
   std::vector<std::vector<Interval>> Units() const;
+  // All that start there, whether or not they ran.
+  std::vector<const DebugFunction*> FunctionsIn(Interval interval);
   // As after link-time optimisation. Then reading one unit reads others, and those stay.
   bool UnitsReferToEachOther() const;
   // Frees the units and functions that it has read. Names stay valid.

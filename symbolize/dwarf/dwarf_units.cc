@@ -10,9 +10,12 @@ namespace {
 
 namespace dwarf = llvm::dwarf;
 namespace fs = std::filesystem;
-using llvm::DWARFDie;
 
 constexpr int kMostOrigins = 16;  // Damaged entries may form a ring.
+
+bool IsInSupplement(dwarf::Form text) {
+  return text == dwarf::DW_FORM_GNU_strp_alt || text == dwarf::DW_FORM_strp_sup;
+}
 
 // A build tree keeps its shape, so some end of the recorded path lies under one of the folders.
 std::vector<fs::path> PlacesAfterAMove(const fs::path& recorded,
@@ -67,16 +70,20 @@ llvm::DWARFUnit* DwarfUnits::FindSplitUnit(llvm::DWARFUnit& skeleton, const fs::
   return nullptr;
 }
 
-DWARFDie DwarfUnits::FullUnit(llvm::DWARFUnit& unit) {
+EntryReader& DwarfUnits::ReaderOf(llvm::DWARFUnit& unit) {
+  return readers_.try_emplace(&unit, unit, file().object().isRelocatableObject()).first->second;
+}
+
+EntryReader* DwarfUnits::EntriesOf(llvm::DWARFUnit& unit) {
   const std::string_view name =
       Text(unit.getUnitDIE().find({dwarf::DW_AT_dwo_name, dwarf::DW_AT_GNU_dwo_name}));
-  if (name.empty()) return unit.getUnitDIE(false);
+  if (name.empty()) return &ReaderOf(unit);
   llvm::DWARFUnit* split = FindSplitUnit(unit, name);
   if (!split) {
     on_problem_(
         fmt::format("{} is missing, or from another build. Put it, or a .dwp file, beside {}", name,
                     file().path()));
-    return {};
+    return nullptr;
   }
   // Addresses need relocating, so they stay with the skeleton.
   const llvm::DWARFObject& linked = context_->getDWARFObj();
@@ -87,71 +94,83 @@ DWARFDie DwarfUnits::FullUnit(llvm::DWARFUnit& unit) {
     split->setRangesSection(&linked.getRangesSection(),
                             unit.getUnitDIE().getRangesBaseAttribute().value_or(0));
   }
-  return split->getUnitDIE(false);
+  return &ReaderOf(*split);
 }
 
-void DwarfUnits::CloseSplitUnits() {
+void DwarfUnits::CloseUnits() {
+  readers_.clear();
   split_contexts_.clear();
   for (llvm::DWARFUnit* unit : std::exchange(packaged_units_, {})) unit->clear();
 }
 
-DWARFDie DwarfUnits::Referenced(const DWARFDie& die, dwarf::Attribute attribute) const {
-  const auto value = die.find(attribute);
-  if (!value) return {};
-  switch (value->getForm()) {
+DwarfEntry DwarfUnits::Referenced(const DwarfEntry& entry, DwarfEntry::Attribute attribute) {
+  const uint64_t value = entry.values[attribute];
+  llvm::DWARFUnit* unit = nullptr;
+  switch (entry.forms[attribute]) {
+    case dwarf::DW_FORM_ref1:
+    case dwarf::DW_FORM_ref2:
+    case dwarf::DW_FORM_ref4:
+    case dwarf::DW_FORM_ref8:
+    case dwarf::DW_FORM_ref_udata: return entry.reader->At(entry.reader->unit().getOffset() + value);
+    case dwarf::DW_FORM_ref_addr:
+      unit = entry.reader->unit().getUnitVector().getUnitForOffset(value);
+      break;
     case dwarf::DW_FORM_GNU_ref_alt:
     case dwarf::DW_FORM_ref_sup4:
     case dwarf::DW_FORM_ref_sup8:
-      return supplement_ ? supplement_->getDIEForOffset(value->getRawUValue()) : DWARFDie();
-    default: return die.getAttributeValueAsReferencedDie(*value);
+      if (supplement_) unit = supplement_->getCompileUnitForOffset(value);
+      break;
+    default: break;
   }
+  return unit ? ReaderOf(*unit).At(value) : DwarfEntry();
 }
 
-std::string_view DwarfUnits::Text(const std::optional<llvm::DWARFFormValue>& value) const {
-  if (!value || (value->getForm() != dwarf::DW_FORM_GNU_strp_alt &&
-                 value->getForm() != dwarf::DW_FORM_strp_sup))
-    return dwarf::toStringRef(value);
+std::string_view DwarfUnits::TextInSupplement(uint64_t offset) const {
   return ByteReader(supplement_strings_, "")
-      .Skip(std::min<uint64_t>(value->getRawUValue(), supplement_strings_.size()))
+      .Skip(std::min<uint64_t>(offset, supplement_strings_.size()))
       .CString();
 }
 
-DWARFDie DwarfUnits::OriginOf(const DWARFDie& die) const {
-  const DWARFDie origin = Referenced(die, dwarf::DW_AT_abstract_origin);
-  return origin ? origin : Referenced(die, dwarf::DW_AT_specification);
+std::string_view DwarfUnits::Text(const std::optional<llvm::DWARFFormValue>& value) const {
+  if (value && IsInSupplement(value->getForm())) return TextInSupplement(value->getRawUValue());
+  return dwarf::toStringRef(value);
 }
 
-DwarfUnits::Declaration DwarfUnits::DeclarationOf(DWARFDie die) const {
+std::string_view DwarfUnits::Text(const DwarfEntry& entry, DwarfEntry::Attribute attribute) const {
+  return IsInSupplement(entry.forms[attribute]) ? TextInSupplement(entry.values[attribute])
+                                                : entry.reader->Text(entry, attribute);
+}
+
+DwarfEntry DwarfUnits::OriginOf(const DwarfEntry& entry) {
+  return Referenced(
+      entry, entry.Has(DwarfEntry::kOrigin) ? DwarfEntry::kOrigin : DwarfEntry::kSpecification);
+}
+
+DwarfUnits::Declaration DwarfUnits::DeclarationOf(DwarfEntry entry) {
+  using enum DwarfEntry::Attribute;
   Declaration found;
-  const llvm::DWARFUnit* const unit = die.getDwarfUnit();
-  for (int step = 0; die && step < kMostOrigins; ++step, die = OriginOf(die)) {
-    if (found.linkage_name.empty())
-      found.linkage_name =
-          Text(die.find({dwarf::DW_AT_MIPS_linkage_name, dwarf::DW_AT_linkage_name}));
-    if (!found.line) found.line = dwarf::toUnsigned(die.find(dwarf::DW_AT_decl_line), 0);
-    if (!found.file && die.getDwarfUnit() == unit)
-      found.file = dwarf::toUnsigned(die.find(dwarf::DW_AT_decl_file));
+  const EntryReader* const own = entry.reader;
+  for (int step = 0; entry && step < kMostOrigins; ++step, entry = OriginOf(entry)) {
+    if (found.linkage_name.empty()) found.linkage_name = Text(entry, kLinkageName);
+    if (!found.line) found.line = entry.values[kDeclarationLine];
+    if (!found.file && entry.reader == own && entry.Has(kDeclarationFile))
+      found.file = entry.values[kDeclarationFile];
     if (!found.linkage_name.empty() && found.line && found.file) break;
-    if (found.plain_name.empty()) found.plain_name = Text(die.find(dwarf::DW_AT_name));
+    if (found.plain_name.empty()) found.plain_name = Text(entry, kName);
   }
   return found;
 }
 
-std::string DwarfUnits::FileOf(DWARFDie die, llvm::DWARFUnit& skeleton) const {
-  for (int step = 0; die && step < kMostOrigins; ++step, die = OriginOf(die)) {
-    const auto number = dwarf::toUnsigned(die.find(dwarf::DW_AT_decl_file));
-    if (!number) continue;
+std::optional<std::pair<llvm::DWARFUnit*, uint32_t>> DwarfUnits::FileOf(DwarfEntry entry,
+                                                                        llvm::DWARFUnit& skeleton) {
+  for (int step = 0; entry && step < kMostOrigins; ++step, entry = OriginOf(entry)) {
+    if (!entry.Has(DwarfEntry::kDeclarationFile)) continue;
     // Split DWARF has its table of files with the skeleton.
-    llvm::DWARFUnit& unit = die.getDwarfUnit()->isDWOUnit() ? skeleton : *die.getDwarfUnit();
-    std::string path;
-    if (const auto* lines = unit.getContext().getLineTableForUnit(&unit)) {
-      lines->getFileNameByIndex(*number, Text(unit.getUnitDIE().find(dwarf::DW_AT_comp_dir)),
-                                llvm::DILineInfoSpecifier::FileLineInfoKind::AbsoluteFilePath,
-                                path);
-    }
-    return path;
+    llvm::DWARFUnit& unit = entry.reader->unit();
+    return std::pair(unit.isDWOUnit() ? &skeleton : &unit,
+                     entry.values[DwarfEntry::kDeclarationFile]);
   }
-  return "";
+  return std::nullopt;
 }
 
 }  // namespace etmprof

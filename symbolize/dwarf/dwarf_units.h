@@ -4,8 +4,10 @@
 #include <llvm/DebugInfo/DWARF/DWARFContext.h>
 
 #include <functional>
+#include <map>
 
 #include "symbolize/dwarf/debug_files.h"
+#include "symbolize/dwarf/entry_reader.h"
 
 namespace etmprof {
 
@@ -21,12 +23,13 @@ class DwarfUnits {
   llvm::DWARFContext& context() { return *context_; }
   void NoteDamage(llvm::Error error) const;
 
-  // The unit that has the entries: with split DWARF, one in another file. Invalid if it is missing.
-  llvm::DWARFDie FullUnit(llvm::DWARFUnit& unit);
+  // That of the unit that has the entries: with split DWARF, one in another file. Null if that is
+  // missing.
+  EntryReader* EntriesOf(llvm::DWARFUnit& unit);
   // Frees those. Names stay valid.
-  void CloseSplitUnits();
+  void CloseUnits();
 
-  llvm::DWARFDie Referenced(const llvm::DWARFDie& die, llvm::dwarf::Attribute attribute) const;
+  DwarfEntry Referenced(const DwarfEntry& entry, DwarfEntry::Attribute attribute);
   std::string_view Text(const std::optional<llvm::DWARFFormValue>& value) const;
 
   // What an entry says of a function, or else the entries that it is an instance of.
@@ -37,13 +40,17 @@ class DwarfUnits {
 
     std::string_view name() const { return linkage_name.empty() ? plain_name : linkage_name; }
   };
-  Declaration DeclarationOf(llvm::DWARFDie die) const;
-  std::string FileOf(llvm::DWARFDie die, llvm::DWARFUnit& skeleton) const;
+  Declaration DeclarationOf(DwarfEntry entry);
+  // The file of that declaration, as a number in the line table of a unit.
+  std::optional<std::pair<llvm::DWARFUnit*, uint32_t>> FileOf(DwarfEntry entry, llvm::DWARFUnit& skeleton);
 
  private:
   std::unique_ptr<llvm::DWARFContext> Open(const std::shared_ptr<const ElfFile>& file) const;
   llvm::DWARFUnit* FindSplitUnit(llvm::DWARFUnit& skeleton, const std::filesystem::path& name);
-  llvm::DWARFDie OriginOf(const llvm::DWARFDie& die) const;
+  EntryReader& ReaderOf(llvm::DWARFUnit& unit);
+  DwarfEntry OriginOf(const DwarfEntry& entry);
+  std::string_view Text(const DwarfEntry& entry, DwarfEntry::Attribute attribute) const;
+  std::string_view TextInSupplement(uint64_t offset) const;
 
   const DebugFiles files_;
   const Problem on_problem_;
@@ -52,6 +59,7 @@ class DwarfUnits {
   std::vector<std::shared_ptr<const ElfFile>> split_files_;
   std::vector<std::unique_ptr<llvm::DWARFContext>> split_contexts_;
   std::vector<llvm::DWARFUnit*> packaged_units_;
+  std::map<llvm::DWARFUnit*, EntryReader> readers_;
 };
 
 }  // namespace etmprof

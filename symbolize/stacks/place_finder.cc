@@ -89,7 +89,7 @@ const FunctionSymbol* PlaceFinder::SymbolAt(ElfAddress address) const {
 }
 
 uint32_t PlaceFinder::FunctionOf(const DebugFunction& function, uint32_t scope) {
-  const std::string file = debug_info_->FileOf(function, scope);
+  const std::string file = debug_info_->FileOf(function, scope).path;
   const uint32_t line = function.scopes[scope].declaration_line;
   // Units may spell a header's folder differently.
   const std::string_view file_name = std::string_view(file).substr(file.rfind('/') + 1);

@@ -59,7 +59,7 @@ inline StepGraph::Node BatchCounter::NodeOf(CodeId id) {
   if (known.id != id) [[unlikely]] {
     const CodeIds::IdRange& range = sink_.code_ids.RangeOf(id);
     BlockGraph* blocks = sink_.counts.GraphOf(*range.binary, range.settings);
-    known = {id, blocks ? steps_.NodeAt(*blocks, range.At(id).InSection()) : StepGraph::kNowhere};
+    known = {id, blocks ? sink_.steps.NodeAt(*blocks, range.At(id).InSection()) : StepGraph::kNowhere};
   }
   return known.node;
 }
@@ -82,14 +82,14 @@ void BatchCounter::CountInOrder(PathCutter& cutter, CodeIdCache& ids, Position& 
   auto [index, first, at] = position;
   for (StepGraph::Node node = NodeOf(from); index < batch.addresses();) {
     const uint32_t end = batch.AtomsBefore(index);
-    const RuntimeAddress base{at.value - steps_.AddressOf(node)};  // Of its binary.
+    const RuntimeAddress base{at.value - sink_.steps.AddressOf(node)};  // Of its binary.
     const size_t top_at_start = stack.top;
     uint32_t atom = first;
     StepGraph::Step step;
     do {
-      step = steps_.StepFrom(node, batch.AtomsFrom(atom));
-      stack.PushIf(step.pushed, {base + steps_.AddressOf(step.pushed), step.pushed});
-      steps_.Prefetch(step.pushed);
+      step = sink_.steps.StepFrom(node, batch.AtomsFrom(atom));
+      stack.PushIf(step.pushed, {base + sink_.steps.AddressOf(step.pushed), step.pushed});
+      sink_.steps.Prefetch(step.pushed);
       atom += step.atoms;
       node = step.next;
     } while (node != StepGraph::kNowhere && step.atoms && atom < end);
@@ -108,7 +108,7 @@ void BatchCounter::CountInOrder(PathCutter& cutter, CodeIdCache& ids, Position& 
     }
     stack.top -= is_predicted;
     index += !is_predicted;
-    steps_.Prefetch(nodes_[index + 1]);
+    sink_.steps.Prefetch(nodes_[index + 1]);
     key = Add(key, std::exchange(from, *to), std::exchange(first, atom), atom, *to);
     at = next.address;
     node = next.node ? next.node : NodeOf(*to);
@@ -117,12 +117,29 @@ void BatchCounter::CountInOrder(PathCutter& cutter, CodeIdCache& ids, Position& 
   position = {index, first, at};
 }
 
-void BatchCounter::Count(PathCutter& cutter, CodeIdCache& ids, bool has_return_stack) {
+void BatchCounter::NoteTimings(PacketReader& reader, uint64_t origin, const auto& is_due) {
+  for (; !timings_.empty() && is_due(timings_[0]); timings_ = timings_.subspan(1)) {
+    const PathBatch::Timing& timing = timings_[0];
+    JournalWriter& journal = *sink_.journal();
+    if (timing.is_timestamp()) {
+      journal.NoteTimestamp(origin + timing.atoms, reader.TimestampAt(batch.OffsetOf(timing)));
+    } else if (timing.is_marker()) {
+      journal.NoteMarker(origin + timing.atoms);
+    } else if (sink_.keeps_times()) {
+      journal.NoteCycles(origin + timing.atoms, reader.CycleCountAt(batch.OffsetOf(timing)));
+    }
+  }
+}
+
+void BatchCounter::Count(PathCutter& cutter, PacketReader& reader, CodeIdCache& ids,
+                         bool has_return_stack) {
   if (has_return_stack) FindNodes(ids);
+  if (sink_.keeps_order()) timings_ = batch.FindTimings();
   for (Position position;; ++position.address) {
     const size_t first_address = position.address;
     const uint32_t first_atom = position.atom;
     if (const auto start = cutter.BetweenPaths()) {
+      const uint64_t origin = cutter.PlaceInFragment() - first_atom;
       position.at = *start;
       if (has_return_stack) {
         CountInOrder(cutter, ids, position);
@@ -134,11 +151,16 @@ void BatchCounter::Count(PathCutter& cutter, CodeIdCache& ids, bool has_return_s
         cutter.SkipTo(last.address, last.offset + last.size);
       }
       if (position.atom != first_atom) cutter.MoveTo(position.at);
+      NoteTimings(reader, origin, [&](const auto& timing) { return timing.atoms < position.atom; });
     }
     const uint32_t end = batch.AtomsBefore(position.address);
+    const bool is_last = position.address == batch.addresses();
+    NoteTimings(reader, cutter.PlaceInFragment() - position.atom, [&](const auto& timing) {
+      return is_last || batch.OffsetOf(timing) < batch.PacketOf(position.address).offset;
+    });
     cutter.ConsumeAtoms(AtomsOf(std::exchange(position.atom, end), end),
                         batch.LastAtomOffset(position.address));
-    if (position.address == batch.addresses()) return;
+    if (is_last) return;
     cutter.Consume(batch.PacketOf(position.address));
   }
 }

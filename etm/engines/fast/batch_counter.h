@@ -20,8 +20,8 @@ class BatchCounter {
 
   PathBatch batch;
 
-  // For a synchronised cutter, with `ids` set to its layout.
-  void Count(PathCutter& cutter, CodeIdCache& ids, bool has_return_stack);
+  // For a synchronised cutter, with the `ids` of its layout.
+  void Count(PathCutter& cutter, PacketReader& reader, CodeIdCache& ids, bool has_return_stack);
 
  private:
   // The next address and atom of the batch, and where execution is before that atom.
@@ -35,6 +35,10 @@ class BatchCounter {
   void CountAsTraced(const PathCutter& cutter, CodeIdCache& ids, Position& position);
   void CountInOrder(PathCutter& cutter, CodeIdCache& ids, Position& position);
 
+  // Gives the journal the timing packets for as long as `is_due` holds of them. The batch's atoms
+  // count from `origin` there.
+  void NoteTimings(PacketReader& reader, uint64_t origin, const auto& is_due);
+
   StepGraph::Node NodeOf(CodeId id);
   void FindNodes(CodeIdCache& ids);
   PathTable::Key* Add(PathTable::Key* key, CodeId from, uint32_t first, uint32_t end, CodeId to);
@@ -47,7 +51,7 @@ class BatchCounter {
   };
 
   PathSink& sink_;
-  StepGraph steps_;
+  std::span<const PathBatch::Timing> timings_;  // Those that the journal has yet to get.
   std::array<KnownNode, 1 << 15> known_nodes_{};
   std::array<StepGraph::Node, PathBatch::kMostBytes + 2> nodes_{};  // Of the addresses.
   std::array<PathTable::Key, PathTable::kMostKeysAtOnce> keys_{};

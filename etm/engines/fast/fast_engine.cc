@@ -29,18 +29,20 @@ const char* WhyDeclined(const Packet& packet) {
 
 class PieceDecoder {
  public:
-  PieceDecoder(const Job& job, PathSink& sink, std::unique_ptr<BatchCounter>& batches)
+  PieceDecoder(const Job& job, PathSink& sink, FastEngine::Caches& caches)
       : job_(job),
         sink_(sink),
-        batches_(batches),
-        locator_(job),
+        caches_(caches),
+        locator_(job, sink.layouts),
         reader_(job.source.unit, job.piece.bytes),
+        scanner_(job.piece.bytes),
         cutter_(job, PathCutter::Scope::kAllPaths, locator_, sink),
-        ids_(sink.code_ids, {InstructionSet::kA64, job.source.unit.waits_make_atoms()}) {}
+        needs_batches_(job.source.unit.uses_return_stack() ||
+                       (sink.keeps_times() && job.source.unit.tells_time())) {}
 
   std::optional<Declined> Run() {
     while (!reader_.done()) {
-      if (job_.source.unit.uses_return_stack() || has_much_timing_) {
+      if (needs_batches_ || has_much_timing_) {
         if (cutter_.is_synced()) CountBatches();
       } else if (const auto start = cutter_.BetweenPaths()) {
         if (!cutter_.module_returns().empty()) {
@@ -58,8 +60,7 @@ class PieceDecoder {
       const char* feature = cutter_.is_synced() ? WhyDeclined(packet) : nullptr;
       if (feature) return Declined{feature, cutter_.Remainder()};
       cutter_.Consume(packet);
-      if (packet.type == Packet::Type::kTimestamp || packet.type == Packet::Type::kOther)
-        NoteTimingPacket(packet.offset);
+      if (packet.IsTiming()) NoteTimingPacket(packet.offset);
     }
     cutter_.Finish();
     return std::nullopt;
@@ -77,49 +78,51 @@ class PieceDecoder {
   }
 
   void CountBatches() {
-    if (!batches_) batches_ = std::make_unique<BatchCounter>(sink_);
+    if (!caches_.batches) caches_.batches = std::make_unique<BatchCounter>(sink_);
+    BatchCounter& batches = *caches_.batches;
     const TraceUnit& unit = job_.source.unit;
     PacketReader::Cursor& cursor = reader_.cursor();
     for (bool has_more = true; has_more;) {
       const size_t first_offset = cursor.offset;
-      has_more = batches_->batch.Scan(unit, job_.piece.bytes, cursor);
+      has_more = batches.batch.Scan(unit, job_.piece.bytes, cursor);
       const size_t size = cursor.offset - first_offset;
       if (size == 0) return;
-      ids_.Use(locator_.layout());
-      batches_->Count(cutter_, ids_, unit.uses_return_stack());
-      if (sink_.keeps_order()) NoteTimestamps();
+      batches.Count(cutter_, reader_, Ids(), unit.uses_return_stack());
       if (size > 10 * kBytesATimingPacket &&
-          2 * kBytesATimingPacket * batches_->batch.timing_packets() < size) {
+          2 * kBytesATimingPacket * batches.batch.timing_packets() < size) {
         has_much_timing_ = false;
-        if (!unit.uses_return_stack()) return;
+        if (!needs_batches_) return;
       }
     }
   }
 
-  // Each gives only the bits that have changed, so all must be read.
-  void NoteTimestamps() {
-    for (const size_t offset : batches_->batch.FindTimestamps())
-      sink_.NoteTime(reader_.TimestampAt(offset));
+  CodeIdCache& Ids() {
+    const PathSettings settings{InstructionSet::kA64, job_.source.unit.waits_make_atoms()};
+    for (std::optional<CodeIdCache>& ids : caches_.ids) {
+      if (ids && ids->IsFor(settings, locator_.layout())) return *ids;
+    }
+    return caches_.ids[caches_.ids_made++ % caches_.ids.size()].emplace(sink_.code_ids, settings,
+                                                                        locator_.layout());
   }
 
   // Goes on for as long as the trace has the common pattern and stays in binaries. Kept out of line
   // so that it has the registers to itself. Only ETE trace of a kernel module ever awaits a return.
   template <bool kAwaitsReturn>
   [[gnu::noinline]] void CountPathsFrom(RuntimeAddress start) {
-    ids_.Use(locator_.layout());
-    CodeId from = ids_.At(start).value_or(0);
+    CodeIdCache& ids = Ids();
+    CodeId from = ids.At(start).value_or(0);
     if (!from) return;
     PacketReader::Cursor& cursor = reader_.cursor();
     const size_t first_offset = cursor.offset;
-    static_assert(kScanStep <= PathTable::kMostKeysAtOnce);
-    std::array<PathTable::Key, kScanStep> keys;
+    static_assert(PathScanner::kStep <= PathTable::kMostKeysAtOnce);
+    std::array<PathTable::Key, PathScanner::kStep> keys;
     for (bool has_more = true; has_more;) {
       PathTable::Key* key = keys.data();
-      has_more = ScanPaths(job_.piece.bytes, cursor, [&](auto atoms, RuntimeAddress next) {
+      has_more = scanner_.Scan(cursor, [&](auto atoms, RuntimeAddress next) {
         if (!PathTable::IsWorthCounting(atoms)) return false;
         if (kAwaitsReturn && cutter_.module_returns().Has(next)) [[unlikely]]
           return false;
-        const std::optional<CodeId> to = ids_.At(next);
+        const std::optional<CodeId> to = ids.At(next);
         if (!to) return false;
         if constexpr (std::is_same_v<decltype(atoms), Bytes>) {
           if (sink_.keeps_order()) [[unlikely]] {
@@ -140,11 +143,12 @@ class PieceDecoder {
 
   const Job& job_;
   PathSink& sink_;
-  std::unique_ptr<BatchCounter>& batches_;
+  FastEngine::Caches& caches_;
   Locator locator_;
   PacketReader reader_;
+  PathScanner scanner_;
   PathCutter cutter_;
-  CodeIdCache ids_;
+  const bool needs_batches_;
   // Timing packets are timestamps and cycle counts.
   std::array<size_t, 4> timing_packets_{};  // Where the last few were.
   size_t timing_seen_ = 0;
@@ -155,7 +159,7 @@ class PieceDecoder {
 
 std::optional<Declined> FastEngine::Decode(const Job& job) {
   if (const char* feature = job.source.unit.WhyNoPaths()) return Declined{feature, job.piece};
-  return PieceDecoder(job, sink_, batches_).Run();
+  return PieceDecoder(job, sink_, caches_).Run();
 }
 
 }  // namespace etmprof

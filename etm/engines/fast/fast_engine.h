@@ -17,13 +17,20 @@ struct Declined {
 // One worker's.
 class FastEngine {
  public:
+  // What one piece leaves for the next.
+  struct Caches {
+    std::unique_ptr<BatchCounter> batches;  // Null until some trace needs it.
+    std::array<std::optional<CodeIdCache>, RecentLayouts::kMost> ids;
+    size_t ids_made = 0;
+  };
+
   explicit FastEngine(PathSink& sink) : sink_(sink) {}
 
   std::optional<Declined> Decode(const Job& job);
 
  private:
   PathSink& sink_;
-  std::unique_ptr<BatchCounter> batches_;  // Null until some trace needs it.
+  Caches caches_;
 };
 
 }  // namespace etmprof

@@ -51,6 +51,10 @@ Packet::Type TypeOf(const ocsd_etmv4_i_pkt& in) {
     case ETE_PKT_I_SRC_ADDR_L_64IS1: return kSourceAddress;
     case ETE_PKT_I_TRANS_FAIL: return kTransaction;
     case ETM4_PKT_I_TIMESTAMP: return kTimestamp;
+    case ETE_PKT_I_TS_MARKER: return kTimestampMarker;
+    case ETM4_PKT_I_CCNT_F1:
+    case ETM4_PKT_I_CCNT_F2:
+    case ETM4_PKT_I_CCNT_F3: return kCycleCount;
     case ETM4_PKT_I_IGNORE: return kPadding;
     case ETM4_PKT_I_BAD_SEQUENCE:
     case ETM4_PKT_I_BAD_TRACEMODE:
@@ -70,6 +74,10 @@ Packet Translate(const ocsd_etmv4_i_pkt& in, size_t offset, Bytes bytes) {
                 .is_thumb = in.v_addr_ISA != 0,
                 .stopped_at_target = in.exception_info.addr_interp == 2,
                 .timestamp = in.ts.timestamp};
+  constexpr uint8_t kUnknownCount = 0x0f;
+  if (packet.type == Packet::Type::kCycleCount && bytes[0] != kUnknownCount)
+    packet.cycles = in.cycle_count;
+  if (packet.type == Packet::Type::kTraceInfo) packet.cycles = in.cc_threshold;
   if (in.context.updated) {
     packet.context = {.exception_level = static_cast<uint8_t>(in.context.EL),
                       .is_aarch64 = in.context.SF != 0};

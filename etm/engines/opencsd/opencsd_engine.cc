@@ -19,7 +19,7 @@ class OpenCsdEngine {
   OpenCsdEngine(const Job& job, PathSink& sink)
       : job_(job),
         counts_(sink.counts),
-        locator_(job),
+        locator_(job, sink.layouts),
         ranges_(job.source.unit, sink.counts),
         packets_only_(job.source.unit.uses_return_stack()) {
     using enum PathCutter::Scope;

@@ -29,7 +29,7 @@ bool CodeIdCache::Fill(Line& line, RuntimeAddress address) {
     line = recent;
     return true;
   }
-  const auto [first, last, owner] = layout_->At(address);
+  const auto [first, last, owner] = layout_.lock()->At(address);
   if (!owner.binary) return false;
   const uint64_t at = owner.InSection(address);
   const uint64_t before = std::min(at % kPart, address - first);

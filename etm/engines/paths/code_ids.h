@@ -42,14 +42,11 @@ class CodeIds {
 // Finds the ids of runtime addresses, as a TLB would.
 class CodeIdCache {
  public:
-  CodeIdCache(CodeIds& ids, PathSettings settings) : ids_(ids), settings_(settings) {}
+  CodeIdCache(CodeIds& ids, PathSettings settings, const std::shared_ptr<const Layout>& layout)
+      : ids_(ids), settings_(settings), layout_(layout) {}
 
-  // A layout must outlive the cache.
-  void Use(const Layout& layout) {
-    const Layout* const earlier = std::exchange(layout_, &layout);
-    if (!earlier || earlier == &layout) return;
-    lines_ = {};
-    recent_ = {};
+  bool IsFor(PathSettings settings, const std::shared_ptr<const Layout>& layout) const {
+    return settings == settings_ && !layout.owner_before(layout_) && !layout_.owner_before(layout);
   }
 
   // None if no binary is known to be there.
@@ -75,7 +72,7 @@ class CodeIdCache {
   size_t fills_ = 0;
   CodeIds& ids_;
   const PathSettings settings_;
-  const Layout* layout_ = nullptr;
+  const std::weak_ptr<const Layout> layout_;  // Whoever calls At() holds it.
 };
 
 }  // namespace etmprof

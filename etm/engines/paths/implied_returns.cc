@@ -4,6 +4,28 @@
 
 namespace etmprof {
 
+namespace {
+
+// Loops make long runs of atoms with no indirect branch. This takes such a run by steps, from
+// `atom` and the block `at`, and moves both on. It leaves the last atom.
+void SkipDirectBranches(const Atoms& atoms, uint32_t& atom, uint64_t& at, RuntimeAddress address,
+                        BlockGraph& graph, PathSink& sink) {
+  StepGraph& steps = sink.steps;
+  StepGraph::Node node = steps.NodeAt(graph, at);
+  if (node == StepGraph::kNowhere) return;
+  const RuntimeAddress base{address.value - steps.AddressOf(node)};
+  while (atom + StepGraph::kAtoms < atoms.size()) {
+    const StepGraph::Step step = steps.StepFrom(node, atoms.From(atom));
+    if (step.next == StepGraph::kNowhere || !step.atoms) break;
+    sink.return_stack.PushIf(step.pushed, {base + steps.AddressOf(step.pushed), step.pushed});
+    atom += step.atoms;
+    node = step.next;
+  }
+  at = steps.StartOf(node);
+}
+
+}  // namespace
+
 bool SplitAtImpliedReturns(TracedPath& traced, Ending ending,
                            std::span<const SourceAddress> sources,
                            const std::function<Owner(RuntimeAddress)>& owner_of, PathSink& sink) {
@@ -26,7 +48,13 @@ bool SplitAtImpliedReturns(TracedPath& traced, Ending ending,
                                 : nullptr;
       if (!graph) return false;
     }
-    block = part.empty() ? graph->BlockAt(at) : graph->BlockAfter(block, part.EndsTaken(), at);
+    const uint32_t first = i;
+    if (constexpr uint32_t kLongRun = 24;
+        part.empty() && instruction_set == kA64 && sources.empty() && atoms.size() - i > kLongRun) {
+      SkipDirectBranches(atoms, i, at, from.address, *graph, sink);
+      part.Append(atoms, first, i);
+    }
+    block = part.empty() || i != first ? graph->BlockAt(at) : graph->BlockAfter(block, part.EndsTaken(), at);
     if (source != sources.end() && source->atom == i) {
       // The branches before the one that it names were not taken.
       const RuntimeAddress named = (source++)->address;

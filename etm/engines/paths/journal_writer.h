@@ -4,6 +4,7 @@
 
 #include "calls/journal.h"
 #include "etm/engines/paths/code_ids.h"
+#include "etm/engines/paths/locator.h"
 #include "etm/engines/paths/path_table.h"
 #include "etm/packets/deframer.h"
 
@@ -17,7 +18,7 @@ class JournalWriter {
       : journal_(journal), path_of_(std::move(path_of)) {}
 
   // These are as in PathSink.
-  void BeginPiece(const PieceOrder& order, Bytes bytes, std::span<const Deframer::Mark> marks);
+  void BeginPiece(const PieceOrder& order, const Job& job, std::span<const Deframer::Mark> marks);
   void EndPiece();
 
   CodeAddress AddressOf(const OwnedAddress& owned);
@@ -28,7 +29,20 @@ class JournalWriter {
   void Add(const TracedPath& traced) { Add(ElementOf(traced)); }
   void Pause(std::optional<CodeAddress> at);
   void NoteLoss();
-  void NoteTime(uint64_t timestamp);
+
+  bool keeps_times() const { return journal_.keeps_times(); }
+  // Those of the open fragment so far, if it keeps times.
+  uint64_t atoms() const { return atoms_; }
+  // Each comes after so many atoms of the open fragment.
+  void NoteTimestamp(uint64_t place, uint64_t timestamp) {
+    if (first_undated_ < piece_.fragments.size()) DateFragments(timestamp);
+    if (keeps_times()) MarkTime(place, timestamp);
+  }
+  void NoteMarker(uint64_t place) { marker_ = place; }
+  void NoteCycles(uint64_t place, std::optional<uint32_t> cycles);
+  void NoteCycleThreshold(uint32_t threshold) {
+    timing_.cycle_threshold = std::max<uint64_t>(timing_.cycle_threshold, threshold);
+  }
 
  private:
   struct Known {
@@ -36,6 +50,8 @@ class JournalWriter {
     Journal::Word number = 0;
   };
 
+  void DateFragments(uint64_t timestamp);
+  void MarkTime(uint64_t place, uint64_t timestamp);
   // It is `scratch_`.
   const TraceElement& ElementOf(const TracedPath& traced);
   [[gnu::noinline]] Journal::Word NumberOf(const PathTable::Key& key);
@@ -47,9 +63,19 @@ class JournalWriter {
   std::vector<Known> known_ = std::vector<Known>(1 << 17);
 
   Journal::Piece piece_;
-  Bytes bytes_;
+  const Job* job_ = nullptr;
   std::span<const Deframer::Mark> marks_;
+  std::string stored_;  // The piece's closed fragments.
+  Journal::Timing timing_;
+  // Of the pieces so far, to tell how dense the trace is.
+  uint64_t trace_bytes_ = 0, all_words_ = 0;
+
+  // The open fragment's.
   std::vector<Journal::Word> words_;
+  TimeMarks timestamps_, cycles_;
+  uint64_t atoms_ = 0, time_ = 0;
+  std::optional<uint64_t> marker_;
+
   bool is_open_ = false;      // The last fragment.
   size_t first_undated_ = 0;  // Of the fragments.
   uint32_t last_binary_ = 0;  // That a path started in.

@@ -4,7 +4,7 @@
 
 namespace etmprof {
 
-Locator::Locator(const Job& job) : job_(job), window_(job.chunk.window) {
+Locator::Locator(const Job& job, RecentLayouts& recent) : job_(job), recent_(recent), window_(job.chunk.window) {
   if (job.source.not_before < window_.until) {
     window_.since = std::max(window_.since, job.source.not_before);
   }
@@ -30,7 +30,7 @@ void Locator::SetContext(const Context& context) {
 
   // A kernel that puts its threads in the VMID runs at EL2, so EL1 is some guest's kernel.
   const bool is_guest = by_vmid && context.exception_level == 1 && !job_.source.fixed_thread;
-  layout_ = is_guest ? &nothing_mapped_ : nullptr;
+  layout_ = is_guest ? std::make_shared<const Layout>() : nullptr;
 }
 
 std::optional<uint64_t> Locator::CurrentThread() {
@@ -43,14 +43,14 @@ std::optional<uint64_t> Locator::CurrentThread() {
   return (uint64_t{job_.source.cpu} + 1) << 32;
 }
 
-const Layout& Locator::FindLayout() {
-  std::unique_ptr<const Layout>& layout = layouts_[tid_];
-  if (!layout) layout = std::make_unique<Layout>(job_.spaces.LayoutOf(Threads(window_), window_));
-  return *(layout_ = layout.get());
+const std::shared_ptr<const Layout>& Locator::FindLayout() {
+  std::shared_ptr<const Layout>& layout = layouts_[tid_];
+  if (!layout) layout = recent_.Reuse(job_.spaces.LayoutOf(Threads(window_), window_));
+  return layout_ = layout;
 }
 
 Owner Locator::OwnerOf(RuntimeAddress address, size_t offset) {
-  const Owner owner = layout().At(address).owner;
+  const Owner owner = layout()->At(address).owner;
   if (owner.loss != Loss::kAmbiguous || !job_.chunk.clock || job_.source.unit.WhyNoPaths()) {
     return owner;
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "etm/packets/packet.h"
+#include "etm/engines/paths/recent_layouts.h"
 #include "etm/packets/pieces.h"
 #include "recording/recording.h"
 
@@ -17,7 +18,7 @@ struct Job {
 // Says whose code is at an address, as the trace moves from thread to thread.
 class Locator {
  public:
-  explicit Locator(const Job& job);
+  Locator(const Job& job, RecentLayouts& recent);
 
   void SetContext(const Context& context);
   // After Trace Info, a context that names no thread has none. The kernel turns the name off for a
@@ -29,25 +30,25 @@ class Locator {
   std::optional<uint64_t> CurrentThread();
 
   // For the current thread, over the whole chunk.
-  const Layout& layout() { return layout_ ? *layout_ : FindLayout(); }
+  const std::shared_ptr<const Layout>& layout() { return layout_ ? layout_ : FindLayout(); }
 
   // For code traced at `offset` in the piece. Where the layout is ambiguous, the timestamps around
   // that offset may decide.
   Owner OwnerOf(RuntimeAddress address, size_t offset);
 
  private:
-  const Layout& FindLayout();
+  const std::shared_ptr<const Layout>& FindLayout();
   std::vector<uint32_t> Threads(TimeWindow window) const;
   TimeWindow WindowAround(size_t offset);
 
   const Job& job_;
+  RecentLayouts& recent_;
   TimeWindow window_;
   uint32_t tid_ = 0;  // 0 if the trace does not say.
   bool is_thread_stale_ = false, is_thread_named_ = false;
   std::optional<std::vector<uint32_t>> unnamed_threads_;  // Found when first needed.
-  absl::flat_hash_map<uint32_t, std::unique_ptr<const Layout>> layouts_;
-  const Layout* layout_ = nullptr;  // Null until it is needed.
-  const Layout nothing_mapped_;
+  absl::flat_hash_map<uint32_t, std::shared_ptr<const Layout>> layouts_;
+  std::shared_ptr<const Layout> layout_;  // Null until it is needed.
 
   struct Timestamp {
     size_t offset;

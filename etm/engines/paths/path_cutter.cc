@@ -12,7 +12,10 @@ PathCutter::PathCutter(const Job& job, Scope scope, Locator& locator, PathSink& 
 void PathCutter::Consume(const Packet& packet) {
   counting_ = packet.offset >= job_.piece.counted_from;
   if (packet.type == kAsync) last_sync_ = packet.offset;
-  if (packet.type == kTraceInfo) locator_.NoteTraceInfo();
+  if (packet.type == kTraceInfo) {
+    locator_.NoteTraceInfo();
+    if (sink_.keeps_order()) sink_.journal()->NoteCycleThreshold(packet.cycles.value_or(0));
+  }
   if (!is_synced()) return AwaitSync(packet);
 
   switch (packet.type) {
@@ -27,7 +30,9 @@ void PathCutter::Consume(const Packet& packet) {
       stopped_at_target_ = packet.stopped_at_target;
       executed_offset_ = packet.offset;
       break;
-    case kTimestamp: sink_.NoteTime(packet.timestamp); break;
+    case kTimestamp:
+    case kTimestampMarker:
+    case kCycleCount: NoteTiming(packet); break;
     case kExceptionReturn: open_.returns_from_exception = true; break;
     case kSourceAddress:
       if (!start_) start_ = packet.address;
@@ -51,6 +56,14 @@ void PathCutter::NoteAtoms(size_t offset) {
   open_.returns_from_exception = false;
 }
 
+void PathCutter::NoteTiming(const Packet& packet) {
+  JournalWriter* const journal = sink_.journal();
+  if (!journal) return;
+  if (packet.type == kTimestamp) journal->NoteTimestamp(PlaceInFragment(), packet.timestamp);
+  if (packet.type == kTimestampMarker) journal->NoteMarker(PlaceInFragment());
+  if (packet.type == kCycleCount) journal->NoteCycles(PlaceInFragment(), packet.cycles);
+}
+
 void PathCutter::ConsumeAtoms(Bytes atom_packets, size_t offset) {
   if (atom_packets.empty()) return;
   AppendAtoms(atom_packets, open_.path.atoms);
@@ -60,8 +73,7 @@ void PathCutter::ConsumeAtoms(Bytes atom_packets, size_t offset) {
 void PathCutter::ConsumeAtoms(const Atoms& atoms, size_t offset) {
   if (atoms.empty()) return;
   RequireRoom(open_.path.atoms, atoms.size());
-  for (uint32_t at = 0; at < atoms.size(); at += 64)
-    open_.path.atoms.Append(atoms.words()[at / 64], std::min(atoms.size() - at, 64U));
+  open_.path.atoms.Append(atoms, 0, atoms.size());
   NoteAtoms(offset);
 }
 

@@ -37,6 +37,10 @@ class PathCutter {
 
   // The same for paths that end in predicted returns, and so at no packet.
   void MoveTo(RuntimeAddress address) { start_ = address; }
+  // How many atoms the journal's open fragment has, with those of the open path.
+  uint64_t PlaceInFragment() const {
+    return sink_.keeps_order() ? sink_.journal()->atoms() + open_.path.atoms.size() : 0;
+  }
   const ModuleReturns& module_returns() const { return module_returns_; }
 
   // What is left of the piece if the open path is abandoned, with the sync point that it needs.
@@ -44,6 +48,7 @@ class PathCutter {
 
  private:
   void NoteAtoms(size_t offset);
+  void NoteTiming(const Packet& packet);
   void AwaitSync(const Packet& packet);
   void Break(const Packet& packet);
   void SetContext(const Context& context);

@@ -70,13 +70,9 @@ void PathSink::NoteLoss() {
   if (journal_) journal_->NoteLoss();
 }
 
-void PathSink::NoteTime(uint64_t timestamp) {
-  if (journal_) journal_->NoteTime(timestamp);
-}
-
-void PathSink::BeginPiece(const PieceOrder& order, Bytes bytes,
+void PathSink::BeginPiece(const PieceOrder& order, const Job& job,
                           std::span<const Deframer::Mark> marks) {
-  if (journal_) journal_->BeginPiece(order, bytes, marks);
+  if (journal_) journal_->BeginPiece(order, job, marks);
 }
 
 void PathSink::EndPiece() {

@@ -23,10 +23,12 @@ class PathSink {
 
   WorkerCounts counts;
   CodeIds code_ids;
+  RecentLayouts layouts;
+  StepGraph steps;
   ReturnStack return_stack;  // It is too large to make for each piece.
 
   // `marks` are those of the piece's bytes, and last until it ends.
-  void BeginPiece(const PieceOrder& order, Bytes bytes, std::span<const Deframer::Mark> marks);
+  void BeginPiece(const PieceOrder& order, const Job& job, std::span<const Deframer::Mark> marks);
   void EndPiece();
   BranchList Finish();
 
@@ -46,6 +48,9 @@ class PathSink {
   // cannot use it.
   uint64_t WordFor(auto atom_packets) { return table_.WordFor(atom_packets); }
   bool keeps_order() const { return journal_.has_value(); }
+  bool keeps_times() const { return journal_ && journal_->keeps_times(); }
+  // Null unless it keeps the order. Timing packets go straight there.
+  JournalWriter* journal() { return journal_ ? &*journal_ : nullptr; }
 
   // The rest bears only on the order.
 
@@ -56,7 +61,6 @@ class PathSink {
   // Tracing is off from here on. `at` is where execution was, if that is known.
   void Pause(const std::optional<OwnedAddress>& at);
   void NoteLoss();
-  void NoteTime(uint64_t timestamp);
 
  private:
   // These set `scratch_`.
