@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::string_view kMagic = "ETMBLIST";
 // A list gets the oldest version whose reader would count all of it.
-constexpr uint32_t kFlatVersion = 1, kContextsVersion = 2, kVersion = 3;
+constexpr uint32_t kFlatVersion = 1, kContextsVersion = 2, kCutsVersion = 3, kVersion = 4;
 // The memory is a skippable frame before the index (RFC 8878, 3.1.2), which old readers pass over.
 constexpr uint32_t kMemoryMagic = 0x184d2a5e;
 
@@ -84,7 +84,7 @@ Role RoleOf(const proto::SectionHeader& header) {
 }
 
 Origin OriginOf(const proto::SectionHeader& header, const Section& section) {
-  RequireIntact(header.origin() <= static_cast<uint32_t>(Origin::kBoth),
+  RequireIntact(header.origin() < 2 * static_cast<uint32_t>(Origin::kSpe),
                 "its counts have no origin");
   if (header.role() != proto::ROLE_UNSTATED) return static_cast<Origin>(header.origin());
   if (section.ranges.empty()) return Origin::kNone;
@@ -141,6 +141,7 @@ std::string SerializeBlist(const BranchList& list, BlistMemory memory) {
     header.set_compressed_size(packed.size());
     header.set_recordings(section.recordings);
     header.set_instructions(section.instructions);
+    header.set_samples(section.samples);
     header.set_fitting_paths(section.fitting_paths);
     Store(section.losses, *header.mutable_losses());
   }
@@ -152,7 +153,7 @@ std::string SerializeBlist(const BranchList& list, BlistMemory memory) {
     throw Error("the list's recordings pass the limit of 130 million. Age it, or start a new one");
   file.reserve(memory_size + packed_index.size() + bodies.size() + 32);
   AppendValues(file,
-               memory.has_counts  ? kVersion
+               list.HasSpe() ? kVersion : memory.has_counts  ? kCutsVersion
                : list.HasStacks() ? kContextsVersion
                                   : kFlatVersion,
                static_cast<uint32_t>(memory_size + packed_index.size()));
@@ -169,7 +170,7 @@ BlistMemory MemoryOfBlist(Bytes start) {
   const uint32_t version = reader.Skip(kMagic.size()).U32();
   if (version > kVersion || reader.Skip(sizeof(uint32_t)).U32() != kMemoryMagic) return {};
   const size_t size = reader.U32();
-  return {reader.Take(std::min(size, reader.size())), version == kVersion};
+  return {reader.Take(std::min(size, reader.size())), version >= kCutsVersion};
 }
 
 BranchList ParseBlist(Bytes file, const SectionFilter& wanted) {
@@ -206,6 +207,7 @@ BranchList ParseBlist(Bytes file, const SectionFilter& wanted) {
                     .recordings = header.recordings(),
                     .instructions = header.instructions(),
                     .fitting_paths = header.fitting_paths(),
+                    .samples = header.samples(),
                     .is_emulated = header.is_emulated(),
                     .losses = Load(header.losses())};
     LoadTables(body, section);

@@ -14,7 +14,7 @@ bool IsBlist(Bytes start);
 // What a file has besides its counts: store/stored_list.h reads and writes it.
 struct BlistMemory {
   Bytes bytes;
-  bool has_counts = false;  // Then a reader must not pass over it.
+  bool has_counts = false;  // Then a reader must not pass over it. When read: it may have.
 };
 
 // The same counts always give the same bytes.

@@ -21,6 +21,7 @@ void Section::Add(Section other) {
   AddTo(recordings, other.recordings);
   AddTo(instructions, other.instructions);
   AddTo(fitting_paths, other.fitting_paths);
+  AddTo(samples, other.samples);
   losses.Add(other.losses);
 }
 
@@ -77,7 +78,7 @@ void RequireFewBinaries(size_t count) {
 
 bool BranchList::HasCounts() const {
   return std::ranges::any_of(sections(), [](const Section& section) {
-    return !section.ranges.empty() || !section.paths.empty() ||
+    return !section.ranges.empty() || !section.paths.empty() || section.HasOwnSamples() ||
            section.losses[Loss::kMissingBinary];
   });
 }
@@ -89,6 +90,11 @@ bool BranchList::HasStacks() const {
 
 bool BranchList::HasSamples() const {
   return std::ranges::any_of(sections(), &Section::HasSamples);
+}
+
+bool BranchList::HasSpe() const {
+  return std::ranges::any_of(
+      sections(), [](const Section& section) { return Includes(section.origin, Origin::kSpe); });
 }
 
 bool BranchList::IsEmulated() const {

@@ -77,8 +77,12 @@ enum class Origin : uint8_t {
   kNone = 0,
   kTrace = 1,         // They were checked against the code when their paths were walked.
   kBranchStacks = 2,  // They need no code, so they may never have met it.
-  kBoth = 3,
+  kSpe = 4,  // They are estimated from its sampled branches, and never stored.
 };
+
+inline bool Includes(Origin origin, Origin one) {
+  return (static_cast<uint8_t>(origin) & static_cast<uint8_t>(one)) != 0;
+}
 
 inline void operator|=(Origin& origin, Origin other) {
   origin = static_cast<Origin>(static_cast<uint8_t>(origin) | static_cast<uint8_t>(other));
@@ -93,6 +97,7 @@ struct Section {
   Counts<Branch> branches;
   Counts<Path> paths;           // Not resolved yet, because the binary was not at hand.
   Counts<uint64_t> mismatches;  // Paths that did not fit the code, by where they started.
+  Counts<SampledBranch> sampled;  // Each sample counts as its interval.
   Contexts contexts;  // Says of some of those ranges and branches who had called. May be empty.
   // For each recording, where its ranges start, in the order of their first run. Never stored.
   std::multiset<std::vector<uint64_t>> first_runs;
@@ -100,15 +105,21 @@ struct Section {
   uint64_t recordings = 0;
   uint64_t instructions = 0;
   uint64_t fitting_paths = 0;
+  uint64_t samples = 0;  // How many went into `sampled`.
   Origin origin = Origin::kNone;
   bool is_emulated = false;  // Some of it ran under QEMU.
   Losses losses;
 
   // False for a binary that was only branched into, as when an address filter left it out.
-  bool HasTrace() const { return !ranges.empty() || !paths.empty() || losses != Losses(); }
+  bool HasTrace() const { return !ranges.empty() || !paths.empty() || HasOwnSamples() || losses != Losses(); }
+  bool HasOwnSamples() const {
+    return std::ranges::any_of(sampled.Unsettled(), [](const auto& row) { return Branch::IsAddress(row.first.from); });
+  }
 
   bool HasSamples() const { return origin >= Origin::kBranchStacks; }
-  bool IsEmpty() const { return !HasTrace() && branches.empty(); }
+  // Nothing in it has been walked through the code.
+  bool IsOnlySampled() const { return HasSamples() && !Includes(origin, Origin::kTrace); }
+  bool IsEmpty() const { return !HasTrace() && branches.empty() && sampled.empty(); }
 
   // Those that fit, those that wait and those that were lost.
   uint64_t AllPaths() const {
@@ -129,12 +140,14 @@ struct RangeTable : TableAt<&Section::ranges> {};
 struct BranchTable : TableAt<&Section::branches> {};
 struct UnresolvedTable : TableAt<&Section::paths> {};
 struct MismatchTable : TableAt<&Section::mismatches> {};
+struct SampledTable : TableAt<&Section::sampled> {};
 
 void ForEachTable(const auto& visit) {
   visit(RangeTable());
   visit(BranchTable());
   visit(UnresolvedTable());
   visit(MismatchTable());
+  visit(SampledTable());
 }
 
 // What belongs to no binary. The file format calls it the ledger.
@@ -173,6 +186,7 @@ class BranchList {
   bool HasStacks() const;
   // Then its counts are estimates.
   bool HasSamples() const;
+  bool HasSpe() const;
   bool IsEmulated() const;
   // The instructions that ran under a stack that is known all the way out.
   uint64_t InstructionsWithWholeStacks() const;

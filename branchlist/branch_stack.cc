@@ -28,6 +28,16 @@ void CountBranch(const Place& from, const Place& to, uint64_t count) {
   if (enters) to.section->branches.Add({Branch::kOutside, to.address}, count);
 }
 
+void CountSampledBranch(const Place& from, const Place& to, SampledBranch sample, uint64_t count) {
+  const bool enters = to.section && to.section != from.section;
+  if (from.section) {
+    sample.from = from.address;
+    sample.to = enters ? Branch::kOutside : to.address;
+    from.section->sampled.Add(sample, count);
+  }
+  if (enters) to.section->sampled.Add({Branch::kOutside, to.address}, count);
+}
+
 void CountBranchStack(std::span<const StackedBranch> stack, uint64_t count,
                       uint64_t instruction_size) {
   if (count == 0) return;

@@ -15,6 +15,9 @@ struct Place {
 // A branch between two sections has a row in each: to outside in one, from outside in the other.
 void CountBranch(const Place& from, const Place& to, uint64_t count);
 
+// The same for a sampled one, whose events are those of `sample`.
+void CountSampledBranch(const Place& from, const Place& to, SampledBranch sample, uint64_t count);
+
 // One entry of a branch stack: the last few taken branches, as BRBE or LBR samples them.
 struct StackedBranch {
   Place from;

@@ -18,6 +18,7 @@ enum class Loss {
   kTruncatedBuffer,
   kWrappedBuffer,
   kBufferSwitch,
+  kCollision,
   kNotStarted,
   kMissingData,
   kUnannouncedData,
@@ -69,6 +70,9 @@ inline constexpr auto kLosses = std::to_array<LossInfo>({
      "A buffer wrapped and its oldest trace was overwritten. Record with a larger AUX buffer."},
     {"buffer_switch", "times", Severity::kNote,
      "A TRBE paused for a moment while its driver moved it on. Nothing was overwritten."},
+    {"collision", "times", Severity::kWarning,
+     "SPE dropped samples because the one before was still in flight, which favours quick code. "
+     "Record with a larger interval."},
     {"not_started", "times", Severity::kWarning,
      "Tracing could not start, as when another session has the sink. End that session, and look in "
      "`dmesg`."},

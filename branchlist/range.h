@@ -25,6 +25,17 @@ struct Branch {
   auto operator<=>(const Branch&) const = default;
 };
 
+// One execution of a branch, as Arm SPE samples it. One that is not taken leads to the next
+// instruction.
+struct SampledBranch {
+  uint64_t from;
+  uint64_t to;
+  bool is_taken = true;
+  bool is_mispredicted = false;
+
+  auto operator<=>(const SampledBranch&) const = default;
+};
+
 // How much a range stands for, each time that it runs. For AArch64 this is its instructions.
 inline uint64_t SizeOf(const Range& range) { return (range.last - range.first) / 4 + 1; }
 

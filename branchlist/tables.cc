@@ -22,6 +22,10 @@ std::string EndText(uint64_t end) {
   return end == Branch::kOutside ? "outside" : "unknown";
 }
 
+Place EndAt(uint64_t end, const PlaceOf& place_of) {
+  return Branch::IsAddress(end) ? place_of(end) : Place{nullptr, end};
+}
+
 // How a table is stored, loaded, shown and moved.
 template <class Table>
 struct TableForm;
@@ -91,10 +95,7 @@ struct TableForm<BranchTable> {
   }
 
   static bool Move(const Branch& branch, uint64_t count, const PlaceOf& place_of) {
-    const auto end_at = [&](uint64_t end) {
-      return Branch::IsAddress(end) ? place_of(end) : Place{nullptr, end};
-    };
-    CountBranch(end_at(branch.from), end_at(branch.to), count);
+    CountBranch(EndAt(branch.from, place_of), EndAt(branch.to, place_of), count);
     return true;
   }
 };
@@ -194,6 +195,42 @@ struct TableForm<MismatchTable> {
   static bool Move(uint64_t start, uint64_t count, const PlaceOf& place_of) {
     if (const Place place = place_of(start); place.section)
       place.section->mismatches.Add(place.address, count);
+    return true;
+  }
+};
+
+template <>
+struct TableForm<SampledTable> {
+  static void Store(const Counts<SampledBranch>& sampled, proto::Section& section) {
+    uint64_t previous = 0;
+    for (const auto& [branch, count] : sampled) {
+      proto::Branches& out = *section.mutable_sampled()->mutable_branches();
+      out.add_from_delta(branch.from - std::exchange(previous, branch.from));
+      out.add_distance(static_cast<int64_t>(branch.to - branch.from));
+      out.add_count(count);
+      section.mutable_sampled()->add_events(branch.is_taken | branch.is_mispredicted << 1);
+    }
+  }
+
+  static void Load(const proto::Section& section, Counts<SampledBranch>& sampled) {
+    const proto::Branches& in = section.sampled().branches();
+    const auto& events = section.sampled().events();
+    uint64_t from = 0;
+    for (int i = 0, rows = RowCount(in.from_delta(), in.distance(), in.count(), events); i < rows; ++i) {
+      from += in.from_delta(i);
+      sampled.Add({from, from + in.distance(i), (events[i] & 1) != 0, (events[i] & 2) != 0},
+                  in.count(i));
+    }
+  }
+
+  static std::string Text(const SampledBranch& branch) {
+    return fmt::format("sampled {}->{}{}{}", EndText(branch.from), EndText(branch.to),
+                       branch.is_taken ? "" : " not taken",
+                       branch.is_mispredicted ? " mispredicted" : "");
+  }
+
+  static bool Move(const SampledBranch& branch, uint64_t count, const PlaceOf& place_of) {
+    CountSampledBranch(EndAt(branch.from, place_of), EndAt(branch.to, place_of), branch, count);
     return true;
   }
 };

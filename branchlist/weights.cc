@@ -18,6 +18,7 @@ void Apply(const Change& change, Counts<Key>& counts) {
 }
 
 using etmprof::SizeOf;
+uint64_t SizeOf(const SampledBranch&) { return 1; }
 uint64_t SizeOf(const Path& path) { return std::max(1U, path.atoms.size()); }
 
 template <class Key>
@@ -74,6 +75,7 @@ void ApplyToAll(const Change& change, bool fades, BranchList& list) {
   for (Section& section : list.sections()) {
     ForEachTable([&](auto table) { ApplyToTable(table, change, section); });
     section.fitting_paths = change(section.fitting_paths);
+    if (fades) section.samples = change(section.samples);  // A weight adds no evidence.
     ApplyToLosses(change, fades, section.losses);
   }
   list.RemoveIf(&Section::IsEmpty);
@@ -135,6 +137,7 @@ void Normalize(std::span<BranchList* const> lists, size_t parts_of_device) {
     for (const Section& section : list->sections()) {
       AddTo(ranges, Sum(section.ranges));
       AddTo(ranges, Volume(section.paths));
+      AddTo(ranges, Sum(section.sampled));
     }
   }
   if (ranges == 0) return;
@@ -146,11 +149,14 @@ void Normalize(std::span<BranchList* const> lists, size_t parts_of_device) {
 
 void Trim(BranchList& list, Weight share) {
   for (Section& section : list.sections()) {
-    const uint64_t instructions = InstructionsOf(section), paths = Sum(section.paths);
+    const uint64_t instructions = InstructionsOf(section), paths = Sum(section.paths), sampled = Sum(section.sampled);
     const Change keeping = KeepingShare(section.ranges, share);
     ApplyToRanges(keeping, section);
     Apply(keeping, section.branches, section.contexts);
     Apply(KeepingShare(section.paths, share), section.paths);
+    Apply(KeepingShare(section.sampled, share), section.sampled);
+    section.losses.Add(Loss::kTrimmedPaths, sampled - Sum(section.sampled));
+    section.fitting_paths -= std::min(section.fitting_paths, sampled - Sum(section.sampled));
     section.losses.Add(Loss::kTrimmed, instructions - InstructionsOf(section));
     section.losses.Add(Loss::kTrimmedPaths, paths - Sum(section.paths));
   }

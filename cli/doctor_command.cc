@@ -26,10 +26,12 @@ std::string DiagnosisText(const Diagnosis& diagnosis, const DeviceFlags& flags) 
   for (const Finding& finding : diagnosis.findings) text += FindingText(finding, colours);
   if (const Finding* blocker = diagnosis.blocker())
     return text + fmt::format(
-                      "\n{} The first thing in the way: {}.\n"
+                      "\n{} The first thing in the way: {}.\n{}"
                       "With no trace hardware, a program can still be recorded under QEMU:\n"
                       "  etmprof record --qemu -o app.blist -- ./app\n",
-                      colours.Paint(Colour::kBold, "Not ready."), blocker->link);
+                      colours.Paint(Colour::kBold, "Not ready."), blocker->link,
+                      diagnosis.source == Source::kEtm && !diagnosis.spe_event.empty()
+                          ? "This machine has SPE too. Try: etmprof doctor --source spe\n" : "");
   const Device& device = flags.device;
   const std::string reach = device.over_adb      ? " --adb"
                             : device.is_remote() ? " --ssh " + ShellWord(device.ssh_host)
@@ -40,6 +42,7 @@ std::string DiagnosisText(const Diagnosis& diagnosis, const DeviceFlags& flags) 
       colours.Paint(Colour::kBold, "Ready."), fmt::join(diagnosis.capabilities, ", "), reach,
       flags.options.scope.kernel ? " --user --kernel" : "",
       std::string(flags.options.scope.system_wide ? " -a" : "") +
+          (flags.options.scope.source == Source::kSpe ? " --source spe" : "") +
           (!flags.options.scope.recorder           ? ""
            : diagnosis.recorder == Recorder::kPerf ? " --recorder perf"
                                                    : " --recorder simpleperf"),
@@ -63,6 +66,7 @@ std::string DiagnosisJson(const Diagnosis& diagnosis, const Scope& scope) {
   }
   const bool is_ready = !diagnosis.blocker();
   const Json json = {{"ready", is_ready},
+                     {"source", diagnosis.source == Source::kSpe ? "spe" : "etm"},
                      {"blocker", is_ready ? Json() : checks.back()},
                      {"record_command", is_ready ? Json(ExampleCommand(diagnosis, scope)) : Json()},
                      {"capabilities", diagnosis.capabilities},

@@ -106,6 +106,8 @@ void RunRecord(Request read, const DeviceFlags& flags) {
           "the device is not ready to record. Fix the above, try anyway with --force, or record "
           "with --qemu, which needs no hardware");
   }
+  if (read.keeps_stacks && diagnosis.source == Source::kSpe)
+    throw Error("--stacks: the source is SPE, and {}", kSamplesHaveNoOrder);
   if (read.exclude_perf && diagnosis.recorder == Recorder::kPerf) {
     throw Error(
         "--exclude-perf is only for simpleperf. Use --exclude-process-name '^perf$' instead");
@@ -231,7 +233,7 @@ void AddRecord(CLI::App& app, Invocation& run) {
     option->group(kMore);
   AddSelectionFlags(command, run.read);
   command.get_option("--symdir")->group(kMore);
-  for (const char* name : {"--adb", "--ssh", "--root", "-a", "--kernel", "--app", "--recorder",
+  for (const char* name : {"--adb", "--ssh", "--root", "-a", "--kernel", "--app", "--recorder", "--source",
                            "--pid", "--flush-interval", "--only", "-z", "--timestamps", "--cycles",
                            "--strobe", "--recorder-arg", "--force"})
     command.get_option(name)->excludes(emulated);

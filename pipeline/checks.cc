@@ -94,6 +94,8 @@ void ReportMissingBinaries(const BranchList& sum, const Request& request, Binary
 
 void ReportMissingStacks(const BranchList& sum, const Request& request, const Observer& observer) {
   if (sum.HasStacks()) return;
+  if (sum.HasSpe() && request.does_without_stacks) return;
+  if (sum.HasSpe()) throw Error("{}", kSamplesHaveNoOrder);
   constexpr std::string_view kProblem =
       "no input has stacks. They come from ETMv4 or ETE trace that is decoded with --stacks, and "
       "with its binaries under --symdir";
@@ -113,6 +115,7 @@ void ReportPassedOver(const std::vector<std::string>& names, const Observer& obs
 
 BranchList CheckedCounts(Pipeline& pipeline) {
   BranchList sum = pipeline.Sum().AllCounts();
+  pipeline.stages().EstimateFromSamples(sum);
   CheckCounts(sum, pipeline);
   return sum;
 }

@@ -4,6 +4,7 @@
 #include "branchlist/simpleperf_list.h"
 #include "recording/perf/perf_reader.h"
 #include "recording/snapshot/snapshot_reader.h"
+#include "spe/decode.h"
 #include "store/stored_list.h"
 
 namespace etmprof {
@@ -27,21 +28,34 @@ Decoded ReadSimpleperfList(InputFile file, const std::filesystem::path&,
   return {ParseSimpleperfList(file.ReadToEnd().view, NeededSections(options))};
 }
 
+SpeOptions SpeOptionsOf(const DecodeOptions& decode) {
+  SpeOptions options{.threads = decode.threads, .on_progress = decode.on_progress};
+  if (!decode.listing) return options;
+  options.list = [&listing = *decode.listing](uint32_t cpu, const SpeRecord& record) {
+    if (!listing.packets) throw Error("SPE samples have no ranges in order. List them with --packets");
+    if (listing.Shows(cpu))
+      listing.print(fmt::format("cpu {} +{:x}: {}", cpu, record.offset, record.Text()));
+  };
+  return options;
+}
+
 Decoded DecodeRecording(const ReadOptions& options, const std::function<void(Recording&)>& read) {
   Decoded decoded{.is_recording = true};
-  decoded.list = Decode(
-      [&](Recording& recording) {
-        if (options.find_apk) recording.find_apk = options.find_apk;
-        if (options.find_file) recording.find_file = options.find_file;
-        if (options.on_read) recording.on_read = options.on_read;
-        if (options.on_bad_part) recording.on_bad_part = options.on_bad_part;
-        if (options.on_warning) recording.on_warning = options.on_warning;
-        recording.weighs_samples = options.weighs_samples;
-        read(recording);
-        decoded.opening = recording.opening;
-        decoded.kernel_copy = std::move(recording.kernel_copy);
-      },
-      options.decode);
+  Recording recording(options.decode.find_code);
+  if (options.find_apk) recording.find_apk = options.find_apk;
+  if (options.find_file) recording.find_file = options.find_file;
+  if (options.on_read) recording.on_read = options.on_read;
+  if (options.on_bad_part) recording.on_bad_part = options.on_bad_part;
+  if (options.on_warning) recording.on_warning = options.on_warning;
+  recording.weighs_samples = options.weighs_samples;
+  EtmDecoder etm(recording, options.decode);
+  SpeDecoder spe(recording, SpeOptionsOf(options.decode));
+  read(recording);
+  etm.Finish();
+  spe.Finish();
+  decoded.list = recording.TakeCounts(options.decode.wanted);
+  decoded.opening = recording.opening;
+  decoded.kernel_copy = std::move(recording.kernel_copy);
   return decoded;
 }
 

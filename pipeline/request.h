@@ -33,7 +33,9 @@ struct Request {
   bool weighs_samples = true;
   bool sums_builds = false;   // Those that are taken for one file.
   bool keeps_stacks = false;  // Those of recordings. A list's own are always kept.
+  bool does_without_stacks = false;  // They are kept only where they can be had.
   bool keeps_first_runs = false;
+  bool keeps_calls = false;  // In order, with their times.
   bool is_partial = false;  // One part of a larger merge, which may well be empty.
 
   BinaryFinder::Options search;
@@ -62,6 +64,7 @@ struct Request {
     arguments.insert(arguments.end(), weighted_inputs.begin(), weighted_inputs.end());
     return arguments;
   }
+  bool keeps_order() const { return keeps_stacks || keeps_first_runs || keeps_calls; }
   bool has_filter() const { return !binary_regex.empty() || !build_ids.empty(); }
 };
 

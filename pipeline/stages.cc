@@ -7,8 +7,10 @@
 #include "branchlist/graded_losses.h"
 #include "calls/context_counts.h"
 #include "calls/first_runs.h"
+#include "io/worker_pool.h"
 #include "pipeline/read_options.h"
 #include "resolve/wrong_code.h"
+#include "spe/estimate.h"
 
 namespace etmprof {
 
@@ -32,8 +34,8 @@ Decoded Stages::Decode(Input input, bool is_filtered) {
   const bool is_recording = !IsBranchList(input);
   if (request.keeps_first_runs && !is_recording)
     throw Error("a branch list does not say what ran first. Give the recordings");
-  const bool keeps_order = is_recording && (request.keeps_stacks || request.keeps_first_runs);
-  auto journal = keeps_order ? std::make_unique<Journal>() : nullptr;
+  const bool keeps_order = is_recording && request.keeps_order();
+  auto journal = keeps_order ? std::make_unique<Journal>(request.keeps_calls) : nullptr;
 
   ReadOptions options = OptionsFor(input);
   options.decode.journal = journal.get();
@@ -144,6 +146,22 @@ void Stages::FollowCalls(Decoded& input) {
   }
 }
 
+void Stages::EstimateFromSamples(BranchList& sum) {
+  WorkerPool pool(plan_.request.threads);
+  for (Section& section : sum.sections()) {
+    if (!section.HasOwnSamples()) continue;
+    const auto& file = finder_.Find(section.label.name()).code;
+    if (file && section.label.kind == AddressKind::kFileOffset) {
+      pool.Submit([&](size_t) { EstimateCounts(section, file->CodeByOffset()); });
+      continue;
+    }
+    const uint64_t lost = Sum(std::exchange(section.sampled, {}));
+    section.losses.Add(Loss::kMissingBinary, lost);
+    section.fitting_paths -= std::min(section.fitting_paths, lost);
+  }
+  pool.Finish();
+}
+
 void Stages::LoseUnresolvedPaths(BranchList& list) const {
   if (plan_.keeps_unresolved_paths) return;
   for (Section& section : list.sections())
@@ -194,7 +212,7 @@ ReadOptions Stages::MakeReadOptions(OverwriteGuard& guard) {
   };
   const auto find_file = [this](const SectionLabel& label) {
     const bool is_needed =
-        plan_.request.keeps_stacks || plan_.request.keeps_first_runs || filter_.MayWant(label);
+        plan_.request.keeps_order() || filter_.MayWant(label);
     return is_needed ? finder_.Find(label.name()).code.get() : nullptr;
   };
   ReadOptions options{.decode = {.wanted = std::bind_front(&BinaryFilter::MayWant, &filter_),

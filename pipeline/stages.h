@@ -13,6 +13,10 @@
 
 namespace etmprof {
 
+inline constexpr std::string_view kSamplesHaveNoOrder =
+    "samples do not say what ran before or after them, so they give no stacks, latency or order of "
+    "calls. Record with ETM, or with `etmprof record --qemu`";
+
 // How one input differs from the others.
 struct InputPlan {
   bool is_filtered = true;  // A filter chooses among what is added to a rolling list.
@@ -32,6 +36,8 @@ class Stages {
   BranchList Run(Decoded input, const InputPlan& own);
   // After the last input.
   BranchList TakeBacklog() { return resolver_.TakeBacklog(); }
+  // For a sum that will not be stored. The more samples, the better, so it is not done for each input.
+  void EstimateFromSamples(BranchList& sum);
 
   void List(Input input, const Listing& listing);
 

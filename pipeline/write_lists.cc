@@ -73,6 +73,8 @@ void WriteSimpleperfList(BranchList sum, bool compress, Pipeline& pipeline) {
   for (Section& section : sum.TakeSections()) {
     if (!section.HasTrace()) continue;
     try {
+      if (!section.sampled.empty())
+        throw Error("has SPE samples, which simpleperf's lists cannot hold. Use `etmprof merge`");
       ToSimpleperfAddresses(section, pipeline.finder());
       if (section.label.kind == AddressKind::kFileOffset) missing.push_back(section.label.path);
       sum.Add(std::move(section));

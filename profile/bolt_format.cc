@@ -109,8 +109,8 @@ bool StartsWithReturn(const FallThrough& fall_through, const Execution& executio
          DecodeA64(execution.OpcodeAt({fall_through.first.value - kInstructionSize}), 0).is_call;
 }
 
-std::string BranchRecord(const Jump& jump, uint64_t count) {
-  return fmt::format("B {} {} {} 0\n", Place(jump.from), Place(jump.to), count);
+std::string BranchRecord(const Jump& jump, uint64_t count, uint64_t mispredicted = 0) {
+  return fmt::format("B {} {} {} {}\n", Place(jump.from), Place(jump.to), count, mispredicted);
 }
 
 std::string FallThroughRecord(char letter, const FallThrough& fall_through) {
@@ -138,7 +138,23 @@ std::string PairedRecords(const Execution& execution) {
   return text;
 }
 
-std::string SeparateRecords(const Execution& execution) {
+// Of each taken branch that was sampled.
+using Mispredictions = std::map<std::pair<std::optional<ElfAddress>, std::optional<ElfAddress>>, double>;
+
+Mispredictions SharesMispredicted(const Section& section, const ElfFile& code) {
+  Mispredictions shares, all;
+  for (const auto& [branch, count] : section.sampled) {
+    if (!branch.is_taken) continue;
+    const std::pair ends(code.AddressOf({branch.from}), code.AddressOf({branch.to}));
+    all[ends] += static_cast<double>(count);
+    if (branch.is_mispredicted) shares[ends] += static_cast<double>(count);
+  }
+  for (auto& [ends, share] : shares) share /= all[ends];
+  return shares;
+}
+
+// Only these have room for mispredictions.
+std::string SeparateRecords(const Execution& execution, const Mispredictions& mispredictions) {
   std::string text;
   for (const FallThrough& fall_through : Sweep(execution).Run()) {
     // BOLT 19 takes a range in the PLT for a sign of the wrong binary.
@@ -147,7 +163,11 @@ std::string SeparateRecords(const Execution& execution) {
                                  (fall_through.entry && !fall_through.entry->from);
     text += FallThroughRecord(is_from_outside ? 'f' : 'F', fall_through);
   }
-  for (const Jump& jump : execution.jumps()) text += BranchRecord(jump, jump.count);
+  for (const Jump& jump : execution.jumps()) {
+    const auto share = mispredictions.find({jump.from, jump.to});
+    const double mispredicted = share == mispredictions.end() ? 0 : share->second;
+    text += BranchRecord(jump, jump.count, static_cast<uint64_t>(mispredicted * jump.count));
+  }
   return text;
 }
 
@@ -189,8 +209,10 @@ void CheckForBolt(const Execution& execution) {
 
 ProfileFile WriteBolt(std::span<Subject> subjects, const ProfileOptions& options) {
   const Execution& execution = *subjects[0].execution;
-  ProfileFile file{options.bolt_version == 19 ? SeparateRecords(execution)
-                                              : PairedRecords(execution)};
+  const Section& section = *subjects[0].section;
+  ProfileFile file{options.bolt_version == 19 || !section.sampled.empty()
+                       ? SeparateRecords(execution, SharesMispredicted(section, *execution.binary().code))
+                       : PairedRecords(execution)};
   const ElfFile& code = *execution.binary().code;
   const Binary* before = subjects[0].before_bolt;
   // perf2bolt reads the traced file, and through its table writes a profile of the original.

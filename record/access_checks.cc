@@ -27,14 +27,17 @@ std::optional<Doctor::Buffers> Doctor::LockableBuffers() const {
   constexpr uint64_t kUsualRecords = 512, kLeastTrace = 64;
   const auto allowance = survey_.Number(kSettings + "perf_event_mlock_kb");
   const auto limit = survey_.Find("limits", R"(memory\s+(\d{1,18}|unlimited)\s)");
-  if (!IsPerf() || !allowance || !limit || cpus_.empty() ||
+  const size_t cpus = diagnosis_.source == Source::kSpe
+                          ? CpusIn(survey_.Text("sys/devices/system/cpu/online")).size()
+                          : cpus_.size();
+  if (!IsPerf() || !allowance || !limit || cpus == 0 ||
       survey_.Number(kSettings + "perf_event_paranoid").value_or(2) < 0)
     return std::nullopt;
   // By default the allowance is those records and one page, which each buffer has for its header.
   const uint64_t page = *allowance == kUsualRecords + 64 ? 64 : 16;
   const uint64_t room = HasCapability(kIpcLock) || limit == "unlimited"
                             ? UINT32_MAX
-                            : *allowance + std::stoull(*limit) / 1024 / cpus_.size();
+                            : *allowance + std::stoull(*limit) / 1024 / cpus;
   if (IsPrivileged() && room >= page + kUsualRecords + kUsualTrace) return std::nullopt;
   const uint64_t records = kUsualRecords / 2;
   return Buffers{records, std::clamp(std::bit_floor(room - std::min(room, page + records)),

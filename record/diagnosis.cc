@@ -8,8 +8,15 @@ namespace etmprof {
 
 Diagnosis Doctor::Run() {
   ChooseHowToRecord();
-  for (const auto& [link, check] :
-       std::initializer_list<std::pair<const char*, Finding (Doctor::*)() const>>{
+  if (diagnosis_.source == Source::kSpe) {
+    return Follow({{"machine", &Doctor::SpeMachine},
+                   {"driver", &Doctor::SpeDriver},
+                   {"permission", &Doctor::Permission},
+                   {"kernel addresses", &Doctor::KernelAddresses},
+                   {"recorder", &Doctor::SpeRecorder},
+                   {"threads", &Doctor::SpeThreads}});
+  }
+  return Follow({
            {"machine", &Doctor::Machine},
            {"kernel", &Doctor::Kernel},
            {"trace units", &Doctor::TraceUnits},
@@ -22,7 +29,11 @@ Diagnosis Doctor::Run() {
            {"recorder", &Doctor::RecorderProgram},
            {"flushing", &Doctor::Flushing},
            {"timestamps", &Doctor::Timestamps},
-           {"firmware", &Doctor::Firmware}}) {
+           {"firmware", &Doctor::Firmware}});
+}
+
+Diagnosis Doctor::Follow(Links links) {
+  for (const auto& [link, check] : links) {
     diagnosis_.findings.emplace_back((this->*check)()).link = link;
     if (diagnosis_.blocker()) break;
   }
@@ -32,11 +43,14 @@ Diagnosis Doctor::Run() {
 void Doctor::ChooseHowToRecord() {
   const std::string release = kSettings + "osrelease";
   diagnosis_.is_android = survey_.Has("system/build.prop") || survey_.Find(release, "(android)");
+  if (const Words units = survey_.Entries(kEventSources, "^arm_spe"); !units.empty())
+    diagnosis_.spe_event = units[0];
+  diagnosis_.source = scope_.source.value_or(cpus_.empty() && ShowsSpe() ? Source::kSpe : Source::kEtm);
   const bool prefers_simpleperf = survey_.Has("perf") == survey_.Has("simpleperf")
                                       ? diagnosis_.is_android
                                       : survey_.Has("simpleperf");
   diagnosis_.recorder = scope_.recorder.value_or(
-      prefers_simpleperf || !scope_.app.empty() ? Recorder::kSimpleperf : Recorder::kPerf);
+      (prefers_simpleperf && diagnosis_.source == Source::kEtm) || !scope_.app.empty() ? Recorder::kSimpleperf : Recorder::kPerf);
   // Each CPU has its own TRBE, and with several ETRs the kernel knows which is nearest.
   diagnosis_.has_trbe = !Sinks("trbe").empty();
   if (const Words sinks = Sinks("etr"); !diagnosis_.has_trbe && sinks.size() == 1) {

@@ -5,6 +5,7 @@
 namespace etmprof {
 
 enum class Recorder { kPerf, kSimpleperf };
+enum class Source { kEtm, kSpe };
 
 // What is to be recorded. More of it takes more permission.
 struct Scope {
@@ -12,6 +13,7 @@ struct Scope {
   bool system_wide = false;
   std::string app;                   // An Android package.
   std::optional<Recorder> recorder;  // By default, the platform's own.
+  std::optional<Source> source;      // By default ETM, where the device has it.
 };
 
 // One link of the chain from the kernel's options to the recorder.
@@ -31,6 +33,8 @@ struct Diagnosis {
   Words capabilities;
 
   // How to record.
+  Source source = Source::kEtm;
+  std::string spe_event;  // The name of its PMU. Empty if there is none.
   Recorder recorder = Recorder::kPerf;
   bool is_android = false;
   std::string sink_term;     // Of perf's event. Empty where the kernel chooses.

@@ -21,9 +21,15 @@ class Doctor {
   using enum Finding::Status;
   static inline const std::string kSettings = "proc/sys/kernel/";
 
+  using Links = std::initializer_list<std::pair<const char*, Finding (Doctor::*)() const>>;
+
   void ChooseHowToRecord();
+  Diagnosis Follow(Links links);
 
   // Whether the machine can trace: hardware_checks.cc.
+  // What the machine is, if that is no Arm CPU or a virtual one.
+  std::optional<std::string> UnfitMachine() const;
+  bool IsArm() const;
   Finding Machine() const;
   Finding Kernel() const;
   Finding TraceUnits() const;
@@ -35,6 +41,13 @@ class Doctor {
   Finding Firmware() const;
   std::string Enabling(const Words& options, const char* modules) const;
   bool IsOldUnit(int cpu) const;
+
+  // The same for SPE: spe_checks.cc.
+  bool ShowsSpe() const;
+  Finding SpeMachine() const;
+  Finding SpeDriver() const;
+  Finding SpeRecorder() const;
+  Finding SpeThreads() const;
 
   // Whether this user can record it: access_checks.cc.
   Finding Permission() const;

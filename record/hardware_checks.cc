@@ -29,29 +29,44 @@ std::string Doctor::Enabling(const Words& options, const char* modules) const {
                      fmt::join(states, " and "), modules);
 }
 
-Finding Doctor::Machine() const {
-  if (!survey_.Entries(kDevices).empty() || !cpus_.empty()) return Ok("It has CoreSight");
-  const std::string machine = survey_.Has(kSettings + "arch") ? survey_.Text(kSettings + "arch")
-                              : survey_.Has("cpuinfo")        ? survey_.Text("cpuinfo")
-                                                              : survey_.Text("machine");
-  const bool is_arm = machine.empty() || machine.starts_with("aarch64") ||
-                      machine.starts_with("arm") || machine.starts_with("CPU architecture");
-  const std::string model = "sys/class/dmi/id/product_name";
+namespace {
+
+std::string ArchitectureOf(const Survey& survey) {
+  const std::string arch = "proc/sys/kernel/arch";
+  return survey.Text(survey.Has(arch) ? arch : survey.Has("cpuinfo") ? "cpuinfo" : "machine");
+}
+
+}  // namespace
+
+bool Doctor::IsArm() const {
+  const std::string machine = ArchitectureOf(survey_);
+  return machine.empty() || machine.starts_with("aarch64") || machine.starts_with("arm") ||
+         machine.starts_with("CPU architecture");
+}
+
+std::optional<std::string> Doctor::UnfitMachine() const {
+  if (!IsArm()) return ArchitectureOf(survey_);
+  const std::string model = "sys/class/dmi/id/product_name", hypervisor = "sys/hypervisor/type";
   const bool is_on_ec2 = survey_.Text("sys/class/dmi/id/sys_vendor") == "Amazon EC2" &&
                          !survey_.Find(model, "(metal)");
   const auto product =
       survey_.Find(model, is_on_ec2 ? "(.*)" : "(.*(?:Virtual|KVM|QEMU|Compute Engine).*)");
-  if (is_arm && !product && !survey_.Has("sys/hypervisor/type"))
-    return Ok("It is not known to lack ETM");
+  return product || !survey_.Has(hypervisor) ? product : survey_.Text(hypervisor);
+}
+
+Finding Doctor::Machine() const {
+  if (!survey_.Entries(kDevices).empty() || !cpus_.empty()) return Ok("It has CoreSight");
+  const auto machine = UnfitMachine();
+  if (!machine) return Ok("It is not known to lack ETM");
   const Words others = Alternatives(survey_);
-  return {kBlocked, is_arm ? "A virtual machine has no ETM" : "Only Arm CPUs have ETM",
-          "The machine is " +
-              (is_arm ? product.value_or(survey_.Text("sys/hypervisor/type")) : machine),
-          "The maker of the machine",
-          fmt::format("Record on Arm hardware, here or with --adb or --ssh. {}",
+  const bool has_stacks = std::ranges::any_of(
+      others, [](const std::string& other) { return other.ends_with("branch stacks"); });
+  return {kBlocked, IsArm() ? "A virtual machine has no ETM, and seldom SPE" : "Only Arm CPUs have ETM",
+          "The machine is " + *machine, "The maker of the machine",
+          fmt::format("Record on Arm hardware, here or with --adb or --ssh. {}{}",
                       others.empty() ? "This machine shows no LBR, BRBE or SPE either"
-                                     : "This machine has " + Listed(others) +
-                                           "; etmprof reads branch stacks from `perf record -b`")};
+                                     : "This machine has " + Listed(others),
+                      has_stacks ? "; etmprof reads branch stacks from `perf record -b`" : "")};
 }
 
 Finding Doctor::Kernel() const {

@@ -57,13 +57,7 @@ Words PerfArguments(const Diagnosis& diagnosis, Words given) {
   return given;
 }
 
-Words Perf(const Diagnosis& diagnosis, const RecordOptions& options, const std::string& file) {
-  if (options.flush_milliseconds > 0 && diagnosis.flush_flag.empty())
-    throw Error("this perf has no flush interval. Use perf 5.12 or later, or leave the flag out");
-  if (!options.scope.app.empty())
-    throw Error("only simpleperf has --app. Use --recorder simpleperf");
-  if (options.compresses) throw Error("perf does not compress trace. Leave out -z");
-  const bool is_flushed = file == "-" && SecondsBetweenFlushes(diagnosis, options) > 0;
+Words EtmEvent(const Diagnosis& diagnosis, const RecordOptions& options, bool is_flushed) {
   Words terms;
   if (!diagnosis.sink_term.empty()) terms.push_back(diagnosis.sink_term);
   // Unless it is told otherwise, perf turns them on.
@@ -72,8 +66,30 @@ Words Perf(const Diagnosis& diagnosis, const RecordOptions& options, const std::
   if (options.strobes) terms.emplace_back("autofdo");
   // Stopping every event would stop the one that reports mappings too.
   if (is_flushed) terms.emplace_back("name=trace");
-  Words words = {"perf", "record", "-e",
-                 fmt::format("cs_etm/{}/{}", fmt::join(terms, ","), Levels(options))};
+  return {"-e", fmt::format("cs_etm/{}/{}", fmt::join(terms, ","), Levels(options))};
+}
+
+// Only branches that retired are kept, and jitter keeps a loop from locking step with the counter.
+// At this interval a busy core gives some tens of thousands of samples a second.
+Words SpeEvent(const Diagnosis& diagnosis, const RecordOptions& options) {
+  if (options.cycles || options.strobes || options.flush_milliseconds > 0 || !options.traced_files.empty())
+    throw Error("--cycles, --strobe, --flush-interval and --only need ETM, and the source is SPE. Leave them out");
+  return {"-e",
+          fmt::format("{}/branch_filter=1,load_filter=0,store_filter=0,event_filter=2,jitter=1,ts_enable=1/{}",
+                      diagnosis.spe_event.empty() ? "arm_spe_0" : diagnosis.spe_event, Levels(options)),
+          "-c", "10007"};
+}
+
+Words Perf(const Diagnosis& diagnosis, const RecordOptions& options, const std::string& file) {
+  if (options.flush_milliseconds > 0 && diagnosis.flush_flag.empty())
+    throw Error("this perf has no flush interval. Use perf 5.12 or later, or leave the flag out");
+  if (!options.scope.app.empty())
+    throw Error("only simpleperf has --app. Use --recorder simpleperf");
+  if (options.compresses) throw Error("perf does not compress trace. Leave out -z");
+  const bool is_flushed = file == "-" && SecondsBetweenFlushes(diagnosis, options) > 0;
+  Words words = {"perf", "record"};
+  Append(words, diagnosis.source == Source::kSpe ? SpeEvent(diagnosis, options)
+                                                 : EtmEvent(diagnosis, options, is_flushed));
   if (!options.traced_files.empty())
     Append(words, {"--filter", Filters(diagnosis, options, "filter * @ ")});
   if (is_flushed) Append(words, {diagnosis.flush_flag, "fd:5"});
@@ -126,7 +142,9 @@ Words Simpleperf(const Diagnosis& diagnosis, const RecordOptions& options,
 
 double SecondsBetweenFlushes(const Diagnosis& diagnosis, const RecordOptions& options) {
   constexpr double kAsSimpleperf = 0.1;
-  if (diagnosis.recorder != Recorder::kPerf || diagnosis.flush_flag.empty()) return 0;
+  if (diagnosis.recorder != Recorder::kPerf || diagnosis.flush_flag.empty() ||
+      diagnosis.source == Source::kSpe)
+    return 0;
   if (options.flush_milliseconds) return *options.flush_milliseconds / 1000.0;
   return diagnosis.has_trbe ? 0 : kAsSimpleperf;
 }

@@ -26,6 +26,7 @@ lines() { [ -f "$2" ] && grep -E "$3" "$2" 2>/dev/null | head -n 40 | sed "s|^|$
 
 events=sys/bus/event_source/devices
 etm=$events/cs_etm
+options='CONFIG_(CORESIGHT|ARM_SPE_PMU|PID_IN_CONTEXTIDR)'
 show sys sys/bus/coresight sys/bus/coresight/devices/* $events/* $events/*/caps/branches \
   $etm/cpu[0-9]* $etm/sinks/* $etm/format/* $etm/events/* $etm/cpu[0-9]*/trcidr/trcidr[01248] \
   $etm/cpu[0-9]*/mgmt/trcauthstatus $etm/cpu[0-9]*/mgmt/trcdevarch $etm/cpu[0-9]*/mgmt/etmidr \
@@ -35,12 +36,13 @@ show sys sys/bus/coresight sys/bus/coresight/devices/* $events/* $events/*/caps/
   sys/class/dmi/id/sys_vendor \
   proc/sys/kernel/perf_event_paranoid proc/sys/kernel/kptr_restrict proc/sys/kernel/arch \
   proc/sys/kernel/osrelease proc/sys/kernel/perf_event_mlock_kb \
+  sys/bus/platform/devices/*spe* sys/bus/platform/drivers/arm_spe_pmu proc/cmdline \
   system/build.prop .dockerenv run/.containerenv
 lines status proc/self/status '^(Uid|CapEff|Seccomp):'
 lines limits proc/self/limits '^Max locked memory'
 lines cpuinfo proc/cpuinfo '^(vendor_id|isa|CPU architecture)' | head -n 1
-lines config "boot/config-$(cat proc/sys/kernel/osrelease 2>/dev/null)" CONFIG_CORESIGHT
-[ -f proc/config.gz ] && zcat proc/config.gz 2>/dev/null | grep CONFIG_CORESIGHT | sed 's/^/config=/'
+lines config "boot/config-$(cat proc/sys/kernel/osrelease 2>/dev/null)" "$options"
+[ -f proc/config.gz ] && zcat proc/config.gz 2>/dev/null | grep -E "$options" | sed 's/^/config=/'
 
 if [ $# -gt 0 ]; then
   echo "machine=$(uname -m)"

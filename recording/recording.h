@@ -47,6 +47,7 @@ struct Chunk {
   enum class Kind {
     kCoreSightFrames,  // The packets of several trace units, interleaved by a formatter.
     kCoreSightRaw,     // Those of one.
+    kSpe,              // Records of sampled operations.
   };
   static Kind CoreSight(bool is_framed) {
     return is_framed ? Kind::kCoreSightFrames : Kind::kCoreSightRaw;
@@ -61,6 +62,7 @@ struct Chunk {
   uint32_t thread = 0;
   bool is_per_thread = false;
   std::optional<TraceClock> clock;
+  uint64_t interval = 0;  // Of SPE: how many operations a record stands for.
 };
 
 // What takes the chunks of one kind.

@@ -12,7 +12,10 @@ bool AllStarts(const Section& section, const std::function<bool(uint64_t)>& hold
   return std::ranges::all_of(section.paths.Unsettled(),
                              [&](const auto& row) { return holds(row.first.start); }) &&
          std::ranges::all_of(section.ranges,
-                             [&](const auto& row) { return holds(row.first.first); });
+                             [&](const auto& row) { return holds(row.first.first); }) &&
+         std::ranges::all_of(section.sampled, [&](const auto& row) {
+           return !Branch::IsAddress(row.first.from) || holds(row.first.from);
+         });
 }
 
 // For a binary that it could not open, simpleperf measures from the start of the mapping, and does

@@ -12,18 +12,22 @@
 namespace etmprof {
 namespace {
 
-// Branch stacks give ranges without the code, so an APK's section can have some.
-void MoveInstructions(Section& apk, Section& library) {
+// Samples give counts without the code, so an APK's section can have some.
+void MoveInstructions(Section& apk, uint64_t all_sampled, Section& library) {
   for (const auto& [range, count] : library.ranges)
     AddTo(library.instructions, Times((range.last - range.first) / 4 + 1, count));
   library.instructions = std::min(library.instructions, apk.instructions);
   apk.instructions -= library.instructions;
-  if (!library.ranges.empty()) library.origin = apk.origin;
+  if (!library.sampled.empty()) {
+    library.samples = __uint128_t{apk.samples} * Sum(library.sampled) / all_sampled;
+  }
+  if (!library.ranges.empty() || !library.sampled.empty()) library.origin = apk.origin;
 }
 
 // What is in no library stays in the APK's section.
 void SplitApk(Section whole, const Apk& apk, std::vector<Section>& sections) {
   std::map<const PackedLibrary*, Section> parts;
+  const uint64_t all_sampled = Sum(whole.sampled);
   MoveCounts(whole, [&](uint64_t offset) {
     const PackedLibrary* library = apk.LibraryAt(offset);
     return library ? Place{&parts[library], offset - library->offset} : Place{&whole, offset};
@@ -32,9 +36,10 @@ void SplitApk(Section whole, const Apk& apk, std::vector<Section>& sections) {
     if (part.IsEmpty()) continue;
     part.label = {MemberPath(whole.label.path, library->member), library->build_id};
     part.recordings = whole.recordings;
-    MoveInstructions(whole, part);
+    MoveInstructions(whole, all_sampled, part);
     sections.push_back(std::move(part));
   }
+  if (all_sampled) whole.samples = __uint128_t{whole.samples} * Sum(whole.sampled) / all_sampled;
   if (!whole.IsEmpty()) sections.push_back(std::move(whole));
 }
 

@@ -31,12 +31,12 @@ void MoveBack(Section& section, const ElfFile& file, uint64_t distance) {
 void UndoMoveOfCode(Section& section, const ElfFile& file) {
   constexpr uint64_t kPageSize = 4096, kFarthest = 4 << 20, kFewestRows = 8;
   if (!file.is_fixed_dynamic_program() || section.label.kind != AddressKind::kFileOffset ||
-      section.origin == Origin::kTrace || section.origin == Origin::kBoth)
+      Includes(section.origin, Origin::kTrace))
     return;
   Section sample;
   sample.paths = SampleOf(section.paths, [](const Path& path) { return !path.atoms.empty(); });
   if (section.paths.empty()) {
-    sample.branches = SampleOf(section.branches, [](const Branch& branch) {
+    sample.branches = SampleOf(TakenBranches(section), [](const Branch& branch) {
       return Branch::IsAddress(branch.from) && Branch::IsAddress(branch.to);
     });
   }

@@ -13,7 +13,7 @@ namespace {
 bool IsResolved(const Section& section) {
   return section.label.kind == AddressKind::kRaw ||
          (section.label.kind == AddressKind::kFileOffset && section.paths.empty() &&
-          section.origin != Origin::kBranchStacks);
+          !section.IsOnlySampled());
 }
 
 }  // namespace
@@ -96,7 +96,7 @@ void Resolver::ResolveIfFound(Section& section, Options options, Borrowed& borro
     if (!options.trusts_build_ids || section.label.build_id.empty())
       RequireRightCode(section.label, fit, finder_);
   };
-  if (section.origin == Origin::kBranchStacks)
+  if (section.IsOnlySampled())
     require_right_code(Fit::OfBranches(section, *binary.code));
   if (!had_paths) return;
   if (LeavesWaitsOpen(section, *binary.code)) SettleWaits(section, *binary.code, warn_);

@@ -5,6 +5,14 @@
 
 namespace etmprof {
 
+Counts<Branch> TakenBranches(const Section& section) {
+  Counts<Branch> branches = section.branches;
+  for (const auto& [branch, count] : section.sampled) {
+    if (branch.is_taken) branches.Add({branch.from, branch.to}, count);
+  }
+  return branches;
+}
+
 Fit Fit::OfPaths(const Section& section) {
   // Nearly any atoms lead to one of a module's calls to the kernel, so those paths prove nothing.
   const uint64_t unproven = section.label.role == Role::kUser ? 0 : section.losses[Loss::kLeftCode];
@@ -15,7 +23,7 @@ Fit Fit::OfPaths(const Section& section) {
 Fit Fit::OfBranches(const Section& section, const ElfFile& file) {
   const Code code = file.CodeByOffset();
   Fit fit{0, section.losses[Loss::kMismatch]};
-  for (const auto& [branch, count] : section.branches) {
+  for (const auto& [branch, count] : TakenBranches(section)) {
     if (!Branch::IsAddress(branch.from) || !Branch::IsAddress(branch.to)) continue;
     const Bytes bytes = code.From(branch.from);
     const bool fits =

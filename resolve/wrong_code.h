@@ -5,13 +5,16 @@
 
 namespace etmprof {
 
+// Counted or sampled.
+Counts<Branch> TakenBranches(const Section& section);
+
 // How much of a binary's trace fits its code.
 struct Fit {
   uint64_t fitting;
   uint64_t mismatch;
 
   static Fit OfPaths(const Section& section);
-  // Branch stacks have no paths to walk, but each of their branches must start at a branch.
+  // Samples have no paths to walk, but each of their branches must start at a branch.
   static Fit OfBranches(const Section& section, const ElfFile& file);
   Fit operator-(const Fit& other) const {
     return {fitting - other.fitting, mismatch - other.mismatch};

@@ -141,7 +141,12 @@ size_t CountOfHeldRecordings(Bytes start) {
   return memory.size() < sizeof(uint64_t) ? 0 : LoadUnaligned<uint64_t>(memory.data());
 }
 
-bool HasCutRecordings(Bytes file) { return MemoryOfBlist(file).has_counts; }
+bool HasCutRecordings(Bytes file) {
+  const BlistMemory memory = MemoryOfBlist(file);
+  proto::Memory message;
+  if (memory.has_counts) ParseMemory(memory.bytes, message);
+  return message.cuts_size() > 0;
+}
 
 std::optional<Holdings> ReadHoldings(Bytes file) {
   const Bytes memory = MemoryOfBlist(file).bytes;

@@ -1,7 +1,7 @@
 #include "etm/packets/deframer.h"
-#include <utility>
 
 #include <algorithm>
+#include <utility>
 
 #include "etm/packets/unpack_frames.h"
 

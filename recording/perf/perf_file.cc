@@ -87,6 +87,8 @@ void PerfFile::AddAttribute(Bytes attribute, Bytes ids) {
   perf_event_attr& added = attributes_.emplace_back();
   std::copy_n(attribute.begin(), std::min(attribute.size(), sizeof added),
               reinterpret_cast<uint8_t*>(&added));
+  if (constexpr size_t kConfig3 = 128; attribute.size() >= kConfig3 + sizeof(uint64_t))
+    attributes_.back().config3 = LoadUnaligned<uint64_t>(&attribute[kConfig3]);
   for (ByteReader reader(ids, "the header"); reader.size() >= sizeof(uint64_t);) {
     attribute_by_id_[reader.U64()] = attributes_.size() - 1;
   }

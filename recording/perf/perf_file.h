@@ -32,6 +32,11 @@ bool IsPerfFile(Bytes start);
 
 class PerfFile {
  public:
+  // With a field that is newer than some of the kernel's headers.
+  struct Attribute : perf_event_attr {
+    uint64_t config3 = 0;
+  };
+
   explicit PerfFile(InputFile input);
 
   // In a pipe, attributes and features become known as records go by.
@@ -41,7 +46,7 @@ class PerfFile {
   // Of its records, as its header has it. 0 in a pipe, and until the recorder has finished.
   uint64_t announced_size() const { return announced_size_; }
   bool is_cut() const { return unfinished_ || records_.broke_off(); }
-  const std::vector<perf_event_attr>& attributes() const { return attributes_; }
+  const std::vector<Attribute>& attributes() const { return attributes_; }
   // Empty if the file lacks it.
   SharedBytes Feature(PerfFeature feature) const;
   // The records once more. Not for a pipe.
@@ -56,7 +61,7 @@ class PerfFile {
   void ReadPipeHeader(const PerfRecord& record);
   void AddAttribute(Bytes attribute, Bytes ids);
 
-  std::vector<perf_event_attr> attributes_;
+  std::vector<Attribute> attributes_;
   std::map<uint64_t, size_t> attribute_by_id_;
   std::map<PerfFeature, SharedBytes> features_;
   SharedBytes data_;

@@ -10,6 +10,7 @@
 #include "recording/perf/drain_times.h"
 #include "recording/perf/perf_aux_buffers.h"
 #include "recording/perf/perf_branch_stacks.h"
+#include "recording/perf/perf_spe.h"
 #include "recording/perf/perf_trace_units.h"
 
 namespace etmprof {
@@ -25,6 +26,12 @@ void CountFlags(const AuxStretch& stretch, Bytes trace, Losses& losses) {
   if (is_framed && stretch.size == 0) return losses.Add(Loss::kNotStarted);
   // A TMC or an ETB that has wrapped also writes a barrier, which the decoder counts.
   if (!is_framed || !AsText(trace).starts_with("\xff\xff\xff\x7f"))
+    losses.Add(Loss::kTruncatedBuffer);
+}
+
+void CountSpeFlags(const AuxStretch& stretch, Losses& losses) {
+  if (stretch.flags & PERF_AUX_FLAG_COLLISION) losses.Add(Loss::kCollision);
+  if (stretch.flags & (PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL))
     losses.Add(Loss::kTruncatedBuffer);
 }
 
@@ -101,7 +108,13 @@ class PerfReader {
 
   void Take(const PerfRecord& record) {
     switch (record.type) {
-      case kRecordAuxtraceInfo: units_ = PerfTraceUnits(record); break;
+      case kRecordAuxtraceInfo:
+        if (PerfSpe::Describes(record)) {
+          spe_ = PerfSpe(record);
+        } else {
+          units_ = PerfTraceUnits(record);
+        }
+        break;
       case kRecordAuxtrace:
         has_buffers_ = true;
         buffers_.Add(record, round_);
@@ -221,13 +234,15 @@ class PerfReader {
   }
 
   void SubmitStretch(const Held& aux) {
-    if (!units_ || CountsStacks()) return;
+    if ((!units_ && !spe_) || CountsStacks()) return;
     const auto stretch = aux.record.Reader().Read<AuxStretch>();
     Losses& losses = recording_.counts.totals.losses;
     ++stretches_;
+    // SPE's offsets in snapshot mode do not say where the records are. Those are read whole.
+    const bool is_placed = stretch.size && !(spe_ && stretch.flags & PERF_AUX_FLAG_OVERWRITE);
     const PerfAuxBuffers::Trace trace =
-        stretch.size ? buffers_.Claim(stretch, aux.id, losses) : PerfAuxBuffers::Trace();
-    CountFlags(stretch, trace.bytes.view, losses);
+        is_placed ? buffers_.Claim(stretch, aux.id, losses) : PerfAuxBuffers::Trace();
+    spe_ ? CountSpeFlags(stretch, losses) : CountFlags(stretch, trace.bytes.view, losses);
     NoteLoss(stretch, trace.bytes.view, aux);
     if (trace.bytes.view.empty()) return;
     Chunk chunk = ChunkOf(trace, !(stretch.flags & kRawFormatFlag), aux.id);
@@ -247,16 +262,18 @@ class PerfReader {
   }
 
   Chunk ChunkOf(const PerfAuxBuffers::Trace& trace, bool is_framed, const SampleId& id) {
-    return {.bytes = trace.bytes,
-            .kind = Chunk::CoreSight(is_framed),
-            .sources = units_->SourcesOf(id.cpu ? id.cpu : trace.cpu, is_framed),
-            .thread = id.tid.value_or(trace.tid),
-            .is_per_thread = !trace.cpu,
-            .clock = units_->shares_kernel_clock() ? clock_ : std::nullopt};
+    const std::optional<uint32_t> cpu = id.cpu ? id.cpu : trace.cpu;
+    Chunk chunk = spe_ ? spe_->ChunkOf(trace.bytes, cpu, file_)
+                       : Chunk{trace.bytes, Chunk::CoreSight(is_framed), units_->SourcesOf(cpu, is_framed)};
+    chunk.thread = id.tid.value_or(trace.tid);
+    chunk.is_per_thread = !trace.cpu;
+    if (spe_ || units_->shares_kernel_clock()) chunk.clock = clock_;
+    return chunk;
   }
 
   void Retire(size_t round) {
     buffers_.Retire(round, [&](const PerfAuxBuffers::Trace& trace) {
+      if (spe_) return recording_.Submit(ChunkOf(trace, false, {}));  // Each record stands alone.
       if (!units_ || units_->is_snapshot_mode()) return;  // Snapshots hold stale trace too.
       if (file_.is_cut()) {
         // The recorder died before it wrote the AUX records.
@@ -276,7 +293,7 @@ class PerfReader {
     }
     if (CountsStacks())
       throw Error("its samples have only empty branch stacks. Check that the CPU has BRBE or LBR");
-    if (!units_ && totals.losses == Losses()) {
+    if (!units_ && !spe_ && totals.losses == Losses()) {
       throw Error(
           "the recording has no trace event, and no branch stacks. Record with `perf record -e "
           "cs_etm//u` or "
@@ -287,6 +304,8 @@ class PerfReader {
       throw Error("all of the recording's trace is lost ({}: {} {}). {}", cause.name, count,
                   cause.unit, cause.advice);
     }
+    if (spe_)
+      throw Error("the recording has no SPE samples. Record for longer, or with a smaller interval");
     throw Error(
         "the recording has {}: the trace units wrote nothing. Check that the program ran while "
         "recording, that the firmware allows trace (TRCAUTHSTATUS), and that the sink is right",
@@ -302,6 +321,7 @@ class PerfReader {
   PerfAuxBuffers buffers_;
   DrainTimes drains_;
   std::optional<PerfTraceUnits> units_;
+  std::optional<PerfSpe> spe_;
   std::optional<TraceClock> clock_;
 
   std::vector<Held> held_;

@@ -8,9 +8,9 @@ constexpr uint64_t kEtmV4Magic = 0x4040404040404040;
 constexpr uint64_t kEteMagic = 0x5050505050505050;
 
 void RequireCoreSight(uint32_t kind) {
-  constexpr std::array kNames = {"unknown", "Intel PT", "Intel BTS", "CoreSight", "Arm SPE"};
+  constexpr std::array kNames = {"unknown", "Intel PT", "Intel BTS"};
   if (kind == 3) return;
-  throw Error("it holds {} trace, not CoreSight. Record with -e cs_etm//u on an Arm machine",
+  throw Error("it holds {} trace, not CoreSight or SPE. Record with `etmprof record` on an Arm machine",
               kNames[kind < kNames.size() ? kind : 0]);
 }
 

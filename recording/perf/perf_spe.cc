@@ -1,0 +1,77 @@
+#include "recording/perf/perf_spe.h"
+
+
+
+namespace etmprof {
+
+namespace {
+
+// The fields of the event are in Linux's drivers/perf/arm_spe_pmu.c.
+void RequireFrequencies(const PerfFile::Attribute& event) {
+  constexpr uint64_t kBranches = uint64_t{1} << 32, kDiscards = uint64_t{1} << 35;
+  constexpr uint64_t kOtherKinds = uint64_t{0b1010000110} << 32, kMasks = uint64_t{0b10101110000} << 32;
+  constexpr uint64_t kException = 1, kRetired = 2, kLeastLatency = 0xfff;
+  const char* const cause =
+      event.config & kDiscards                ? "were discarded (discard)"
+      : event.config1 & ~kRetired             ? "were chosen by their events (event_filter)"
+      : event.config3 & ~kException           ? "were chosen by their events (inv_event_filter)"
+      : event.config2 & kLeastLatency         ? "were chosen by their latency (min_latency)"
+      : event.config & kMasks                 ? "were chosen by a mask of their kinds (*_filter_mask)"
+      : event.config & kOtherKinds && !(event.config & kBranches)
+          ? "leave out branches (branch_filter)"
+          : nullptr;
+  if (!cause) return;
+  throw Error(
+      "its SPE samples {}, so they do not tell how often code ran. Record with `etmprof record "
+      "--source spe`, or with -e arm_spe_0/branch_filter=1,jitter=1/",
+      cause);
+}
+
+}  // namespace
+
+bool PerfSpe::Describes(const PerfRecord& auxtrace_info) {
+  constexpr uint32_t kArmSpe = 4;
+  return auxtrace_info.Reader().U32() == kArmSpe;
+}
+
+// The words are in Linux's tools/perf/util/arm-spe.h. The first version has only two, and no number.
+PerfSpe::PerfSpe(const PerfRecord& auxtrace_info) {
+  ByteReader words(auxtrace_info.body.view, "the SPE header");
+  if (words.Skip(8).size() == 2 * sizeof(uint64_t)) {
+    pmu_type_ = words.U64();
+    return;
+  }
+  ByteReader header = words;
+  if (const uint64_t version = header.U64(); version != 2)
+    throw Error("its SPE header has version {}, and this etmprof knows 1 and 2. Upgrade etmprof", version);
+  words.Skip(header.U64(), sizeof(uint64_t));
+  pmu_type_ = header.U64();
+  for (uint64_t cpus = header.U64(); cpus > 0; --cpus) {
+    const uint32_t cpu = words.Skip(8).U64();
+    ByteReader own(words.Take(words.U64(), sizeof(uint64_t)), "the SPE header");
+    cpus_[cpu] = {own.Skip(8).U64(), own.U64()};
+  }
+}
+
+uint64_t PerfSpe::IntervalOn(std::optional<uint32_t> cpu, const PerfFile& file) const {
+  const auto known = cpu ? cpus_.find(*cpu) : cpus_.end();
+  const Cpu own = known == cpus_.end() ? Cpu{pmu_type_, 1} : known->second;
+  for (const uint64_t type : {own.pmu_type, pmu_type_}) {
+    for (const PerfFile::Attribute& event : file.attributes()) {
+      if (event.type != type) continue;
+      RequireFrequencies(event);
+      // perf writes all ones for a CPU that has no SPE.
+      return std::max<uint64_t>({event.sample_period, own.least_interval + 1 ? own.least_interval : 0, 1});
+    }
+  }
+  throw Error("it has SPE samples, but does not describe their event. Record again");
+}
+
+Chunk PerfSpe::ChunkOf(SharedBytes records, std::optional<uint32_t> cpu, const PerfFile& file) const {
+  return {.bytes = std::move(records),
+          .kind = Chunk::Kind::kSpe,
+          .sources = std::make_shared<TraceSources>(TraceSources{{0, {.cpu = cpu.value_or(0)}}}),
+          .interval = IntervalOn(cpu, file)};
+}
+
+}  // namespace etmprof

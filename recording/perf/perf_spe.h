@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+
+#include "recording/perf/perf_file.h"
+#include "recording/recording.h"
+
+namespace etmprof {
+
+// How a perf recording's Arm SPE was set up.
+class PerfSpe {
+ public:
+  static bool Describes(const PerfRecord& auxtrace_info);
+
+  explicit PerfSpe(const PerfRecord& auxtrace_info);
+
+  // Throws if the samples were filtered so that they do not tell how often branches ran.
+  Chunk ChunkOf(SharedBytes records, std::optional<uint32_t> cpu, const PerfFile& file) const;
+
+ private:
+  uint64_t IntervalOn(std::optional<uint32_t> cpu, const PerfFile& file) const;
+
+  struct Cpu {
+    uint64_t pmu_type, least_interval;
+  };
+
+  uint64_t pmu_type_ = 0;
+  std::map<uint32_t, Cpu> cpus_;  // Empty in the first version.
+};
+
+}  // namespace etmprof

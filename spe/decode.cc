@@ -1,0 +1,125 @@
+#include "spe/decode.h"
+
+#include <absl/container/node_hash_map.h>
+
+#include "branchlist/branch_stack.h"
+#include "io/input_file.h"
+
+namespace etmprof {
+
+namespace {
+
+// Says whose code a chunk's records are in.
+class RecordOwners {
+ public:
+  RecordOwners(const AddressSpaces& spaces, const Chunk& chunk) : spaces_(spaces), chunk_(chunk) {}
+
+  Owner OwnerOf(RuntimeAddress address, const SpeRecord& record) {
+    if (!layout_ || record.context != context_) {
+      context_ = record.context;
+      auto known = layouts_.find(context_);
+      if (known == layouts_.end())
+        known = layouts_.emplace(context_, spaces_.LayoutOf(Threads(chunk_.window), chunk_.window)).first;
+      layout_ = &known->second;
+    }
+    const Owner owner = layout_->At(address).owner;
+    if (owner.loss != Loss::kAmbiguous || !chunk_.clock || !record.timestamp) return owner;
+    const uint64_t time = chunk_.clock->Nanoseconds(record.timestamp);
+    const TimeWindow moment{{time, 0}, {time, UINT64_MAX}};
+    if (!moment.Meets(chunk_.window)) return owner;
+    const Owner narrowed = spaces_.LayoutOf(Threads(moment), moment).At(address).owner;
+    return narrowed.loss == Loss::kUnmapped ? owner : narrowed;
+  }
+
+ private:
+  std::vector<uint32_t> Threads(TimeWindow window) const {
+    if (context_) return {context_};
+    if (chunk_.is_per_thread) return {chunk_.thread};
+    std::vector<uint32_t> tids = spaces_.ThreadsOn(chunk_.sources->at(0).cpu, window);
+    // Without records of switches, only the one that ended the chunk is known for sure.
+    if (tids.empty() || window == chunk_.window) tids.push_back(chunk_.thread);
+    return tids;
+  }
+
+  const AddressSpaces& spaces_;
+  const Chunk& chunk_;
+  absl::node_hash_map<uint32_t, Layout> layouts_;
+  uint32_t context_ = 0;
+  const Layout* layout_ = nullptr;
+};
+
+}  // namespace
+
+SpeDecoder::SpeDecoder(Recording& recording, SpeOptions options)
+    : recording_(recording),
+      options_(std::move(options)),
+      workers_(options_.threads),
+      pool_(options_.threads) {
+  const auto submit = [this](Chunk chunk) {
+    pool_.Submit([this, chunk = std::move(chunk)](size_t worker) { DecodeChunk(chunk, workers_[worker]); });
+  };
+  recording.HandOut(Chunk::Kind::kSpe, {submit, [this] { pool_.Finish(); }});
+}
+
+void SpeDecoder::DecodeChunk(const Chunk& chunk, Worker& worker) const {
+  constexpr size_t kBetweenReleases = 2 << 20;
+  RecordOwners owners(recording_.spaces, chunk);
+  SpeRecordReader reader(chunk.bytes.view);
+  size_t released = 0;
+  uint64_t branches = 0;
+  for (SpeRecord record; reader.Next(record);) {
+    if (record.offset - released > kBetweenReleases) {
+      ReleasePages(chunk.bytes.Share(chunk.bytes.view.subspan(released, record.offset - released)));
+      released = record.offset;
+    }
+    if (options_.list) {
+      options_.list(chunk.sources->at(0).cpu, record);
+      continue;
+    }
+    if (record.operation != SpeRecord::Operation::kBranch || !record.is_retired()) continue;
+    const Owner from = owners.OwnerOf(record.address, record);
+    if (from.loss) worker.totals.losses.Add(*from.loss, chunk.interval);
+    branches += from.loss || from.binary;
+    // Early cores give no target for a branch that is not taken.
+    const auto target = record.is_taken() ? record.target : record.address + 4;
+    const Owner to = target ? owners.OwnerOf(*target, record) : Owner();
+    if (!from.binary && !to.binary) continue;
+    Tally& tally = worker.edges[{from.binary,
+                                 to.binary,
+                                 {from.binary ? from.InSection(record.address) : Branch::kOutside,
+                                  to.binary ? to.InSection(*target)
+                                  : target  ? Branch::kOutside
+                                            : Branch::kUnknown,
+                                  record.is_taken(), record.is_mispredicted()}}];
+    ++tally.samples;
+    AddTo(tally.executions, chunk.interval);
+  }
+  AddTo(worker.totals.paths, Times(branches, chunk.interval));
+  worker.totals.losses.Add(Loss::kBadPacket, reader.damaged());
+  ReleasePages(chunk.bytes.Share(chunk.bytes.view.subspan(released)));
+  options_.on_progress(chunk.bytes.view.size());
+}
+
+void SpeDecoder::Finish() {
+  pool_.Finish();
+  std::map<const TracedBinary*, Section> sections;
+  const auto section_of = [&](const TracedBinary* binary) -> Section* {
+    if (!binary) return nullptr;
+    const auto [entry, is_new] = sections.try_emplace(binary);
+    if (is_new) entry->second = {.label = binary->label(), .origin = Origin::kSpe};
+    return &entry->second;
+  };
+  for (const Worker& worker : workers_) {
+    recording_.counts.totals.Add(worker.totals);
+    for (const auto& [edge, tally] : worker.edges) {
+      Section *from = section_of(edge.from_binary), *to = section_of(edge.to_binary);
+      CountSampledBranch({from, edge.branch.from}, {to, edge.branch.to}, edge.branch, tally.executions);
+      if (from) AddTo(from->samples, tally.samples);
+      if (from) AddTo(from->fitting_paths, tally.executions);
+      if (to && to != from) AddTo(to->samples, tally.samples);
+    }
+  }
+  for (auto& entry : sections) recording_.counts.Add(std::move(entry.second));
+}
+
+}  // namespace etmprof

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <functional>
+
+#include "io/worker_pool.h"
+#include "recording/recording.h"
+#include "spe/record_reader.h"
+
+namespace etmprof {
+
+struct SpeOptions {
+  size_t threads = 1;
+  // If set, records are listed and not counted.
+  std::function<void(uint32_t cpu, const SpeRecord&)> list;
+  // Called from any thread with the number of bytes just decoded.
+  std::function<void(size_t)> on_progress = [](size_t) {};
+};
+
+// Takes a recording's SPE chunks as its container is read, and counts the branches that retired.
+class SpeDecoder {
+ public:
+  SpeDecoder(Recording& recording, SpeOptions options);
+
+  // Adds what it has counted to the recording's counts.
+  void Finish();
+
+ private:
+  // A sampled branch, between addresses in binaries' sections. A binary is null where none is known.
+  struct Edge {
+    const TracedBinary *from_binary, *to_binary;
+    SampledBranch branch;
+
+    bool operator==(const Edge&) const = default;
+    template <class Hash>
+    friend Hash AbslHashValue(Hash hash, const Edge& edge) {
+      return Hash::combine(std::move(hash), edge.branch.from ^ reinterpret_cast<uintptr_t>(edge.from_binary),
+                           edge.branch.to + edge.branch.is_mispredicted);
+    }
+  };
+  struct Tally {
+    uint64_t samples = 0, executions = 0;
+  };
+  struct Worker {
+    absl::flat_hash_map<Edge, Tally> edges;
+    Totals totals;
+  };
+
+  void DecodeChunk(const Chunk& chunk, Worker& worker) const;
+
+  Recording& recording_;
+  const SpeOptions options_;
+  std::vector<Worker> workers_;
+  WorkerPool pool_;  // Last, so that its threads stop before what they use goes.
+};
+
+}  // namespace etmprof

@@ -1,0 +1,53 @@
+// The records of Arm's Statistical Profiling Extension: Arm ARM (DDI 0487), "Statistical Profiling
+// Extension Sample Record Specification".
+
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "io/address.h"
+#include "io/bytes.h"
+
+namespace etmprof {
+
+// One sampled operation, reduced to what a profile of branches needs.
+struct SpeRecord {
+  enum class Operation : uint8_t { kOther, kLoadOrStore, kBranch, kUnknown };
+
+  size_t offset = 0;
+  RuntimeAddress address;
+  std::optional<RuntimeAddress> target, previous_target;
+  Operation operation = Operation::kUnknown;
+  uint64_t events = 0;
+  uint32_t context = 0;    // The thread, or 0.
+  uint64_t timestamp = 0;  // Or 0.
+
+  // Otherwise it was on a path that the CPU had guessed wrongly.
+  bool is_retired() const { return events >> 1 & 1; }
+  bool is_taken() const { return !(events >> 6 & 1); }
+  bool is_mispredicted() const { return events >> 7 & 1; }
+
+  std::string Text() const;
+};
+
+class SpeRecordReader {
+ public:
+  explicit SpeRecordReader(Bytes bytes) : bytes_(bytes) {}
+
+  // False at the end. A record that is cut short there is left out, as damaged ones are.
+  bool Next(SpeRecord& record);
+  // Stretches of such records, so far.
+  size_t damaged() const { return damaged_; }
+
+ private:
+  enum class Outcome { kWhole, kDamaged, kEnd };
+
+  Outcome Parse(SpeRecord& record);
+  void SkipPadding();
+
+  const Bytes bytes_;
+  size_t at_ = 0, damaged_ = 0;
+};
+
+}  // namespace etmprof
