@@ -12,6 +12,7 @@ import merging
 import page
 import profiling
 import real_trace
+import sampling
 from inputs import ROOT, Inputs
 from measure import Scoreboard
 
@@ -22,7 +23,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument(
         "--only",
-        choices=["juno", "decode", "real", "stacks", "profile", "merge", "history", "page"],
+        choices=["juno", "decode", "real", "stacks", "spe", "profile", "merge", "history", "page"],
         help="measure one part",
     )
     parser.add_argument(
@@ -54,6 +55,8 @@ def main() -> int:
         real_trace.measure(inputs, options.kernels, board)
     if options.only in (None, "stacks"):
         call_stacks.measure(inputs, board)
+    if options.only in (None, "spe"):
+        sampling.measure(inputs, board)
     if options.only in (None, "profile"):
         profiling.measure(inputs, options.simpleperf, board)
     if options.only in (None, "merge"):

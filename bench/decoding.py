@@ -42,7 +42,7 @@ def juno(inputs: Inputs, snapshot: Path, board: Scoreboard) -> None:
     if len({count for pair in runs for output in pair for count in output[::2]}) != 1:
         sys.exit("the decoders disagree on the Juno trace")
     times = [[median(map(float, output[1::2])) for output in pair] for pair in runs]
-    board.ratio(work, "OpenCSD", middle_round(times), 100)
+    board.ratio(work, "OpenCSD", middle_round(times), 80)
 
 
 def against_simpleperf(

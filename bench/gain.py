@@ -7,11 +7,12 @@ import sys
 from pathlib import Path
 
 import emulation
+import gain_samples
 from gain_aims import Comparison, cells_of
 from gain_builds import Builds, Compiler, Tools, version_of
 from gain_programs import PROGRAMS, USUAL_PROGRAMS
 from gain_timing import compare
-from gain_variants import HOST_CLANG, VARIANTS, instrumented, ours_for_host, plain
+from gain_variants import CLANG, HOST_CLANG, VARIANTS, instrumented, ours_for_host, plain
 
 
 def print_row(*cells: object) -> None:
@@ -45,6 +46,15 @@ def count(programs: dict[str, Builds], name: str) -> bool:
     return not misses
 
 
+def estimate(program: str, builds: Builds) -> bool:
+    """Prints the errors of SPE's estimates, and says whether they meet their aims."""
+    binary = builds.compile(CLANG, *builds.flags(CLANG))
+    rows = [gain_samples.errors(builds, binary, size) for size in gain_samples.SIZES]
+    rows.append(gain_samples.errors(builds, binary, gain_samples.SIZES[-1], gain_samples.N1_BIAS))
+    print_row(program, *(f"{ours:.1%}, {forward:.1%}, {well:.0%}" for ours, forward, well in rows))
+    return all(row[0] <= most * row[1] for row, most in zip(rows, gain_samples.MOST_ERROR))
+
+
 def time(program: str, builds: Builds, rounds: int) -> None:
     arguments = builds.arguments(builds.program.measured, builds.program.timed_rounds)
     others = [instrumented(builds, HOST_CLANG), ours_for_host(builds)]
@@ -70,6 +80,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--variants", nargs="*", choices=VARIANTS, default=defaults)
     parser.add_argument("--rounds", type=int, default=40, help="of timing; 0 for none")
     parser.add_argument("--emulation", action="store_true", help="also time record --qemu")
+    parser.add_argument("--estimates", action="store_true", help="also score counts from SPE")
     return parser.parse_args()
 
 
@@ -93,6 +104,12 @@ def main() -> int:
             *("Cache misses", "TLB misses", "Code"),
         )
         verdicts = [count(programs, name) for name in options.variants]
+    if options.estimates:
+        print_header(
+            "From simulated SPE samples: our error, that of reading forward, and the share well sampled.",
+            *("Program", *(f"{size:,}" for size in gain_samples.SIZES), "With bias"),
+        )
+        verdicts += [estimate(name, builds) for name, builds in programs.items()]
     if options.emulation:
         print_header("CPU time of record --qemu, against plain QEMU.", "Program", "Times")
         for name, builds in programs.items():

@@ -132,8 +132,10 @@ class Builds:
         return self.step("recording", self.inputs_of_run(binary, self.program.training), make)
 
     def profile(self, binary: Path, *arguments: str) -> Path:
+        return self.profile_of(self.record(binary), *arguments)
+
+    def profile_of(self, recording: Path, *arguments: str) -> Path:
         """It is kept under its content, so a new etmprof that writes the same costs no build."""
-        recording = self.record(binary)
         chosen = ["run.data", "--for", "symdir/target/app", *arguments]
         for stale in recording.glob("profile*"):
             stale.unlink()

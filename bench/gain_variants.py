@@ -7,6 +7,7 @@ from typing import Callable, NamedTuple, Sequence
 
 from gain_aims import Aims
 from gain_builds import Builds, Compiler
+from gain_samples import N1_BIAS, sampled
 
 CLANG = Compiler("clang-22", "clang++-22", ("--target=aarch64-linux-gnu", "-fuse-ld=lld"))
 HOST_CLANG = CLANG._replace(flags=("-fuse-ld=lld",))
@@ -35,6 +36,11 @@ def our_flags(builds: Builds, traced: Sequence[str] = (), profile: Sequence[str]
 
 def ours(builds: Builds, traced: Sequence[str] = (), profile: Sequence[str] = ()) -> Path:
     return builds.compile(CLANG, *our_flags(builds, traced, profile))
+
+
+def from_samples(builds: Builds, size: int = 300_000, bias: float = 0) -> Path:
+    samples = sampled(builds, builds.compile(CLANG, *builds.flags(CLANG)), size, bias)
+    return builds.compile(CLANG, *builds.flags(CLANG, builds.profile_of(samples)))
 
 
 def ours_for_host(builds: Builds) -> Path:
@@ -112,6 +118,9 @@ VARIANTS = {
         yardstick="pgo-flags",
         aims=Aims(shares_of_all=(1, 1), code_of_each=1.05),
     ),
+    "spe": Variant("clang, 300,000 SPE samples", from_samples, yardstick="clang", aims=Aims(shares_of_all=(0.9, 0.9))),
+    "spe-biased": Variant("clang, 300,000 biased SPE samples", partial(from_samples, bias=N1_BIAS), yardstick="clang"),
+    "spe-few": Variant("clang, 30,000 SPE samples", partial(from_samples, size=30_000), yardstick="clang", is_default=False),
     "no-list": Variant(
         "clang, our profile with --no-symbol-list",
         partial(ours, profile=["--no-symbol-list"]),

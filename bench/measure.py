@@ -1,6 +1,7 @@
 """Times whole processes, and prints each figure beside its target."""
 
 import os
+import random
 import subprocess
 import sys
 import time
@@ -49,8 +50,14 @@ def middle_round(rounds: list[list[float]]) -> list[float]:
     return sorted(rounds, key=lambda times: times[-1] / times[0])[len(rounds) // 2]
 
 
+def shuffled(*routes: Sequence[Command]) -> list[Cost]:
+    """Runs them in a random order, so that none always finds what another left in the caches."""
+    costs = {i: run(*routes[i]) for i in random.sample(range(len(routes)), len(routes))}
+    return [costs[i] for i in range(len(routes))]
+
+
 def race(*routes: Sequence[Command], rounds: int = 5) -> list[float]:
-    return middle_round([[run(*route).seconds for route in routes] for _ in range(rounds)])
+    return middle_round([[cost.seconds for cost in shuffled(*routes)] for _ in range(rounds)])
 
 
 class Scoreboard:

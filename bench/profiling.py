@@ -1,10 +1,11 @@
 """Storing counts, and writing a profile from them."""
 
+import json
 import re
 import subprocess
 from pathlib import Path
 
-from inputs import Inputs, made
+from inputs import ROOT, Inputs, made
 from measure import Command, Scoreboard, race, run
 from truth import require, require_every_instruction
 
@@ -55,6 +56,29 @@ def large_binaries(inputs: Inputs, board: Scoreboard) -> None:
     )
 
 
+def real_binary(inputs: Inputs, board: Scoreboard) -> None:
+    """Debian's Python with its own DWARF. As is usual, only a small part of it runs."""
+    folder = inputs.work / "debian-python"
+    packages = "python3.11-dbg python3.11-minimal libpython3.11-minimal libexpat1 zlib1g".split()
+    run([ROOT / "packaging/unpack_debs.sh", "arm64", folder, *packages])
+    program = folder / "usr/bin/python3.11d"
+    loader = ["/usr/aarch64-linux-gnu/lib/ld-linux-aarch64.so.1", "--library-path"]
+    command = [*loader, folder / "lib/aarch64-linux-gnu", program, "-S", "-c", "sorted(map(str, range(999)))"]
+    flow = made(inputs.work / "python.flow", lambda to: [inputs.tracegen, "capture", "-o", to, "--", *command])
+    stored, chosen = inputs.work / "python.blist", ["--symdir", program, "--binary", program.name]
+    recording = inputs.recording("python", flow)
+    run([inputs.etmprof, "decode", recording, *chosen, "-o", stored])
+    profile = [inputs.etmprof, "profile", stored, *chosen, "-j1", "-o"]
+    run([*profile, inputs.work / "python.ranges", "--format=profgen"])
+    peer = ["llvm-profgen-22", f"--binary={program}", f"--up={inputs.work / 'python.ranges'}", "--use-offset=0"]
+    times = race([[*profile, inputs.work / "python.afdo"]], [[*peer, "-o", inputs.work / "peer.afdo"]])
+    report = subprocess.check_output([inputs.etmprof, "report", stored, *map(str, chosen), "--json"])
+    (binary,) = json.loads(report)["binaries"]
+    share = binary["covered_bytes"] / binary["code_bytes"]
+    work = f"Debian's Python, with {dwarf_megabytes(program):.0f} MB of DWARF, of whose code {share:.0%} ran"
+    board.ratio(work, "llvm-profgen", times, 12)
+
+
 def dwarf_megabytes(program: Path) -> float:
     sections = subprocess.check_output(["llvm-size-22", "-A", program], text=True)
     sizes = re.findall(r"^\.debug_\w+ +(\d+)", sections, re.M)
@@ -77,8 +101,9 @@ def measure(inputs: Inputs, simpleperf: Path | None, board: Scoreboard) -> None:
     ]
     times = race([[*profile, "-o", work / "ours.afdo"]], [[*peer, "-o", work / "peer.afdo"]])
     require_every_instruction(work / "ours.afdo", large, "workload")
-    board.ratio("Branch list to LLVM profile", "llvm-profgen", times, 8)
+    board.ratio("Branch list to LLVM profile", "llvm-profgen", times, 12)
     large_binaries(inputs, board)
+    real_binary(inputs, board)
 
     size = "Size of the large recording's resolved list"
     if not simpleperf:

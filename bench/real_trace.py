@@ -21,9 +21,9 @@ SYSTEM_WIDE = [*PERF_DEFAULT, "--cpus", "16", "--threads", "--interrupt", "5000"
 ENCODINGS = [
     ("timestamps", PERF_DEFAULT, "bytes", 0.7),
     ("cycle-counts", ["--cycles"], "bytes", 0.6),
-    ("small-chunks", SMALL_CHUNKS, "bytes", 0.6),
-    ("return-stack-8", RETURN_STACK, "instructions", 0.4),
-    ("all-together", [*PERF_DEFAULT, "--cycles", *SMALL_CHUNKS, *RETURN_STACK], "instructions", 0),
+    ("small-chunks", SMALL_CHUNKS, "bytes", 0.65),
+    ("return-stack-8", RETURN_STACK, "instructions", 0.5),
+    ("all-together", [*PERF_DEFAULT, "--cycles", *SMALL_CHUNKS, *RETURN_STACK], "instructions", 0.35),
     ("system-wide", SYSTEM_WIDE, "bytes", 0),
 ]
 

@@ -29,6 +29,11 @@ uint64_t PathsIn(const BranchList& list) {
   return std::max(paths, list.totals.paths);
 }
 
+double ShareOfLoss(const LossInfo& cause, uint64_t count, const BranchList& list) {
+  const double whole = WholeOf(cause.unit, list, list.TotalLosses());
+  return whole ? std::min(1.0, count / whole) : 0;
+}
+
 std::vector<GradedLoss> GradedLosses(const BranchList& list) {
   constexpr double kLargeShare = 0.1;
   const Losses losses = list.TotalLosses();
@@ -36,8 +41,7 @@ std::vector<GradedLoss> GradedLosses(const BranchList& list) {
   std::vector<double> shares;
   for (const auto& [cause, count] : losses.Rows()) {
     rows.push_back({cause, count});
-    const double whole = cause.severity == Severity::kNote ? WholeOf(cause.unit, list, losses) : 0;
-    shares.push_back(whole ? std::min(1.0, count / whole) : 0);
+    shares.push_back(cause.severity == Severity::kNote ? ShareOfLoss(cause, count, list) : 0);
   }
   // Where only several notes together take that much, the largest speaks for them.
   if (std::accumulate(shares.begin(), shares.end(), 0.0) < kLargeShare) return rows;

@@ -17,6 +17,9 @@ struct GradedLoss {
 // All that the recordings had, whether they were counted, lost or filtered out.
 uint64_t PathsIn(const BranchList& list);
 
+// From 0 to 1, or 0 if nothing says how much was lost.
+double ShareOfLoss(const LossInfo& cause, uint64_t count, const BranchList& list);
+
 // The list's causes of loss, in the table's order.
 std::vector<GradedLoss> GradedLosses(const BranchList& list);
 

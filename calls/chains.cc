@@ -230,7 +230,7 @@ std::vector<Chain> ChainsOf(const Journal& journal) {
       if (first.is_taken || (first.has_previous && !takes_rings)) continue;
       Chain& chain = chains.emplace_back();
       for (Item* item = &first; item && !std::exchange(item->is_taken, true); item = item->next)
-        chain.push_back({item->fragment, !item->is_seamless});
+        chain.push_back({item->fragment, !item->is_seamless, item->stream()});
     }
   }
   return chains;

@@ -1,5 +1,5 @@
 // Puts each thread's fragments in order, and says which of them go on from which.
-// docs/stacks.md gives the rules.
+// docs/architecture.md gives the rules.
 #pragma once
 
 #include <functional>
@@ -14,6 +14,7 @@ struct Link {
   const Fragment* fragment;
   // Trace may have been lost unnoticed since the link before, so later returns must bear it out.
   bool is_doubtful = false;
+  uint64_t stream = 0;
 };
 
 // Fragments that one thread ran one after another.

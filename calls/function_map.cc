@@ -19,6 +19,15 @@ const FunctionSymbol* FunctionMap::SymbolAt(ElfAddress address) const {
   return symbol && address < symbols_.EndOf(*symbol) ? symbol : nullptr;
 }
 
+std::span<const FunctionSymbol> FunctionMap::SymbolsAt(uint64_t offset) const {
+  const ElfAddress address = AddressOf(offset);
+  const auto stubs = stubs_.named();
+  const auto after = std::ranges::upper_bound(stubs, address, {}, &FunctionSymbol::address);
+  if (after != stubs.begin() && address < after[-1].end()) return {after - 1, after};
+  const FunctionSymbol* symbol = SymbolAt(address);
+  return symbol ? symbols_.At(symbol->address) : std::span<const FunctionSymbol>();
+}
+
 std::optional<ElfAddress> FunctionMap::FunctionAt(ElfAddress address) const {
   if (const FunctionSymbol* symbol = SymbolAt(address)) return symbol->address;
   const UnwindTable::Function* function = unwinding_.At(address);

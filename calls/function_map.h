@@ -32,6 +32,8 @@ class FunctionMap {
   bool FollowsStackSwitch(uint64_t offset);
   bool is_go() const { return symbols_.is_go(); }
   bool IsInStub(uint64_t offset) const { return stubs_.Contains(AddressOf(offset)); }
+  // Of the function or stub that it is in, with its aliases.
+  std::span<const FunctionSymbol> SymbolsAt(uint64_t offset) const;
   // A function's part counts as that function.
   bool AreInOneFunction(uint64_t a, uint64_t b) const;
   // Whether its function is one that a thread begins in.

@@ -1,6 +1,6 @@
 // A call pushes a frame, and the return to it pops it. Nothing else is taken on trust: a frame goes
 // only if the code shows which one execution went back to, and otherwise the stack is given up.
-// docs/stacks.md has the rules.
+// docs/architecture.md has the rules.
 #include "calls/shadow_stack.h"
 
 namespace etmprof {

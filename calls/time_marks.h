@@ -48,6 +48,12 @@ class TimeMarks {
     const uint8_t *at_, *end_;
   };
 
+  void DropAfter(uint64_t place) {
+    TimeMarks kept;
+    for (Reader mark(AsBytes(bytes_)); mark.place <= place; mark.Next()) kept.Add(mark.place, mark.step);
+    *this = std::move(kept);
+  }
+
  private:
   void Put(uint64_t value) {
     for (; value >= 0x80; value >>= 7) bytes_.push_back(static_cast<char>(value | 0x80));

@@ -1,4 +1,4 @@
-// `simpleperf inject`, translated to the other commands. docs/command-line.md has the differences.
+// `simpleperf inject`, translated to the other commands. docs/inject.md has the differences.
 #include <llvm/ADT/StringExtras.h>
 
 #include "cli/commands.h"

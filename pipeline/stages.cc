@@ -34,6 +34,8 @@ Decoded Stages::Decode(Input input, bool is_filtered) {
   const bool is_recording = !IsBranchList(input);
   if (request.keeps_first_runs && !is_recording)
     throw Error("a branch list does not say what ran first. Give the recordings");
+  if (request.keeps_calls && !is_recording)
+    throw Error("a branch list has totals, and not each call. Give the recordings");
   const bool keeps_order = is_recording && request.keeps_order();
   auto journal = keeps_order ? std::make_unique<Journal>(request.keeps_calls) : nullptr;
 
@@ -138,12 +140,13 @@ void Stages::ResolveUser(Decoded& input, const InputPlan& own) {
 void Stages::FollowCalls(Decoded& input) {
   if (!input.journal) return;
   const Request& request = plan_.request;
-  for (Section& section :
-       request.keeps_first_runs
-           ? FindFirstRuns(*input.journal, finder_, input.kernel_readings)
-           : CountContexts(*input.journal, finder_, input.kernel_readings, request.threads)) {
+  std::vector<Section> found;
+  if (request.keeps_stacks) found = CountContexts(*input.journal, finder_, input.kernel_readings, request.threads);
+  if (request.keeps_first_runs) found = FindFirstRuns(*input.journal, finder_, input.kernel_readings);
+  for (Section& section : found) {
     if (input.list.Find(section.label)) input.list.Add(std::move(section));
   }
+  if (request.keeps_calls) calls_.Add(std::move(input.journal), std::move(input.kernel_readings), input.opening, input.list.totals.losses[Loss::kCutRecording]);
 }
 
 void Stages::EstimateFromSamples(BranchList& sum) {

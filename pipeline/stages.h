@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "calls/traced_calls.h"
 #include "pipeline/binary_filter.h"
 #include "pipeline/observer.h"
 #include "pipeline/overwrite_guard.h"
@@ -42,6 +43,7 @@ class Stages {
   void List(Input input, const Listing& listing);
 
   BinaryFinder& finder() { return finder_; }
+  TracedCalls& calls() { return calls_; }  // If the request keeps them.
   BinaryFilter& filter() { return filter_; }
   bool has_filter_matched() const { return has_filter_matched_; }
 
@@ -68,6 +70,7 @@ class Stages {
   Identifier identifier_;
   KernelResolver kernel_;
   Resolver resolver_;
+  TracedCalls calls_{finder_};
   const ReadOptions read_options_;
   std::atomic<bool> has_filter_matched_ = false;
 };

@@ -19,6 +19,7 @@ namespace {
 void RequireOneBinary(const ProfileRequest& request, std::span<const Subject> subjects) {
   const Format& format = *request.format;
   if (format.is_by_function() || format.order == Format::Order::kStacks ||
+      format.order == Format::Order::kCalls ||
       request.allows_several_builds)
     return;
   if (format.holds_several_binaries) {
@@ -34,15 +35,16 @@ void RequireOneBinary(const ProfileRequest& request, std::span<const Subject> su
   std::vector<std::string> names;
   for (const Subject& subject : subjects) names.push_back(Describe(subject.section->label));
   throw Error(
-      "the {} format holds addresses, and these {} cannot share a file: {}. Choose with --for, "
+      "the {} format fits one build, and these {} cannot share a file: {}. Choose with --for, "
       "--binary "
       "or --build-id, or write a file for each with -o DIR/",
       format.name, names.size(), fmt::join(names, ", "));
 }
 
 WrittenProfile Compose(const ProfileRequest& request, std::span<Subject> subjects,
-                       const std::string& path) {
+                       const std::string& path, Pipeline& pipeline) {
   ProfileOptions options = request.options;
+  options.calls = &pipeline.stages().calls();
   options.file = ShellWord(path);
   return {path,
           subjects.size() == 1 ? subjects[0].section->label.path
@@ -124,6 +126,7 @@ std::vector<std::filesystem::path> PathsInFolder(const Files& files, const std::
 Request WithNeedsOf(const ProfileRequest& profile, Request request) {
   request.keeps_stacks |= profile.format->order == Format::Order::kStacks;
   request.keeps_first_runs = profile.format->order == Format::Order::kFirstRuns;
+  request.keeps_calls = profile.format->order == Format::Order::kCalls;
   Naming("--for", [&] { RequireBinaryPaths(TargetPaths(profile)); });
   std::ranges::copy(profile.targets, std::back_inserter(request.search.symdirs));
   return request;
@@ -160,7 +163,7 @@ std::vector<WrittenProfile> WriteProfiles(const BranchList& sum, const ProfileRe
   std::vector<WrittenProfile> profiles;
   profiles.reserve(files.size());
   for (size_t i = 0; i < files.size(); ++i)
-    profiles.push_back(Compose(request, files[i], paths[i]));
+    profiles.push_back(Compose(request, files[i], paths[i], pipeline));
 
   Outputs& outputs = pipeline.outputs();
   for (const WrittenProfile& profile : profiles) {

@@ -194,7 +194,8 @@ double ShareWithJumpTables(const Execution& execution) {
 
 }  // namespace
 
-void CheckForBolt(const Execution& execution) {
+void CheckForBolt(const Subject& subject) {
+  const Execution& execution = *subject.execution;
   if (execution.binary().code->machine() != Machine::kAarch64)
     throw Error("is not AArch64 code. For x86, use `etmprof inject --output bolt`");
   const ElfFile& code = *execution.binary().code;

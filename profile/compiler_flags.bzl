@@ -1,7 +1,7 @@
 """The one table of compilers' flags. `etmprof flags` is compiled from it, and the Bazel rules load it.
 
 A row applies to a build of which all its facts hold. compiler_flags.h says what each fact means,
-docs/compilers.md what each flag is for, and docs/performance.md what they gain.
+docs/compiler-flags.md what each flag is for, and docs/compiler-flags.md what they gain.
 """
 
 def _row(compiler, facts, flags, since = 0, until = 999):

@@ -20,6 +20,8 @@ std::span<const Format> Formats() {
        kFirstRuns},
       {"folded", ".folded", kTracedCode, true, WriteFolded, nullptr, kStacks},
       {"pprof", ".pb.gz", kTracedCode, true, WritePprof, nullptr, kStacks},
+      {"timeline", ".json", kTracedCode, true, WriteTimeline, nullptr, kCalls},
+      {"lcov", ".info", kCode, true, WriteLcov, CheckForLcov},
   });
   return kFormats;
 }

@@ -13,6 +13,8 @@
 
 namespace etmprof {
 
+class TracedCalls;
+
 // One binary, with as much as its format needs.
 struct Subject {
   const Section* section;
@@ -34,6 +36,8 @@ struct ProfileOptions {
   size_t threads = 1;
   int bolt_version = 22;
   int gcc_version = 0;  // 0 for the one that built the binary.
+  TracedCalls* calls = nullptr;
+  std::string call;  // NAME or NAME:N, or empty for all.
 };
 
 struct ProfileFile {
@@ -48,7 +52,7 @@ struct Format {
   // From kCode on, a binary that BOLT rewrote stands for its original.
   enum class Needs { kAddresses, kTracedCode, kCode, kSymbols, kLines, kLinesOrProbes };
   // What decoding must keep of the order in which things ran.
-  enum class Order { kNone, kStacks, kFirstRuns };
+  enum class Order { kNone, kStacks, kFirstRuns, kCalls };
   using Writer = ProfileFile(std::span<Subject> subjects, const ProfileOptions& options);
 
   std::string_view name;
@@ -57,7 +61,7 @@ struct Format {
   bool holds_several_binaries;
   Writer* write;
   // Throws if a binary lacks something more that this format needs.
-  void (*check)(const Execution&) = nullptr;
+  void (*check)(const Subject&) = nullptr;
   Order order = Order::kNone;
 
   // Whether counts are by function, so that builds of one program can be summed.
@@ -72,9 +76,10 @@ const Format& SimpleperfBoltFormat();
 
 Format::Writer WriteLlvmBinary, WriteLlvmText, WriteAutoFdo, WriteProfgen, WriteBolt, WriteGcov,
     WritePropeller, WriteSymbolOrder, WriteSimpleperfBolt, WriteFolded, WritePprof,
-    WriteStartupOrder;
-void CheckForBolt(const Execution& execution);
-void CheckForPropeller(const Execution& execution);
-void CheckForSymbolOrder(const Execution& execution);
+    WriteStartupOrder, WriteTimeline, WriteLcov;
+void CheckForBolt(const Subject& subject);
+void CheckForPropeller(const Subject& subject);
+void CheckForSymbolOrder(const Subject& subject);
+void CheckForLcov(const Subject& subject);
 
 }  // namespace etmprof

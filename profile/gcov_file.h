@@ -1,4 +1,4 @@
-// The file of GCC's -fauto-profile, as gcc/auto-profile.cc reads it. docs/compilers.md has its
+// The file of GCC's -fauto-profile, as gcc/auto-profile.cc reads it. docs/formats.md has its
 // layout.
 #pragma once
 

@@ -91,7 +91,8 @@ std::vector<uint32_t> LayOut(const std::vector<Block>& blocks, const Execution& 
 
 }  // namespace
 
-void CheckForPropeller(const Execution& execution) {
+void CheckForPropeller(const Subject& subject) {
+  const Execution& execution = *subject.execution;
   const ElfFile& file = execution.binary().fullest();
   if (file.machine() != Machine::kAarch64)
     throw Error("is not AArch64 code. Use --format symbol-order");

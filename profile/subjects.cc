@@ -10,6 +10,7 @@
 #include "symbolize/code/missing_binary.h"
 #include "symbolize/counts/probes.h"
 #include "symbolize/counts/symbolize.h"
+#include "symbolize/lines/coverage.h"
 #include "symbolize/stacks/nested_profile.h"
 
 namespace etmprof {
@@ -138,7 +139,7 @@ Subject Prepare(const Section& section, const Format& format, const ProfileOptio
                 binary.code->path());
   }
   if (binary.code->IsRewrittenByBolt()) UndoBolt(subject, format.needs, finder, warnings);
-  if (format.check) format.check(*subject.execution);
+  if (format.check) format.check(subject);
   if (format.is_by_function()) {
     const bool by_probes = format.needs == kLinesOrProbes && PrefersProbes(subject, warnings);
     const SymbolizeOptions symbolize{.by_probes = by_probes,
@@ -202,6 +203,7 @@ Selection SelectSubjects(const BranchList& list, const Format& format,
   std::ranges::stable_sort(sections, {}, [](const Section* s) { return s->label.path; });
 
   Selection selection;
+  std::vector<const Section*> selected;
   std::set<std::string> unwanted;
   for (const Section* section : sections) {
     const bool is_wanted =
@@ -210,6 +212,7 @@ Selection SelectSubjects(const BranchList& list, const Format& format,
         });
     try {
       selection.subjects.push_back(Prepare(*section, format, options, finder, selection.warnings));
+      selected.push_back(section);
     } catch (const Error& error) {
       if (is_wanted) {
         selection.refusals.push_back(Describe(section->label) + " " + error.what());
@@ -223,6 +226,9 @@ Selection SelectSubjects(const BranchList& list, const Format& format,
         "Left out, since they or their debug info were not found: {}.", fmt::join(unwanted, ", ")));
   }
   if (format.write == WriteLlvmBinary) ListFunctionsThatNeverRan(list, options, selection);
+  if (format.write == WriteLcov && !selected.empty()) {
+    if (std::string note = NoteOnUnseen(list, selected); !note.empty()) selection.notes.push_back(std::move(note));
+  }
   return selection;
 }
 

@@ -6,7 +6,8 @@
 
 namespace etmprof {
 
-void CheckForSymbolOrder(const Execution& execution) {
+void CheckForSymbolOrder(const Subject& subject) {
+  const Execution& execution = *subject.execution;
   if (!CallGraph(execution).functions.empty()) return;
   throw Error(
       "has no symbol for any function that ran, in {}. Add the unstripped file with --symdir",

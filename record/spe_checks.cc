@@ -36,8 +36,8 @@ Finding Doctor::SpeDriver() const {
   const std::string evidence = fmt::format("/{} has no arm_spe_0", kEventSources);
   if (!survey_.Has("sys/bus/platform/drivers/arm_spe_pmu")) {
     return {kBlocked, "SPE's driver is not loaded", evidence, "You, as root",
-            Enabling({"CONFIG_ARM_SPE_PMU"}, "arm_spe_pmu") +
-                ". Ubuntu has it in linux-modules-extra"};
+            "Run `modprobe arm_spe_pmu`. Ubuntu has it in linux-modules-extra. Without that module, "
+            "build the kernel with CONFIG_ARM_SPE_PMU"};
   }
   if (!survey_.Find("proc/cmdline", R"(\b(kpti=(?:off|0|n)|mitigations=off)\b)")) {
     return {kBlocked, "SPE's driver refuses to start while the kernel's page tables are isolated",

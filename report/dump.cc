@@ -24,6 +24,7 @@ void AppendSection(const Section& section, std::string& text) {
       kKinds[static_cast<size_t>(label.kind)], section.recordings, section.instructions);
   if (section.is_emulated) text += "  emulated\n";
   if (section.HasSamples()) text += "  estimated from samples\n";
+  if (section.samples) text += fmt::format("  samples: {}\n", section.samples);
   AppendLosses(section.losses, "  ", text);
   text += TablesText(section);
 }

@@ -25,6 +25,7 @@ std::string StatsJson(const BranchList& list, const InputCounts& inputs) {
                         {"instructions", section.instructions},
                         {"unresolved_paths", Sum(section.paths)},
                         {"lost", ToJson(section.losses)}});
+    if (section.samples) binaries.back()["samples"] = section.samples;
   }
   Json skipped = Json::array();
   for (const auto& [name, cause] : inputs.skipped)

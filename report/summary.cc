@@ -16,6 +16,7 @@ std::string Findings(const Section& section) {
   } else if (!section.ranges.empty()) {
     parts.push_back(Quantity(Sum(section.ranges), "ranges"));
   }
+  if (section.samples) parts.push_back(Quantity(section.samples, "samples"));
   if (!section.paths.empty())
     parts.push_back(Quantity(Sum(section.paths), "paths") + " unresolved");
   for (const auto& [cause, count] : section.losses.Rows()) {
@@ -39,7 +40,7 @@ std::string Summary(const BranchList& list, const InputCounts& inputs) {
     if (section.HasTrace()) sections.push_back(&section);
   }
   std::ranges::stable_sort(sections, std::greater(), [](const Section* section) {
-    return std::pair(section->instructions, Sum(section->paths));
+    return std::pair(section->instructions, Sum(section->paths) + section->samples);
   });
   constexpr size_t kMostListed = 12;
   for (const Section* section : FirstOf(sections, kMostListed)) {

@@ -8,7 +8,7 @@
 namespace etmprof {
 
 inline constexpr std::string_view kEstimateNote =
-    "These counts are estimates, since some are from samples of branch stacks.\n";
+    "These counts are estimates, since some are from samples.\n";
 
 inline constexpr std::string_view kEmulatedNote =
     "Counts are from emulation under QEMU, which says nothing of time.\n";

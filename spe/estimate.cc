@@ -14,8 +14,6 @@ namespace etmprof {
 // those that can be reached from them in a few steps.
 namespace {
 
-double Knob2(const char* name, double usual) { return getenv(name) ? atof(getenv(name)) : usual; }
-
 using enum Instruction::Kind;
 using Balance = FlowFit::Balance;
 
@@ -38,11 +36,11 @@ class Estimator {
 
  private:
   // In branches, from one that has a sample.
-  const int kFarthest = Knob2("FAR", 6);
+  static constexpr int kFarthest = 8;
   // An indirect branch can go where no sample shows. Other leaks are rarer.
-  const double kIndirectLeak = Knob2("ILEAK", 1), kOtherLeak = Knob2("LEAK", 4);
+  static constexpr double kIndirectLeak = 1, kOtherLeak = 6;
   // A return is a sample of both the function that it leaves and the call that it ends.
-  const double kWeightOfReturn = Knob2("WRET", 0.7);
+  static constexpr double kWeightOfReturn = 0.7;
 
   // The branch that ends a stretch. Its balance is of the flow into and out of that stretch.
   struct Exit {
@@ -173,7 +171,7 @@ class Estimator {
   }
 
   void Store(const std::vector<double>& fitted) {
-    const double kNegligible = Knob2("NEG", 0.01);
+    constexpr double kNegligible = 0.01;  // Samples.
     std::map<uint64_t, double> returned;  // By each return instruction, to calls that are known.
     for (size_t i = 0; i < ways_.size(); ++i) {
       const auto [kind, from, to] = ways_[i];

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <numeric>
 #include <utility>
 
@@ -12,8 +11,6 @@ namespace etmprof {
 // the round before. That is a system with one unknown for each balance, its price, which conjugate
 // gradients solve. A flow then moves from its samples by its variance times the prices at its ends.
 namespace {
-
-double Knob(const char* name, double usual) { return getenv(name) ? atof(getenv(name)) : usual; }
 
 using Values = std::vector<double>;
 
@@ -36,7 +33,7 @@ double Dot(const Values& a, const Values& b) {
 // Improves `prices`, for which the flows' and the leaks' moves would cancel `excess`.
 void SolvePrices(const std::vector<Term>& terms, const Values& leaks, const Values& excess,
                  Values& prices) {
-  const int kMostSteps = Knob("STEPS", 40);
+  constexpr int kMostSteps = 30;
   const size_t size = prices.size();
   Values scale = leaks, residual(size), step(size), image(size);
   for (const Term& term : terms) {
@@ -70,11 +67,12 @@ void SolvePrices(const std::vector<Term>& terms, const Values& leaks, const Valu
 }  // namespace
 
 std::vector<double> FlowFit::Solve() const {
-  const int kRounds = Knob("ROUNDS", 8);
-  const double kFirstGuess = Knob("GUESS", 0.3), kFloor = Knob("FLOOR", 0.003), kShrink = Knob("SHRINK", 0.3), kDamp = Knob("DAMP", 0.2);
+  constexpr int kRounds = 8;
+  // In samples. An estimate moves only so far in a round, since one that reached 0 would stay there.
+  constexpr double kFirstGuess = 1, kFirstLeak = 0.3, kFloor = 0.003, kShrink = 0.3, kDamp = 0.2;
   const size_t size = leak_costs.size();
   std::vector<Term> terms;
-  Values estimates, excess(size), traffic(size), prices(size), leaked(size, Knob("LEAK0", 0.3)), leaks(size);
+  Values estimates, excess(size), traffic(size), prices(size), leaked(size, kFirstLeak), leaks(size);
   for (const Flow& flow : flows) {
     terms.emplace_back(flow.from, flow.to, flow.also_to).AddTo(excess, flow.samples);
     estimates.push_back(flow.samples + kFirstGuess);
@@ -101,6 +99,13 @@ std::vector<double> FlowFit::Solve() const {
     }
     for (size_t i = 0; i < size; ++i) update(leaked[i], std::abs(leaks[i] * prices[i]));
   }
+  // What leaked is missing from the flows, which together had as many samples as were seen.
+  double seen = 0, explained = 0;
+  for (size_t i = 0; i < flows.size(); ++i) {
+    seen += flows[i].weight * flows[i].samples;
+    explained += flows[i].weight * fitted[i];
+  }
+  for (double& flow : fitted) flow *= explained > 0 ? seen / explained : 0;
   return fitted;
 }
 

@@ -23,6 +23,7 @@ _EXTENSIONS = {
     "autofdo": ".txt",
     "bolt": ".preagg",
     "gcov": ".gcov",
+    "lcov": ".info",
     "llvm": ".afdo",
     "llvm-text": ".prof",
     "profgen": ".ranges",
@@ -31,6 +32,7 @@ _EXTENSIONS = {
     "folded": ".folded",
     "pprof": ".pb.gz",
     "symbol-order": ".order",
+    "timeline": ".json",
 }
 
 _NOT_BINARIES = ["a", "apk", "dwo", "dwp", "gz", "tar", "tgz", "xz", "zip", "zst"]

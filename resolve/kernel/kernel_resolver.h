@@ -14,7 +14,7 @@
 namespace etmprof {
 
 // Resolves the paths of a kernel and its modules. They go together, because a path can run from one
-// into another, and because what one path shows about a patch holds for the rest. docs/kernel.md
+// into another, and because what one path shows about a patch holds for the rest. docs/inputs.md
 // gives the rules. Safe to use from several threads.
 class KernelResolver {
  public:

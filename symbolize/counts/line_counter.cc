@@ -9,6 +9,7 @@
 #include "io/printable.h"
 #include "symbolize/counts/hoisting.h"
 #include "symbolize/counts/statement_counts.h"
+#include "symbolize/dwarf/discriminators.h"
 
 namespace etmprof {
 
@@ -271,12 +272,9 @@ Location LineCounter::LocationOf(const DebugFunction& function, uint32_t scope, 
           IsPacked(function) ? getUnsignedFromPrefixEncoding(discriminator) : discriminator};
 }
 
-// How many turns of the source's loop one turn of an unrolled or vectorised loop stands for.
 uint32_t LineCounter::DuplicationFactor(const DebugFunction& function,
                                         uint32_t discriminator) const {
-  if (!IsPacked(function)) return 1;
-  return std::max(1U,
-                  getUnsignedFromPrefixEncoding(getNextComponentInDiscriminator(discriminator)));
+  return IsPacked(function) ? DuplicationFactorIn(discriminator) : 1;
 }
 
 }  // namespace etmprof

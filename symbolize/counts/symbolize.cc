@@ -8,6 +8,7 @@
 #include "io/printable.h"
 #include "io/worker_pool.h"
 #include "symbolize/counts/line_counter.h"
+#include "symbolize/dwarf/discriminators.h"
 #include "symbolize/counts/probes.h"
 
 namespace etmprof {
@@ -91,7 +92,7 @@ double UncoveredShare(const Execution& execution, const Counters& counters) {
 
 SourceProfile BlankProfile(const Execution& execution, const SymbolizeOptions& options) {
   return {.has_flow_sensitive_discriminators =
-              FindSymbol(execution.binary().fullest(), "__llvm_fs_discriminator__").has_value(),
+              HasFlowSensitiveDiscriminators(execution.binary()),
           .is_probe_based = options.by_probes};
 }
 

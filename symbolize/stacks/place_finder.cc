@@ -4,9 +4,9 @@
 #include <llvm/Support/JSON.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "binary/demangle.h"
+#include "binary/file_label.h"
 #include "io/error.h"
 
 namespace etmprof {
@@ -21,11 +21,8 @@ uint32_t PlaceBook::Bracketed(std::string_view name) {
 }
 
 uint32_t PlaceBook::ForFile(std::string_view recorded_path) {
-  if (recorded_path.starts_with('[') && recorded_path.ends_with(']'))
-    return Bracketed(recorded_path.substr(1, recorded_path.size() - 2));
-  return Bracketed(recorded_path.empty()
-                       ? "anonymous"
-                       : std::filesystem::path(recorded_path).filename().native());
+  const std::string label = FileLabel(recorded_path);
+  return Bracketed(label.substr(1, label.size() - 2));
 }
 
 uint32_t PlaceBook::FunctionNamed(const Section& section, std::string_view linkage_name,

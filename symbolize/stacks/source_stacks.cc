@@ -66,9 +66,7 @@ class Builder {
 
   std::optional<size_t> IndexOf(const BinaryName& name) const {
     for (size_t i = 0; i < binaries_.size(); ++i) {
-      const SectionLabel& label = binaries_[i].section->label;
-      if (label.build_id == name.build_id && (!name.build_id.empty() || label.path == name.path))
-        return i;
+      if (binaries_[i].Is(name)) return i;
     }
     return std::nullopt;
   }

@@ -12,6 +12,10 @@ namespace etmprof {
 struct StackedBinary {
   const Section* section;
   const Execution* execution;
+
+  bool Is(const BinaryName& name) const {
+    return section->label.build_id == name.build_id && (!name.build_id.empty() || section->label.path == name.path);
+  }
 };
 
 // Some binaries' calling contexts, as one tree of places in the source. All of their instructions

@@ -1,5 +1,6 @@
 import pytest
 
+import slow_requests
 import tools
 
 LOOP = """
@@ -17,6 +18,14 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "home").mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """The folder with that program and its flow."""
+    folder = tmp_path_factory.mktemp("server")
+    slow_requests.capture_requests(folder)
+    return folder
 
 
 @pytest.fixture

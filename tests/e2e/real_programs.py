@@ -55,6 +55,11 @@ def compile_real(program: str, compiler: list[str], flags: str) -> list[str]:
     return arguments
 
 
+def profile_runtime() -> Path:
+    """What clang's instrumented builds link, for AArch64."""
+    return next(need(DEBIAN / "arm64-runtime").rglob("libclang_rt.profile*.a"))
+
+
 def with_debians_libraries(program: str, *arguments: object) -> list[object]:
     """The command that runs a program of Debian's arm64 packages."""
     root = need(DEBIAN / "arm64")

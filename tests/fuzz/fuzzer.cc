@@ -11,6 +11,7 @@
 #include "proto/branch_list.pb.h"
 #include "recording/bare/trace_registers.h"
 #include "resolve/resolve.h"
+#include "spe/estimate.h"
 
 namespace etmprof {
 namespace {
@@ -44,6 +45,12 @@ void Merge(const fs::path& path, std::optional<InputFile> file, ReadOptions opti
 }
 
 void AnyFile(Bytes data) { Merge("input", InputFile({data})); }
+
+void Samples(Bytes data) {
+  AnyFile(data);
+  BranchList list = ReadInput({"input", InputFile({data})}, {}).list;
+  for (Section& section : list.sections()) EstimateCounts(section, Program()->CodeByOffset());
+}
 
 void Archive(Bytes data) {
   std::ofstream("archive", std::ios::binary) << AsText(data);
@@ -121,7 +128,7 @@ void Blist(Bytes bytes) {
 const std::map<std::string_view, void (*)(Bytes)> kTargets = {
     {"perf", AnyFile},       {"frames", Trace<true>}, {"packets", Trace<false>},
     {"engines", Engines},    {"snapshot", Snapshot},  {"blist", Blist},
-    {"simpleperf", AnyFile}, {"archive", Archive}};
+    {"simpleperf", AnyFile}, {"archive", Archive}, {"spe", Samples}};
 
 }  // namespace
 }  // namespace etmprof

@@ -13,6 +13,7 @@ from selenium.webdriver import ActionChains, ChromeOptions
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.chrome.webdriver import WebDriver
 from selenium.webdriver.remote.webelement import WebElement
+from selenium.webdriver.support.wait import WebDriverWait
 
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
@@ -91,6 +92,9 @@ class Browser:
         script = """return [...document.querySelectorAll(arguments[0])].map(
                       (row) => [...row.children].map((cell) => cell.textContent))"""
         return list(self.script(script, selector))
+
+    def await_text(self, text: str) -> None:
+        WebDriverWait(self.driver, 30).until(lambda _: text in self.text("body"))
 
     def focused(self) -> str:
         return str(self.script("return document.activeElement.textContent"))

@@ -75,6 +75,13 @@ def trbe_server() -> Tree:
     return tree.put("sys/bus/event_source/devices/arm_spe_0/type", "9")
 
 
+def spe_server() -> Tree:
+    """As arm_spe_acpi_register_device() and the driver's probe leave it."""
+    tree = Tree().put("sys/bus/platform/devices/arm,spe-v1/uevent", "")
+    tree.put("sys/bus/platform/drivers/arm_spe_pmu/uevent", "").put("proc/cmdline", "ro kpti=off")
+    return tree.put("sys/bus/event_source/devices/arm_spe_0/type", "9")
+
+
 def program(name: str, script: str) -> None:
     """Puts a script in ./bin, which the caller puts on PATH."""
     path = Path("bin", name)

@@ -173,7 +173,9 @@ class Run:
             body = struct.pack("<3Q4I", len(chunk), offset, 0, 0, pid, 0, 0)
             records += [Record(perfdata.AUXTRACE, body, trace=chunk), Record(perfdata.FINISHED_ROUND)]
             offset += len(chunk)
-        return PerfData([(attribute(), struct.pack("<Q", 1))], records)
+        release, machine = (struct.pack("<I64s", 64, text) for text in (b"6.8.0", b"aarch64"))
+        features = {4: release, 6: machine, 7: struct.pack("<II", 1, 1)}
+        return PerfData([(attribute(), struct.pack("<Q", 1))], records, features)
 
     def read_forward(self, samples: list[Outcome], name: str) -> Counter[int]:
         """The counts that google/autofdo's method gives: from each target to the next branch."""

@@ -44,9 +44,10 @@ struct Cpu {
 class Machine {
  public:
   Machine(const MachineOptions& options, std::vector<GuestProcess> guests, std::ostream& out,
-          StackTruth* stacks)
+          StackTruth* stacks, CallTruth* calls)
       : options_(options),
         stacks_(stacks),
+        calls_(calls),
         random_(options.seed),
         file_(out, options.dialect, options.trace, options.cpus, clock_) {
     for (uint32_t number = 0; number < options.cpus; ++number) {
@@ -147,8 +148,21 @@ class Machine {
       truth_.Ran(*block.binary, block.start, end);
       if (stacks_) stacks_->Ran(block, end);
     }
-    clock_ += (end - block.start) / 4;
+    // A cycle is a nanosecond. An instruction takes one, and now and then a block stalls.
+    const uint64_t instructions = (end - block.start) / 4;
+    const bool stalls = options_.trace.cycle_threshold && random_() % 16 == 0;
+    const uint64_t cycles = instructions + (stalls ? About(20) : 0);
+    cpu.unit.Spend(cycles);
+    if (calls_) calls_->Ran(cpu.thread->tid, instructions, cycles);
+    clock_ += cycles;
     block.start = end;
+  }
+
+  void RunKernel(Cpu& cpu) {
+    constexpr uint64_t kNanoseconds = 50'000;
+    if (!options_.trace.cycle_threshold) return;
+    clock_ += kNanoseconds;
+    if (calls_) calls_->Slept(cpu.thread->tid, kNanoseconds);
   }
 
   // Stops before a random instruction of the current block.
@@ -161,6 +175,7 @@ class Machine {
     cpu.unit.Exception(
         block.kind == Kind::kFault ? PacketWriter::kDataFault : PacketWriter::kInterrupt,
         cpu.thread->Loaded(block.binary, block.start));
+    RunKernel(cpu);
   }
 
   bool IsFilteredOut(const Block& block) const {
@@ -213,9 +228,11 @@ class Machine {
 
     if (taken && cpu.is_decodable())
       truth_.Branched({block.binary, block.end - 4}, {next.binary, next.start});
+    if (calls_ && taken) calls_->Branched(thread.tid, block, next, clock_);
     const uint64_t after = thread.Loaded(block.binary, block.end);
     if (block.kind == Kind::kSvc) {
       cpu.unit.Exception(PacketWriter::kSystemCall, after);
+      RunKernel(cpu);
     } else if (block.kind != Kind::kPlain) {
       cpu.unit.Waypoint(block.kind, taken || block.kind == Kind::kIsb,
                         thread.Loaded(next.binary, next.start), after);
@@ -276,6 +293,7 @@ class Machine {
 
   const MachineOptions& options_;
   StackTruth* stacks_;
+  CallTruth* calls_;
   std::mt19937_64 random_;
   uint64_t clock_ = 1000000000000;
   uint64_t chunk_size_ = 0;
@@ -295,8 +313,8 @@ class Machine {
 }  // namespace
 
 Truth RunMachine(const MachineOptions& options, std::vector<GuestProcess> processes,
-                 std::ostream& out, StackTruth* stacks) {
-  return Machine(options, std::move(processes), out, stacks).Run();
+                 std::ostream& out, StackTruth* stacks, CallTruth* calls) {
+  return Machine(options, std::move(processes), out, stacks, calls).Run();
 }
 
 }  // namespace tracegen

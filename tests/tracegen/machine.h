@@ -2,6 +2,7 @@
 
 #include <ostream>
 
+#include "tests/tracegen/call_truth.h"
 #include "tests/tracegen/perf_writer.h"
 #include "tests/tracegen/stack_truth.h"
 #include "tests/tracegen/truth.h"
@@ -29,6 +30,6 @@ struct MachineOptions {
 
 // Runs processes on a small simulated machine, and writes its recording to `out`.
 Truth RunMachine(const MachineOptions& options, std::vector<GuestProcess> processes,
-                 std::ostream& out, StackTruth* stacks = nullptr);
+                 std::ostream& out, StackTruth* stacks = nullptr, CallTruth* calls = nullptr);
 
 }  // namespace tracegen

@@ -56,6 +56,8 @@ void Encode(const MachineOptions& options, const std::vector<std::string>& flows
   if (!vdso.empty()) binaries.emplace(kVdso, GuestBinary::Vdso(vdso));
   Frames frames;
   StackTruth stacks;
+  CallTruth calls;
+  const bool with_calls = with_stacks && options.trace.cycle_threshold;
   std::vector<GuestProcess> processes;
   processes.reserve(flows.size());
   for (const std::string& flow : flows)
@@ -63,10 +65,11 @@ void Encode(const MachineOptions& options, const std::vector<std::string>& flows
 
   std::ofstream recording(name + ".data", std::ios::binary);
   const Truth truth =
-      RunMachine(options, std::move(processes), recording, with_stacks ? &stacks : nullptr);
+      RunMachine(options, std::move(processes), recording, with_stacks ? &stacks : nullptr, with_calls ? &calls : nullptr);
   if (!recording.flush()) throw Error("{}.data cannot be written", name);
   etmprof::WriteOutput(name + ".truth", truth.Text());
   if (with_stacks) etmprof::WriteOutput(name + ".stacks", stacks.Text());
+  if (with_calls) etmprof::WriteOutput(name + ".calls", calls.Text());
 
   if (symdir.empty()) return;
   for (const auto& [path, binary] : binaries) {
@@ -88,6 +91,11 @@ void AddMachineFlags(CLI::App& command, MachineOptions& options) {
   command.add_flag("--vmid", options.trace.thread_in_vmid, "Put the thread in the VMID");
   command.add_flag("--broadcast", options.trace.branch_broadcast, "Branch broadcast");
   command.add_flag("--cycles", options.trace.cycle_counts, "Cycle counts");
+  command
+      .add_option("--time", options.trace.cycle_threshold,
+                  "True cycle counts with this threshold, and a true clock. --stacks adds NAME.calls")
+      ->check(CLI::Range(1, 127))
+      ->each([&](const std::string&) { options.trace.cycle_counts = true; });
   command.add_option("--return-stack", options.trace.return_stack, "Entries of the return stack");
   command.add_option("--timestamps", options.trace.timestamp_every, "A timestamp every N atoms");
   command.add_flag("--raw", options.raw, "An unformatted buffer a CPU, as from TRBE");

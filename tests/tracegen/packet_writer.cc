@@ -58,7 +58,11 @@ void PacketWriter::Sync() {
   Flush();
   since_sync = 0;
   Put({0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0x80});
-  is_ete_ ? Put({0x01, 0x00}) : Put({0x01, 0x01, 0x00});
+  if (cycle_threshold) {
+    Put({0x01, 0x09, 0x01, cycle_threshold});
+  } else {
+    is_ete_ ? Put({0x01, 0x00}) : Put({0x01, 0x01, 0x00});
+  }
   history_ = {};
   last_time_ = 0;
 }
@@ -122,7 +126,7 @@ void PacketWriter::Timestamp(uint64_t time) {
 void PacketWriter::CycleCount(uint64_t cycles) {
   if (cycles < 4) return Put({static_cast<uint8_t>(0x10 | cycles)});
   if (cycles < 16) return Put({0x0c, static_cast<uint8_t>(cycles)});
-  Put({0x0e, static_cast<uint8_t>(cycles | 0x80), static_cast<uint8_t>(cycles >> 7 & 0x1f)});
+  Put({0x0e, static_cast<uint8_t>(cycles | 0x80), static_cast<uint8_t>(cycles >> 7 & 0x7f)});
 }
 
 }  // namespace tracegen

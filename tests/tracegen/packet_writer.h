@@ -23,6 +23,7 @@ class PacketWriter {
 
   std::string bytes;  // The owner drains it.
   size_t since_sync = 0;
+  uint8_t cycle_threshold = 0;  // Below 128. Trace Info has it.
 
   // Atoms wait until there are enough for a long packet, or something else is written.
   void Atom(bool taken);
@@ -37,6 +38,7 @@ class PacketWriter {
   void Exception(ExceptionType type, uint64_t address, bool at_branch_target);
   void Timestamp(uint64_t time);
   void CycleCount(uint64_t cycles);
+  void UnknownCycleCount() { Put({0x0f}); }
   void Put(std::initializer_list<uint8_t> packet);
 
  private:

@@ -19,11 +19,13 @@ void TraceUnitModel::TraceOn(uint64_t address, uint32_t thread) {
   thread_ = thread;
   range_start_ = address;
   AddressWithContext();
+  has_counted_ = false;
 }
 
 void TraceUnitModel::Waypoint(Kind kind, bool taken, uint64_t next, uint64_t after) {
   PayAddress();
   packets_.Atom(taken);
+  CountCycles();
   range_start_ = next;
 
   // Branch broadcast overrides the return stack.
@@ -46,7 +48,7 @@ void TraceUnitModel::Waypoint(Kind kind, bool taken, uint64_t next, uint64_t aft
     if (clock_ % 2) AddressWithContext();
   } else if (options_.timestamp_every && ++atoms_since_timestamp_ >= options_.timestamp_every) {
     Timestamp();
-  } else if (options_.cycle_counts && clock_ % 4 == 0) {
+  } else if (options_.cycle_counts && !options_.cycle_threshold && clock_ % 4 == 0) {
     packets_.CycleCount(clock_ / 4 % 40);
   }
 }
@@ -96,8 +98,15 @@ void TraceUnitModel::AddressWithContext() {
   Timestamp();
 }
 
+// The first count after trace comes on is unknown.
+void TraceUnitModel::CountCycles() {
+  if (!options_.cycle_threshold || (has_counted_ && cycles_ < options_.cycle_threshold)) return;
+  std::exchange(has_counted_, true) ? packets_.CycleCount(cycles_ - options_.cycle_threshold) : packets_.UnknownCycleCount();
+  cycles_ = 0;
+}
+
 void TraceUnitModel::Timestamp() {
-  if (options_.timestamp_every) packets_.Timestamp(clock_);
+  if (options_.timestamp_every) packets_.Timestamp(clock_ / options_.nanoseconds_a_tick());
   atoms_since_timestamp_ = 0;
 }
 

@@ -15,13 +15,19 @@ struct TraceOptions {
   uint64_t return_stack = 0;     // Entries; 0 turns it off.
   uint64_t timestamp_every = 0;  // Atoms; 0 turns timestamps off.
   uint64_t sync_every = 4096;    // Bytes; at least 128.
+  // If not 0, cycle counts are true, with this threshold, and so is the clock of the timestamps.
+  uint64_t cycle_threshold = 0;
+
+  uint64_t nanoseconds_a_tick() const { return cycle_threshold ? 40 : 1; }
 };
 
 // One CPU's trace unit: decides which packets to write as user code runs.
 class TraceUnitModel {
  public:
   TraceUnitModel(const TraceOptions& options, const uint64_t& clock)
-      : options_(options), clock_(clock), packets_(options.ete, options.thread_in_vmid) {}
+      : options_(options), clock_(clock), packets_(options.ete, options.thread_in_vmid) {
+    packets_.cycle_threshold = options.cycle_threshold;
+  }
 
   std::string& bytes() { return packets_.bytes; }
   // Between TraceOn() and the next exception or gap.
@@ -32,6 +38,7 @@ class TraceUnitModel {
   // A wrapped buffer has lost its start, so nothing is decodable before a periodic sync.
   void BeginChunk(bool wrapped);
   void TraceOn(uint64_t address, uint32_t thread);
+  void Spend(uint64_t cycles) { cycles_ += cycles; }
   // A branch or an ISB ran. `next` ran after it, and `after` is behind it in memory.
   void Waypoint(Kind kind, bool taken, uint64_t next, uint64_t after);
   // Call before running code that will not end in a waypoint.
@@ -47,6 +54,7 @@ class TraceUnitModel {
   void PayAddress();
   void AddressWithContext();
   void Timestamp();
+  void CountCycles();
 
   const TraceOptions options_;
   const uint64_t& clock_;
@@ -54,6 +62,8 @@ class TraceUnitModel {
   std::deque<uint64_t> return_stack_;
   uint64_t range_start_ = 0;
   uint64_t atoms_since_timestamp_ = 0;
+  uint64_t cycles_ = 0;  // Since the last count.
+  bool has_counted_ = false;  // Since trace came on.
   uint32_t thread_ = 0;
   bool is_on_ = false;
   bool is_decodable_ = false;

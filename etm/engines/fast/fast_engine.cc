@@ -58,7 +58,7 @@ class PieceDecoder {
       }
       const Packet packet = reader_.Next();
       const char* feature = cutter_.is_synced() ? WhyDeclined(packet) : nullptr;
-      if (feature) return Declined{feature, cutter_.Remainder()};
+      if (feature) return Declined{feature, cutter_.TakeRemainder()};
       cutter_.Consume(packet);
       if (packet.IsTiming()) NoteTimingPacket(packet.offset);
     }

@@ -40,6 +40,8 @@ class JournalWriter {
   }
   void NoteMarker(uint64_t place) { marker_ = place; }
   void NoteCycles(uint64_t place, std::optional<uint32_t> cycles);
+  // Another engine will read the open path again.
+  void AbandonPath() { cycles_.DropAfter(atoms_); }
   void NoteCycleThreshold(uint32_t threshold) {
     timing_.cycle_threshold = std::max<uint64_t>(timing_.cycle_threshold, threshold);
   }

@@ -61,7 +61,7 @@ void PathCutter::NoteTiming(const Packet& packet) {
   if (!journal) return;
   if (packet.type == kTimestamp) journal->NoteTimestamp(PlaceInFragment(), packet.timestamp);
   if (packet.type == kTimestampMarker) journal->NoteMarker(PlaceInFragment());
-  if (packet.type == kCycleCount) journal->NoteCycles(PlaceInFragment(), packet.cycles);
+  if (packet.type == kCycleCount && counting_) journal->NoteCycles(PlaceInFragment(), packet.cycles);
 }
 
 void PathCutter::ConsumeAtoms(Bytes atom_packets, size_t offset) {
@@ -149,7 +149,8 @@ void PathCutter::Open(std::optional<RuntimeAddress> start, size_t offset) {
   sync_before_open_ = last_sync_;
 }
 
-Piece PathCutter::Remainder() const {
+Piece PathCutter::TakeRemainder() {
+  if (sink_.keeps_times()) sink_.journal()->AbandonPath();
   const size_t from = std::max(opened_offset_, job_.piece.counted_from);
   return {job_.piece.bytes.subspan(sync_before_open_), from - sync_before_open_};
 }

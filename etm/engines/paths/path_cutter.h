@@ -43,8 +43,8 @@ class PathCutter {
   }
   const ModuleReturns& module_returns() const { return module_returns_; }
 
-  // What is left of the piece if the open path is abandoned, with the sync point that it needs.
-  Piece Remainder() const;
+  // Abandons the open path, and gives what is left of the piece, with the sync point that it needs.
+  Piece TakeRemainder();
 
  private:
   void NoteAtoms(size_t offset);

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import spe
 from perfdata import AUXTRACE, PerfData
 from simpleperf_lists import PATH_LISTS
 from snapshots import CODE, FILES, TRACE
@@ -92,6 +93,14 @@ def archive():
         yield Path("all").read_bytes()
 
 
+def samples():
+    truth = spe.Run(recordings()[0].with_suffix(".truth"), Path("symdir"))
+    data = truth.recording(truth.sample(12))
+    yield data.as_pipe()
+    data.records[1] = spe.header(version=1)
+    yield data.write(Path("samples")).read_bytes()
+
+
 SEEDS = {
     "perf": perf,
     "frames": bare,
@@ -101,6 +110,7 @@ SEEDS = {
     "blist": blist,
     "simpleperf": simpleperf,
     "archive": archive,
+    "spe": samples,
 }
 
 

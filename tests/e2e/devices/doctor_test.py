@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from devices import AS_ROOT, AS_USER, DEVICES, ETM, ETMV4, SETTINGS, Tree, etr_board, trbe_server
-from devices import path_with_programs, program, stand_in, stand_in_adb
+from devices import path_with_programs, program, spe_server, stand_in, stand_in_adb
 from tools import etmprof, run
 
 
@@ -35,6 +35,36 @@ def test_a_trbe_server():
     found = diagnose(trbe_server(), "--kernel", "-a", status=0)
     assert found["ready"] and "-e 'cs_etm/timestamp=0/uk' -a" in found["record_command"]
     assert {"ETE 1.1 on 4 CPUs", "strobing", "SPE"} <= set(found["capabilities"])
+
+
+def test_a_server_with_only_spe_records_with_that():
+    found = diagnose(spe_server(), status=0)
+    assert found["source"] == "spe" and " -b" not in found["record_command"]
+    assert "arm_spe_0/branch_filter=1," in found["record_command"]
+
+
+def test_etm_is_preferred_unless_spe_is_asked_for():
+    tree = trbe_server()
+    sources = [diagnose(tree, *flags, status=0)["source"] for flags in ([], ["--source=spe"])]
+    assert sources == ["etm", "spe"]
+
+
+def idle_spe():
+    return spe_server().drop("sys/bus/event_source/devices/arm_spe_0")
+
+
+SPE_BLOCKED = {
+    "modprobe arm_spe_pmu": lambda: idle_spe().drop("sys/bus/platform/drivers/*"),
+    "Boot with kpti=off": lambda: idle_spe().put("proc/cmdline", "ro"),
+    "perf_event_paranoid": lambda: as_user(spe_server()).put(f"{SETTINGS}/perf_event_paranoid", "4"),
+    "virtual machine is given no SPE": lambda: Tree().put("sys/class/dmi/id/product_name", "KVM"),
+}
+
+
+@pytest.mark.parametrize("advice", SPE_BLOCKED)
+def test_what_is_in_the_way_of_spe_is_named(advice):
+    result = etmprof("doctor", "--root", SPE_BLOCKED[advice]().root, "--source=spe", status=1)
+    assert advice in " ".join(result.stdout.split()) and "record -b" not in result.stdout
 
 
 def phone():

@@ -11,8 +11,10 @@ from pathlib import Path
 
 import pytest
 
+import spe
 from counts import read_truth
 from devices import ETM, HELP, etr_board, path_with_programs, program, stand_in, stand_in_adb
+from devices import spe_server
 from perfdata import AUX, AUXTRACE, PerfData
 from tools import ETMPROF, PUBLIC, autofdo, etmprof, fails, need, run
 
@@ -119,6 +121,18 @@ def test_ctrl_c_keeps_what_was_recorded(device, reach, recorder):
 
 PERF_OPTIONS = "--kernel --user -p 7 --duration 1.5 --timestamps --cycles --strobe"
 SIMPLEPERF_OPTIONS = "--kernel -a --duration 2 --flush-interval 20 --timestamps --cycles"
+
+
+def test_a_server_with_no_etm_is_sampled_with_spe(device):
+    device("perf")
+    truth = spe.Run(Path("loop.truth"), Path("symdir"))
+    Path("replayed").write_bytes(truth.recording(truth.sample(2000)).as_pipe())
+    record = ["record", "--root", spe_server().drop("sys/bus/coresight").drop(ETM).root]
+    assert "estimates" in etmprof(*record, "-o", "list", "--", "./loop").stderr
+    assert autofdo("list", "--symdir=symdir") == autofdo("replayed", "--symdir=symdir")
+    event = "arm_spe_0/branch_filter=1,load_filter=0,store_filter=0,event_filter=2,jitter=1,ts_enable=1/u"
+    assert arguments()[1:5] == ["-e", event, "-c", "10007"]
+    assert "no stacks" in etmprof(*record, "--stacks", "-o", "other", "--", "./loop", status=1).stderr
 
 
 def test_the_options_of_perf(device):

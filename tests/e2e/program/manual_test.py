@@ -30,10 +30,12 @@ class Guide:
 
 
 BUILT = "compile app.cc -o build/app"
+SLOW_SERVER = "compile -DStep=handle_request app.cc -o build/server"
 GUIDES = {
     "README.md": Guide("app.blist app.afdo app-fast"),
     "docs/cmake.md": Guide("round1.afdo round2.afdo build2/app build3/app build3/libwork.so"),
     "docs/compilers.md": Guide("app.afdo app.gcov default.pgo app"),
+    "docs/coverage.md": Guide("tests.blist app.info coverage/index.html", given=BUILT),
     "docs/fleets.md": Guide(
         "device1-monday.blist all.blist today.json app.afdo app",
         given="""
@@ -72,6 +74,8 @@ GUIDES = {
         cp run.blist old.blist uploads
         """,
     ),
+    "docs/slow-calls.md": Guide("perf.data slow.html slow.json all.json", given=SLOW_SERVER),
+    "docs/spe.md": Guide("app.blist app.afdo", given=BUILT),
     "docs/spark.md": Guide(only_usage=True),
     "docs/stacks.md": Guide("report.html app.folded app.pb.gz app.afdo app", given=BUILT),
 }
@@ -103,6 +107,7 @@ if [[ $1 == doctor || $1 == record && " $* " != *" --qemu "* ]]; then
   if [[ $1 == record && -z $ONLY_USAGE ]]; then
     while (($#)) && [[ $1 != -- ]]; do shift; done
     (($#)) || set -- -- ./running
+    [[ " ${{words[*]}} " != *" --source spe "* ]] || recorder=spe
     {here}/bin/simulate $recorder "${{@:2}}" || exit
   fi
 fi
@@ -113,13 +118,18 @@ status=$?
 SIMULATE = """#!/usr/bin/python3
 import pathlib, subprocess, sys
 sys.path.insert(0, {support!r})
+import spe
 from perfdata import PerfData
 recorder, here = sys.argv[1], pathlib.Path({here!r})
 def tracegen(*words): subprocess.run([{tracegen!r}, *words], check=True)
 tracegen("capture", "-o", here / "flow", "--", *sys.argv[2:])
-tracegen("encode", "-o", here / "trace", "--dialect", recorder, here / "flow")
+tracegen("encode", "-o", here / "trace", "--symdir", here / "ran", here / "flow",
+         "--dialect", "simpleperf" if recorder == "simpleperf" else "perf")
 file = here / "trace.data"
 data = PerfData.read(file).as_pipe() if recorder == "perf" else file.read_bytes()
+if recorder == "spe":
+    truth = spe.Run(here / "trace.truth", here / "ran")
+    data = truth.recording(truth.sample(3000)).as_pipe()
 (here / "replayed").write_bytes(data)
 """
 STAND_INS = {
@@ -140,7 +150,7 @@ def blocks_of(page: str, language: str) -> list[str]:
 
 def set_up_machine(monkeypatch: pytest.MonkeyPatch) -> None:
     here = str(Path.cwd())
-    etr_board()
+    etr_board().put("sys/bus/event_source/devices/arm_spe_0/type", "9")
     Path("replayed").touch()
     stand_in("perf")
     stand_in("simpleperf")

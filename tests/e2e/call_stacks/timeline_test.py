@@ -1,0 +1,135 @@
+"""`--format timeline`, against the generator's truth and in the viewers."""
+
+import json
+import os
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import pytest
+
+from browser import chromium
+from slow_requests import SLOW, TIMED, record_requests, true_calls
+from stack_runs import PARTS, VDSO, capture_calls, folded, record
+from tools import CLANG, build, capture, encode, etmprof, fails
+
+UNDISTURBED = ["--interrupt=100000000"]
+
+
+def timeline(*arguments, recording="run.data"):
+    """The calls, the whole file, and what the command said."""
+    result = etmprof("profile", recording, "--symdir=symdir", "--format=timeline", *arguments, "-o", "out.json")
+    content = json.loads(Path("out.json").read_text())
+    return [event for event in content["traceEvents"] if event["ph"] == "X"], content, result.stderr
+
+
+def own_lengths(calls):
+    """By stack. Each call must lie within its caller."""
+    running, lengths = defaultdict(list), Counter()
+    for call in calls:
+        stack, end = running[call["pid"], call["tid"]], call["ts"] + call["dur"]
+        while stack and stack[-1][1] <= call["ts"] and (stack[-1][1] < end or not call["dur"]):
+            stack.pop()
+        assert not stack or end <= stack[-1][1]
+        callers = tuple(name for name, _ in stack)
+        lengths[callers] -= call["dur"]
+        lengths[(*callers, call["name"])] += call["dur"]
+        stack.append((call["name"], end))
+    return +lengths
+
+
+def test_calls_have_the_names_and_the_instructions_of_folded_stacks():
+    recording, truth = record(*VDSO, capture_calls(*PARTS))
+    calls, content, said = timeline(recording=recording)
+    assert content["otherData"]["axis"] == "instructions" and "own instructions" in said
+    stacks, lengths = truth.folded(), truth.with_same_aliases(own_lengths(calls))
+    assert lengths.total() == stacks.total()
+    # An inlined function is a frame of a stack, and no call.
+    names = {name for stack in lengths for name in stack}
+    assert names <= {name for stack in folded(truth, recording) for name in stack}
+    for name in "main", "qsort", "__cxa_throw":
+        inclusive = [sum(n for stack, n in each.items() if name in stack) for each in (lengths, stacks)]
+        assert inclusive[0] == inclusive[1] > 0
+
+
+@pytest.mark.parametrize(
+    "machine, axis, scale", [(TIMED, "nanoseconds", 1000), (["--time=16"], "cycles", 1)]
+)
+def test_the_axis_is_the_best_that_the_trace_has(server, machine, axis, scale):
+    record_requests(server, *machine, "--cpus=1")
+    calls, content, _ = timeline()
+    assert content["otherData"]["axis"] == axis and own_lengths(calls)
+    lengths = [call["dur"] * scale for call in calls if call["name"] == "handle"]
+    assert lengths == pytest.approx([getattr(call, axis) for call in true_calls("handle")], abs=200)
+    threads = {call.thread for name in ("handle", "shared") for call in true_calls(name)}
+    named = {event["tid"] for event in content["traceEvents"] if event["name"] == "thread_name"}
+    assert len(threads) == 3 and named == threads == {call["tid"] for call in calls}
+
+
+def test_one_call_is_chosen_by_its_cost_or_its_number(server):
+    record_requests(server, *TIMED, *UNDISTURBED, "--cpus=3")
+    calls, _, said = timeline("--call=handle")
+    assert Counter(call["name"] for call in calls) == {"handle": 1, "parse": 1, "insert": 1, "rehash": 1, "copy_entry": 400}
+    assert f"call {SLOW} of handle" in said
+    for number in 1, 17, 58, 80:
+        (call, *_), true = timeline(f"--call=shared:{number}")[0], true_calls("shared")[number - 1]
+        assert (call["tid"], call["args"]["instructions"]) == (true.thread, true.instructions)
+    for call, error in ("shared:81", "80 times"), ("shared:0", "80 times"), ("handl", "whole name"):
+        assert error in fails("profile", "run.data", "--symdir=symdir", "--format=timeline", "--call", call)
+
+
+def test_gaps_are_marked_and_cut_the_calls_around_them(server):
+    record_requests(server, *TIMED, "--overflow=2000")
+    calls, content, _ = timeline()
+    gaps = {(event["tid"], event["ts"]) for event in content["traceEvents"] if event["ph"] == "i"}
+    assert len(gaps) > 20 and own_lengths(calls)
+    true = {call.instructions for call in true_calls("parse")}
+    whole = [call for call in calls if call["name"] == "parse" and "cut" not in call["args"]]
+    assert 50 < len(whole) < 209 and {call["args"]["instructions"] for call in whole} <= true
+
+
+def test_past_the_limit_the_shortest_calls_are_folded():
+    program = """volatile int sink;
+    extern "C" [[gnu::noinline]] void small(int i) { sink = i; }
+    extern "C" [[gnu::noinline]] void large() { for (int i = 0; i < 1000; ++i) small(i); sink = 0; }
+    int main() { for (int i = 0; i < 450; ++i) large(); }"""
+    build("app", program, *CLANG, "-O1", "-static")
+    calls, content, said = timeline(recording=encode("run", capture("app"))[0])
+    assert len(calls) == 200_000 and own_lengths(calls) and "folded into their callers" in said
+    assert sum(call["name"] == "large" for call in calls) == 450
+    assert 250_450 < content["otherData"]["folded_calls"] < 252_000
+
+
+IN_DEVTOOLS = """
+const [text, done] = arguments;
+(async () => {
+  const Trace = await import('devtools://devtools/bundled/models/trace/trace.js');
+  const model = Trace.TraceModel.Model.createWithAllHandlers();
+  await model.parse(JSON.parse(text).traceEvents);
+  const parsed = model.parsedTrace(0), depths = {};
+  for (const [event, node] of (parsed.data ?? parsed).Renderer.entryToNode)
+    if (event.ph === 'X') (depths[event.name] ??= []).push(node.depth);
+  return depths;
+})().then(done, (error) => done(String(error)));
+"""
+
+
+def test_devtools_and_speedscope_open_it(server, tmp_path):
+    record_requests(server, *TIMED, *UNDISTURBED)
+    timeline("--call=handle")
+    with chromium(tmp_path / "home") as browser:
+        browser.driver.get("devtools://devtools/bundled/devtools_app.html")
+        depths = browser.driver.execute_async_script(IN_DEVTOOLS, Path("out.json").read_text())
+        assert depths == {"handle": [0], "parse": [1], "insert": [1], "rehash": [2], "copy_entry": [3] * 400}
+
+        viewer = Path(os.environ.get("ETMPROF_SPEEDSCOPE", "/nonexistent"), "dist/release/index.html")
+        if not viewer.exists():
+            pytest.skip("speedscope comes from npm, and ./dev could not fetch it")
+        browser.open(viewer)
+        browser.find("input[type=file]").send_keys(str(Path("out.json").absolute()))
+        browser.await_text("recording 1")
+        browser.press("3")  # Its table of functions.
+        browser.await_text("copy_entry")
+        rows = {row[-1]: row[0] for row in browser.rows("table tr")}
+        assert {"handle", "parse", "insert", "rehash", "copy_entry"} <= set(rows)
+        microseconds = true_calls("handle")[SLOW - 1].nanoseconds / 1000
+        assert float(rows["handle"].split("µs")[0]) == pytest.approx(microseconds, abs=0.2)

@@ -1,0 +1,257 @@
+"""Arm SPE. Every recording here is simulated, from what QEMU ran."""
+
+import json
+import re
+import struct
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+import perfdata
+import spe
+from perfdata import AUX, AUXTRACE, PerfData, Record
+from tools import FLOWS, ROOT, TRACEGEN, etmprof, fails, merged, run, stats
+
+OWN = ["--binary", "workload"]
+
+
+@pytest.fixture(scope="module")
+def traced(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    run(TRACEGEN, "encode", "-o", folder / "run", "--symdir", folder / "symdir", FLOWS[0])
+    return folder, spe.Run(folder / "run.truth", folder / "symdir")
+
+
+@pytest.fixture
+def truth(traced):
+    Path("symdir").symlink_to(traced[0] / "symdir")
+    Path("etm.data").symlink_to(traced[0] / "run.data")
+    return traced[1]
+
+
+def written(data, name="spe.data"):
+    return data.write(Path(name))
+
+
+def estimate(*inputs):
+    return etmprof("profile", *inputs, "--symdir=symdir", *OWN, "--format=autofdo", "-o-").stdout
+
+
+def report(*arguments):
+    return json.loads(etmprof("report", *arguments, "--symdir=symdir", "--json").stdout)
+
+
+def with_records(truth, packets):
+    data = truth.recording(truth.sample(1))
+    (buffer,), (notice,) = data.of_type(AUXTRACE), data.of_type(AUX)
+    buffer.trace = b"".join(packets)
+    buffer.put(0, "Q", len(buffer.trace))
+    notice.put(8, "Q", len(buffer.trace))
+    return data
+
+
+def plain_records(truth, samples, **fields):
+    return [
+        spe.record(truth.runtime(source), truth.runtime(target), spe.RETIRED | spe.NOT_TAKEN * (not is_taken), **fields)
+        for source, target, is_taken in samples
+    ]
+
+
+def as_perf_reads(recording):
+    """Each record's address, target, and whether it retired and was taken."""
+    text = run("perf", "report", "-D", "-i", recording).stdout
+    records = re.split(r"  PC 0x", text)[1:]
+    return [
+        (int(r.split()[0], 16), "".join(re.findall(r"  TGT 0x(\w+)", r)), " RETIRED" in r, "NOT-TAKEN" not in r)
+        for r in records
+    ]
+
+
+def as_we_read(recording):
+    lines = etmprof("dump", "--packets", recording).stdout.splitlines()
+    return [
+        (int(match[1], 16), match[2] or "", "not retired" not in line, "not taken" not in line)
+        for line in lines
+        if (match := re.search(r" at (\w+)(?: to (\w+))?", line))
+    ]
+
+
+def first_header(truth, samples):
+    data = truth.recording(samples)
+    data.records[1] = spe.header(version=1)
+    return data
+
+
+def per_thread(truth, samples):
+    data = with_records(truth, plain_records(truth, samples))
+    data.of_type(AUXTRACE)[0].put(32, "i", -1)
+    return data
+
+
+def known_by_switches(truth, samples):
+    data = with_records(truth, plain_records(truth, samples, time=1000))
+    data.of_type(AUXTRACE)[0].put(28, "i", -1)
+    switch = struct.pack("<IIIIQQQ", 0, 0, 77, 77, 500, 0, 1)
+    data.records.insert(3, Record(15, switch))  # SWITCH_CPU_WIDE, into the thread.
+    return data
+
+
+FORMS = {
+    "first header": first_header,
+    "per thread": per_thread,
+    "no context": known_by_switches,
+    "no timestamps": lambda truth, s: with_records(truth, plain_records(truth, s, tid=77)),
+    "previous targets": lambda truth, s: with_records(truth, plain_records(truth, s, tid=77, time=1000, previous=0x1234)),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_counts_and_reads_as_in_perf(truth, form):
+    samples = truth.sample(500)
+    usual, other = written(truth.recording(samples)), written(FORMS[form](truth, samples), "other")
+    assert estimate(other) == estimate(usual)
+    for recording in usual, other:
+        assert len(as_we_read(recording)) >= 500 and as_we_read(recording) == as_perf_reads(recording)
+
+
+def test_only_retired_branches_count_in_a_file_or_a_pipe(truth):
+    samples = truth.sample(9000)
+    data = truth.recording(samples)
+    own = truth.number_of("workload")
+    touching = sum(own in (sample.source[0], sample.target[0]) for sample in samples)
+    assert [b["samples"] for b in stats(written(data), *OWN)["binaries"]] == [touching]
+    Path("pipe").write_bytes(data.as_pipe())
+    assert estimate("pipe") == estimate("spe.data", "-j1") == estimate("spe.data", "-j4")
+
+
+@pytest.mark.parametrize("size, most", [(100, 1), (3000, 1), (30_000, 0.6)])
+def test_the_estimate_is_closer_to_the_truth_than_reading_forward(truth, size, most):
+    samples = truth.sample(size)
+    ours = truth.read_autofdo(estimate(written(truth.recording(samples))), "workload")
+    forward = truth.read_forward(samples, "workload")
+    assert truth.error(ours, "workload") <= most * truth.error(forward, "workload")
+    assert ours.total() == pytest.approx(forward.total() * spe.INTERVAL, rel=0.3)
+
+
+def test_lists_need_no_binary_and_merge_exactly(truth):
+    samples = truth.sample(6000)
+    for name, part in ("a", samples[:2500]), ("b", samples[2500:]), ("whole", samples):
+        etmprof("decode", written(truth.recording(part), f"{name}.data"), "-o", name)
+    assert merged("a", "b") == merged("b", "a")
+    assert estimate("merged") == estimate("whole") == estimate("whole.data")
+    assert Path("whole").stat().st_size < Path("whole.data").stat().st_size / 20
+
+
+def test_a_stored_list_of_version_4_opens():
+    """It has two samples of one mispredicted branch, and one of another that was not taken."""
+    text = etmprof("dump", ROOT / "tests/data/version4.blist").stdout
+    assert "samples: 3" in text and re.search(rf"100.*200.*{2 * spe.INTERVAL}", text)
+    assert re.search(rf"300.*304.*{spe.INTERVAL}", text)
+
+
+FILTERS = {
+    "event_filter": {"events": spe.RETIRED | spe.MISPREDICTED},
+    "inv_event_filter": {"absent_events": spe.NOT_TAKEN},
+    "min_latency": {"latency": 30},
+    "branch_filter": {"config": spe.LOAD_FILTER},
+}
+
+
+@pytest.mark.parametrize("term", FILTERS)
+def test_a_filter_that_spoils_frequencies_is_refused(truth, term):
+    data = truth.recording(truth.sample(10))
+    data.events = [(spe.attribute(**FILTERS[term]), data.events[0][1])]
+    assert f"({term})" in fails("decode", written(data))
+    data.events = [(spe.attribute(config=0, events=spe.RETIRED), data.events[0][1])]
+    assert stats(written(data))["is_estimate"]
+
+
+def test_truncation_collisions_and_damage_are_losses(truth):
+    data = truth.recording(truth.sample(9000))
+    first, second, *_ = data.of_type(AUX)
+    first.put(16, "Q", 8)
+    second.put(16, "Q", 1)
+    buffer = data.of_type(AUXTRACE)[0]
+    buffer.trace = buffer.trace[:64] + b"\x07" + buffer.trace[65:]
+    lost = stats(written(data))["lost"]
+    assert lost == {"collision": 1, "truncated_buffer": 1, "bad_packet": 1}
+
+
+def test_samples_of_another_build_are_not_counted_as_this_ones(truth):
+    shifted = [spe.Outcome((s[0], s[1] + 4), t, taken) for s, t, taken in truth.sample(3000)]
+    recording = written(truth.recording(shifted))
+    assert "not fit" in fails("profile", recording, "--symdir=symdir", *OWN, "--format=autofdo")
+
+
+@pytest.mark.parametrize("format", ["llvm", "llvm-text", "profgen", "gcov", "symbol-order"])
+def test_formats_are_written_and_called_estimates(truth, format):
+    recording = written(truth.recording(truth.sample(3000)))
+    result = etmprof("profile", recording, "--symdir=symdir", *OWN, "--format", format, "-o", "out")
+    assert "estimates" in result.stderr and Path("out").stat().st_size > 200
+
+
+def test_unseen_code_is_never_marked_cold(truth):
+    def listed(recording):
+        etmprof("profile", recording, "--symdir=symdir", *OWN, "--symbol-list", "-o", "out")
+        shown = run("llvm-profdata-22", "show", "--sample", "--show-sec-info-only", "out").stdout
+        return bool(re.search(r"ProfileSymbolListSection.*Size: [1-9]", shown))
+
+    assert listed("etm.data") and not listed(written(truth.recording(truth.sample(3000))))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "decode --stacks",
+        "profile --stacks",
+        "profile --format=folded",
+        "profile --format=startup-order",
+        "profile --format=timeline",
+        "profile --format=lcov",
+        "report --latency=main",
+        "report --coverage",
+    ],
+)
+def test_what_needs_order_or_completeness_is_refused(truth, command):
+    recording = written(truth.recording(truth.sample(300)))
+    output = [] if command.startswith("report") else ["-o", "out"]
+    result = etmprof(*command.split(), recording, "--symdir=symdir", *OWN, *output, status=1)
+    assert re.search(r"error: .*samples.*(no stacks|no coverage).*Record with ETM", result.stderr)
+
+
+def test_mispredictions_reach_bolt_and_the_report(truth):
+    own = truth.number_of("workload")
+    samples = truth.sample(3000)
+    inside = Counter(s for s in samples if s.is_taken and s.source[0] == s.target[0] == own)
+    hard = next(s for s, _ in inside.most_common() if truth.binaries[own].operation_at(s.source[1]) == spe.CONDITIONAL)
+    wrong = spe.record(*map(truth.runtime, hard[:2]), spe.RETIRED | spe.MISPREDICTED, 77)
+    recording = written(with_records(truth, plain_records(truth, samples, tid=77) + [wrong] * 3))
+
+    (worst,) = report(recording)["sampling"]["mispredicted"]
+    assert (worst["address"], worst["mispredictions"]) == (hard.source[1], 3 * spe.INTERVAL)
+    text = etmprof("report", recording, "--symdir=symdir").stdout
+    assert re.search(rf"Most mispredicted branches\n.*\n.* {hard.source[1]:x} ", text)
+
+    etmprof("profile", recording, "--symdir=symdir", *OWN, "--format=bolt", "-o", "out")
+    run("perf2bolt-22", "symdir/target/workload", "--pa", "-p", "out", "-o", "fdata")
+    rows = [line.split() for line in Path("fdata").read_text().splitlines()]
+    (missed,) = [(int(row[6]), int(row[7])) for row in rows if len(row) == 8 and row[6] != "0"]
+    assert missed[0] / missed[1] == pytest.approx(3 / (inside[hard] + 3), rel=0.35)
+
+
+def test_the_report_says_whether_there_are_enough_samples(truth):
+    few, many = (written(truth.recording(truth.sample(n)), str(n)) for n in (500, 150_000))
+    assert [report(each)["sampling"]["is_enough"] for each in (few, many)] == [False, True]
+    assert re.search("estimates.*\n500 samples.* too few", etmprof("report", few, "--symdir=symdir").stdout)
+    assert "estimates" in etmprof("diff", few, "etm.data", "--symdir=symdir").stdout
+    assert report(many, "--callers", "main")["callers"]
+
+
+def test_kernel_code_is_counted_at_its_own_addresses(truth):
+    text = 0xFFFF800080000000
+    data = with_records(truth, [spe.record(text + 0x100, text + 0x200, tid=77)] * 4)
+    body = struct.pack("<iIQQQ", -1, 0, text, 1 << 20, text) + perfdata.padded("[kernel.kallsyms]_text")
+    data.records.insert(2, Record(1, body + struct.pack("<IIQQQ", 0, 0, 0, 0, 1), 1))
+    (kernel,) = stats(written(data))["binaries"]
+    assert "kernel" in kernel["path"] and kernel["samples"] == 4
