@@ -152,7 +152,8 @@ const Contexts& Contexts::Settled() const {
 uint64_t Contexts::WholeVolume() const {
   std::vector<bool> is_whole(nodes().size());
   for (size_t i = kThreadRoot; i < nodes_.size(); ++i)
-    is_whole[i] = i == kThreadRoot || is_whole[nodes_[i].parent];
+    is_whole[i] = i == kThreadRoot ||
+                  (is_whole[nodes_[i].parent] && nodes_[i].frame.kind != Frame::Kind::kCold);
   uint64_t volume = 0;
   for (const auto& [at, count] : ranges_) {
     if (is_whole[at.node]) AddTo(volume, Times(SizeOf(at.key), count));

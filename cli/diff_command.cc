@@ -53,9 +53,10 @@ void RunDiff(const Request& read, const DiffFlags& flags) {
   Side before(read, flags.before), after(read, flags.after);
   const Comparison comparison(before.binaries, after.binaries);
   if (!flags.html.empty()) AddPage(before, after, comparison, flags);
-  after.session.PrintAndCommit(flags.json ? comparison.Json()
+  const Comparison::Lists lists = {&before.list, &after.list};
+  after.session.PrintAndCommit(flags.json ? comparison.Json(lists)
                                : flags.html.empty()
-                                   ? comparison.Text(flags.rows, ColoursFor(stdout))
+                                   ? comparison.Text(lists, flags.rows, ColoursFor(stdout))
                                    : "");
   if (!flags.html.empty()) PrintLine(fmt::format("Wrote {}.", flags.html));
   const bool is_under = comparison.overlap < flags.least_overlap;

@@ -6,6 +6,7 @@
 #include "cli/session.h"
 #include "io/output_file.h"
 #include "pipeline/checks.h"
+#include "report/named_functions.h"
 #include "report/overview_json.h"
 #include "report/overview_text.h"
 #include "report/wording.h"
@@ -21,89 +22,47 @@ struct ReportFlags : ListingFlags {
   bool shows_source = false;
 };
 
-// A function that a flag can name.
-struct Candidate {
-  size_t index;
-  std::string_view name, symbol;
-  std::span<const FunctionSymbol> aliases;
-};
-
-std::span<const FunctionSymbol> AliasesOf(const Overview& overview, size_t index) {
-  const Overview::Function& function = overview.functions[index];
-  return overview.binaries[function.binary].examined->execution->symbols().At(
-      function.symbol->address);
-}
-
-// Those with exactly this name, if there are any, and otherwise those that have it in their name.
-std::vector<size_t> Named(const std::vector<Candidate>& candidates, const std::string& wanted) {
-  std::vector<size_t> exact, partial;
-  for (const auto& [index, name, symbol, aliases] : candidates) {
-    if (symbol == wanted || name == wanted || name.starts_with(wanted + "(") ||
-        std::ranges::count(aliases, wanted, &FunctionSymbol::name))
-      exact.push_back(index);
-    if (name.find(wanted) != name.npos) partial.push_back(index);
-  }
-  return exact.empty() ? partial : exact;
-}
-
-std::vector<size_t> FunctionsNamed(const Overview& overview, const std::string& name) {
-  std::vector<Candidate> candidates;
-  for (size_t i = 0; i < overview.functions.size(); ++i) {
-    const Overview::Function& f = overview.functions[i];
-    if (f.symbol) candidates.push_back({i, f.name, f.symbol->name, AliasesOf(overview, i)});
-  }
-  std::vector<size_t> named = Named(candidates, name);
-  if (named.empty())
-    throw Error(
-        "no function that ran has '{}' in its name. `etmprof report --top 1000` lists them; they "
-        "need --symdir",
-        name);
-  return named;
-}
-
-std::vector<size_t> FramesNamed(const Overview& overview, const StackTotals& stacks,
-                                const std::string& name) {
-  std::vector<Candidate> candidates;
-  for (size_t i = 0; i < stacks.functions.size(); ++i) {
-    const CallTree::Function& f = stacks.tree.functions[i];
-    if (!stacks.functions[i].inclusive) continue;
-    candidates.push_back({i, f.name, f.linkage_name});
-    if (const auto flat = stacks.functions[i].flat)
-      candidates.back().aliases = AliasesOf(overview, *flat);
-  }
-  std::ranges::stable_sort(candidates, std::greater(), [&](const Candidate& candidate) {
-    return stacks.functions[candidate.index].inclusive;
-  });
-  return Named(candidates, name);
-}
-
 // Those that --annotate names, or for JSON beside a page the hottest.
-std::vector<size_t> FunctionsToAnnotate(const Overview& overview, const ReportFlags& flags) {
-  std::vector<size_t> chosen;
+NamedFunctions FunctionsToAnnotate(const Overview& overview, const ReportFlags& flags) {
+  NamedFunctions chosen;
   if (!flags.annotated.empty()) {
     chosen = FunctionsNamed(overview, flags.annotated);
   } else if (flags.json && !flags.html.empty()) {
     for (size_t i = 0; i < overview.functions.size(); ++i) {
-      if (overview.functions[i].symbol) chosen.push_back(i);
+      if (overview.functions[i].symbol) chosen.functions.push_back(i);
     }
   }
-  chosen.resize(std::min(chosen.size(), flags.rows));
+  chosen.functions.resize(std::min(chosen.functions.size(), flags.rows));
+  chosen.inlined.resize(std::min(chosen.inlined.size(), flags.rows));
   return chosen;
 }
 
-void AddAnnotations(const std::vector<size_t>& chosen, const ReportFlags& flags,
-                    Annotator& annotator, Overview& overview) {
-  for (const size_t index : chosen) {
+void AddAnnotations(const NamedFunctions& chosen, Annotator& annotator, Overview& overview) {
+  for (const size_t index : chosen.functions) {
     const Overview::Function& function = overview.functions[index];
-    Annotation annotation =
-        annotator.Annotate(*overview.binaries[function.binary].examined, *function.symbol);
+    ExaminedBinary& binary = *overview.binaries[function.binary].examined;
+    overview.annotations.emplace_back(index, annotator.Annotate(binary, *function.symbol));
+  }
+  for (const InlinedFunction& function : chosen.inlined) {
+    ExaminedBinary& binary = *overview.binaries[function.binary].examined;
+    overview.annotations.emplace_back(
+        function.copies[0].host,
+        annotator.Annotate(binary, function, Annotator::Wanted::kSourceAndInstructions));
+  }
+}
+
+void CheckAnnotations(const Overview& overview, const ReportFlags& flags) {
+  std::set<std::string> cautions;
+  for (const auto& [index, annotation] : overview.annotations) {
     if (!flags.annotated.empty() && annotation.instructions.empty())
       throw Error("{} is not Arm code, and cannot be annotated. Use `perf annotate`",
-                  function.name);
+                  overview.functions[index].name);
     if (flags.shows_source && annotation.source.empty())
       throw Error("{}, or leave --source out", annotation.source_problem);
-    overview.annotations.emplace_back(index, std::move(annotation));
+    if ((flags.shows_source || flags.json) && !annotation.source_caution.empty())
+      cautions.insert(annotation.source_caution);
   }
+  std::ranges::for_each(cautions, PrintWarning);
 }
 
 std::vector<Callers> CallersOfNamed(const Overview& overview,
@@ -117,7 +76,13 @@ std::vector<Callers> CallersOfNamed(const Overview& overview,
       all.push_back(CallersInStacks(*stacks, index));
     if (!all.empty()) return all;
   }
-  const std::vector<size_t> named = FunctionsNamed(overview, flags.callers_of);
+  const auto [named, inlined] = FunctionsNamed(overview, flags.callers_of);
+  if (named.empty()) {
+    throw Error(
+        "{} ran only inlined, as in {}, so only stacks have its callers. Give the recordings, or "
+        "lists that `etmprof decode --stacks` made",
+        Demangled(inlined[0].symbol), overview.functions[inlined[0].copies[0].host].name);
+  }
   for (const size_t index : FirstOf(named, flags.rows)) all.push_back(FlatCallers(overview, index));
   return all;
 }
@@ -149,12 +114,11 @@ void RunReport(const Request& read, const ReportFlags& flags) {
   const std::vector<Callers> callers = CallersOfNamed(overview, stacks, flags);
 
   Annotator annotator(flags.source_folders);
-  const std::vector<size_t> annotated = FunctionsToAnnotate(overview, flags);
-  AddAnnotations(annotated, flags, annotator, overview);
+  AddAnnotations(FunctionsToAnnotate(overview, flags), annotator, overview);
+  CheckAnnotations(overview, flags);
   std::string page;
   if (!flags.html.empty()) {
-    page = ReportPage(ProfileForPage(session, list, overview), stacks, annotated, flags.given_rows,
-                      annotator);
+    page = ReportPage(ProfileForPage(session, list, overview), stacks, flags.given_rows, annotator);
   }
 
   for (const auto& source : annotator.SourcesRead()) pipeline.guard().NoteRead(source);

@@ -3,8 +3,7 @@
 #include <fmt/core.h>
 #include <llvm/ADT/StringExtras.h>
 
-#include "io/error.h"
-#include "io/input_file.h"
+#include "report/merged_calls.h"
 #include "report/wording.h"
 
 namespace etmprof {
@@ -20,29 +19,81 @@ std::string_view CalleeOf(const Execution& execution, ElfAddress branch) {
   return symbols.empty() ? import : symbols[0].name;
 }
 
-// Under each folder, the path's longest tail that exists. Empty if there is none.
-fs::path FindSource(const fs::path& file, std::span<const fs::path> folders) {
-  std::vector<fs::path> candidates = {file};
-  const std::string name = file.lexically_normal().relative_path();
-  for (const fs::path& folder : folders) {
-    for (llvm::StringRef tail = name; !tail.empty(); tail = tail.split('/').second)
-      candidates.push_back(folder / tail.str());
+// Appends a row for each instruction, with all but its text and its place in the source.
+void AddCountedRows(const Execution& execution, ElfAddress first, ElfAddress end,
+                    std::vector<Annotation::Line>& rows) {
+  if (execution.binary().code->machine() == Machine::kOther) return;
+  for (ElfAddress at = first; at < end && !execution.CodeFrom(at).empty();
+       at = at + execution.InstructionSize(at)) {
+    const uint64_t count = execution.CountAt(at);
+    Annotation::Line& row = rows.emplace_back(at.value, "", count);
+    if (execution.IsConditionalBranch(at)) {
+      row.taken = std::min(count, execution.TakenAt(at));
+      row.not_taken = count - row.taken;
+    }
+    if (const Instruction branch = execution.InstructionAt(at);
+        branch.kind == Instruction::Kind::kDirect)
+      row.target = {branch.target & ~uint64_t{1}};
   }
-  std::error_code error;
-  const auto found = std::ranges::find_if(
-      candidates, [&](const fs::path& path) { return fs::is_regular_file(path, error); });
-  return found == candidates.end() ? fs::path() : *found;
 }
 
-void AddLines(const DebugFunction& function, std::vector<Annotation::Line>& instructions) {
-  for (Annotation::Line& instruction : instructions) {
-    const DebugFunction::Span& span = function.SpanAt({instruction.place});
-    uint32_t line = span.line;
-    for (uint32_t scope = span.scope; scope; scope = function.scopes[scope].parent)
-      line = function.scopes[scope].call_line;
-    if (line >= function.scopes[0].declaration_line) instruction.line = line;
-    if (span.scope) instruction.inlined = function.scopes[span.scope].name;
+// Where a span is in the source of `scope`: inlined code is at its call.
+struct FileAndLine {
+  uint32_t file, line;
+};
+std::optional<FileAndLine> PlaceInScope(const DebugFunction& function,
+                                        const DebugFunction::Span& span, uint32_t scope) {
+  FileAndLine place{span.file, span.line};
+  uint32_t inner = span.scope;
+  for (; inner > scope; inner = function.scopes[inner].parent)
+    place = {function.scopes[inner].call_file, function.scopes[inner].call_line};
+  return inner == scope ? std::optional(place) : std::nullopt;
+}
+
+// Code from a file that the function's body includes gets no line.
+void AddLines(DebugInfo& debug_info, const DebugFunction& function, uint32_t scope,
+              std::span<Annotation::Line> rows) {
+  // Units may spell a header's folder differently.
+  const fs::path own_name = fs::path(debug_info.FileOf(function, scope).path).filename();
+  std::map<uint32_t, bool> is_own_file;
+  for (Annotation::Line& row : rows) {
+    const DebugFunction::Span& span = function.SpanAt({row.place});
+    const auto [file, line] = *PlaceInScope(function, span, scope);
+    const auto [is_own, is_new] = is_own_file.try_emplace(file);
+    if (is_new) {
+      const fs::path path = debug_info.FileNumbered(function, file).path;
+      is_own->second = path.empty() || path.filename() == own_name;
+    }
+    if (is_own->second && line >= function.scopes[scope].declaration_line) row.line = line;
+    if (span.scope != scope) row.inlined = function.scopes[span.scope].name;
   }
+}
+
+// Each line's busiest instruction and busiest branch.
+std::map<uint32_t, Annotation::Line> CountsByLine(std::span<const Annotation::Line> rows) {
+  std::map<uint32_t, Annotation::Line> lines;
+  for (const Annotation::Line& row : rows) {
+    Annotation::Line& line = lines[row.line];
+    line.count = std::max(line.count, row.count);
+    if (row.taken + row.not_taken <= line.taken + line.not_taken) continue;
+    line.taken = row.taken;
+    line.not_taken = row.not_taken;
+  }
+  return lines;
+}
+
+// Copies may have inverted a branch, so their ways cannot be added. The busiest stands for all.
+void AddCopyOfLine(const Annotation::Line& copy, Annotation::Line& sum) {
+  sum.count = Saturated(__uint128_t{sum.count.value_or(0)} + *copy.count);
+  if (copy.taken + copy.not_taken <= sum.taken + sum.not_taken) return;
+  sum.taken = copy.taken;
+  sum.not_taken = copy.not_taken;
+}
+
+bool IsNewer(const fs::path& path, const fs::path& other) {
+  std::error_code error, other_error;
+  return fs::last_write_time(path, error) > fs::last_write_time(other, other_error) && !error &&
+         !other_error;
 }
 
 std::string WithoutTabs(llvm::StringRef line) {
@@ -50,26 +101,6 @@ std::string WithoutTabs(llvm::StringRef line) {
   for (const char c : line.rtrim())
     spaced.append(c == '\t' ? 8 - spaced.size() % 8 : 1, c == '\t' ? ' ' : c);
   return spaced;
-}
-
-std::vector<Annotation::Line> AnnotateSource(uint64_t first,
-                                             const std::vector<Annotation::Line>& instructions,
-                                             std::span<const std::string_view> text) {
-  uint64_t last = 0;
-  for (const Annotation::Line& instruction : instructions)
-    last = std::max<uint64_t>(last, instruction.line);
-  std::vector<Annotation::Line> lines;
-  for (uint64_t number = first; number <= last && number <= text.size(); ++number)
-    lines.push_back({number, WithoutTabs(text[number - 1])});
-  for (const Annotation::Line& instruction : instructions) {
-    if (instruction.line < first || instruction.line - first >= lines.size()) continue;
-    Annotation::Line& line = lines[instruction.line - first];
-    line.count = std::max(line.count, instruction.count);
-    if (instruction.taken + instruction.not_taken <= line.taken + line.not_taken) continue;
-    line.taken = instruction.taken;
-    line.not_taken = instruction.not_taken;
-  }
-  return lines;
 }
 
 }  // namespace
@@ -84,79 +115,88 @@ std::string Annotation::Line::TextWithCallee() const {
 }
 
 Annotation Annotator::Annotate(ExaminedBinary& binary, const FunctionSymbol& function) {
-  Annotation annotation{Disassemble(*binary.execution, function)};
-  DebugInfo* debug_info = binary.debug_info();
-  const DebugFunction* described = debug_info ? debug_info->FunctionAt(function.address) : nullptr;
+  Annotation annotation;
+  std::vector<Annotation::Line>& rows = annotation.instructions;
+  AddCountedRows(*binary.execution, function.address, function.end(), rows);
+  Disassemble(*binary.execution, function, rows);
+  const DebugFunction* described = binary.DebugFunctionOf(function);
   if (!described) {
     annotation.source_problem = Demangled(function.name) + " has no debug info. Build it with -g";
     return annotation;
   }
-  AddLines(*described, annotation.instructions);
-  annotation.source_file = debug_info->FileOf(*described).path;
-  const Source& source = SourceOf(annotation.source_file);
-  annotation.source = AnnotateSource(std::max(1U, described->scopes[0].declaration_line),
-                                     annotation.instructions, source.lines);
-  annotation.source_problem = source.problem;
-  if (annotation.source.empty() && source.problem.empty()) {
-    annotation.source_problem = fmt::format(
-        "{} lacks the lines that the debug info names. If it has changed, put the "
-        "version that was compiled in its place",
-        source.path.native());
-  }
+  AddLines(*binary.debug_info(), *described, 0, rows);
+  if (described->compiler.is_llvm()) ClearLinesOfMergedCalls(*binary.execution, rows);
+  AddSource(binary, *described, 0, CountsByLine(rows), annotation);
   return annotation;
 }
 
-std::vector<fs::path> Annotator::SourcesRead() const {
-  std::vector<fs::path> paths;
-  for (const auto& [file, source] : sources_) {
-    if (!source.path.empty()) paths.push_back(source.path);
+Annotation Annotator::Annotate(ExaminedBinary& binary, const InlinedFunction& function,
+                               Wanted wanted) {
+  Annotation annotation{.inlined = function.symbol};
+  CountedLines counted;
+  for (const auto& [host, symbol, scope] : function.copies) {
+    const DebugFunction& described = *binary.DebugFunctionOf(*symbol);
+    std::vector<Annotation::Line> rows;
+    for (const DebugFunction::Span& span : described.spans) {
+      if (span.first >= symbol->address && span.first < symbol->end() &&
+          PlaceInScope(described, span, scope))
+        AddCountedRows(*binary.execution, span.first, span.end, rows);
+    }
+    AddLines(*binary.debug_info(), described, scope, rows);
+    for (const auto& [number, line] : CountsByLine(rows)) AddCopyOfLine(line, counted[number]);
+    if (wanted == Wanted::kSource) continue;
+    Disassemble(*binary.execution, *symbol, rows);
+    annotation.instructions.insert(annotation.instructions.end(), rows.begin(), rows.end());
   }
-  return paths;
+  const InlinedFunction::Copy& first = function.copies[0];
+  AddSource(binary, *binary.DebugFunctionOf(*first.host_symbol), first.scope, counted, annotation);
+  return annotation;
 }
 
-std::vector<Annotation::Line> Annotator::Disassemble(const Execution& execution,
-                                                     const FunctionSymbol& function) {
+void Annotator::Disassemble(const Execution& execution, const FunctionSymbol& function,
+                            std::span<Annotation::Line> rows) {
+  if (rows.empty()) return;
   const ElfFile& file = *execution.binary().code;
-  if (file.machine() == Machine::kOther) return {};
   const Disassembler& disassembler =
       disassemblers_.try_emplace({&file, function.is_thumb}, file, function.is_thumb).first->second;
-  std::vector<Annotation::Line> rows;
-  for (ElfAddress at = function.address; at < function.end() && !execution.CodeFrom(at).empty();
-       at = at + execution.InstructionSize(at)) {
-    const uint64_t count = execution.CountAt(at);
-    Annotation::Line& row =
-        rows.emplace_back(at.value, disassembler.Text(execution.CodeFrom(at), at), count);
-    if (execution.IsConditionalBranch(at)) {
-      row.taken = std::min(count, execution.TakenAt(at));
-      row.not_taken = count - row.taken;
-    }
-    if (const Instruction branch = execution.InstructionAt(at);
-        branch.kind == Instruction::Kind::kDirect)
-      row.target = {branch.target & ~uint64_t{1}};
+  for (Annotation::Line& row : rows) {
+    const ElfAddress at{row.place};
+    row.text = disassembler.Text(execution.CodeFrom(at), at);
     row.callee = CalleeOf(execution, at);
   }
-  return rows;
 }
 
-const Annotator::Source& Annotator::SourceOf(const std::string& file) {
-  const auto [entry, is_new] = sources_.try_emplace(file);
-  Source& source = entry->second;
-  if (!is_new) return source;
-  source.path = FindSource(file, source_folders_);
-  if (source.path.empty()) {
-    source.problem = file + " was not found. Add its folder with --source-dir";
-    return source;
+void Annotator::AddSource(ExaminedBinary& binary, const DebugFunction& function, uint32_t scope,
+                          const CountedLines& counted, Annotation& annotation) {
+  const SourceFile& file = binary.debug_info()->FileOf(function, scope);
+  const SourceFiles::Source& source = sources_.Find(file);
+  annotation.source_file = source.path.empty() ? file.path : source.path.native();
+  annotation.source_problem = source.problem;
+  if (!source.problem.empty()) return;
+  const uint64_t first = std::max(1U, function.scopes[scope].declaration_line);
+  const uint64_t last = std::max<uint64_t>(first, counted.empty() ? 0 : counted.rbegin()->first);
+  if (last > source.lines.size()) {
+    annotation.source_problem = fmt::format(
+        "{} lacks the lines that the debug info names. Add the version that was compiled with "
+        "--source-dir",
+        source.path.native());
+    return;
   }
-  try {
-    source.bytes = MapFile(source.path);
-  } catch (const Error& error) {
-    source.problem = fmt::format("{}: {}", source.path.native(), error.what());
-    return source;
+  for (uint64_t number = first; number <= last; ++number) {
+    const auto found = counted.find(number);
+    Annotation::Line& line =
+        annotation.source.emplace_back(found == counted.end() ? Annotation::Line{} : found->second);
+    line.place = number;
+    line.text = WithoutTabs(source.lines[number - 1]);
   }
-  llvm::StringRef text = AsText(source.bytes.view);
-  text.consume_front("\xef\xbb\xbf");
-  for (const llvm::StringRef line : llvm::split(text, '\n')) source.lines.push_back(line);
-  return source;
+  if (file.md5.empty() && source.path == file.path &&
+      IsNewer(source.path, binary.execution->binary().debug->path())) {
+    annotation.source_caution = fmt::format(
+        "{} is newer than the binary, whose debug info has no MD5 to check it by. If it has "
+        "changed, the counts are on the wrong lines: add the version that was compiled with "
+        "--source-dir",
+        source.path.native());
+  }
 }
 
 }  // namespace etmprof

@@ -5,6 +5,8 @@
 
 #include "binary/disassembler.h"
 #include "report/examined_binary.h"
+#include "report/inlined_functions.h"
+#include "report/source_files.h"
 
 namespace etmprof {
 
@@ -31,34 +33,34 @@ struct Annotation {
   std::string source_file;     // Empty without debug info.
   std::vector<Line> source;    // Inlined code counts at its call.
   std::string source_problem;  // Why that is empty, and what to do.
+  std::string source_caution;  // Why it may not be what was compiled.
+  std::string_view inlined;    // The function's symbol, if these are its copies in others.
 };
 
 // Keeps what functions share, so that annotating thousands of them is quick.
 class Annotator {
  public:
-  // Source is looked for where it was compiled, then under each of `source_folders`.
+  enum class Wanted { kSource, kSourceAndInstructions };
+
   explicit Annotator(std::span<const std::filesystem::path> source_folders)
-      : source_folders_(source_folders) {}
+      : sources_(source_folders) {}
 
   Annotation Annotate(ExaminedBinary& binary, const FunctionSymbol& function);
+  // A line has the sum of its counts in each copy.
+  Annotation Annotate(ExaminedBinary& binary, const InlinedFunction& function, Wanted wanted);
 
-  std::vector<std::filesystem::path> SourcesRead() const;
+  const std::vector<std::filesystem::path>& SourcesRead() const { return sources_.paths_read(); }
 
  private:
-  struct Source {
-    std::filesystem::path path;  // Where it was found.
-    SharedBytes bytes;
-    std::vector<std::string_view> lines;
-    std::string problem;
-  };
+  using CountedLines = std::map<uint32_t, Annotation::Line>;
 
-  std::vector<Annotation::Line> Disassemble(const Execution& execution,
-                                            const FunctionSymbol& function);
-  const Source& SourceOf(const std::string& file);
+  void Disassemble(const Execution& execution, const FunctionSymbol& function,
+                   std::span<Annotation::Line> rows);
+  void AddSource(ExaminedBinary& binary, const DebugFunction& function, uint32_t scope,
+                 const CountedLines& counted, Annotation& annotation);
 
-  const std::span<const std::filesystem::path> source_folders_;
+  SourceFiles sources_;
   std::map<std::pair<const ElfFile*, bool>, Disassembler> disassemblers_;
-  std::map<std::string, Source> sources_;
 };
 
 }  // namespace etmprof

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "io/printable.h"
+#include "report/distinct_names.h"
 #include "report/wording.h"
 
 namespace etmprof {
@@ -35,13 +36,15 @@ std::string TableText(std::string_view title, const std::vector<Callers::Functio
                         fmt::format("{}{:>13}  function",
                                     subject.inclusive ? " share        inclusive " : "", "calls")) +
           "\n";
-  for (const auto& [name, symbol, binary, calls, inclusive] : FirstOf(functions, rows)) {
+  const auto names = DistinctNamesOf(FirstOf(functions, rows));
+  for (size_t i = 0; i < names.size(); ++i) {
+    const auto& [name, symbol, binary, calls, inclusive] = functions[i];
     if (inclusive && subject.inclusive) {
       text += fmt::format("{} {:>16} ",
                           colours.Paint(Colour::kCyan, Percent(*inclusive, *subject.inclusive)),
                           Grouped(*inclusive));
     }
-    text += fmt::format("{:>13}  {}", calls ? Grouped(calls) : "-", ShortName(name));
+    text += fmt::format("{:>13}  {}", calls ? Grouped(calls) : "-", names[i]);
     if (binary) {
       text += "  " + colours.Paint(Colour::kDim,
                                    Printable(overview.binaries[*binary].examined->FileName()));

@@ -4,17 +4,14 @@
 
 #include <cmath>
 
-#include "binary/instruction.h"
+#include "report/turned_branches.h"
+#include "report/uneven_files.h"
 #include "report/wording.h"
 
 namespace etmprof {
 namespace {
 
 using Side = Comparison::Side;
-
-// Something that is known by one key on both sides.
-template <class Key, class Value>
-using Paired = std::map<Key, std::array<Value, 2>>;
 
 // For each binary, the other side's copy of that very build, if neither side has another build of
 // its file.
@@ -36,12 +33,6 @@ std::map<const ExaminedBinary*, const ExaminedBinary*> Twins(const std::array<Si
     }
   }
   return twins;
-}
-
-double Total(Side side) {
-  double total = 0;
-  for (const auto& binary : side) total += binary->instructions;
-  return std::max(total, 1.0);
 }
 
 // The sum, over instructions, of the lesser share. It needs no binary.
@@ -71,144 +62,147 @@ double InstructionOverlap(const std::array<const ExaminedBinary*, 2>& pair,
   return overlap;
 }
 
-// By function and place: how often the branch went each way.
-using Ways = std::map<std::string, uint64_t>;
-struct Outcomes {
-  Ways ways;
-  Comparison::Site site;
-};
-using Branches = Paired<std::pair<std::string, std::string>, Outcomes>;
-
-// The innermost function, and the line in it.
-std::optional<std::pair<std::string, std::string>> SourcePlace(DebugInfo& debug_info,
-                                                               ElfAddress address) {
-  const DebugFunction* function = debug_info.FunctionAt(address);
-  const DebugFunction::Span* span = function ? &function->SpanAt(address) : nullptr;
-  if (!span || span->line == 0) return std::nullopt;
-  const DebugFunction::Scope& scope = function->scopes[span->scope];
-  return std::pair(std::string(scope.name),
-                   fmt::format("line {:+}", int64_t{span->line} - scope.declaration_line));
+double TotalOf(Side side, const UnevenFiles& uneven) {
+  double total = 0;
+  for (const auto& binary : side) total += IsLeftOut(*binary, uneven) ? 0 : binary->instructions;
+  return std::max(total, 1.0);
 }
 
-// A compiler may invert a branch, so across builds a way is named for the next line that it
-// reaches.
-std::string LineReached(const Execution& execution, DebugInfo& debug_info, ElfAddress branch,
-                        ElfAddress at) {
-  constexpr int kMostSteps = 16;
-  const auto own = SourcePlace(debug_info, branch);
-  for (int step = 0; step < kMostSteps; ++step) {
-    const auto place = SourcePlace(debug_info, at);
-    if (place && place != own) return place->first + place->second;
-    const Instruction next = DecodeA64(execution.OpcodeAt(at), at.value);
-    if (next.is_conditional || next.kind == Instruction::Kind::kIndirect) break;
-    at =
-        next.kind == Instruction::Kind::kDirect && !next.is_call ? ElfAddress{next.target} : at + 4;
+bool HaveOtherBuilds(const std::array<Side, 2>& sides) {
+  std::array<std::set<std::string>, 2> builds;
+  for (const int side : {0, 1}) {
+    for (const auto& binary : sides[side]) {
+      const SectionLabel& label = binary->section.label;
+      builds[side].insert(label.build_id.empty() ? label.path : label.build_id);
+    }
+  }
+  return !std::ranges::includes(builds[0], builds[1]) &&
+         !std::ranges::includes(builds[1], builds[0]);
+}
+
+// All the names of the functions that ran.
+std::set<std::string_view> NamesOn(Side side) {
+  std::set<std::string_view> names;
+  for (const auto& binary : side) {
+    if (!binary->graph) continue;
+    for (const CallGraph::Function& function : binary->graph->functions) {
+      for (const FunctionSymbol& alias : binary->AliasesOf(*function.symbol))
+        names.insert(alias.SourceName());
+    }
+  }
+  return names;
+}
+
+// One binary's part in a compared function.
+struct ComparedPart {
+  int side;
+  std::string file;
+  double share;
+  bool has_symbol;
+  bool is_by_instruction;
+  bool is_nameless;  // Its binary has no symbols, so it may be any function.
+};
+using ComparedParts = std::map<std::string, std::vector<ComparedPart>>;  // By key.
+
+std::string WhyNotCompared(const std::string& key, const std::vector<ComparedPart>& parts,
+                           const UnevenFiles& uneven,
+                           const std::array<std::set<std::string_view>, 2>& names) {
+  const auto is_on = [&](int side) {
+    return std::ranges::count(parts, side, &ComparedPart::side) > 0;
+  };
+  for (const ComparedPart& part : parts) {
+    const auto file = uneven.find(part.file);
+    if (file != uneven.end() && (!part.has_symbol || !is_on(file->second.poorer_side)))
+      return file->second.Problem(part.file);
+  }
+  for (const int side : {0, 1}) {
+    if (!is_on(side) && names[side].contains(key))
+      return fmt::format("On the {} side it is an alias of another function",
+                         Comparison::kSideNames[side]);
   }
   return "";
 }
 
-void AddBranches(ExaminedBinary& binary, bool by_address, int side, Branches& branches) {
-  if (!binary.execution || binary.execution->binary().code->machine() != Machine::kAarch64) return;
-  const Execution& execution = *binary.execution;
-  DebugInfo* debug_info = binary.debug_info();
-  for (const Execution::Run& run : execution.runs()) {
-    for (ElfAddress at = run.first; at < run.end; at = at + 4) {
-      if (!execution.IsConditionalBranch(at)) continue;
-      auto key = by_address || !debug_info ? std::nullopt : SourcePlace(*debug_info, at);
-      std::array<std::string, 2> ways = {"on", "taken"};
-      const auto index = binary.graph->IndexAt(at);
-      const FunctionSymbol* symbol = index ? binary.graph->functions[*index].symbol : nullptr;
-      if (by_address) {
-        key = {symbol ? std::string(symbol->name) : "(no symbol)",
-               fmt::format("{:#x} in {}", at.value, binary.FileName())};
-      } else if (key) {
-        const ElfAddress target{DecodeA64(execution.OpcodeAt(at), at.value).target};
-        ways = {LineReached(execution, *debug_info, at, at + 4),
-                LineReached(execution, *debug_info, at, target)};
-      }
-      if (!key) continue;
-      const uint64_t taken = std::min(run.count, execution.TakenAt(at));
-      Outcomes& outcomes = branches[*key][side];
-      AddTo(outcomes.ways[ways[0]], run.count - taken);
-      AddTo(outcomes.ways[ways[1]], taken);
-      if (run.count > outcomes.site.count)
-        outcomes.site = {Comparison::KeyOf(binary, symbol), at, run.count};
+void CompareFunctions(const ComparedParts& parts, const UnevenFiles& uneven,
+                      const std::array<std::set<std::string_view>, 2>& names,
+                      Comparison& comparison) {
+  std::array<double, 2> unmatched{};
+  for (const auto& [key, its_parts] : parts) {
+    Comparison::Function function{.name = Demangled(key),
+                                  .key = key,
+                                  .problem = WhyNotCompared(key, its_parts, uneven, names)};
+    std::array<double, 2> by_name{};
+    for (const ComparedPart& part : its_parts) {
+      (part.side ? function.after : function.before) += part.share;
+      function.binaries.insert(part.file);
+      if (part.is_by_instruction) continue;
+      (part.is_nameless || !function.problem.empty() ? unmatched : by_name)[part.side] +=
+          part.share;
     }
+    comparison.overlap += std::min(by_name[0], by_name[1]);
+    if (by_name[0] && by_name[1]) comparison.is_by_instruction = false;
+    comparison.functions.push_back(std::move(function));
   }
-}
-
-void FindTurns(const Branches& branches, Comparison& comparison) {
-  constexpr double kClearMajority = 0.6;
-  constexpr uint64_t kFewest = 10;
-  for (const auto& [key, outcomes] : branches) {
-    const std::array sides = {outcomes[0].ways, outcomes[1].ways};
-    const auto name = [](const auto& way) { return way.first; };
-    if (sides[0].size() != 2 || sides[0].contains("") ||
-        !std::ranges::equal(sides[0], sides[1], {}, name, name))
-      continue;
-    ++comparison.compared_branches;
-    const std::string usual =
-        std::ranges::max_element(sides[0], {}, [](const auto& way) { return way.second; })->first;
-    std::array<uint64_t, 2> totals{};
-    for (const int side : {0, 1}) {
-      for (const auto& way : sides[side]) AddTo(totals[side], way.second);
-    }
-    const Comparison::Branch branch{key.first,
-                                    key.second,
-                                    1.0 * sides[0].at(usual) / totals[0],
-                                    1.0 * sides[1].at(usual) / totals[1],
-                                    std::min(totals[0], totals[1]),
-                                    {outcomes[0].site, outcomes[1].site}};
-    if (branch.count >= kFewest && branch.before >= kClearMajority &&
-        branch.after <= 1 - kClearMajority)
-      comparison.turned_branches.emplace_back(branch).function = Demangled(key.first);
-  }
-  std::ranges::stable_sort(comparison.turned_branches, std::greater(), &Comparison::Branch::count);
+  comparison.uncompared = std::min(unmatched[0], unmatched[1]);
+  std::ranges::stable_sort(comparison.functions, std::greater(), &Comparison::Function::Change);
 }
 
 }  // namespace
 
-std::string Comparison::KeyOf(const ExaminedBinary& binary, const FunctionSymbol* symbol) {
-  return symbol ? std::string(symbol->SourceName())
-                : fmt::format("(no symbol, in {})", binary.FileName());
+std::string Comparison::KeyOf(const ExaminedBinary& binary, const FunctionSymbol* symbol) const {
+  if (!symbol) return fmt::format("(no symbol, in {})", binary.FileName());
+  // A source name has no version, so it would make the PLT's entry a part of its target.
+  if (symbol->name.ends_with("@plt")) return std::string(symbol->name);
+  const auto alias = shared_aliases_.find(symbol);
+  return std::string(alias == shared_aliases_.end() ? symbol->SourceName() : alias->second);
+}
+
+void Comparison::ChooseAliases(Side side, const std::set<std::string_view>& other_names) {
+  for (const auto& binary : side) {
+    if (!binary->graph) continue;
+    for (const CallGraph::Function& function : binary->graph->functions) {
+      const auto aliases = binary->AliasesOf(*function.symbol);
+      const auto shared = std::ranges::find_if(aliases, [&](const FunctionSymbol& alias) {
+        return other_names.contains(alias.SourceName());
+      });
+      if (shared != aliases.end()) shared_aliases_.emplace(function.symbol, shared->SourceName());
+    }
+  }
 }
 
 Comparison::Comparison(Side before, Side after) {
   const std::array sides = {before, after};
-  const std::array totals = {Total(before), Total(after)};
-  Paired<std::string, double> all, across_builds;
-  std::array<double, 2> nameless{};
-  Branches branches;
+  const std::array names = {NamesOn(before), NamesOn(after)};
+  const UnevenFiles uneven = UnevenFilesOf(sides);
   auto twins = Twins(sides);
+  builds_differ = HaveOtherBuilds(sides);
+  totals = {TotalOf(before, uneven), TotalOf(after, uneven)};
+  for (const auto& [name, file] : uneven) gaps.push_back(file.Problem(name) + file.Consequence());
+
+  ComparedParts parts;
+  BranchMatcher branches(*this);
   for (const int side : {0, 1}) {
+    ChooseAliases(sides[side], names[1 - side]);
     for (const auto& binary : sides[side]) {
       const ExaminedBinary* twin = twins[binary.get()];
-      if (twin && side == 0) overlap += InstructionOverlap({binary.get(), twin}, totals);
+      const bool counts = !IsLeftOut(*binary, uneven);
+      if (twin && side == 0 && counts) overlap += InstructionOverlap({binary.get(), twin}, totals);
+      if (binary->section.losses[Loss::kMissingBinary])
+        missing_binaries.insert(binary->section.label.path);
       // With a symbol table, what has no symbol is little more than the PLT.
       const bool has_symbols =
           binary->execution && binary->execution->binary().fullest().has_symbols();
       binary->ForEachFunction([&](const CallGraph::Function* function, uint64_t instructions) {
-        const std::string name = KeyOf(*binary, function ? function->symbol : nullptr);
-        const double share = instructions / totals[side];
-        all[name][side] += share;
-        if (!twin) (function || has_symbols ? across_builds[name][side] : nameless[side]) += share;
+        parts[KeyOf(*binary, function ? function->symbol : nullptr)].push_back(
+            {side, binary->FileName(), counts ? instructions / totals[side] : 0,
+             function != nullptr, twin != nullptr, !function && !has_symbols});
       });
-      if (binary->section.losses[Loss::kMissingBinary])
-        missing_binaries.insert(binary->section.label.path);
-      AddBranches(*binary, twin != nullptr, side, branches);
+      branches.Add(*binary, twin != nullptr, side);
     }
   }
-  for (const auto& [name, shares] : across_builds) {
-    overlap += std::min(shares[0], shares[1]);
-    if (shares[0] && shares[1]) is_by_instruction = false;
-  }
-  uncompared = std::min(nameless[0], nameless[1]);
+  CompareFunctions(parts, uneven, names, *this);
+  branches.FindTurns();
   overlap = std::round(overlap * 1e6) / 1e6;  // So that equal sides give exactly 1.
-  for (const auto& [name, shares] : all)
-    functions.push_back({Demangled(name), shares[0], shares[1], name});
-  std::ranges::stable_sort(functions, std::greater(),
-                           [](const Function& f) { return f.after - f.before; });
-  FindTurns(branches, *this);
 }
 
 }  // namespace etmprof

@@ -5,15 +5,25 @@
 
 namespace etmprof {
 
+// Something that is known by one key on both sides.
+template <class Key, class Value>
+using Paired = std::map<Key, std::array<Value, 2>>;
+
 // How two sets of counts differ. docs/report.md gives the rules.
 struct Comparison {
   using Side = std::span<const std::unique_ptr<ExaminedBinary>>;
+  using Lists = std::array<const BranchList*, 2>;  // What the sides were made from.
+  static constexpr std::array kSideNames = {"old", "new"};
 
-  // Shares are of all the instructions on their side.
+  // Shares are of their side's total.
   struct Function {
     std::string name;
     double before = 0, after = 0;
-    std::string key;  // What it is matched by.
+    std::string key;                 // What it is matched by.
+    std::set<std::string> binaries;  // Their file names.
+    std::string problem;             // Why its shares cannot be compared, or empty.
+
+    double Change() const { return problem.empty() ? after - before : 0; }
   };
   // Where a branch is on one side, or the busiest of its copies.
   struct Site {
@@ -33,20 +43,29 @@ struct Comparison {
   Comparison(Side before, Side after);
 
   // A null symbol stands for the binary's code that has none.
-  static std::string KeyOf(const ExaminedBinary& binary, const FunctionSymbol* symbol);
+  std::string KeyOf(const ExaminedBinary& binary, const FunctionSymbol* symbol) const;
 
-  std::string Text(size_t rows, const Colours& colours) const;
-  std::string Json() const;
+  std::string Text(const Lists& lists, size_t rows, const Colours& colours) const;
+  std::string Json(const Lists& lists) const;
 
-  double overlap = 0;  // From 0 to 1.
+  std::array<double, 2> totals{};  // Instructions, less those of binaries that are left out.
+  double overlap = 0;              // From 0 to 1.
   // What the overlap leaves out: the share that might be in it if other builds had symbols, and
   // binaries whose trace is not resolved.
   double uncompared = 0;
   std::set<std::string> missing_binaries;
+  std::vector<std::string> gaps;    // A sentence for each binary that one side knows less of.
+  bool builds_differ = false;       // Each side has a build that the other lacks.
   bool is_by_instruction = true;    // Otherwise some of it is by function.
   std::vector<Function> functions;  // From the largest gain to the largest loss.
   size_t compared_branches = 0;
   std::vector<Branch> turned_branches;  // The busiest first.
+
+ private:
+  // Builds may list a function's aliases in another order, or have only some of them.
+  void ChooseAliases(Side side, const std::set<std::string_view>& other_names);
+
+  std::map<const FunctionSymbol*, std::string_view> shared_aliases_;
 };
 
 }  // namespace etmprof

@@ -1,5 +1,7 @@
 #include "report/examined_binary.h"
 
+#include <algorithm>
+
 #include "io/error.h"
 #include "symbolize/code/missing_binary.h"
 
@@ -52,14 +54,30 @@ uint64_t ExaminedBinary::InstructionsIn(ElfAddress first, ElfAddress end) const 
 
 void ExaminedBinary::ForEachFunction(
     const std::function<void(const CallGraph::Function*, uint64_t)>& take) const {
+  std::vector<const CallGraph::Function*> functions;
+  const auto add = [&](const CallGraph::Function& function) { functions.push_back(&function); };
+  if (graph) std::ranges::for_each(graph->functions, add);
+  std::ranges::for_each(stubs_, add);
+  std::ranges::stable_sort(functions, {}, [](const auto* f) { return f->symbol->address; });
+
+  std::vector<uint64_t> own(functions.size());
+  std::vector<size_t> open;
+  for (size_t i = 0; i < functions.size(); ++i) {
+    open.push_back(i);
+    const ElfAddress next =
+        i + 1 < functions.size() ? functions[i + 1]->symbol->address : ElfAddress{UINT64_MAX};
+    for (ElfAddress at = functions[i]->symbol->address; !open.empty(); open.pop_back()) {
+      const ElfAddress end = std::clamp(functions[open.back()]->symbol->end(), at, next);
+      if (at < end) AddTo(own[open.back()], InstructionsIn(at, end));
+      if (end == next) break;
+      at = end;
+    }
+  }
   uint64_t rest = instructions;
-  const auto count = [&](const CallGraph::Function& function) {
-    const uint64_t own = InstructionsIn(function.symbol->address, function.symbol->end());
-    rest -= std::min(rest, own);
-    take(&function, own);
-  };
-  if (graph) std::ranges::for_each(graph->functions, count);
-  std::ranges::for_each(stubs_, count);
+  for (size_t i = 0; i < functions.size(); ++i) {
+    rest -= std::min(rest, own[i]);
+    take(functions[i], own[i]);
+  }
   if (rest) take(nullptr, rest);
 }
 
@@ -78,6 +96,14 @@ DebugInfo* ExaminedBinary::debug_info() {
     }
   }
   return debug_info_ ? &*debug_info_ : nullptr;
+}
+
+const DebugFunction* ExaminedBinary::DebugFunctionOf(const FunctionSymbol& symbol) {
+  return debug_info() ? debug_info_->FunctionAt(symbol.address) : nullptr;
+}
+
+std::span<const FunctionSymbol> ExaminedBinary::AliasesOf(const FunctionSymbol& symbol) const {
+  return execution->symbols().At(symbol.address);
 }
 
 }  // namespace etmprof

@@ -15,10 +15,15 @@ class ExaminedBinary {
   ExaminedBinary(const Section& section, BinaryFinder& finder);
 
   // Calls `take(function, instructions)` for each one that ran, and with null for any other code.
+  // Where symbols overlap, an instruction is in the one that starts last.
   void ForEachFunction(const std::function<void(const CallGraph::Function*, uint64_t)>& take) const;
   std::string FileName() const;
   // Null where there is none, or where it cannot be read, which then is the `problem`.
   DebugInfo* debug_info();
+  // Null if it has no debug info.
+  const DebugFunction* DebugFunctionOf(const FunctionSymbol& symbol);
+  // All the names of its code, its own among them. None for an entry of the PLT.
+  std::span<const FunctionSymbol> AliasesOf(const FunctionSymbol& symbol) const;
 
   const Section& section;
   uint64_t instructions;

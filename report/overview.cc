@@ -50,12 +50,10 @@ std::vector<Overview::IndirectCall> HottestIndirectCalls(const Overview& overvie
   std::vector<Overview::IndirectCall> calls;
   for (const auto& [place, counts] : targets) {
     const auto [caller, address] = place;
-    calls.push_back({overview.functions[caller].binary,
-                     address,
-                     NameOrAddress(overview, caller, address),
-                     Sum(counts),
-                     {counts.begin(), counts.end()}});
-    KeepLargest(calls.back().targets, kMostTargets, [](const auto& row) { return row.second; });
+    calls.push_back({overview.functions[caller].binary, address,
+                     NameOrAddress(overview, caller, address), Sum(counts)});
+    for (const auto& [name, count] : counts) calls.back().targets.push_back({name, count});
+    KeepLargest(calls.back().targets, kMostTargets, &Overview::Target::count);
   }
   KeepLargest(calls, kMostCalls, &Overview::IndirectCall::count);
   return calls;

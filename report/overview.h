@@ -21,12 +21,16 @@ struct Overview {
     uint64_t calls = 0;
     uint64_t covered_bytes = 0;
   };
+  struct Target {
+    std::string name;
+    uint64_t count;
+  };
   struct IndirectCall {
     size_t binary;
     ElfAddress address;
     std::string caller;
     uint64_t count = 0;
-    std::vector<std::pair<std::string, uint64_t>> targets;  // The commonest few.
+    std::vector<Target> targets;  // The commonest few.
   };
   // The hottest `bytes` of code run this share of the instructions.
   struct WorkingSet {
@@ -49,7 +53,8 @@ struct Overview {
   std::vector<IndirectCall> indirect_calls;  // The first hundred.
   std::vector<CallSite> call_sites;
   std::vector<WorkingSet> working_set;  // At each whole percent, and closer near the end.
-  std::vector<std::pair<size_t, Annotation>> annotations;  // By the function's index.
+  // By the function's index, or that of an inlined one's busiest host.
+  std::vector<std::pair<size_t, Annotation>> annotations;
 };
 
 }  // namespace etmprof

@@ -46,12 +46,13 @@ std::string OverviewJson(const Overview& overview, const BranchList& list,
                 {"caller", call.caller},
                 {"count", call.count},
                 {"targets", Each(call.targets, [](const auto& target) -> Json {
-                   return {{"name", target.first}, {"count", target.second}};
+                   return {{"name", target.name}, {"count", target.count}};
                  })}};
       });
   json["annotations"] = Each(overview.annotations, [](const auto& entry) -> Json {
     const auto& [function, annotation] = entry;
     return {{"function", function},
+            {"inlined", annotation.inlined.empty() ? Json() : Json(annotation.inlined)},
             {"source_file", annotation.source_file},
             {"source", RowsJson(annotation.source, "line")},
             {"disassembly", RowsJson(annotation.instructions, "address")}};

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "io/printable.h"
+#include "report/distinct_names.h"
 #include "report/summary.h"
 #include "report/wording.h"
 
@@ -76,12 +77,13 @@ class Writer {
 
   void Functions() {
     Heading("Hottest functions", " share     instructions  covered         calls  function");
-    for (const Overview::Function& function : FirstOf(overview_.functions, rows_)) {
+    const auto names = DistinctNamesOf(FirstOf(overview_.functions, rows_));
+    for (size_t i = 0; i < names.size(); ++i) {
+      const Overview::Function& function = overview_.functions[i];
       Line("{} {:>16}   {} {:>13}  {}  {}", Share(function.instructions),
            Grouped(function.instructions),
            Percent(function.covered_bytes, function.symbol ? function.symbol->size : 0),
-           function.symbol ? Grouped(function.calls) : "-", ShortName(function.name),
-           In(function.binary));
+           function.symbol ? Grouped(function.calls) : "-", names[i], In(function.binary));
     }
     More(overview_.functions.size());
   }
@@ -92,9 +94,10 @@ class Writer {
     for (const Overview::IndirectCall& call : FirstOf(overview_.indirect_calls, (rows_ + 2) / 3)) {
       Line("{} at {:x} in {}  {}", Quantity(call.count, "calls"), call.address.value,
            ShortName(call.caller), In(call.binary));
-      for (const auto& [name, count] : FirstOf(call.targets, 3))
-        Line("  {}  {}", colours_.Paint(Colour::kCyan, Percent(count, call.count)),
-             ShortName(name));
+      const auto names = DistinctNamesOf(FirstOf(call.targets, 3));
+      for (size_t i = 0; i < names.size(); ++i)
+        Line("  {}  {}", colours_.Paint(Colour::kCyan, Percent(call.targets[i].count, call.count)),
+             names[i]);
     }
   }
 
@@ -103,6 +106,19 @@ class Writer {
   const Colours& colours_;
   std::string text_;
 };
+
+// `function` is the busiest host, if what is annotated was inlined.
+std::string AnnotationHeading(const Overview::Function& function, const Annotation& annotation,
+                              const Colours& colours) {
+  if (!annotation.inlined.empty()) {
+    return fmt::format("{}\nThe copies that were inlined, as into {}",
+                       colours.Paint(Colour::kBold, Printable(Demangled(annotation.inlined))),
+                       ShortName(function.name));
+  }
+  return fmt::format("{}\n{}, {}", colours.Paint(Colour::kBold, Printable(function.name)),
+                     Quantity(function.instructions, "instructions"),
+                     Quantity(function.calls, "calls"));
+}
 
 }  // namespace
 
@@ -117,9 +133,7 @@ std::string AnnotationsText(const Overview& overview, bool as_source, const Colo
     const Overview::Function& function = overview.functions[index];
     const auto& rows = as_source ? annotation.source : annotation.instructions;
     text += fmt::format(
-        "{}{}\n{}, {}, in {}\n", text.empty() ? "" : "\n",
-        colours.Paint(Colour::kBold, Printable(function.name)),
-        Quantity(function.instructions, "instructions"), Quantity(function.calls, "calls"),
+        "{}{}, in {}\n", text.empty() ? "" : "\n", AnnotationHeading(function, annotation, colours),
         Printable(as_source ? annotation.source_file
                             : overview.binaries[function.binary].examined->section.label.path));
     text += colours.Paint(Colour::kDim, fmt::format("{:>15}  taken {:>8}", "count",

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "report/distinct_names.h"
 #include "report/page_code.h"
 #include "report/summary_json.h"
 #include "report/wording.h"
@@ -19,27 +20,54 @@ Json Table(std::initializer_list<const char*> columns, Json rows) {
   return {{"columns", columns}, {"rows", std::move(rows)}};
 }
 
-// Null if it is no shorter.
-Json Shortened(const std::string& name) {
-  const std::string short_name = ShortName(name);
-  return short_name.size() < name.size() ? Json(short_name) : Json();
+// Null if it is the same.
+Json Shortened(const std::string& name, const std::string& short_name) {
+  return short_name == name ? Json() : Json(short_name);
 }
 
-Json ProfileJson(const PageProfile& profile, const std::vector<std::optional<size_t>>& code) {
+// The overview's functions and then those that are only frames, as the page lists them.
+std::vector<std::string> ListedNames(const Overview& overview, const StackTotals* stacks) {
+  std::vector<NameInBinary> functions;
+  functions.reserve(overview.functions.size());
+  for (const Overview::Function& f : overview.functions) functions.push_back({f.name, f.binary});
+  for (size_t i = 0; stacks && i < stacks->functions.size(); ++i) {
+    if (!stacks->functions[i].flat)
+      functions.push_back({stacks->tree.functions[i].name, stacks->functions[i].binary});
+  }
+  return DistinctNames(functions);
+}
+
+// Its other names, each as a symbol and then demangled if that differs. Null if it has none.
+Json AliasesJson(const Overview& overview, const Overview::Function& function) {
+  Json names;
+  if (!function.symbol) return names;
+  for (const FunctionSymbol& alias :
+       overview.binaries[function.binary].examined->AliasesOf(*function.symbol)) {
+    if (alias.name == function.symbol->name) continue;
+    names.push_back(alias.name);
+    if (const std::string name = Demangled(alias.name); name != alias.name && name != function.name)
+      names.push_back(name);
+  }
+  return names;
+}
+
+Json ProfileJson(const PageProfile& profile, std::span<const std::string> short_names,
+                 const std::vector<std::optional<size_t>>& code) {
   const Overview& overview = profile.overview;
   Json json = SummaryJson(overview, profile.list);
   json["inputs"] = profile.inputs;
   json["warnings"] = profile.warnings;
-  json["functions"] =
-      Table({"name", "short_name", "symbol", "binary", "instructions", "calls", "address",
-             "code_bytes", "covered_bytes", "code"},
-            Each(overview.functions, [&](const Overview::Function& f) {
-              return Json::array(
-                  {f.name, Shortened(f.name), f.symbol ? Json(f.symbol->name) : Json(), f.binary,
-                   f.instructions, f.calls, f.symbol ? Json(Hex(f.symbol->address.value)) : Json(),
-                   f.symbol ? f.symbol->size : 0, f.covered_bytes,
-                   OrNull(code[&f - overview.functions.data()])});
-            }));
+  json["functions"] = Table(
+      {"name", "short_name", "symbol", "binary", "instructions", "calls", "address", "code_bytes",
+       "covered_bytes", "code", "aliases"},
+      Each(overview.functions, [&](const Overview::Function& f) {
+        const size_t index = &f - overview.functions.data();
+        return Json::array({f.name, Shortened(f.name, short_names[index]),
+                            f.symbol ? Json(f.symbol->name) : Json(), f.binary, f.instructions,
+                            f.calls, f.symbol ? Json(Hex(f.symbol->address.value)) : Json(),
+                            f.symbol ? f.symbol->size : 0, f.covered_bytes, OrNull(code[index]),
+                            AliasesJson(overview, f)});
+      }));
   json["call_sites"] =
       Table({"caller", "address", "is_indirect", "count", "callee", "stub"},
             Each(overview.call_sites, [](const CallSite& site) {
@@ -70,18 +98,24 @@ void AddLargestNodes(const StackTotals& stacks, Json& json) {
 }
 
 // The sums are of the whole tree, though only part of it may be in the page.
-Json StacksJson(const StackTotals& stacks, const BranchList& list) {
+// `short_names` are of the functions that are only frames.
+Json StacksJson(const StackTotals& stacks, const BranchList& list,
+                std::span<const std::string> short_names,
+                const std::vector<std::optional<size_t>>& code) {
   Json json = {{"instructions", stacks.instructions},
                {"whole_share", 1.0 * list.InstructionsWithWholeStacks() /
                                    std::max<uint64_t>(1, list.TotalInstructions())}};
-  json["functions"] =
-      Table({"function", "own", "inclusive", "calls", "name", "short_name", "symbol", "binary"},
-            Each(stacks.functions, [&](const StackTotals::Function& f) {
-              if (f.flat) return Json::array({*f.flat, f.own, f.inclusive});
-              const CallTree::Function& named = stacks.tree.functions[&f - stacks.functions.data()];
-              return Json::array({Json(), f.own, f.inclusive, f.calls, named.name,
-                                  Shortened(named.name), named.linkage_name, OrNull(f.binary)});
-            }));
+  auto short_name = short_names.begin();
+  json["functions"] = Table(
+      {"function", "own", "inclusive", "calls", "name", "short_name", "symbol", "binary", "code"},
+      Each(stacks.functions, [&](const StackTotals::Function& f) {
+        if (f.flat) return Json::array({*f.flat, f.own, f.inclusive});
+        const size_t index = &f - stacks.functions.data();
+        const CallTree::Function& named = stacks.tree.functions[index];
+        return Json::array({Json(), f.own, f.inclusive, f.calls, named.name,
+                            Shortened(named.name, *short_name++), named.linkage_name,
+                            OrNull(f.binary), OrNull(code[index])});
+      }));
   json["edges"] =
       Table({"caller", "callee", "inclusive", "calls"},
             Each(stacks.edges, [](const StackTotals::Edge& edge) {
@@ -95,11 +129,16 @@ Json ComparisonJson(const Comparison& comparison, const std::map<std::string, si
   Json json = {{"overlap", comparison.overlap},
                {"is_by_instruction", comparison.is_by_instruction},
                {"uncompared", comparison.uncompared},
+               {"totals", comparison.totals},
+               {"gaps", comparison.gaps},
                {"compared_branches", comparison.compared_branches}};
+  const std::vector<std::string> short_names = DistinctNamesOf(comparison.functions);
   json["functions"] =
-      Table({"name", "short_name", "symbol", "old", "new"},
-            Each(comparison.functions, [](const Comparison::Function& f) {
-              return Json::array({f.name, Shortened(f.name), f.key, f.before, f.after});
+      Table({"name", "short_name", "symbol", "old", "new", "problem"},
+            Each(comparison.functions, [&](const Comparison::Function& f) {
+              return Json::array({f.name,
+                                  Shortened(f.name, short_names[&f - comparison.functions.data()]),
+                                  f.key, f.before, f.after, f.problem});
             }));
   json["turned_branches"] = Each(comparison.turned_branches, [&](const Comparison::Branch& branch) {
     const auto site_json = [&](const Comparison::Site& site) -> Json {
@@ -154,13 +193,19 @@ std::string PageWith(const Json& data, const PageCode& code) {
 }  // namespace
 
 std::string ReportPage(const PageProfile& profile, const std::optional<StackTotals>& stacks,
-                       const std::vector<size_t>& named, std::optional<size_t> most_functions,
-                       Annotator& annotator) {
-  CodeChoice choice{named, HottestFirst(profile.overview), most_functions};
+                       std::optional<size_t> most_functions, Annotator& annotator) {
+  CodeChoice choice{{}, HottestFirst(profile.overview), most_functions};
+  for (const auto& [index, annotation] : profile.overview.annotations)
+    choice.named.push_back(index);
   if (!most_functions) PromoteIndirectCallers(profile.overview, choice.wanted);
   PageCode code(annotator);
-  Json json = ProfileJson(profile, code.Add(profile.overview, choice, 1));
-  if (stacks) json["stacks"] = StacksJson(*stacks, profile.list);
+  const auto names = ListedNames(profile.overview, stacks ? &*stacks : nullptr);
+  Json json = ProfileJson(profile, names, code.Add(profile.overview, choice, 1));
+  if (stacks) {
+    json["stacks"] = StacksJson(*stacks, profile.list,
+                                std::span(names).subspan(profile.overview.functions.size()),
+                                code.AddInlined(profile.overview, *stacks, most_functions));
+  }
   return PageWith({{"profiles", Json::array({std::move(json)})}}, code);
 }
 
@@ -181,13 +226,14 @@ std::string DiffPage(const std::array<PageProfile, 2>& sides, const Comparison& 
     compared.reserve(order.size());
     for (const Overview::Function& f : overview.functions)
       compared.push_back(
-          numbers.at(Comparison::KeyOf(*overview.binaries[f.binary].examined, f.symbol)));
+          numbers.at(comparison.KeyOf(*overview.binaries[f.binary].examined, f.symbol)));
     std::ranges::stable_sort(order, std::greater(), [&](size_t index) {
       const Comparison::Function& function = comparison.functions[compared[index]];
       return std::pair(!most_functions && turned.contains(function.key),
-                       std::abs(function.after - function.before));
+                       std::abs(function.Change()));
     });
-    Json json = ProfileJson(side, code.Add(overview, {{}, order, most_functions}, 0.5));
+    Json json = ProfileJson(side, ListedNames(overview, nullptr),
+                            code.Add(overview, {{}, order, most_functions}, 0.5));
     json["compared"] = compared;
     return json;
   });

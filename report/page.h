@@ -14,11 +14,10 @@ struct PageProfile {
   const Overview& overview;
 };
 
-// It holds the code of the `named` functions, and of the hottest: `most_functions`, or else as many
-// as fit.
+// It holds the code of the functions that the overview annotates, and of the hottest:
+// `most_functions`, or else as many as fit.
 std::string ReportPage(const PageProfile& profile, const std::optional<StackTotals>& stacks,
-                       const std::vector<size_t>& named, std::optional<size_t> most_functions,
-                       Annotator& annotator);
+                       std::optional<size_t> most_functions, Annotator& annotator);
 
 // It holds the code of the functions that moved most: `most_functions`, or else as many as fit.
 std::string DiffPage(const std::array<PageProfile, 2>& sides, const Comparison& comparison,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "report/overview.h"
+#include "report/stack_totals.h"
 
 namespace etmprof {
 
@@ -20,6 +21,11 @@ class PageCode {
   // Gives each function's line, or none. `share` is of the page's bound.
   std::vector<std::optional<size_t>> Add(const Overview& overview, const CodeChoice& choice,
                                          double share);
+
+  // The source of the functions that are only frames, the busiest first. Gives the line of each of
+  // the tree's functions, or none.
+  std::vector<std::optional<size_t>> AddInlined(const Overview& overview, const StackTotals& stacks,
+                                                std::optional<size_t> most_functions);
 
   const std::string& text() const { return text_; }
 

@@ -4,18 +4,23 @@
 
 namespace etmprof {
 
-Json SummaryJson(const Overview& overview, const BranchList& list) {
-  Json json = {{"instructions", overview.instructions},  {"recordings", list.totals.recordings},
-               {"trace_bytes", list.totals.trace_bytes}, {"paths", PathsIn(list)},
-               {"is_estimate", list.HasSamples()},       {"is_emulated", list.IsEmulated()}};
-  json["losses"] = Each(GradedLosses(list), [](const auto& row) -> Json {
+Json LossesJson(const BranchList& list) {
+  return Each(GradedLosses(list), [](const auto& row) -> Json {
     const auto& [cause, count, large_share] = row;
     return {{"cause", cause.name},
             {"count", count},
             {"unit", cause.unit},
+            {"share", OrNull(large_share)},
             {"severity", cause.SeverityName()},
             {"advice", cause.advice}};
   });
+}
+
+Json SummaryJson(const Overview& overview, const BranchList& list) {
+  Json json = {{"instructions", overview.instructions},  {"recordings", list.totals.recordings},
+               {"trace_bytes", list.totals.trace_bytes}, {"paths", PathsIn(list)},
+               {"is_estimate", list.HasSamples()},       {"is_emulated", list.IsEmulated()}};
+  json["losses"] = LossesJson(list);
   json["binaries"] = Each(overview.binaries, [](const Overview::Binary& binary) -> Json {
     const ExaminedBinary& examined = *binary.examined;
     const Section& section = examined.section;

@@ -33,9 +33,10 @@ function noteKey({repeat}) {
   if (waiting) amendAddress();
 }
 
-// A pane stands for its links, whose number grows as it is scrolled.
+// A pane stands for its links, whose number grows as it is scrolled. The frames of a flame graph
+// come and go too, so they are known by their ids.
 const controls = () => [
-  ...document.querySelectorAll('main :is(a, button, input, .pane):not(.pane a)'),
+  ...document.querySelectorAll('main :is(a, button, input, .pane):not(.pane a, .flame a)'),
 ];
 const panes = () => [...document.querySelectorAll('.pane')];
 
@@ -48,6 +49,7 @@ function currentPosition(unfolded) {
     page: scrollY,
     panes: panes().map((pane) => pane.scrollTop),
     focus: controls().indexOf(document.activeElement.closest('.pane') || document.activeElement),
+    focusId: document.activeElement.id,
   };
 }
 
@@ -57,7 +59,9 @@ function restore(position) {
     if (button) button.click();
   }
   panes().forEach((pane, i) => (pane.scrollTop = position.panes[i]));
-  const control = controls()[position.focus];
+  const control = position.focusId
+    ? document.getElementById(position.focusId)
+    : controls()[position.focus];
   if (control) control.focus({preventScroll: true});
   scrollTo(0, position.page);
 }

@@ -11,7 +11,13 @@ import {fileName, percent} from './wording.js';
 const MOST_TARGETS = 3;
 
 function whyNoCode(f) {
-  if (f.is_frame && f.binary) return ['It was always inlined, so its code is in its callers.'];
+  if (f.is_frame && f.binary) {
+    const why =
+      f.code === null
+        ? ['Its source was left out, to bound the size of this page. ', ...howToAddCode()]
+        : withFlags(codeOf(f).problem + '.');
+    return ['It was always inlined, so its code is in its callers. ', ...why];
+  }
   if (f.is_frame)
     return [
       "It stands for frames that are not known, or for a binary's code that has no symbol or was not found.",
@@ -42,10 +48,24 @@ function origin(row, before) {
   return parts.length > 0 && make('i', {}, `  ; ${parts.join(', ')}`);
 }
 
-// `shows` names the panes. The address has the chosen row, under `prefix` and `at` or `line`.
-export function codePanes(f, values, shows = ['source', 'disassembly'], prefix = '') {
+function remarksOn(f, code, lacksSource) {
+  return [
+    f.is_frame &&
+      note(
+        'It was always inlined. Counts are sums over its copies, whose instructions are in its callers.',
+      ),
+    lacksSource && note(make('b', {}, 'No source: '), withFlags(code.problem + '.')),
+    code.caution && note(make('b.bad', {}, 'Caution: '), withFlags(code.caution + '.')),
+  ];
+}
+
+// `shows` names the panes. The address has the chosen row, under `prefix` and `at` or `line`. In a
+// comparison, `other` ties the rows to those of the other side, as paired_code.js says.
+export function codePanes(f, values, {shows, prefix = '', other = {}}) {
   const code = codeOf(f);
-  if (!code || !code.instructions.length) return {content: note(whyNoCode(f)), settle() {}};
+  if (!code || !(code.instructions.length || code.source.length)) {
+    return {content: note(whyNoCode(f)), settle() {}, choose() {}, scrollToRow() {}};
+  }
   const calls = callsByAddress(f),
     AT = prefix + 'at',
     LINE = prefix + 'line';
@@ -59,19 +79,22 @@ export function codePanes(f, values, shows = ['source', 'disassembly'], prefix =
     if (disassembly) disassembly.select(instruction);
     if (source) source.select(code.source.find((row) => row.line === line));
   }
-  function chooseInstruction(row) {
-    amendAddress({[AT]: row.address, [LINE]: null});
-    show(row);
+  // A row is an instruction or a line of source.
+  const showRow = (row) => (row.address ? show(row) : show(busiestOf(row.line), row.line));
+  function choose(row) {
+    amendAddress({[AT]: row && row.address, [LINE]: row && !row.address && row.line});
+    if (row) showRow(row);
+    else show(null, null);
   }
-  function chooseLine({line}) {
-    amendAddress({[AT]: null, [LINE]: line});
-    show(busiestOf(line), line);
+  function onSelect(row) {
+    choose(row);
+    if (other.follow) other.follow(row);
   }
   function jumpLink(row) {
     const onclick = (event) => {
       if (event.ctrlKey || event.metaKey || !instructionAt(row.to)) return;
       event.preventDefault();
-      chooseInstruction(instructionAt(row.to));
+      onSelect(instructionAt(row.to));
     };
     return make('a.jump', {href: addressWith({[AT]: row.to, [LINE]: null}), onclick}, row.text);
   }
@@ -84,7 +107,10 @@ export function codePanes(f, values, shows = ['source', 'disassembly'], prefix =
       placeTitle: 'Line',
       placeOf: (row) => row.line,
       textOf: (row) => row.text,
-      onSelect: chooseLine,
+      onSelect,
+      onScroll: other.followScroll,
+      changeOf: other.changeOfLine,
+      waysOf: other.waysOfLine,
     });
   const disassembly =
     (shows.includes('disassembly') || !source) &&
@@ -97,28 +123,23 @@ export function codePanes(f, values, shows = ['source', 'disassembly'], prefix =
         ...targets(calls.get(row.address) || []),
         origin(row, before),
       ],
-      onSelect: chooseInstruction,
+      onSelect,
+      onScroll: other.followScroll,
+      changeOf: other.changeOfInstruction,
     });
   const panes = make('div.panes', {}, source && source.node, disassembly && disassembly.node);
-  const lacksSource = shows.includes('source') && !source;
   return {
-    content: [
-      lacksSource && note(make('b', {}, 'No source: '), withFlags(code.problem + '.')),
-      panes,
-    ],
+    content: [...remarksOn(f, code, shows.includes('source') && !source), panes],
+    choose,
+    scrollToRow(row) {
+      if (source) source.scrollToRow(code.source.find(({line}) => line === row.line));
+      if (disassembly) disassembly.scrollToRow(row.address ? row : busiestOf(row.line));
+    },
     settle() {
-      const asked = instructionAt(values[AT]),
-        line = Number(values[LINE]);
-      if (asked) {
-        show(asked);
-      } else if (line) {
-        show(busiestOf(line), line);
-      } else if (disassembly) {
-        show(disassembly.hottest);
-      } else {
-        source.select(source.hottest);
-      }
-      if (asked || line) panes.scrollIntoView({block: 'nearest'});
+      const line = Number(values[LINE]),
+        asked = instructionAt(values[AT]) || (line && {line});
+      showRow(asked || other.firstRow || (disassembly || source).hottest);
+      if (asked) panes.scrollIntoView({block: 'nearest'});
     },
   };
 }

@@ -38,7 +38,7 @@ export function bar(part, whole, text = percent(part, whole)) {
 }
 
 // A column has a `title`, a `cell` that gives a row's content, and perhaps a `kind`: `name` takes
-// the spare width, `text` is set left, and `minor` is hidden in a narrow window.
+// the spare width, or in a narrow window a line of its own, and `text` is set left.
 export function tableRow(columns, row) {
   const cell = (column) => make('td', {className: column.kind || ''}, column.cell(row));
   return make('tr', {}, columns.map(cell));
@@ -47,6 +47,12 @@ export function tableRow(columns, row) {
 export function headings(columns, content = (column) => column.title) {
   const heading = (column) => make('th', {className: column.kind || ''}, content(column));
   return make('thead', {}, make('tr', {}, columns.map(heading)));
+}
+
+export function tableOf(columns, head, body) {
+  const node = make('table', {}, head, body);
+  node.style.setProperty('--cells', columns.filter(({kind = ''}) => !kind.includes('name')).length);
+  return node;
 }
 
 // Only the first rows are in the page, and a button adds more.
@@ -61,7 +67,7 @@ export function table(columns, rows, firstRows = 100) {
   };
   const more = make('button.more.unfolds', {onclick: () => focusLinkIn(add(500))});
   add(rows.length > firstRows + 2 ? firstRows : rows.length);
-  return make('div', {}, make('table', {}, headings(columns), body), more);
+  return make('div', {}, tableOf(columns, headings(columns), body), more);
 }
 
 export function focusLinkIn(row) {

@@ -1,24 +1,48 @@
 // The tree of calling contexts, outermost frames on top. A frame's width is its instructions.
 import {addressWith} from './address.js';
 import {hueOf, make} from './dom.js';
-import {shortName} from './names.js';
+import {binaryName, keyOf, label, shortName} from './names.js';
 import {largestFirst} from './profile.js';
+import {percent} from './wording.js';
 
 const FRAME_HEIGHT = 20,
   LEAST_WIDTH = 2,
+  READABLE_SHARE = 0.1,
   MOST_FRAMES = 4000;
 
-// Gives the nodes their links to each other, under one root.
+// FNV-1a. Being a hash of the names from the root down, a frame's id is short however deep it is,
+// and holds in the page of another recording.
+function hashOf(text, seed) {
+  let hash = seed;
+  for (let i = 0; i < text.length; ++i) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
+  return (hash >>> 0).toString(36);
+}
+const idOf = (text) => hashOf(text, 0x811c9dc5) + hashOf(text, 1);
+
+// Gives the nodes their ids and their links to each other, under one root.
 export function treeOf(stacks) {
   if (stacks.root) return stacks.root;
-  const root = {number: 0, depth: 0, inclusive: stacks.instructions, children: []};
-  stacks.nodes.forEach((node, index) => {
-    const above = stacks.nodes[node.parent] || root;
-    Object.assign(node, {number: index + 1, above, depth: above.depth + 1, children: []});
+  const root = {id: '', depth: 0, inclusive: stacks.instructions, children: []};
+  stacks.by_id = new Map();
+  for (const node of stacks.nodes) {
+    const above = stacks.nodes[node.parent] || root,
+      f = node.function;
+    if (!f.id) f.id = idOf(`${keyOf(f)} ${binaryName(f)}`);
+    let id = idOf(above.id + f.id);
+    while (stacks.by_id.has(id)) id = idOf(id); // Static functions may be namesakes.
+    stacks.by_id.set(id, Object.assign(node, {id, above, depth: above.depth + 1, children: []}));
     above.children.push(node);
-  });
+  }
   for (const node of [root, ...stacks.nodes]) largestFirst(node.children, 'inclusive');
   return (stacks.root = root);
+}
+
+// The outermost frame in whose zoom `node` is wide enough to read.
+export function zoomShowing(node) {
+  let zoomed = node;
+  while (zoomed.above && node.inclusive >= READABLE_SHARE * zoomed.above.inclusive)
+    zoomed = zoomed.above;
+  return zoomed;
 }
 
 function colourOf(f) {
@@ -51,13 +75,22 @@ function framesUnder(zoomed, pixels) {
 }
 
 // Fills `graph` with a link for each frame that is wide enough, by depth and then from the left.
-export function drawFrames(graph, zoomed, pixels) {
+// `all` is the root's instructions.
+export function drawFrames(graph, zoomed, pixels, all) {
   const links = framesUnder(zoomed, pixels).map(({node, start, width, isAbove}) => {
     const text = node.function ? shortName(node.function) : 'all';
+    const title = `${node.function ? node.function.name : text}\n${percent(node.inclusive, all)}`;
     const link = make(
       isAbove ? 'a.above' : 'a',
-      {href: addressWith({zoom: node.number || null}), tabIndex: -1, ariaLabel: text, node},
-      width * pixels > 24 && make('span', {}, text),
+      {
+        id: `frame-${node.id}`,
+        href: addressWith({zoom: node.id, frame: null}),
+        tabIndex: -1,
+        ariaLabel: text,
+        title,
+        node,
+      },
+      width * pixels > 24 && label(text),
     );
     link.style.cssText = `left: ${100 * start}%; width: ${100 * width}%; top: ${
       node.depth * FRAME_HEIGHT

@@ -1,24 +1,26 @@
 // The flame graph, with zoom and search.
-import {addressWith, amendAddress} from './address.js';
+import {addressOf, addressWith, amendAddress} from './address.js';
 import {card, flag, make, note, whenSized} from './dom.js';
-import {drawFrames, treeOf} from './flame_graph.js';
-import {addressOfFunction, linkWithBinary, searchBox, searchFor} from './names.js';
+import {drawFrames, treeOf, zoomShowing} from './flame_graph.js';
+import {addressOfFunction, keyOf, label, linkWithBinary} from './names.js';
+import {largestFirst, sum} from './profile.js';
+import {searchBox, searchFor} from './search.js';
 import {grouped, percent, quantity} from './wording.js';
 
 const TITLE = 'Flame graph';
 
 // A match inside another is already counted.
-function matchedInstructions(zoomed, isWanted) {
-  let matched = 0;
+function outermostMatches(zoomed, isWanted) {
+  const matches = [];
   for (const pending = [zoomed]; pending.length; ) {
     const node = pending.pop();
     if (node.function && isWanted(node.function)) {
-      matched += node.inclusive;
+      matches.push(node);
     } else {
       for (const child of node.children) pending.push(child);
     }
   }
-  return matched;
+  return matches;
 }
 
 function frameAfter(key, link, links) {
@@ -50,14 +52,14 @@ function wholeStacksNote({whole_share}) {
   return (
     whole_share < 1 &&
     note(
-      `${share} of the instructions have a whole stack. Where the trace did not show the outer frames, they are [unknown].`,
+      `${share} of the instructions have a whole stack. Where the trace did not show the outer frames, they are [unknown]. Frames that were cut to bound the tree are [cold].`,
     )
   );
 }
 
 function graphView(stacks, values) {
   const root = treeOf(stacks),
-    zoomed = stacks.nodes[values.zoom - 1] || root;
+    zoomed = stacks.by_id.get(values.zoom) || root;
   const graph = make('div.flame', {role: 'group', ariaLabel: 'Frames'});
   const details = make('div.details', {role: 'status'}),
     matched = make('small', {role: 'status'});
@@ -73,10 +75,9 @@ function graphView(stacks, values) {
       `${quantity(inclusive, 'instruction')}, ${percent(inclusive, root.inclusive)} of all`,
       calls > 0 && quantity(calls, 'call'),
     ];
-    details.replaceChildren(
-      make('span', {}, f ? linkWithBinary(f) : 'all'),
-      make('span', {}, counts.filter(Boolean).join(' · ')),
-    );
+    const named = make('span', {}, f ? linkWithBinary(f) : 'all');
+    if (f) named.firstChild.replaceChildren(label(named.firstChild.textContent));
+    details.replaceChildren(named, make('span', {}, counts.filter(Boolean).join(' · ')));
   }
 
   // Only one frame is a stop for Tab.
@@ -89,7 +90,7 @@ function graphView(stacks, values) {
   function draw(pixels) {
     const hadFocus = graph.contains(document.activeElement),
       isWanted = searchFor(search.value);
-    links = drawFrames(graph, zoomed, pixels);
+    links = drawFrames(graph, zoomed, pixels, root.inclusive);
     choose(links.find((link) => link.node === zoomed));
     if (hadFocus) current.focus({preventScroll: true});
     graph.classList.toggle('searched', Boolean(isWanted));
@@ -98,9 +99,14 @@ function graphView(stacks, values) {
     for (const link of links) {
       if (link.node.function && isWanted(link.node.function)) link.classList.add('match');
     }
-    const share = percent(matchedInstructions(zoomed, isWanted), zoomed.inclusive);
+    const matches = outermostMatches(zoomed, isWanted);
+    const share = percent(sum(matches, 'inclusive'), zoomed.inclusive);
     const bound = stacks.nodes.length < stacks.all_nodes ? 'At least ' : '';
     matched.textContent = `${bound}${share} ${zoomed === root ? '' : 'of this zoom '}matches`;
+    if (matches.length && !graph.querySelector('.match:not(.above)')) {
+      const href = addressWith({zoom: zoomShowing(largestFirst(matches, 'inclusive')[0]).id});
+      matched.append(', in frames too narrow to draw. ', make('a', {href}, 'Show the largest'));
+    }
   }
 
   graph.onmouseover = ({target}) => target.closest('a') && describe(target.closest('a').node);
@@ -110,7 +116,7 @@ function graphView(stacks, values) {
     const {key} = event,
       f = current.node.function;
     if (event.altKey || event.ctrlKey || event.metaKey) return;
-    if (key === 'Escape') location.hash = addressWith({zoom: null});
+    if (key === 'Escape') location.hash = addressWith({zoom: null, frame: null});
     if (key === 'o' && f) location.hash = addressOfFunction(f);
     if (!key.startsWith('Arrow')) return;
     event.preventDefault();
@@ -129,6 +135,7 @@ function graphView(stacks, values) {
         'section',
         {ariaLabel: TITLE},
         make('h2', {}, TITLE, matched, search),
+        values.zoom && zoomed === root && note('This profile lacks the frame that the link names.'),
         details,
         graph,
         help,
@@ -138,11 +145,23 @@ function graphView(stacks, values) {
     ],
     settle() {
       drawIfSized();
-      current.focus({preventScroll: true});
+      const shown = links.find((link) => link.node.id === values.frame);
+      (shown || current).focus({preventScroll: true});
+      if (shown) choose(shown);
       if (current.getBoundingClientRect().top > innerHeight / 2)
         current.scrollIntoView({block: 'center'});
     },
   };
+}
+
+// Leads to the function's largest frame. Null if the page has none of them.
+export function addressOfFrame(f) {
+  const {stacks} = f.profile;
+  treeOf(stacks);
+  const node = stacks.nodes.find((other) => other.function === f);
+  return node
+    ? addressOf('flame', {q: keyOf(f), zoom: zoomShowing(node).id, frame: node.id})
+    : null;
 }
 
 export function flameView({stacks}, values) {

@@ -1,16 +1,17 @@
 // A table of functions to search and sort. Only its first rows are in the page, so it is as quick
 // with 100,000 functions as with ten.
 import {amendAddress} from './address.js';
-import {focusLinkIn, headings, make, note, tableRow} from './dom.js';
-import {searchBox, searchFor} from './names.js';
-import {grouped, quantity} from './wording.js';
+import {focusLinkIn, headings, make, note, tableOf, tableRow} from './dom.js';
+import {searchBox, searchFor} from './search.js';
+import {functionCount} from './wording.js';
 
 const FIRST_ROWS = 100,
   MORE_ROWS = 500;
 
-// Columns also have an `id`, and a `key` to sort by. `values` are the address's.
+// Columns also have an `id`, and a `key` to sort by, which is null for a blank cell. `values` are the address's.
 export function functionList(title, functions, columns, usualColumn, values) {
-  const startsUp = (column) => typeof column.key(functions[0]) === 'string';
+  // Text starts from A, and numbers from the largest.
+  const startsUp = (column) => Boolean(column.kind);
   const columnOf = (id) => columns.find((column) => column.id === id);
   let sortedBy = columnOf(values.sort) || columnOf(usualColumn);
   let isUp = values.order ? values.order === 'up' : startsUp(sortedBy);
@@ -28,7 +29,8 @@ export function functionList(title, functions, columns, usualColumn, values) {
   function sort() {
     const sign = isUp ? 1 : -1,
       keyed = functions.map((f) => [sortedBy.key(f), f]);
-    sorted = keyed.sort(([a], [b]) => sign * ((a > b) - (a < b))).map(([, f]) => f);
+    const order = ([a], [b]) => (a === null) - (b === null) || sign * ((a > b) - (a < b));
+    sorted = keyed.sort(order).map(([, f]) => f);
     columns.forEach((column, i) => {
       head.rows[0].cells[i].ariaSort =
         column !== sortedBy ? null : isUp ? 'ascending' : 'descending';
@@ -43,10 +45,9 @@ export function functionList(title, functions, columns, usualColumn, values) {
   }
 
   function fill(rows) {
-    const isWanted = searchFor(search.value),
-      all = quantity(functions.length, 'function');
+    const isWanted = searchFor(search.value);
     matches = isWanted ? sorted.filter(isWanted) : sorted;
-    count.textContent = isWanted ? `${grouped(matches.length)} of ${all}` : all;
+    count.textContent = (isWanted ? 'Found: ' : '') + functionCount(matches);
     none.hidden = matches.length > 0;
     body.replaceChildren();
     addRows(rows);
@@ -81,7 +82,7 @@ export function functionList(title, functions, columns, usualColumn, values) {
     'section.list',
     {ariaLabel: title},
     make('h2', {}, make('span', {}, title), count, search),
-    make('table', {}, head, body),
+    tableOf(columns, head, body),
     none,
     more,
   );

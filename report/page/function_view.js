@@ -3,6 +3,7 @@ import {addressOf} from './address.js';
 import {codeOf} from './code.js';
 import {codePanes} from './code_panes.js';
 import {bar, card, figures, flag, make, note, pair, table} from './dom.js';
+import {addressOfFrame} from './flame_view.js';
 import {functionAt, linkWithBinary, shortName} from './names.js';
 import {neighbours} from './neighbours.js';
 import {largestFirst, sum} from './profile.js';
@@ -12,12 +13,28 @@ export function noSuchFunction(name = '') {
   const search = make('a', {href: addressOf('functions', {q: name})}, 'Search the functions.');
   return {
     title: 'Not found',
-    content: [card('Not found', '', note(`${name} did not run. `, search))],
+    content: [
+      card(
+        'Not found',
+        '',
+        note(
+          `This page has no function called ${name}. It did not run, or it ran only inlined, or it has no symbol in the binaries that were found. `,
+          search,
+        ),
+      ),
+    ],
   };
 }
 
 export function nameHeading(f, ...details) {
-  const about = [f.symbol !== f.name && f.symbol, ...details].filter(Boolean);
+  const aliases = [
+    ...new Set((f.parts ? f.parts.flat() : [f]).flatMap((part) => part.aliases || [])),
+  ];
+  const about = [
+    f.symbol !== f.name && f.symbol,
+    aliases.length > 0 && `also ${aliases.join(', ')}`,
+    ...details,
+  ].filter(Boolean);
   return make(
     'div.subject',
     {},
@@ -54,7 +71,7 @@ function neighbourCard(title, rows, f, placeOf) {
   const columns = [
     {title: 'Function', kind: 'name', cell: (row) => linkWithBinary(row.function, placeOf(row))},
     {title: 'Calls', cell: (row) => (row.calls ? grouped(row.calls) : '')},
-    hasStacks && {title: 'Instructions', kind: 'minor', cell: (row) => grouped(row.inclusive)},
+    hasStacks && {title: 'Instructions', cell: (row) => grouped(row.inclusive)},
     {
       title: 'Share',
       cell: (row) => (hasStacks ? bar(row.inclusive, f.inclusive) : bar(row.calls, calls)),
@@ -71,12 +88,22 @@ function neighbourCard(title, rows, f, placeOf) {
   return card(title, about, rows.length ? table(columns, rows, 5) : note('None.'));
 }
 
+// What report/distinct_names.h adds to a short name.
+const MARKS = /( \[[^[]*\])?( #\d+)?$/;
+
 // Where `f` was inlined there is no call, and its busiest instruction there stands for one.
 function placeIn({function: caller, address}, f) {
   const code = !address && caller && codeOf(caller);
   if (!code) return {at: address};
-  const rows = code.instructions.filter((row) => row.inlined === shortName(f));
+  const rows = code.instructions.filter((row) => row.inlined === shortName(f).replace(MARKS, ''));
   return {at: rows.length > 0 && largestFirst(rows, 'count')[0].address};
+}
+
+function flameLink(f) {
+  const href = addressOfFrame(f);
+  return href
+    ? make('a', {href}, 'Show in the flame graph')
+    : "too small for this page's flame graph";
 }
 
 export function functionView(profile, values) {
@@ -84,16 +111,13 @@ export function functionView(profile, values) {
   if (!f) return noSuchFunction(values.name);
   const {callers, callees} = neighbours(f),
     code = codeOf(f),
-    panes = codePanes(f, values);
-  const flame =
-    f.inclusive > 0 &&
-    make('a', {href: addressOf('flame', {q: f.symbol || f.name})}, 'Show in the flame graph');
+    panes = codePanes(f, values, {shows: f.is_frame ? ['source'] : ['source', 'disassembly']});
   // A link to a line scrolls the heading out of sight, so the code has the name too.
   const origin = code && shortName(f) + (code.source.length ? `, in ${code.file}` : '');
   return {
     title: shortName(f),
     content: [
-      nameHeading(f, f.binary && f.binary.path, flame),
+      nameHeading(f, f.binary && f.binary.path, f.inclusive > 0 && flameLink(f)),
       totals(f),
       pair(
         neighbourCard('Callers', callers, f, (row) => placeIn(row, f)),

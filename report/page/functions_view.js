@@ -2,15 +2,14 @@
 import {addressOf} from './address.js';
 import {bar, make, note} from './dom.js';
 import {functionList} from './function_list.js';
-import {functionLink} from './names.js';
+import {binaryName, functionLink} from './names.js';
 import {grouped, percent, size} from './wording.js';
 
 function functionColumns(profile) {
   const counted = (key) => ({
-    key: (f) => f[key] || 0,
+    key: (f) => f[key] || null,
     cell: (f) => (f[key] ? grouped(f[key]) : ''),
   });
-  const binaryName = (f) => (f.binary ? f.binary.name : '');
   return [
     {
       id: 'name',
@@ -19,33 +18,37 @@ function functionColumns(profile) {
       key: (f) => f.name,
       cell: (f) => [functionLink(f), f.is_frame && f.binary && make('small', {}, ' inlined')],
     },
-    {id: 'binary', title: 'Binary', kind: 'text', key: binaryName, cell: binaryName},
+    {
+      id: 'binary',
+      title: 'Binary',
+      kind: 'text',
+      key: (f) => binaryName(f) || null,
+      cell: binaryName,
+    },
     {
       id: 'size',
       title: 'Size',
-      kind: 'minor',
-      key: (f) => f.code_bytes || 0,
+      key: (f) => f.code_bytes || null,
       cell: (f) => (f.code_bytes ? size(f.code_bytes) : ''),
     },
     {
       id: 'covered',
       title: 'Covered',
-      kind: 'minor',
-      key: (f) => f.covered_bytes / f.code_bytes || 0,
+      key: (f) => (f.code_bytes ? f.covered_bytes / f.code_bytes : null),
       cell: (f) => percent(f.covered_bytes, f.code_bytes || 0),
     },
-    {id: 'calls', title: 'Calls', kind: 'minor', ...counted('calls')},
-    {id: 'instructions', title: 'Instructions', kind: 'minor', ...counted('instructions')},
+    {id: 'calls', title: 'Calls', ...counted('calls')},
+    {id: 'instructions', title: 'Instructions', ...counted('instructions')},
     {
       id: 'share',
       title: 'Share',
-      key: (f) => f.instructions,
+      key: (f) => (f.is_frame ? null : f.instructions),
       cell: (f) => !f.is_frame && bar(f.instructions, profile.instructions),
     },
     profile.stacks && {
       id: 'inclusive',
       title: 'With callees',
-      key: (f) => f.inclusive || 0,
+      key: (f) => f.inclusive || null,
       cell: (f) => f.inclusive > 0 && bar(f.inclusive, profile.stacks.instructions),
     },
   ].filter(Boolean);

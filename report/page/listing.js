@@ -1,7 +1,7 @@
-// One scrolling pane of code, with counts. The arrow keys move through it, and Enter follows a
-// link.
+// One scrolling pane of code, with counts. Long rows wrap, so the counts stay in sight. The arrow
+// keys move through it, and Enter follows a link.
 import {make} from './dom.js';
-import {grouped} from './wording.js';
+import {grouped, points} from './wording.js';
 
 const ROW_HEIGHT = 20,
   ROWS_IN_BLOCK = 100;
@@ -10,14 +10,17 @@ const FIRST_ROWS = 3000;
 const STEPS = {ArrowUp: -1, ArrowDown: 1, PageUp: -20, PageDown: 20, Home: -1e9, End: 1e9};
 
 const most = (rows, measure) => rows.reduce((found, row) => Math.max(found, measure(row)), 0);
+// `cells` are by class. One that is undefined is left out.
 const line = (kind, cells) =>
   make(
     kind,
     {},
-    cells.map((cell) => make('span', {}, cell)),
+    Object.entries(cells).map(
+      ([name, cell]) => cell !== undefined && make(`span.${name}`, {}, cell),
+    ),
   );
 
-// The browser lays out only the blocks that are in sight.
+// A block stands in for its rows until they are made.
 function emptyBlocks(rows) {
   return Array.from({length: Math.ceil(rows / ROWS_IN_BLOCK)}, (_, i) => {
     const block = make('div.block');
@@ -27,40 +30,70 @@ function emptyBlocks(rows) {
 }
 
 export class Listing {
-  // `placeOf` gives a row's line or address, and `textOf` the rest of it.
-  constructor(rows, {title, placeTitle, placeOf, textOf, onSelect}) {
-    Object.assign(this, {rows, placeOf, textOf, onSelect, lines: [], selected: -1, textWidth: 0});
+  // `placeOf` gives a row's line or address, and `textOf` the rest of it. A comparison also has
+  // `changeOf`, and `onScroll`, which gets the top row.
+  constructor(
+    rows,
+    {title, placeTitle, placeOf, textOf, onSelect, onScroll, changeOf, waysOf = (row) => row.ways},
+  ) {
+    Object.assign(this, {
+      rows,
+      placeOf,
+      textOf,
+      onSelect,
+      changeOf,
+      waysOf,
+      lines: [],
+      selected: -1,
+    });
     const hottest = most(rows, (row) => row.count);
     this.hottest = rows.find((row) => (row.count || 0) === hottest);
 
     const digits = grouped(hottest).length;
-    const widths = [
-      Math.max(digits, 5),
-      Math.max(digits, 5),
-      Math.max(digits, 9),
-      Math.max(placeTitle.length, String(placeOf(rows.at(-1))).length),
-    ].map((width) => width + 1.5);
-    this.countsWidth = widths.reduce((a, b) => a + b);
+    const widths = {
+      count: Math.max(digits, 5),
+      change: changeOf ? 6 : 0,
+      taken: Math.max(digits, 5),
+      untaken: Math.max(digits, 9),
+      at: Math.max(placeTitle.length, String(placeOf(rows.at(-1))).length),
+    };
     this.blocks = emptyBlocks(rows.length);
-    const titles = line('div.titles', ['Count', 'Taken', 'Not taken', placeTitle, title]);
-    this.body = make('div', {}, titles, this.blocks);
-    this.body.style.setProperty('--columns', widths.map((width) => width + 'ch').join(' '));
-    this.node = make('div.pane', {tabIndex: 0, role: 'group', ariaLabel: title}, this.body);
+    const titles = line('div.titles', {
+      count: 'Count',
+      taken: 'Taken',
+      untaken: 'Not taken',
+      at: placeTitle,
+      change: changeOf && 'Change',
+      code: title,
+    });
+    this.node = make(
+      'div.pane',
+      {tabIndex: 0, role: 'group', ariaLabel: title},
+      titles,
+      this.blocks,
+    );
+    for (const [name, width] of Object.entries(widths)) {
+      this.node.style.setProperty(`--${name}`, `${width && width + 1.5}ch`);
+    }
     this.node.onkeydown = (event) => this.onKey(event);
-    this.node.onscroll = () => this.fillAround(Math.floor(this.node.scrollTop / ROW_HEIGHT));
+    this.node.onscroll = () => {
+      const index = this.topIndex();
+      if (onScroll && this.node.scrollTop !== this.ownScroll) onScroll(rows[index]);
+    };
     this.fill(0, FIRST_ROWS);
   }
 
   lineAt(i) {
     const row = this.rows[i];
-    const ways = row.ways ? row.ways.map(grouped) : ['', ''];
-    const count = row.count === null ? '' : grouped(row.count);
-    const node = line('div.row', [
-      count,
-      ...ways,
-      this.placeOf(row),
-      this.textOf(row, this.rows[i - 1]),
-    ]);
+    const [taken, untaken] = this.waysOf(row) ? this.waysOf(row).map(grouped) : ['', ''];
+    const node = line('div.row', {
+      count: row.count === null ? '' : grouped(row.count),
+      taken,
+      untaken,
+      at: this.placeOf(row),
+      change: this.changeOf && points(this.changeOf(row)).replace(/^0\.00$/, ''),
+      code: this.textOf(row, this.rows[i - 1]),
+    });
     if (row.count === 0) node.classList.add('faint');
     if (row.count) node.style.setProperty('--heat', row.count / this.hottest.count);
     node.onclick = (event) => event.target.closest('a') || this.onSelect(row);
@@ -73,12 +106,34 @@ export class Listing {
     for (let i = first - (first % ROWS_IN_BLOCK); i < this.rows.length; ++i) {
       if (i >= end && i % ROWS_IN_BLOCK === 0) break;
       if (this.lines[i]) continue;
-      const node = (this.lines[i] = this.lineAt(i));
-      this.blocks[Math.floor(i / ROWS_IN_BLOCK)].append(node);
-      this.textWidth = Math.max(this.textWidth, node.lastChild.textContent.length + 3);
+      const block = this.blocks[Math.floor(i / ROWS_IN_BLOCK)];
+      block.append((this.lines[i] = this.lineAt(i)));
+      block.style.height = '';
       this.mark(i);
     }
-    this.body.style.minWidth = this.countsWidth + this.textWidth + 'ch';
+  }
+
+  // Of the first row in sight. It makes the rows there.
+  topIndex() {
+    const isPassed = (node) =>
+      node.offsetTop + node.offsetHeight <= this.node.scrollTop + ROW_HEIGHT;
+    let index = this.blocks.filter(isPassed).length * ROWS_IN_BLOCK;
+    this.fillAround(index);
+    while (this.lines[index + 1] && isPassed(this.lines[index])) ++index;
+    return index;
+  }
+
+  // The reader did not ask for this, so no other pane follows.
+  scrollTo(offset) {
+    this.node.scrollTop = offset;
+    this.ownScroll = this.node.scrollTop;
+  }
+
+  scrollToRow(row) {
+    const index = this.rows.indexOf(row);
+    if (index < 0) return;
+    this.fillAround(index);
+    this.scrollTo(this.lines[index].offsetTop - ROW_HEIGHT);
   }
 
   fillAround(index) {
@@ -108,10 +163,14 @@ export class Listing {
     this.selected = this.rows.indexOf(row);
     this.fillAround(this.selected);
     this.lines.forEach((_, i) => this.mark(i));
-    const offset = this.selected * ROW_HEIGHT,
+    if (this.selected < 0) return;
+    const {offsetTop, offsetHeight} = this.lines[this.selected],
       {scrollTop, clientHeight} = this.node;
-    if (row && (offset < scrollTop || offset > scrollTop + clientHeight - 3 * ROW_HEIGHT)) {
-      this.node.scrollTop = offset - clientHeight / 2;
+    if (
+      offsetTop < scrollTop + ROW_HEIGHT ||
+      offsetTop + offsetHeight > scrollTop + clientHeight - ROW_HEIGHT
+    ) {
+      this.scrollTo(offsetTop - clientHeight / 2);
     }
   }
 }

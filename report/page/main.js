@@ -10,7 +10,7 @@ import {movedFunctionView} from './moved_function_view.js';
 import {branchesView, movedView} from './moved_view.js';
 import {overviewView} from './overview_view.js';
 import {linkComparison, linkProfile} from './profile.js';
-import {warningsOf} from './trust.js';
+import {onBothSides, warningsOf} from './trust.js';
 
 function reportSite(profile) {
   return {
@@ -38,9 +38,7 @@ function diffSite(comparison) {
   return {
     subject: comparison,
     title: titleOfBoth(sides),
-    warnings: sides.flatMap((profile, side) =>
-      warningsOf(profile).map(([lead, rest]) => [`${side ? 'New' : 'Old'}: ${lead}`, rest]),
-    ),
+    warnings: [...comparison.gaps.map((gap) => [gap + '.', '']), ...onBothSides(sides, warningsOf)],
     tabs: {functions: 'Functions', branches: 'Branches'},
     views: {functions: movedView, branches: branchesView, function: movedFunctionView},
   };

@@ -3,18 +3,19 @@ import {addressWith} from './address.js';
 import {codePanes} from './code_panes.js';
 import {card, figures, make, note, pair, table} from './dom.js';
 import {nameHeading, noSuchFunction} from './function_view.js';
-import {branchTable, points, share} from './moved_view.js';
-import {functionLink, shortName} from './names.js';
+import {branchTable} from './moved_view.js';
+import {binaryName, functionLink, isKnownAs, shortName} from './names.js';
 import {flatNeighbours} from './neighbours.js';
-import {groupedBy, sum} from './profile.js';
-import {grouped, quantity} from './wording.js';
+import {isOneBuild, pairedPanes, pairsOf, SIDES} from './paired_code.js';
+import {areParts, groupedBy, sum} from './profile.js';
+import {grouped, points, quantity, share} from './wording.js';
 
-const SIDES = ['old', 'new'],
-  MOST_PARTS = 8;
+const MOST_PARTS = 8;
 
 function neighbourCard(title, f, end) {
+  const rowsOf = (part) => flatNeighbours(part)[end].filter((row) => !areParts(part, row.function));
   const rows = f.parts.flatMap((parts, side) =>
-    parts.flatMap((part) => flatNeighbours(part)[end].map((row) => ({...row, side}))),
+    parts.flatMap(rowsOf).map((row) => ({...row, side})),
   );
   const merged = [...groupedBy(rows, (row) => row.function && row.function.compared)].map(
     ([other, group]) => ({
@@ -35,24 +36,49 @@ function neighbourCard(title, f, end) {
   return card(title, '', merged.length ? table(columns, merged, 6) : note('None.'));
 }
 
-function sideOfCode(f, side, values, shown) {
+// Whether the side has the binaries of the function's other side, but only other builds of them.
+const hasOtherBuild = (f, profile, side) =>
+  f.parts[1 - side].some(({binary}) => {
+    const namesakes = profile.binaries.filter((other) => other.name === binary.name);
+    return namesakes.length > 0 && !namesakes.some((other) => isOneBuild(binary, other));
+  });
+
+function whyAbsent(f, profile, side) {
+  if (f.problem) return `${f.problem}, so nothing is known of it here.`;
+  const lost = (isCause) => profile.losses.some(isCause);
+  const doubts = [
+    hasOtherBuild(f, profile, side) && 'this build inlined or renamed it',
+    lost(({cause}) => cause.startsWith('trimmed')) && 'it was trimmed',
+    lost(({cause, severity}) => severity === 'warning' && !cause.startsWith('trimmed')) &&
+      'it is in trace that was lost',
+    profile.binaries.some((binary) => !binary.found) && 'it is in a binary that was not found',
+    profile.is_estimate && 'no sample met it',
+  ].filter(Boolean);
+  return ['It did not run', ...doubts].join(', or ') + '.';
+}
+
+// `paired` has the panes of the parts that have a counterpart.
+function sideOfCode(f, profile, side, paired, values, shown) {
   const parts = f.parts[side].slice(0, MOST_PARTS),
     rest = f.parts[side].length - parts.length;
-  const panes = parts.map((part) => codePanes(part, values, [shown], SIDES[side] + '-'));
+  const panes = parts.map(
+    (part) =>
+      paired.get(part) || codePanes(part, values, {shows: [shown], prefix: SIDES[side] + '-'}),
+  );
   const content = parts.flatMap((part, i) =>
     [parts.length > 1 && note(`${part.name}, in ${part.binary.name}`), panes[i].content].flat(),
   );
   const node = card(
     side ? 'New' : 'Old',
     parts.length > 0 && parts[0].binary.path,
-    parts.length ? content : note('It did not run.'),
+    parts.length ? content : note(whyAbsent(f, profile, side)),
     rest > 0 &&
       note(`${quantity(rest, 'colder part or namesake', 'colder parts or namesakes')} not shown.`),
   );
   return {node, panes};
 }
 
-function codeChoice(shown, isOneBuild) {
+function codeChoice(shown, buildsDiffer) {
   const tab = (code, text) => {
     const link = make('a', {ariaCurrent: code === shown ? 'true' : null}, text);
     // By the time of a click, the address may have another chosen row.
@@ -60,19 +86,31 @@ function codeChoice(shown, isOneBuild) {
     return Object.assign(link, {href: addressWith({code})});
   };
   const caution =
-    !isOneBuild &&
-    shown === 'source' &&
-    make('small', {}, 'The builds differ, and source that has changed since fits only one.');
+    buildsDiffer &&
+    make(
+      'small',
+      {},
+      'The builds differ, so a branch may be inverted, and source with no MD5 may fit only one.',
+    );
   return make('nav', {}, tab('source', 'Source'), tab('disassembly', 'Disassembly'), caution);
 }
 
 export function movedFunctionView(comparison, values) {
-  const f = comparison.functions.find((other) => other.symbol === values.name);
+  const {functions, sides, totals} = comparison;
+  const f =
+    functions.find((other) => other.symbol === values.name) ||
+    functions.find((other) => isKnownAs(other, values.name));
   if (!f) return noSuchFunction(values.name);
-  const isOneBuild = new Set(f.parts.flat().map((part) => part.binary.build_id)).size === 1;
-  const shown = (values.code ? values.code === 'source' : isOneBuild) ? 'source' : 'disassembly';
-  const code = [0, 1].map((side) => sideOfCode(f, side, values, shown));
-  const choice = codeChoice(shown, isOneBuild);
+  const pairs = f.problem ? [] : pairsOf(f.parts.map((parts) => parts.slice(0, MOST_PARTS)));
+  const buildsDiffer = pairs.some(([a, b]) => !isOneBuild(a.binary, b.binary));
+  const shown = (values.code ? values.code === 'source' : !buildsDiffer) ? 'source' : 'disassembly';
+  const paired = new Map(
+    pairs.flatMap((parts) =>
+      pairedPanes(parts, totals, values, shown).map((panes, side) => [parts[side], panes]),
+    ),
+  );
+  const code = sides.map((profile, side) => sideOfCode(f, profile, side, paired, values, shown));
+  const choice = codeChoice(shown, buildsDiffer);
   const turned = comparison.turned_branches.filter((branch) => branch.sites[1].function === f);
   const total = (id, side) => [
     share(f[id]),
@@ -81,9 +119,12 @@ export function movedFunctionView(comparison, values) {
   return {
     title: shortName(f),
     content: [
-      nameHeading(f),
-      figures([points(f.change), 'points'], ...SIDES.map(total)),
-      pair(neighbourCard('Callers', f, 'callers'), neighbourCard('Callees', f, 'callees')),
+      nameHeading(f, binaryName(f)),
+      f.problem
+        ? note(make('b.bad', {}, 'Not compared. '), f.problem + '.')
+        : figures([points(f.change), 'points'], ...SIDES.map(total)),
+      !f.problem &&
+        pair(neighbourCard('Callers', f, 'callers'), neighbourCard('Callees', f, 'callees')),
       turned.length > 0 && card('Branches that changed direction', '', branchTable(turned)),
       choice,
       pair(...code.map(({node}) => node)),

@@ -1,78 +1,81 @@
 // What moved between two profiles: functions' shares, and branches' directions.
 import {bar, card, figures, make, note, table} from './dom.js';
 import {functionList} from './function_list.js';
-import {functionLink} from './names.js';
-import {sum} from './profile.js';
-import {compact, grouped, noun, percent, quantity} from './wording.js';
+import {binaryName, functionLink} from './names.js';
+import {SIDES} from './paired_code.js';
+import {onBothSides, remarkList, traceNotesOf} from './trust.js';
+import {compact, grouped, noun, percent, points, quantity, share} from './wording.js';
 
-const LEAST_SHOWN = 0.00005;
 // Bars are scaled to at least one point, so that noise does not look like change.
 const LEAST_SCALE = 0.01;
 
-export const share = (value) =>
-  value > 0 && value < LEAST_SHOWN ? '<0.01%' : (100 * value).toFixed(2) + '%';
-
-export function points(change) {
-  const sign = Math.abs(change) < LEAST_SHOWN ? '' : change < 0 ? '−' : '+';
-  return sign + Math.abs(100 * change).toFixed(2);
-}
-
-function changeBar(change, largest) {
-  const node = bar(Math.abs(change), largest, points(change));
+function movedBar(change, largest) {
+  const node = bar(Math.abs(change), largest, points(Math.abs(change)).replace('+', ''));
   node.classList.add(change < 0 ? 'loss' : 'gain');
   return node;
 }
 
-function totals({overlap, is_by_instruction, uncompared, turned_branches, sides}) {
+function summary({overlap, is_by_instruction, uncompared, turned_branches, totals}) {
   const turned = turned_branches.length;
-  const total = ({instructions}, side) => [
+  const total = (instructions, side) => [
     compact(instructions),
     `${side} ${noun(instructions, 'instruction')}`,
   ];
   return figures(
     [share(overlap), `overlap, by ${is_by_instruction ? 'instruction' : 'function'}`],
     uncompared > 0 && [share(uncompared), 'has no symbols, and was not compared'],
-    total(sides[0], 'old'),
-    total(sides[1], 'new'),
+    total(totals[0], 'old'),
+    total(totals[1], 'new'),
     [grouped(turned), `${noun(turned, 'branch', 'branches')} turned`],
   );
 }
 
-export function movedView(comparison, values) {
-  const {functions} = comparison;
-  const largest = Math.max(LEAST_SCALE, functions[0].change, -functions.at(-1).change);
-  const side = (id, title, number) => {
-    const calls = (f) => sum(f.parts[number], 'calls');
-    return [
-      {id, title, key: (f) => f[id], cell: (f) => (f.parts[number].length ? share(f[id]) : '–')},
-      {
-        id: id + '-calls',
-        title: title + ' calls',
-        kind: 'minor',
-        key: calls,
-        cell: (f) => (calls(f) ? grouped(calls(f)) : ''),
-      },
-    ];
+function callsColumn(side) {
+  const key = (f) => f.calls[side] || null;
+  return {
+    id: `${SIDES[side]}-calls`,
+    title: side ? 'New calls' : 'Old calls',
+    key,
+    cell: (f) => key(f) && grouped(key(f)),
   };
-  const [[oldShare, oldCalls], [newShare, newCalls]] = [
-    side('old', 'Old', 0),
-    side('new', 'New', 1),
-  ];
+}
+
+// A share is not known if the function could not be told there, or its binary is left out.
+function shareColumn(side) {
+  const id = SIDES[side];
+  const cell = (f) => (f[id] ? share(f[id]) : f.problem ? '?' : '–');
+  return {id, title: side ? 'New' : 'Old', key: (f) => f[id] || null, cell};
+}
+
+export function movedView(comparison, values) {
+  const {functions, sides} = comparison;
+  const largest = Math.max(LEAST_SCALE, functions[0].change, -functions.at(-1).change);
   const columns = [
     {id: 'name', title: 'Function', kind: 'name', key: (f) => f.name, cell: (f) => functionLink(f)},
-    oldCalls,
-    newCalls,
-    oldShare,
-    newShare,
+    {id: 'binary', title: 'Binary', kind: 'text', key: binaryName, cell: binaryName},
+    ...[0, 1].map(callsColumn),
+    ...[0, 1].map(shareColumn),
+    {
+      id: 'moved',
+      title: 'Moved',
+      key: (f) => (f.problem ? null : Math.abs(f.change)),
+      cell: (f) => !f.problem && movedBar(f.change, largest),
+    },
     {
       id: 'change',
-      title: 'Change, in points',
-      key: (f) => Math.abs(f.change),
-      cell: (f) => changeBar(f.change, largest),
+      title: 'Change',
+      key: (f) => f.change,
+      cell: (f) => (f.problem ? make('span', {title: f.problem}, '?') : points(f.change)),
     },
   ];
-  const list = functionList('What moved', functions, columns, 'change', values);
-  return {content: [totals(comparison), list]};
+  const notes = onBothSides(sides, traceNotesOf);
+  return {
+    content: [
+      summary(comparison),
+      notes.length > 0 && card('Notes', '', remarkList(notes)),
+      functionList('What moved, in points', functions, columns, 'moved', values),
+    ],
+  };
 }
 
 export function branchTable(branches) {
@@ -82,7 +85,7 @@ export function branchTable(branches) {
   };
   const columns = [
     {title: 'Function', kind: 'name', cell: (b) => [link(b), ' ', make('small', {}, b.place)]},
-    {title: 'Runs', kind: 'minor', cell: (b) => grouped(b.runs)},
+    {title: 'Runs', cell: (b) => grouped(b.runs)},
     {title: 'Old', cell: (b) => bar(b.old, 1, percent(b.old))},
     {title: 'New', cell: (b) => bar(b.new, 1, percent(b.new))},
   ];

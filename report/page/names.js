@@ -1,10 +1,26 @@
 // A function's name as a link, and the way back from its address to it.
 import {addressOf} from './address.js';
 import {make} from './dom.js';
+import {scopesOf} from './name_parts.js';
 import {groupedBy} from './profile.js';
 
-const keyOf = (f) => f.symbol || f.name;
-const binaryName = (f) => (f.binary ? f.binary.name : '');
+export const keyOf = (f) => f.symbol || f.name;
+
+// A compared function may have parts in several.
+export function binaryName(f) {
+  if (f.parts) return [...new Set(f.parts.flat().map(binaryName))].join(', ');
+  return f.binary ? f.binary.name : '';
+}
+
+// Its symbols and aliases too.
+export function namesOf(f) {
+  const others = f.parts ? f.parts.flat().flatMap(namesOf) : f.aliases || [];
+  return [...new Set([f.name, keyOf(f), ...others])];
+}
+
+// A symbol may have a version, which need not be given.
+export const isKnownAs = (f, wanted) =>
+  namesOf(f).some((name) => name === wanted || name.replace(/@(?!plt$).*/, '') === wanted);
 
 // Addresses hold names, so they also work in the page of another recording.
 function namesakes(profile, key, binary) {
@@ -13,7 +29,11 @@ function namesakes(profile, key, binary) {
 }
 
 export function functionAt(profile, {name, in: binary, n}) {
-  return namesakes(profile, name, binary)[(Number(n) || 1) - 1];
+  return (
+    namesakes(profile, name, binary)[(Number(n) || 1) - 1] ||
+    (!n &&
+      profile.functions.find((f) => isKnownAs(f, name) && (!binary || binaryName(f) === binary)))
+  );
 }
 
 export function addressOfFunction(f, place = {}) {
@@ -25,6 +45,19 @@ export function addressOfFunction(f, place = {}) {
 
 export const shortName = (f) => f.short_name || f.name;
 
+// One line that loses its namespaces and then its class as room runs out, and keeps the function.
+export function label(text) {
+  const [outer, owner, own] = scopesOf(text);
+  const part = (kind, words) => words && make(kind, {}, words);
+  return make(
+    'span.label',
+    {},
+    part('span.outer', outer),
+    part('span', owner),
+    make('span.own', {}, own),
+  );
+}
+
 // A function that is not known gives plain text.
 export function functionLink(f, place) {
   if (!f) return make('span.faint', {}, '(another binary, or not recorded)');
@@ -34,36 +67,4 @@ export function functionLink(f, place) {
 export function linkWithBinary(f, place) {
   const binary = f && f.binary && f.binary.name + (f.is_frame ? ', inlined' : '');
   return [functionLink(f, place), binary && [' ', make('small', {}, binary)]].flat();
-}
-
-const searchedText = (f) => `${f.name}\n${f.short_name || ''}\n${f.symbol || ''}`.toLowerCase();
-
-// `libc` names libc.so.6. Were any part enough, `route` would match every function of `router`.
-function namesBinary(word, f) {
-  const name = binaryName(f).toLowerCase(),
-    at = name.indexOf(word);
-  return at >= 0 && !/[a-z]/.test(name.charAt(at - 1) + name.charAt(at + word.length));
-}
-
-// Gives a test of functions, or null for no search. Each word must be in the function's name or
-// name its binary, in any case.
-export function searchFor(text) {
-  const words = text.toLowerCase().split(/\s+/).filter(Boolean);
-  return !words.length
-    ? null
-    : (f) => {
-        if (!f.searched) f.searched = searchedText(f);
-        return words.every((word) => f.searched.includes(word) || namesBinary(word, f));
-      };
-}
-
-export function searchBox(value, onChange) {
-  const box = make('input', {
-    type: 'search',
-    value: value || '',
-    placeholder: 'Search functions  ( / )',
-    ariaLabel: 'Search',
-    oninput: () => onChange(box.value),
-  });
-  return box;
 }

@@ -2,7 +2,7 @@
 import {addressOf} from './address.js';
 import {bar, card, figures, make, note, pair, table} from './dom.js';
 import {linkWithBinary} from './names.js';
-import {executionMap} from './treemap.js';
+import {executionMap, zoomOf} from './treemap.js';
 import {notesOf, remarkList, shareOfTrace} from './trust.js';
 import {compact, grouped, noun, percent, size} from './wording.js';
 import {workingSetCurve} from './working_set.js';
@@ -38,7 +38,7 @@ function binaries(profile) {
   };
   const columns = [
     {title: 'Binary', kind: 'name', cell: (b) => (b.instructions ? link(b) : b.path)},
-    {title: 'Build', kind: 'minor', cell: (b) => b.build_id.slice(0, 8)},
+    {title: 'Build', cell: (b) => b.build_id.slice(0, 8)},
     {title: 'Covered', cell: covered},
     {title: 'Share', cell: share},
   ];
@@ -58,7 +58,10 @@ function binaries(profile) {
 }
 
 export function overviewView(profile, values) {
-  const map = executionMap(profile, profile.binaries[values.zoom - 1]);
+  const map = executionMap(
+    profile,
+    profile.binaries.find((binary) => zoomOf(binary) === values.zoom),
+  );
   const notes = notesOf(profile);
   return {
     content: [

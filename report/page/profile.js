@@ -31,9 +31,9 @@ function linkStacks(profile) {
   const frames = rowsOf(stacks.functions).map((frame) => {
     let f = profile.functions[frame.function];
     if (!f) {
-      const {name, short_name, symbol} = frame;
+      const {name, short_name, symbol, calls, code} = frame;
       f = {name, short_name, symbol, binary: profile.binaries[frame.binary], is_frame: true};
-      profile.functions.push(Object.assign(f, {instructions: 0, calls: frame.calls, code: null}));
+      profile.functions.push(Object.assign(f, {instructions: 0, calls, code}));
     }
     return Object.assign(f, {inclusive: frame.inclusive, own: frame.own});
   });
@@ -60,16 +60,32 @@ export function linkProfile(profile) {
   return profile;
 }
 
-// Each compared function gets its `parts` on each side, and each part knows it as `compared`.
+// As from a function to its cold part, which is no call of the function.
+export const areParts = (f, other) =>
+  Boolean(other) && f !== other && f.compared === other.compared;
+
+function countCalls(profile, side) {
+  for (const part of profile.functions) part.compared.calls[side] += part.calls;
+  for (const {caller, callee, count} of profile.call_sites) {
+    const {calls} = caller.compared;
+    if (areParts(caller, callee)) calls[side] -= Math.min(calls[side], count);
+  }
+}
+
+// Each compared function gets its `parts` and `calls` on each side, and each part knows it as
+// `compared`. One that has a `problem` has no `change`.
 export function linkComparison(comparison, sides) {
   const functions = (comparison.functions = rowsOf(comparison.functions));
-  for (const f of functions) Object.assign(f, {parts: [[], []], change: f.new - f.old});
+  for (const f of functions) {
+    Object.assign(f, {parts: [[], []], calls: [0, 0], change: f.problem ? null : f.new - f.old});
+  }
   sides.forEach((profile, side) =>
     profile.compared.forEach((number, index) => {
       functions[number].parts[side].push(profile.functions[index]);
       profile.functions[index].compared = functions[number];
     }),
   );
+  sides.forEach(countCalls);
   for (const branch of comparison.turned_branches) {
     for (const site of branch.sites) site.function = functions[site.function];
   }

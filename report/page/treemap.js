@@ -3,13 +3,16 @@ import {hierarchy, treemap} from 'd3-hierarchy';
 
 import {addressOf} from './address.js';
 import {hueOf, make, whenSized} from './dom.js';
-import {addressOfFunction, shortName} from './names.js';
+import {addressOfFunction, label, shortName} from './names.js';
 import {groupedBy, sum} from './profile.js';
-import {percent, quantity} from './wording.js';
+import {functionCount, percent} from './wording.js';
 
 const HEIGHT = 340,
   LABEL_HEIGHT = 22,
   LEAST_AREA = 200;
+
+// Unlike its rank, this names the binary in the page of another recording too.
+export const zoomOf = (binary) => binary.build_id || binary.path;
 
 function binaryTile(binary, functions, leastInstructions, isZoomed) {
   const hue = hueOf(binary);
@@ -22,13 +25,13 @@ function binaryTile(binary, functions, leastInstructions, isZoomed) {
   }));
   if (shown.length < functions.length) {
     children.push({
-      text: quantity(functions.length - shown.length, 'smaller function'),
+      text: `Smaller: ${functionCount(functions.filter((f) => f.instructions < leastInstructions))}`,
       instructions: binary.instructions - sum(shown, 'instructions'),
       href: addressOf('functions', {binary: binary.name}),
       colour: `hsl(${hue} 30% 84%)`,
     });
   }
-  const href = addressOf('overview', {zoom: !isZoomed && binary.index + 1});
+  const href = addressOf('overview', {zoom: !isZoomed && zoomOf(binary)});
   const text = isZoomed ? `${binary.name} (show all)` : binary.name;
   return {text, href, colour: `hsl(${hue} 55% 32%)`, children};
 }
@@ -40,7 +43,7 @@ function tileLink({data, children, value, x0, y0, x1, y1}, total) {
   const tile = make(
     children ? 'a.binary' : 'a',
     {href: data.href, title, ariaLabel: title, tabIndex: children ? 0 : -1},
-    hasRoom && make('span', {}, data.text),
+    hasRoom && label(data.text),
   );
   tile.style.cssText = `left: ${x0}px; top: ${y0}px; width: ${x1 - x0}px; height: ${y1 - y0}px`;
   tile.style.background = data.colour;

@@ -8,8 +8,9 @@ function lossRemarks(profile, severity) {
     .filter((loss) => loss.severity === severity)
     .map((loss) => {
       const amount = quantity(loss.count, loss.unit.slice(0, -1));
+      const share = loss.share ? ` (${percent(loss.share)} of all)` : '';
       return [
-        `${loss.cause}: ${loss.unit === 'times' ? `trace lost ${amount}` : `${amount} lost`}.`,
+        `${loss.cause}: ${loss.unit === 'times' ? `trace lost ${amount}` : `${amount} lost`}${share}.`,
         loss.advice,
       ];
     });
@@ -29,7 +30,10 @@ export function warningsOf(profile) {
   return [
     ...(profile.is_estimate ? [['Counts are estimates.', 'Some are from samples.']] : []),
     ...lossRemarks(profile, 'warning'),
-    ...missing.map((b) => [`${b.name}, with ${share(b)} of the trace,`, b.problem + '.']),
+    ...missing.map((b) => [
+      `${b.name}, with ${share(b)} of the trace,`,
+      `${b.problem}.${b.instructions ? '' : ' Other shares are of the rest.'}`,
+    ]),
     ...profile.warnings.map((text) => ['', text + '.']),
   ];
 }
@@ -44,14 +48,26 @@ export function howToAddCode(f) {
   return [...option, flag('--top N'), ` gives the code of the N ${order}.`];
 }
 
+// What is less than a warning.
+export function traceNotesOf(profile) {
+  return [
+    profile.is_emulated && ['Emulated.', 'The program ran under QEMU, which says nothing of time.'],
+    ...lossRemarks(profile, 'note'),
+    ...profile.binaries.filter((b) => b.found && b.problem).map((b) => [b.name, b.problem + '.']),
+  ].filter(Boolean);
+}
+
+export const onBothSides = (sides, remarksOf) =>
+  sides.flatMap((profile, side) =>
+    remarksOf(profile).map(([lead, rest]) => [`${side ? 'New' : 'Old'}: ${lead}`, rest]),
+  );
+
 export function notesOf(profile) {
   const named = profile.functions.filter((f) => f.address);
   const held = named.filter((f) => f.code !== null);
   return [
-    profile.is_emulated && ['Emulated.', 'The program ran under QEMU, which says nothing of time.'],
     !profile.losses.length && ['No trace was lost.', ''],
-    ...lossRemarks(profile, 'note'),
-    ...profile.binaries.filter((b) => b.found && b.problem).map((b) => [b.name, b.problem + '.']),
+    ...traceNotesOf(profile),
     held.length < named.length && [
       `This page has the code of ${grouped(held.length)} of the ${quantity(
         named.length,

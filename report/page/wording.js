@@ -14,6 +14,31 @@ export function percent(part, whole = 1) {
   return part > 0 && part / whole < 0.0005 ? '<0.1%' : ((100 * part) / whole).toFixed(1) + '%';
 }
 
+const LEAST_SHOWN = 0.00005;
+
+// These two are for comparisons, which show a digit more.
+export const share = (value) =>
+  value > 0 && value < LEAST_SHOWN ? '<0.01%' : (100 * value).toFixed(2) + '%';
+
+export function points(change) {
+  const sign = Math.abs(change) < LEAST_SHOWN ? '' : change < 0 ? '−' : '+';
+  return sign + Math.abs(100 * change).toFixed(2);
+}
+
+// A function is a symbol, wherever they are counted. Lists have other rows too.
+export function functionCount(rows) {
+  const symbols = rows.filter((f) => (f.parts ? f.parts.flat()[0] : f).address).length,
+    inlined = rows.filter((f) => f.is_frame && f.binary).length,
+    others = rows.length - symbols - inlined;
+  return [
+    quantity(symbols, 'function'),
+    inlined > 0 && `${grouped(inlined)} inlined`,
+    others > 0 && quantity(others, 'other row'),
+  ]
+    .filter(Boolean)
+    .join(' + ');
+}
+
 export function size(bytes) {
   if (bytes < 1024) return bytes + ' B';
   const [unit, name] = bytes < 2 ** 20 ? [2 ** 10, 'KiB'] : [2 ** 20, 'MiB'];

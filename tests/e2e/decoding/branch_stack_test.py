@@ -67,6 +67,7 @@ def test_runs_between_branches_and_across_binaries(through_pipe):
         "branch outside->1000: 2",
     ]
     assert stats(path)["instructions"] == 10
+    assert "On the old side: These counts are estimates" in etmprof("diff", path, path).stdout
 
 
 def test_nothing_is_invented_across_a_gap_or_backwards():

@@ -336,6 +336,7 @@ def test_from_source_to_a_faster_program(qemu, monkeypatch):
 
     assert autofdo("raw") == autofdo("list") and Path("raw").stat().st_mode & 0o077 == 0
     assert "emulation" in etmprof("report", "list").stdout and stats("raw")["is_emulated"]
+    assert "On the new side: Counts are from emulation" in etmprof("diff", "raw", "list").stdout
     assert stats("list")["instructions_with_whole_stacks"] > 0.99 * stats("list")["instructions"]
     order = etmprof("profile", "raw", "--for=app", "--format=startup-order", "-o-").stdout.split()
     assert order.index("main") < order.index("_Z5Checki") < order.index("_Z3SumPKii")

@@ -1,4 +1,4 @@
-"""The pages of `report --html` and `diff --html`, clicked and typed at in Chromium."""
+"""The page of `report --html`, clicked and typed at in Chromium."""
 
 import re
 import shutil
@@ -8,13 +8,14 @@ from pathlib import Path
 import pytest
 from selenium.webdriver import Keys
 
-from browser import chromium
 from call_shapes import trace_call_shapes
 from consumers import PROFILING, PROGRAM, trace
 from counts import read_truth
 from many_functions import many_functions
-from switch import SWITCH, run_of
+from pages import NAMES, SUBJECT, card, frame, open_function, open_report
 from tools import CLANG, capture, encode, etmprof, run
+
+pytest_plugins = ["pages"]
 
 ODD = "</script><img src=x onerror=alert(1)>&amp;'\"@CODE@#?=%"
 # Step<N> runs N times, so that many functions are ranked in a known order.
@@ -27,28 +28,11 @@ SOURCE = (
         "  if (argc > 5)", f"  Steps<{STEPS}>();\n  if (argc > 5)"
     )
 )
-NAMES, SUBJECT = ".list a.function", ".subject h2"
 SOURCE_ROWS, INSTRUCTIONS = ".pane:first-child .row", ".pane[aria-label=Disassembly] .row"
 
 
 def line_of(text):
     return next(str(n) for n, line in enumerate(SOURCE.splitlines(), 1) if text in line)
-
-
-def card(title):
-    return f"section[aria-label='{title}']"
-
-
-@pytest.fixture(scope="module")
-def one_browser(tmp_path_factory):
-    with chromium(tmp_path_factory.mktemp("browser")) as browser:
-        yield browser
-
-
-@pytest.fixture
-def browser(one_browser):
-    yield one_browser
-    assert one_browser.errors() == []
 
 
 @pytest.fixture(scope="module")
@@ -65,17 +49,6 @@ def traced(tmp_path_factory):
 def page(browser, traced):
     browser.open(traced / "page.html")
     return browser
-
-
-def open_report(browser, *arguments):
-    etmprof("report", *arguments, "--html", "page.html")
-    browser.open(Path("page.html"))
-
-
-def open_function(browser, name):
-    browser.press("/")
-    browser.paste(name)
-    browser.click(NAMES, name)
 
 
 def test_the_title_names_the_recording_and_the_file_stands_alone(page, traced):
@@ -448,10 +421,6 @@ def stacked(tmp_path_factory):
         return Path("page.html").absolute(), true
 
 
-def frame(name):
-    return f".flame a[aria-label='{name}']"
-
-
 def test_the_flame_graph_zooms_and_searches_with_addresses(browser, stacked):
     page, true = stacked
 
@@ -519,58 +488,3 @@ def test_the_flag_for_stacks_is_offered_only_where_it_was_not_given(browser, tra
         browser.open(page)
         open_function(browser, "(no symbol)")
         assert ("--stacks" in browser.text(card("Callers"))) == is_offered
-
-
-@pytest.mark.parametrize("new_source", [SWITCH, "\n" + SWITCH + "int other;"], ids=["one", "two"])
-def test_diff_shows_what_moved_within_and_across_builds(browser, new_source):
-    flags = ["-O1", "-Wl,-z,separate-code"]
-    sides = run_of("old", 9, *flags), run_of("new", 2, *flags, source=new_source)
-    etmprof("diff", "old.data", "new.data", "--symdir=.", "--binary=/app$", "--html=page.html")
-    browser.open(Path("page.html"))
-    assert browser.text("h1") == "etmprof old.data → new.data"
-    shares = []
-    for name, ran in zip(("old", "new"), sides):
-        symbol = re.search(r"(\w+) (\w+) T _Z4Leftv", run("llvm-nm-22", "-S", f"{name}.elf").stdout)
-        start, size = int(symbol[1], 16), int(symbol[2], 16)
-        shares.append(100 * sum(ran[at] for at in range(start, start + size)) / ran.total())
-    rows = {row[0]: row[1:] for row in browser.rows("tbody tr")[:2]}
-    change = f"−{shares[0] - shares[1]:.2f}"
-    assert rows["Left()"] == ["900", "200", *(f"{share:.2f}%" for share in shares), change]
-    assert rows["Right()"][-1].startswith("+")
-
-    browser.click("nav a", "Branches")
-    assert [row[1:] for row in browser.rows("tbody tr")] == [["1,000", "90.0%", "20.0%"]]
-    browser.click("tbody a", "Choose(int, int)")
-    assert sorted(browser.rows(f"{card('Callees')} tbody tr")) == [
-        ["Left()", "900", "200"],
-        ["Right()", "100", "800"],
-    ]
-    for code in ("Source", "Disassembly"):
-        browser.click("main nav a", code)
-        ways = [sorted(row[1:3]) for row in browser.rows(".selected")]
-        assert ways == [["100", "900"], ["200", "800"]]
-
-
-def test_diff_tells_recordings_of_one_name_apart(browser, traced):
-    for folder in ("monday", "friday"):
-        Path(folder).mkdir()
-        shutil.copy(traced / "app.data", folder)
-    inputs = ["monday/app.data", "friday/app.data", "--symdir", traced / "symdir"]
-    etmprof("diff", *inputs, "--html=page.html")
-    browser.open(Path("page.html"))
-    assert browser.text("h1") == "etmprof monday/app.data → friday/app.data"
-    rows = browser.rows("tbody tr")
-    assert {row[-1] for row in rows} == {"0.00"} and "0.00%" not in {row[-2] for row in rows}
-
-
-def test_diff_keeps_the_reader_at_the_chosen_line_between_source_and_disassembly(browser, traced):
-    inputs = [traced / "app.data", traced / "app.data", "--symdir", traced / "symdir"]
-    etmprof("diff", *inputs, "--html=page.html")
-    browser.open(Path("page.html"), width=640, height=500)
-    open_function(browser, "Check(int)")
-    browser.click("main nav a", "Disassembly")
-    assert browser.focused() == "Disassembly" and browser.is_in_sight(browser.find(".titles"))
-    browser.click("main nav a", "Source")
-    browser.click(f"{card('Old')} .row span", line_of("    Rare();"))
-    browser.click("main nav a", "Disassembly")
-    assert "Rare()" in browser.rows(".selected")[0][-1]

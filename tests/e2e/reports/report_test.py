@@ -1,9 +1,8 @@
-"""`report` and `diff`, against what QEMU ran."""
+"""`report`, against what QEMU ran."""
 
 import json
 import re
 import shutil
-from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -11,8 +10,8 @@ import pytest
 from call_shapes import LEAF_CALLS, trace_call_shapes
 from consumers import PROFILING, trace
 from counts import read_truth
-from switch import SWITCH, run_of
-from tools import CLANG, encode, etmprof, run
+from scenario import assemble
+from tools import CLANG, capture, encode, etmprof, run, stats
 
 APP = ["app.data", "--symdir", "symdir"]
 
@@ -160,50 +159,28 @@ def test_a_loop_to_the_first_instruction_is_no_call_and_a_tail_call_is():
     assert [(f["name"], f["calls"]) for f in spin["callers"]] == [("Hop", 2)]
 
 
-def diff(old, new, *flags, **options):
-    files = [f"{old}.data", f"{new}.data", "--symdir", ".", "--binary", "/app$"]
-    return etmprof("diff", *files, *flags, **options)
+def test_what_was_cut_to_cold_has_no_whole_stack():
+    # Function N has N + 1 callers, and a stack keeps 1,000.
+    depth, push, pop = 1500, "str x30, [sp, -16]!", "ldr x30, [sp], 16"
+    bodies = {"_start": "bl f0; mov x0, 0; mov x8, 93; svc 0", f"f{depth}": "ret"}
+    bodies |= {f"f{n}": f"{push}; bl f{n + 1}; {pop}; ret" for n in range(depth)}
+    text = (f".type {n},%function; {n}: {body}; .size {n},.-{n}" for n, body in bodies.items())
+    assemble("app", "\n".join(text))
+    encode("app", capture(shutil.move("symdir/app", "app")))
+    found, cut = stats(*APP, "--stacks"), 4 * (depth - 1000) + 1
+    assert found["instructions"] - found["instructions_with_whole_stacks"] == cut
+    assert "66.6% of the instr" in etmprof("decode", *APP, "--stacks", "-o", "list").stderr
 
 
-def test_diff_within_a_build():
-    old, new = run_of("old", 9, "-O1"), run_of("new", 2, "-O1")
-    found = json.loads(diff("old", "new", "--json").stdout)
-    shares = [Counter({at: n / c.total() for at, n in c.items()}) for c in (old, new)]
-    assert found["overlap"] == pytest.approx((shares[0] & shares[1]).total(), abs=1e-6)
-    assert [found["functions"][end]["name"] for end in (0, -1)] == ["Right()", "Left()"]
-    (turned,) = found["turned_branches"]
-    assert (turned["function"], turned["old"], turned["new"]) == ("Choose(int, int)", 0.9, 0.2)
-
-    assert "Overlap: 100.00%" in diff("old", "old", "--fail-under", 1).stdout
-    assert "is under 0.9" in diff("old", "new", "--fail-under", 0.9, status=1).stderr
-
-
-def test_diff_across_builds_is_not_fooled_by_an_inverted_branch():
-    run_of("old", 9, "-O1")
-    # The hint makes the compiler lay the two ways out in the other order.
-    hinted = "\n\n" + SWITCH.replace("i % 10 < lefts", "__builtin_expect(i % 10 < lefts, 0)")
-    run_of("same", 9, "-O1", source=hinted), run_of("new", 2, "-O1", source=hinted)
-    same, new = (json.loads(diff("old", name, "--json").stdout) for name in ("same", "new"))
-    assert same["by"] == "function" and same["overlap"] > 0.95 and new["overlap"] < 0.7
-    assert same["compared_branches"] > 0 and same["turned_branches"] == []
-    assert [(b["place"], b["old"], b["new"]) for b in new["turned_branches"]] == [
-        ("line +1", 0.9, 0.2)
-    ]
-    assert "--symdir" in etmprof("diff", "old.data", "new.data", status=1).stderr
-
-
-def test_the_gate_does_not_pass_what_it_cannot_compare():
-    run_of("old", 9, "-O1"), run_of("new", 2, "-O2")
-    for name in ("old", "new"):
-        etmprof("decode", f"{name}.data", "--symdir", ".", "--binary", "/app$", "-o", name)
-    assert "cannot judge" in etmprof("diff", "old", "new", "--fail-under", 0.5, status=1).stderr
-    recordings = ["old.data", "old.data", "--symdir", "old.elf", "--fail-under", 0.5]
-    assert "cannot judge" in etmprof("diff", *recordings, status=1).stderr
-
-
-def test_a_page_replaces_nothing_that_was_read():
-    run_of("old", 9, "-O1"), run_of("new", 2, "-O1")
-    for kept in map(Path, ["old.data", "new.data", "app.cc"]):
-        before = kept.read_bytes()
-        assert "would be lost" in diff("old", "new", "--html", kept, status=1).stderr
-        assert kept.read_bytes() == before
+def test_functions_whose_short_names_are_alike_are_told_apart():
+    source = """volatile int sink;
+    namespace a_namespace_whose_name_is_long_enough::to_have_its_arguments_dropped {
+    template <class T> [[gnu::noinline]] void Put(T x) { sink = x; }
+    }
+    using namespace a_namespace_whose_name_is_long_enough::to_have_its_arguments_dropped;
+    int main() { Put<int>(1); Put<int>(2); Put<char>(3); }"""
+    trace(*CLANG, "-O1", source=source)
+    for flags in [], ["--callers=main"]:
+        text = etmprof("report", *APP, "--binary=/app$", *flags).stdout
+        calls = re.findall(r"(\d)  void \S+::Put<>\(\) \[(\w+)\]", text)
+        assert sorted(calls) == [("1", "char"), ("2", "int")]

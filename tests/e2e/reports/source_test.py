@@ -1,0 +1,106 @@
+"""`report --annotate --source` lays counts only on the lines that ran them."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from consumers import PROFILING, PROGRAM, trace
+from tools import CLANG, GCC, etmprof
+
+APP = ["app.data", "--symdir=symdir", "--binary=/app$"]
+
+
+def annotate(name, *flags, **options):
+    return etmprof("report", *APP, "--annotate", name, "--source", *flags, **options)
+
+
+def counts(name, *flags):
+    """By the line's text. One that has no count is absent."""
+    rows = re.findall(r"^ *([\d,]+) .{6} +\d+  (.*)", annotate(name, *flags).stdout, re.M)
+    return {text.strip(): int(count.replace(",", "")) for count, text in rows}
+
+
+def edit_source_and_keep_it_in(folder):
+    Path(folder).mkdir()
+    shutil.copy("app.cc", folder)
+    Path("app.cc").write_text("\n" + PROGRAM)
+    os.utime("app.cc", (2**32, 2**32))
+
+
+def test_only_source_with_the_md5_that_was_compiled_gets_counts():
+    trace(*CLANG, *PROFILING)
+    edit_source_and_keep_it_in("old")
+    Path("edited").mkdir()
+    shutil.copy("app.cc", "edited")
+    for flags in [], ["--source-dir=edited"]:
+        assert "has changed since it was compiled" in annotate("Check", *flags, status=1).stderr
+    assert counts("Check", "--source-dir=edited", "--source-dir=old")["Rare();"] == 10
+    shutil.copy("old/app.cc", ".")
+    assert counts("Check", "--source-dir=edited")["Rare();"] == 10
+
+
+def test_without_an_md5_the_folder_that_was_given_wins_and_a_newer_file_is_doubted():
+    trace(*GCC, "-O1", "-g")
+    assert "newer" not in annotate("Check").stderr
+    edit_source_and_keep_it_in("old")
+    assert "is newer than the binary" in annotate("Check").stderr
+    assert counts("Check", "--source-dir=old")["Rare();"] == 10
+
+
+@pytest.mark.parametrize("after", ["", "sink = 3;"], ids=["copied", "shared"])
+def test_a_call_that_was_merged_with_another_does_not_get_its_count(after):
+    source = f"""volatile int sink, failures;
+    [[gnu::noinline]] void Note(int x) {{ sink = x; }}
+    [[gnu::noinline]] void Handle(int x) {{
+      if (x < 0) {{
+        failures = 1;
+        Note(1);
+      }} else {{
+        sink = x;
+        sink = 0;
+        Note(2);
+      }}
+      {after}
+    }}
+    int main(int count, char**) {{
+      int i = 0;
+      do {{
+        Handle(i * count);
+        sink = 4;
+      }} while (++i < 1000);
+    }}"""
+    trace(*CLANG, *PROFILING, "-mllvm", "-pick-merged-source-locations", source=source)
+    found = counts("Handle")
+    assert (found.get("Note(1);", 0), found["sink = 0;"]) == (0, 1000)
+    assert counts("main")["Handle(i * count);"] == 1000
+
+
+def test_code_that_a_body_includes_is_not_laid_on_its_lines():
+    Path("body.inc").write_text("\n\nfor (int i = 0; i < 500; ++i) sink = i;\n")
+    source = 'volatile int sink;\nint main() {\n  sink = 1;\n#include "body.inc"\n}\n'
+    trace(*CLANG, "-O1", "-g", source=source)
+    assert counts("main")["sink = 1;"] == 1
+
+
+def test_a_function_that_ran_only_inlined_has_the_sum_of_its_copies():
+    source = """volatile int sink;
+    [[gnu::always_inline]] inline void Put(int x) {
+      sink = x;
+    }
+    [[gnu::noinline]] void PutOne() { Put(1); }
+    [[gnu::noinline]] void PutTwo() { Put(2); }
+    int main() {
+      for (int i = 0; i < 70; ++i) PutOne();
+      for (int i = 0; i < 30; ++i) PutTwo();
+    }"""
+    trace(*CLANG, "-O1", "-g", source=source)
+    assert counts("Put")["sink = x;"] == 100
+    text = etmprof("report", *APP, "--annotate=Put").stdout
+    assert "inlined, as into PutOne()" in text
+    assert re.findall(r"(\d+) +\w+  str", text) == ["70", "30"]
+    etmprof("decode", *APP, "-o", "flat")
+    error = etmprof("report", "flat", "--symdir=symdir", "--callers=Put", status=1).stderr
+    assert "Put(int) ran only inlined" in error
