@@ -68,29 +68,49 @@ def two_threads(inputs: Inputs, recording: Path, board: Scoreboard) -> None:
     two, one = (decode(inputs, recording, f"stacks-j{n}", "--stacks", threads=n) for n in (2, 1))
     times = race([two], [one], rounds=7)
     check(inputs, recording, inputs.work / "stacks-j2")
-    require((inputs.work / "stacks-j2").read_bytes() == (inputs.work / "stacks-j1").read_bytes(), recording)
+    require(
+        (inputs.work / "stacks-j2").read_bytes() == (inputs.work / "stacks-j1").read_bytes(),
+        recording,
+    )
     board.ratio(f"{title(recording)} with --stacks, on two threads", "one thread", times, 1.6)
 
 
 def journal_size(inputs: Inputs, recording: Path, board: Scoreboard) -> None:
     """Only the journal is written with pwrite."""
     log = inputs.work / "writes"
-    run(["strace", "-f", "-e", "trace=pwrite64", "-o", log, *decode(inputs, recording, "stacks", "--stacks")])
+    run(
+        [
+            "strace",
+            "-f",
+            "-e",
+            "trace=pwrite64",
+            "-o",
+            log,
+            *decode(inputs, recording, "stacks", "--stacks"),
+        ]
+    )
     written = sum(map(int, re.findall(r"= (\d+)$", log.read_text(), re.M)))
     share = written / recording.stat().st_size
-    board.row(f"The journal of {title(recording)}", f"{share:.0%} of its size", "50%", 0 < share <= 0.5)
+    board.row(
+        f"The journal of {title(recording)}", f"{share:.0%} of its size", "50%", 0 < share <= 0.5
+    )
 
 
 def latency(inputs: Inputs, recording: Path, board: Scoreboard) -> None:
     """Of the function that is called most."""
-    report = [str(word) for word in (inputs.etmprof, "report", recording, "--symdir", inputs.symdir, "-j1")]
+    report = [
+        str(word)
+        for word in (inputs.etmprof, "report", recording, "--symdir", inputs.symdir, "-j1")
+    ]
     functions = json.loads(subprocess.check_output([*report, "--json"]))["functions"]
     busiest = max(functions, key=lambda function: function["calls"])
     asked = [*report, "--latency", busiest["symbol"]]
     found = json.loads(subprocess.check_output([*asked, "--json"]))["latency"]
     require(sum(each["calls"] for each in found) == busiest["calls"], recording)
     times = race([asked], [decode(inputs, recording, "stacks", "--stacks")], rounds=7)
-    board.ratio(f"The latency of {busiest['calls']:,} calls in {title(recording)}", "stacks", times, 0.5)
+    board.ratio(
+        f"The latency of {busiest['calls']:,} calls in {title(recording)}", "stacks", times, 0.5
+    )
 
 
 def lua_flow(inputs: Inputs) -> Path:

@@ -37,5 +37,11 @@ def errors(builds: Builds, binary: Path, size: int, bias: float = 0) -> tuple[fl
     chosen = ["run.data", "--symdir=symdir", "--binary=/app$"]
     text = run(folder, builds.tools.etmprof, "profile", *chosen, "--format=autofdo", "-o-")
     report = json.loads(run(folder, builds.tools.etmprof, "report", *chosen, "--json"))
-    counts = truth.read_autofdo(text, "app"), truth.read_forward(truth.sample(size, bias=bias), "app")
-    return truth.error(counts[0], "app"), truth.error(counts[1], "app"), report["sampling"]["well_sampled"]
+    counts = truth.read_autofdo(text, "app"), truth.read_forward(
+        truth.sample(size, bias=bias), "app"
+    )
+    return (
+        truth.error(counts[0], "app"),
+        truth.error(counts[1], "app"),
+        report["sampling"]["well_sampled"],
+    )

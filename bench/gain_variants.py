@@ -118,9 +118,21 @@ VARIANTS = {
         yardstick="pgo-flags",
         aims=Aims(shares_of_all=(1, 1), code_of_each=1.05),
     ),
-    "spe": Variant("clang, 300,000 SPE samples", from_samples, yardstick="clang", aims=Aims(shares_of_all=(0.9, 0.9))),
-    "spe-biased": Variant("clang, 300,000 biased SPE samples", partial(from_samples, bias=N1_BIAS), yardstick="clang"),
-    "spe-few": Variant("clang, 30,000 SPE samples", partial(from_samples, size=30_000), yardstick="clang", is_default=False),
+    "spe": Variant(
+        "clang, 300,000 SPE samples",
+        from_samples,
+        yardstick="clang",
+        aims=Aims(shares_of_all=(0.9, 0.9)),
+    ),
+    "spe-biased": Variant(
+        "clang, 300,000 biased SPE samples", partial(from_samples, bias=N1_BIAS), yardstick="clang"
+    ),
+    "spe-few": Variant(
+        "clang, 30,000 SPE samples",
+        partial(from_samples, size=30_000),
+        yardstick="clang",
+        is_default=False,
+    ),
     "no-list": Variant(
         "clang, our profile with --no-symbol-list",
         partial(ours, profile=["--no-symbol-list"]),

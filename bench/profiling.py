@@ -63,16 +63,35 @@ def real_binary(inputs: Inputs, board: Scoreboard) -> None:
     run([ROOT / "packaging/unpack_debs.sh", "arm64", folder, *packages])
     program = folder / "usr/bin/python3.11d"
     loader = ["/usr/aarch64-linux-gnu/lib/ld-linux-aarch64.so.1", "--library-path"]
-    command = [*loader, folder / "lib/aarch64-linux-gnu", program, "-S", "-c", "sorted(map(str, range(999)))"]
-    flow = made(inputs.work / "python.flow", lambda to: [inputs.tracegen, "capture", "-o", to, "--", *command])
+    command = [
+        *loader,
+        folder / "lib/aarch64-linux-gnu",
+        program,
+        "-S",
+        "-c",
+        "sorted(map(str, range(999)))",
+    ]
+    flow = made(
+        inputs.work / "python.flow",
+        lambda to: [inputs.tracegen, "capture", "-o", to, "--", *command],
+    )
     stored, chosen = inputs.work / "python.blist", ["--symdir", program, "--binary", program.name]
     recording = inputs.recording("python", flow)
     run([inputs.etmprof, "decode", recording, *chosen, "-o", stored])
     profile = [inputs.etmprof, "profile", stored, *chosen, "-j1", "-o"]
     run([*profile, inputs.work / "python.ranges", "--format=profgen"])
-    peer = ["llvm-profgen-22", f"--binary={program}", f"--up={inputs.work / 'python.ranges'}", "--use-offset=0"]
-    times = race([[*profile, inputs.work / "python.afdo"]], [[*peer, "-o", inputs.work / "peer.afdo"]])
-    report = subprocess.check_output([inputs.etmprof, "report", stored, *map(str, chosen), "--json"])
+    peer = [
+        "llvm-profgen-22",
+        f"--binary={program}",
+        f"--up={inputs.work / 'python.ranges'}",
+        "--use-offset=0",
+    ]
+    times = race(
+        [[*profile, inputs.work / "python.afdo"]], [[*peer, "-o", inputs.work / "peer.afdo"]]
+    )
+    report = subprocess.check_output(
+        [inputs.etmprof, "report", stored, *map(str, chosen), "--json"]
+    )
     (binary,) = json.loads(report)["binaries"]
     share = binary["covered_bytes"] / binary["code_bytes"]
     work = f"Debian's Python, with {dwarf_megabytes(program):.0f} MB of DWARF, of whose code {share:.0%} ran"

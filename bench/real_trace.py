@@ -23,7 +23,12 @@ ENCODINGS = [
     ("cycle-counts", ["--cycles"], "bytes", 0.6),
     ("small-chunks", SMALL_CHUNKS, "bytes", 0.65),
     ("return-stack-8", RETURN_STACK, "instructions", 0.5),
-    ("all-together", [*PERF_DEFAULT, "--cycles", *SMALL_CHUNKS, *RETURN_STACK], "instructions", 0.35),
+    (
+        "all-together",
+        [*PERF_DEFAULT, "--cycles", *SMALL_CHUNKS, *RETURN_STACK],
+        "instructions",
+        0.35,
+    ),
     ("system-wide", SYSTEM_WIDE, "bytes", 0),
 ]
 

@@ -27,7 +27,9 @@ def sampled(inputs: Inputs, repeats: int) -> Path:
 
 def to_autofdo(inputs: Inputs, recording: Path, threads: int = 1) -> list[Command]:
     flags = ["--symdir", inputs.symdir, f"-j{threads}", "--format=autofdo"]
-    return [[inputs.etmprof, "profile", recording, *flags, "-o", inputs.work / f"spe-j{threads}.txt"]]
+    return [
+        [inputs.etmprof, "profile", recording, *flags, "-o", inputs.work / f"spe-j{threads}.txt"]
+    ]
 
 
 def measure(inputs: Inputs, board: Scoreboard) -> None:
@@ -41,4 +43,9 @@ def measure(inputs: Inputs, board: Scoreboard) -> None:
     one, two = (inputs.work / f"spe-j{threads}.txt" for threads in (1, 2))
     require(one.read_bytes() == two.read_bytes(), two)
     board.ratio(f"{title(large)} on two threads", "one thread", times)
-    board.growth(f"From {title(small)} to {title(large)}", to_autofdo(inputs, small), to_autofdo(inputs, large), 10)
+    board.growth(
+        f"From {title(small)} to {title(large)}",
+        to_autofdo(inputs, small),
+        to_autofdo(inputs, large),
+        10,
+    )

@@ -153,9 +153,10 @@ std::string SerializeBlist(const BranchList& list, BlistMemory memory) {
     throw Error("the list's recordings pass the limit of 130 million. Age it, or start a new one");
   file.reserve(memory_size + packed_index.size() + bodies.size() + 32);
   AppendValues(file,
-               list.HasSpe() ? kVersion : memory.has_counts  ? kCutsVersion
-               : list.HasStacks() ? kContextsVersion
-                                  : kFlatVersion,
+               list.HasSpe()       ? kVersion
+               : memory.has_counts ? kCutsVersion
+               : list.HasStacks()  ? kContextsVersion
+                                   : kFlatVersion,
                static_cast<uint32_t>(memory_size + packed_index.size()));
   if (memory_size) AppendValues(file, kMemoryMagic, static_cast<uint32_t>(memory.bytes.size()));
   file.append(AsText(memory.bytes));

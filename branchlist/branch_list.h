@@ -77,7 +77,7 @@ enum class Origin : uint8_t {
   kNone = 0,
   kTrace = 1,         // They were checked against the code when their paths were walked.
   kBranchStacks = 2,  // They need no code, so they may never have met it.
-  kSpe = 4,  // They are estimated from its sampled branches, and never stored.
+  kSpe = 4,           // They are estimated from its sampled branches, and never stored.
 };
 
 inline bool Includes(Origin origin, Origin one) {
@@ -95,8 +95,8 @@ struct Section {
   // A new table is a member here, a descriptor below, and a TableForm in tables.cc.
   Counts<Range> ranges;
   Counts<Branch> branches;
-  Counts<Path> paths;           // Not resolved yet, because the binary was not at hand.
-  Counts<uint64_t> mismatches;  // Paths that did not fit the code, by where they started.
+  Counts<Path> paths;             // Not resolved yet, because the binary was not at hand.
+  Counts<uint64_t> mismatches;    // Paths that did not fit the code, by where they started.
   Counts<SampledBranch> sampled;  // Each sample counts as its interval.
   Contexts contexts;  // Says of some of those ranges and branches who had called. May be empty.
   // For each recording, where its ranges start, in the order of their first run. Never stored.
@@ -111,9 +111,12 @@ struct Section {
   Losses losses;
 
   // False for a binary that was only branched into, as when an address filter left it out.
-  bool HasTrace() const { return !ranges.empty() || !paths.empty() || HasOwnSamples() || losses != Losses(); }
+  bool HasTrace() const {
+    return !ranges.empty() || !paths.empty() || HasOwnSamples() || losses != Losses();
+  }
   bool HasOwnSamples() const {
-    return std::ranges::any_of(sampled.Unsettled(), [](const auto& row) { return Branch::IsAddress(row.first.from); });
+    return std::ranges::any_of(sampled.Unsettled(),
+                               [](const auto& row) { return Branch::IsAddress(row.first.from); });
   }
 
   bool HasSamples() const { return origin >= Origin::kBranchStacks; }

@@ -216,7 +216,8 @@ struct TableForm<SampledTable> {
     const proto::Branches& in = section.sampled().branches();
     const auto& events = section.sampled().events();
     uint64_t from = 0;
-    for (int i = 0, rows = RowCount(in.from_delta(), in.distance(), in.count(), events); i < rows; ++i) {
+    for (int i = 0, rows = RowCount(in.from_delta(), in.distance(), in.count(), events); i < rows;
+         ++i) {
       from += in.from_delta(i);
       sampled.Add({from, from + in.distance(i), (events[i] & 1) != 0, (events[i] & 2) != 0},
                   in.count(i));

@@ -149,7 +149,8 @@ void Normalize(std::span<BranchList* const> lists, size_t parts_of_device) {
 
 void Trim(BranchList& list, Weight share) {
   for (Section& section : list.sections()) {
-    const uint64_t instructions = InstructionsOf(section), paths = Sum(section.paths), sampled = Sum(section.sampled);
+    const uint64_t instructions = InstructionsOf(section), paths = Sum(section.paths),
+                   sampled = Sum(section.sampled);
     const Change keeping = KeepingShare(section.ranges, share);
     ApplyToRanges(keeping, section);
     Apply(keeping, section.branches, section.contexts);

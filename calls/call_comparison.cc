@@ -7,7 +7,8 @@ namespace etmprof {
 void CallComparison::Listener::OnEnter(FunctionId function, bool /*is_seen*/, ThreadClock& clock) {
   constexpr size_t kDeepest = 128, kMostNodes = 20'000;
   const std::pair key(running_.empty() ? UINT32_MAX : running_.back().first, function);
-  if (folded_ || running_.size() == kDeepest || (tree_.nodes_.size() >= kMostNodes && !tree_.children_.contains(key))) {
+  if (folded_ || running_.size() == kDeepest ||
+      (tree_.nodes_.size() >= kMostNodes && !tree_.children_.contains(key))) {
     ++folded_;
     return;
   }

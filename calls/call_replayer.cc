@@ -4,13 +4,15 @@
 
 namespace etmprof {
 
-CallReplayer::CallReplayer(const Journal& journal, BinaryFinder& finder, const KernelReadings& kernel, CalledFunctions& functions)
+CallReplayer::CallReplayer(const Journal& journal, BinaryFinder& finder,
+                           const KernelReadings& kernel, CalledFunctions& functions)
     : interpreter_(journal, finder, kernel),
       stacks_(interpreter_),
       walker_(journal, interpreter_, stacks_, nullptr),
       scripts_(journal, interpreter_, functions),
       clock_(journal) {
-  for (const Fragment* fragment : FragmentsInOrder(journal)) ranks_.emplace(fragment, ranks_.size());
+  for (const Fragment* fragment : FragmentsInOrder(journal))
+    ranks_.emplace(fragment, ranks_.size());
 }
 
 void CallReplayer::Replay(const Chain& chain, CallListener& listener) {
@@ -25,7 +27,8 @@ void CallReplayer::Replay(const Chain& chain, CallListener& listener) {
   }
 }
 
-void CallReplayer::ReplaySegment(const Chain& chain, Position at, const StackWalker::Segment& segment) {
+void CallReplayer::ReplaySegment(const Chain& chain, Position at,
+                                 const StackWalker::Segment& segment) {
   const Position end = segment.end;
   depth_ = DepthOf(walker_.StartUnder(segment.outer_callers));
   EnterCallers(segment.outer_callers);
@@ -70,7 +73,8 @@ void CallReplayer::EnterCallers(const StackWalker::Callers& callers) {
   for (const auto& learned : std::views::reverse(callers)) {
     const Caller& caller = interpreter_.caller(learned.first);
     if (!caller.is_mark)
-      Enter(scripts_.StepTo({caller.frame.binary, caller.frame.offset}).function, false, running_.size());
+      Enter(scripts_.StepTo({caller.frame.binary, caller.frame.offset}).function, false,
+            running_.size());
   }
   depth_ = depth;
 }
@@ -99,16 +103,19 @@ inline void CallReplayer::GoTo(CallScript::Step step, uint32_t depth, Exit exit)
   while (!running_.empty() && running_.back().depth > depth) Leave(Exit::kReturn);
   depth_ = depth;
   if (!running_.empty() && running_.back().depth == depth) {
-    if (running_.back().function == step.function) [[likely]] return;
+    if (running_.back().function == step.function) [[likely]]
+      return;
     if (running_.back().function != CalledFunctions::kInterrupt) Leave(exit);
   }
   Enter(step.function, step.is_entry, depth);
 }
 
 inline void CallReplayer::Run(const CallScript& script) {
-  if (script.first != CallScript::kNone &&
-      (running_.empty() || running_.back().depth != depth_ || running_.back().function != script.first)) [[unlikely]] {
-    const bool is_handler = !running_.empty() && running_.back().function == CalledFunctions::kInterrupt;
+  if (script.first != CallScript::kNone && (running_.empty() || running_.back().depth != depth_ ||
+                                            running_.back().function != script.first))
+      [[unlikely]] {
+    const bool is_handler =
+        !running_.empty() && running_.back().function == CalledFunctions::kInterrupt;
     GoTo({.function = script.first, .is_entry = is_handler}, depth_, Exit::kTailCall);
   }
   if (script.is_unseen) clock_.NoteUnseenPath();
@@ -124,11 +131,13 @@ inline void CallReplayer::Run(const CallScript& script) {
 }
 
 inline void CallReplayer::Finish(const CallScript& script, ShadowStacks::Stack stack) {
-  if (script.switches_goroutine) [[unlikely]] Cut();
+  if (script.switches_goroutine) [[unlikely]]
+    Cut();
   if (script.exit != PathEnd::Exit::kStop) [[likely]] {
     // A sync point shows a place, and not how the thread came there.
     if (script.first != CallScript::kNone)
-      GoTo(script.last, DepthOf(stack), script.exit == PathEnd::Exit::kReturn ? Exit::kReturn : Exit::kTailCall);
+      GoTo(script.last, DepthOf(stack),
+           script.exit == PathEnd::Exit::kReturn ? Exit::kReturn : Exit::kTailCall);
   } else if (DepthOf(stack) > depth_) {
     Enter(CalledFunctions::kInterrupt, true, DepthOf(stack));
   }

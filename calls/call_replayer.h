@@ -1,7 +1,7 @@
 // Turns one recording's chains into calls that begin and end.
 //
-// The stack walker says how deep the stack is after each element, so every rule for stacks holds here
-// too. This adds which function runs at each depth, and where in an element it began.
+// The stack walker says how deep the stack is after each element, so every rule for stacks holds
+// here too. This adds which function runs at each depth, and where in an element it began.
 
 #pragma once
 
@@ -15,7 +15,8 @@ namespace etmprof {
 
 class CallReplayer {
  public:
-  CallReplayer(const Journal& journal, BinaryFinder& finder, const KernelReadings& kernel, CalledFunctions& functions);
+  CallReplayer(const Journal& journal, BinaryFinder& finder, const KernelReadings& kernel,
+               CalledFunctions& functions);
 
   void Replay(const Chain& chain, CallListener& listener);
 

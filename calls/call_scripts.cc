@@ -11,13 +11,15 @@ Step CallScripts::StepTo(CodeAddress place) {
   const auto [entry, is_new] = places_.try_emplace({place.binary, map ? place.address : 0});
   if (!is_new) return entry->second;
   const auto symbols = map ? map->SymbolsAt(place.address) : std::span<const FunctionSymbol>();
-  return entry->second = {.function = functions_.NumberOf(interpreter_.NameOf(place.binary), symbols),
-                          .is_entry = !map || map->TargetAt(place.address).is_entry};
+  return entry->second = {
+             .function = functions_.NumberOf(interpreter_.NameOf(place.binary), symbols),
+             .is_entry = !map || map->TargetAt(place.address).is_entry};
 }
 
 const CallScript& CallScripts::At(std::span<const Journal::Word> words, size_t at) {
   if (words[at] != Journal::kSpeltOut) return Of(words[at]);
-  if (spelt_out_.first_step + spelt_out_.steps == steps_.size()) steps_.resize(spelt_out_.first_step);
+  if (spelt_out_.first_step + spelt_out_.steps == steps_.size())
+    steps_.resize(spelt_out_.first_step);
   TraceElement scratch;
   return spelt_out_ = Make(journal_.ElementAt(words, at, scratch));
 }
@@ -46,7 +48,9 @@ CallScript CallScripts::Make(const TraceElement& element) {
     const bool is_last = i + 1 == effect.runs.size();
     Step step = is_last ? script.last : start_of(effect.runs[i + 1]);
     step.is_call = run.caller != PathEffect::kNone;
-    if (step.function == CallScript::kNone || (!step.is_call && (is_last || step.function == current))) continue;
+    if (step.function == CallScript::kNone ||
+        (!step.is_call && (is_last || step.function == current)))
+      continue;
     current = step.function;
     step.instructions = std::exchange(instructions, 0);
     step.atoms = std::exchange(atoms, 0);

@@ -20,7 +20,7 @@ struct CallScript {
   };
 
   Step last;
-  FunctionId first = kNone;  // None if it ran no code.
+  FunctionId first = kNone;            // None if it ran no code.
   uint32_t first_step = 0, steps = 0;  // Those before the last.
   PathEnd::Exit exit = PathEnd::Exit::kLost;
   bool is_made = false;
@@ -31,10 +31,14 @@ struct CallScript {
 class CallScripts {
  public:
   CallScripts(const Journal& journal, PathInterpreter& interpreter, CalledFunctions& functions)
-      : journal_(journal), interpreter_(interpreter), functions_(functions), scripts_(journal.elements()) {}
+      : journal_(journal),
+        interpreter_(interpreter),
+        functions_(functions),
+        scripts_(journal.elements()) {}
 
   const CallScript& Of(Journal::Word number) {
-    if (!scripts_[number].is_made) [[unlikely]] scripts_[number] = Make(journal_.ElementOf(number));
+    if (!scripts_[number].is_made) [[unlikely]]
+      scripts_[number] = Make(journal_.ElementOf(number));
     return scripts_[number];
   }
   // For the element at `words[at]`. It lasts until the next call.

@@ -9,17 +9,21 @@ namespace etmprof {
 
 CalledFunction::Match CalledFunction::MatchOf(std::string_view wanted) const {
   if (name.empty()) return Match::kNone;
-  if (name == wanted || name.starts_with(std::string(wanted) + "(") || std::ranges::count(symbols, wanted))
+  if (name == wanted || name.starts_with(std::string(wanted) + "(") ||
+      std::ranges::count(symbols, wanted))
     return Match::kWhole;
   return name.find(wanted) == name.npos ? Match::kNone : Match::kPart;
 }
 
 std::string CalledFunction::Label() const { return name.empty() ? FileLabel(binary.path) : name; }
 
-FunctionId CalledFunctions::NumberOf(const BinaryName& binary, std::span<const FunctionSymbol> symbols) {
+FunctionId CalledFunctions::NumberOf(const BinaryName& binary,
+                                     std::span<const FunctionSymbol> symbols) {
   const std::string_view name = symbols.empty() ? "" : symbols[0].Parsed().function;
   const auto [entry, is_new] = numbers_.try_emplace({binary, std::string(name)}, functions_.size());
-  if (is_new) functions_.push_back({binary, Demangled(name), {}, name.empty() ? ElfAddress() : symbols[0].address});
+  if (is_new)
+    functions_.push_back(
+        {binary, Demangled(name), {}, name.empty() ? ElfAddress() : symbols[0].address});
   std::vector<std::string>& known = functions_[entry->second].symbols;
   for (const FunctionSymbol& symbol : symbols) {
     if (!std::ranges::count(known, symbol.name)) known.emplace_back(symbol.name);

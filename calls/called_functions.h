@@ -24,7 +24,8 @@ struct CalledFunction {
   std::string Label() const;
 };
 
-// Numbers the functions of several recordings. A function's parts and copies count as that function.
+// Numbers the functions of several recordings. A function's parts and copies count as that
+// function.
 class CalledFunctions {
  public:
   // Stands between a function and whatever ran while it was interrupted.

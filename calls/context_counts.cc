@@ -103,7 +103,8 @@ class ContextCounts : public RunListener {
       bool operator==(const Key&) const = default;
       // Sites that first ran together get neighbouring slots.
       uint64_t Hash() const {
-        return (std::bit_cast<uint64_t>(Key{stack, site / 4}) * 0x9e3779b97f4a7c15 >> 32) + site % 4;
+        return (std::bit_cast<uint64_t>(Key{stack, site / 4}) * 0x9e3779b97f4a7c15 >> 32) +
+               site % 4;
       }
     } key;
     int64_t count = 0;
@@ -170,17 +171,18 @@ std::vector<std::span<const Chain>> PartsOf(std::span<const Chain> chains, size_
   const size_t count = std::clamp<size_t>(words / kFewestWords, 1, std::min(threads, kMostParts));
   std::vector<std::span<const Chain>> parts;
   for (size_t part = 1, first = 0; part <= count; ++part) {
-    const size_t end = part == count ? chains.size()
-                                     : std::ranges::lower_bound(words_before, words * part / count) -
-                                           words_before.begin();
+    const size_t end =
+        part == count
+            ? chains.size()
+            : std::ranges::lower_bound(words_before, words * part / count) - words_before.begin();
     if (end > first) parts.push_back(chains.subspan(first, end - first));
     first = end;
   }
   return parts;
 }
 
-// Exact counts are the same however the chains are shared out, but what is cut is not. So this gives
-// up unless all parts together stay within the bounds at which one walk would start to cut.
+// Exact counts are the same however the chains are shared out, but what is cut is not. So this
+// gives up unless all parts together stay within the bounds at which one walk would start to cut.
 std::optional<std::vector<Section>> CountSideBySide(std::span<const std::span<const Chain>> parts,
                                                     const Journal& journal, BinaryFinder& finder,
                                                     const KernelReadings& kernel) {
@@ -196,7 +198,8 @@ std::optional<std::vector<Section>> CountSideBySide(std::span<const std::span<co
         StackWalker walker(journal, interpreter, stacks, &counts, most_stacks);
         for (const Chain& chain : parts[i]) walker.Count(chain);
         walker.Finish();
-        if (stacks.nodes().size() > most_stacks || counts.rows() > Contexts::kMostRows / parts.size())
+        if (stacks.nodes().size() > most_stacks ||
+            counts.rows() > Contexts::kMostRows / parts.size())
           throw NeedsCutting();
         results[i] = counts.Take();
       });
@@ -216,7 +219,8 @@ std::vector<Section> CountContexts(const Journal& journal, BinaryFinder& finder,
                                    const KernelReadings& kernel, size_t threads) {
   const std::vector<Chain> chains = ChainsOf(journal);
   if (const auto parts = PartsOf(chains, threads); parts.size() > 1) {
-    if (auto sections = CountSideBySide(parts, journal, finder, kernel)) return std::move(*sections);
+    if (auto sections = CountSideBySide(parts, journal, finder, kernel))
+      return std::move(*sections);
   }
   PathInterpreter interpreter(journal, finder, kernel);
   ShadowStacks stacks(interpreter);

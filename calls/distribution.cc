@@ -25,7 +25,8 @@ std::vector<Distribution::Bucket> Distribution::Buckets() const {
 Distribution::Bucket Distribution::Percentile(int percent) const {
   const std::vector<Bucket> buckets = Buckets();
   auto bucket = buckets.begin();
-  for (uint64_t below = bucket->calls; 100 * below < percent * calls_; below += bucket->calls) ++bucket;
+  for (uint64_t below = bucket->calls; 100 * below < percent * calls_; below += bucket->calls)
+    ++bucket;
   return *bucket;
 }
 

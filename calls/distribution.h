@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+
 #include <vector>
 
 #include "calls/call_listener.h"

@@ -13,7 +13,8 @@ constexpr size_t kBatchesInBlock = 4096;
 void EntryOrder::Add(CallId call, uint32_t recording, uint64_t order) {
   if (call.function >= open_.size()) open_.resize(call.function + 1);
   Batch& batch = open_[call.function];
-  if (batch.first.chain != call.chain || batch.order != order || batch.calls == UINT32_MAX || !batch.calls) {
+  if (batch.first.chain != call.chain || batch.order != order || batch.calls == UINT32_MAX ||
+      !batch.calls) {
     if (batch.calls) closed_.push_back(batch);
     batch = {call, order, recording};
   }
@@ -50,7 +51,8 @@ std::vector<uint64_t> EntryOrder::NumbersOf(std::span<const CallId> calls) {
       const CallId& call = calls[i];
       if (batch.key() > keys[i] || (batch.key() == keys[i] && batch.first > call)) continue;
       const bool is_near = batch.key() == keys[i] && batch.first.chain == call.chain;
-      numbers[i] += is_near ? std::min<uint64_t>(batch.calls, call.ordinal - batch.first.ordinal) : batch.calls;
+      numbers[i] += is_near ? std::min<uint64_t>(batch.calls, call.ordinal - batch.first.ordinal)
+                            : batch.calls;
     }
   });
   return numbers;
@@ -78,7 +80,8 @@ std::optional<CallId> EntryOrder::Numbered(uint64_t number, FunctionId function)
   std::optional<CallId> found;
   ForEachBatch([&](const Batch& batch) {
     if (found || batch.first.function != function || batch.key() != low) return;
-    if (number <= batch.calls) found = {function, batch.first.chain, batch.first.ordinal + number - 1};
+    if (number <= batch.calls)
+      found = {function, batch.first.chain, batch.first.ordinal + number - 1};
     number -= batch.calls;
   });
   return found;

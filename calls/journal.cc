@@ -1,8 +1,8 @@
 #include "calls/journal.h"
 
-#include "io/compression.h"
-
 #include <cstring>
+
+#include "io/compression.h"
 
 namespace etmprof {
 namespace {

@@ -1,9 +1,10 @@
 #include "calls/latency.h"
 
 #include <absl/strings/numbers.h>
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <deque>
-#include <fmt/format.h>
 
 #include "calls/chosen_calls.h"
 #include "calls/entry_order.h"
@@ -56,7 +57,8 @@ class Stopwatch : public CallListener {
  public:
   Stopwatch(TracedCalls& calls, std::string name, const std::set<std::string>& others)
       : functions_(calls.functions()), name_(std::move(name)), others_(others) {
-    std::ranges::copy_if(kUnits, std::back_inserter(units_), [&](Unit unit) { return calls.Has(unit); });
+    std::ranges::copy_if(kUnits, std::back_inserter(units_),
+                         [&](Unit unit) { return calls.Has(unit); });
     calls.Replay(*this);
     for (Watched& function : watched_) function.Settle(calls);
   }
@@ -66,13 +68,17 @@ class Stopwatch : public CallListener {
     Match best = Match::kNone;
     for (const Watched& function : watched_) best = std::max(best, function.match);
     if (best == Match::kNone) {
-      throw Error("no function with '{}' in its name was called. `etmprof report --top 1000` lists those that "
-                  "ran. They need --symdir, and one that was inlined everywhere has no calls", name_);
+      throw Error(
+          "no function with '{}' in its name was called. `etmprof report --top 1000` lists those "
+          "that "
+          "ran. They need --symdir, and one that was inlined everywhere has no calls",
+          name_);
     }
     std::vector<Watched*> results;
     for (Watched& function : watched_) {
       function.latency.is_named = function.match == best;
-      if (function.latency.is_named || (function.is_other && function.latency.calls())) results.push_back(&function);
+      if (function.latency.is_named || (function.is_other && function.latency.calls()))
+        results.push_back(&function);
     }
     std::ranges::stable_sort(results, std::greater(), [](const Watched* function) {
       return std::pair(function->latency.is_named, function->instructions);
@@ -95,19 +101,23 @@ class Stopwatch : public CallListener {
   }
 
   void OnEnter(FunctionId id, bool is_seen, ThreadClock& clock) override {
-    if (id >= by_id_.size()) [[unlikely]] MeetFunctionsUpTo(id);
-    if (by_id_[id]) [[unlikely]] Start(*by_id_[id], is_seen, clock);
+    if (id >= by_id_.size()) [[unlikely]]
+      MeetFunctionsUpTo(id);
+    if (by_id_[id]) [[unlikely]]
+      Start(*by_id_[id], is_seen, clock);
   }
 
   void OnLeave(FunctionId id, Exit exit, ThreadClock& clock) override {
-    if (by_id_[id]) [[unlikely]] Stop(*by_id_[id], exit, clock);
+    if (by_id_[id]) [[unlikely]]
+      Stop(*by_id_[id], exit, clock);
   }
 
   void MeetFunctionsUpTo(FunctionId last) {
     for (FunctionId id = by_id_.size(); id <= last; ++id) {
       const CalledFunction& function = functions_[id];
       const Match match = function.MatchOf(name_);
-      const bool is_other = std::ranges::any_of(function.symbols, [&](const std::string& symbol) { return others_.contains(symbol); });
+      const bool is_other = std::ranges::any_of(
+          function.symbols, [&](const std::string& symbol) { return others_.contains(symbol); });
       if (match != Match::kNone || is_other) watched_.push_back({{id}, match, is_other});
       by_id_.push_back(match != Match::kNone || is_other ? &watched_.back() : nullptr);
     }
@@ -117,7 +127,8 @@ class Stopwatch : public CallListener {
     if (std::exchange(function.chain, thread_.chain) != thread_.chain) function.ordinal = 0;
     running_.push_back({function.ordinal, is_seen, clock.Now()});
     if (!is_seen) return;
-    order.Add({function.latency.function, thread_.chain, function.ordinal++}, thread_.recording, clock.Order());
+    order.Add({function.latency.function, thread_.chain, function.ordinal++}, thread_.recording,
+              clock.Order());
     ++function.entries;
   }
 
@@ -176,7 +187,8 @@ void CompareSlowestWithMedian(std::span<Latency> latencies, TracedCalls& calls) 
   std::multimap<CallId, CallListener*> chosen;
   for (Latency& latency : latencies.first(std::min(latencies.size(), kMostCompared))) {
     if (!latency.calls()) continue;
-    chosen.emplace(latency.slowest[0].id, &listeners.emplace_back(latency.callees, CallComparison::kSlowest));
+    chosen.emplace(latency.slowest[0].id,
+                   &listeners.emplace_back(latency.callees, CallComparison::kSlowest));
     chosen.emplace(latency.costs[latency.unit].Percentile(50).call,
                    &listeners.emplace_back(latency.callees, CallComparison::kMedian));
   }
@@ -187,13 +199,15 @@ void CompareSlowestWithMedian(std::span<Latency> latencies, TracedCalls& calls) 
 std::pair<std::string, std::optional<uint64_t>> NameAndNumber(const std::string& text) {
   const size_t colon = text.rfind(':');
   uint64_t number = 0;
-  if (colon == text.npos || !absl::SimpleAtoi(text.substr(colon + 1), &number)) return {text, std::nullopt};
+  if (colon == text.npos || !absl::SimpleAtoi(text.substr(colon + 1), &number))
+    return {text, std::nullopt};
   return {text.substr(0, colon), number};
 }
 
 }  // namespace
 
-std::vector<Latency> MeasureLatency(TracedCalls& calls, const std::string& name, const std::set<std::string>& others) {
+std::vector<Latency> MeasureLatency(TracedCalls& calls, const std::string& name,
+                                    const std::set<std::string>& others) {
   Stopwatch stopwatch(calls, name, others);
   std::vector<Latency> latencies;
   for (Watched* function : stopwatch.Results()) latencies.push_back(std::move(function->latency));
@@ -213,16 +227,20 @@ NumberedCall FindCall(TracedCalls& calls, const std::string& name_and_number) {
       const CalledFunction& function = calls.functions()[each->latency.function];
       names.push_back(fmt::format("{} in {}", function.symbols[0], function.binary.path));
     }
-    throw Error("'{}' matches {} functions, such as {}. Give one's whole name", name, named.size(), fmt::join(names, ", "));
+    throw Error("'{}' matches {} functions, such as {}. Give one's whole name", name, named.size(),
+                fmt::join(names, ", "));
   }
   const Latency& latency = named[0]->latency;
   if (number) {
     const auto call = *number ? stopwatch.order.Numbered(*number, latency.function) : std::nullopt;
-    if (!call) throw Error("the trace shows {} being entered {} times. Give a number from 1 to that", name, named[0]->entries);
+    if (!call)
+      throw Error("the trace shows {} being entered {} times. Give a number from 1 to that", name,
+                  named[0]->entries);
     return {*call, *number};
   }
   if (!latency.calls())
-    throw Error("no call of {} is whole in the trace. Choose one by its number, as in {}:1", name, name);
+    throw Error("no call of {} is whole in the trace. Choose one by its number, as in {}:1", name,
+                name);
   return {latency.slowest[0].id, stopwatch.order.NumbersOf({&latency.slowest[0].id, 1})[0]};
 }
 

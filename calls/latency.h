@@ -23,7 +23,7 @@ struct Latency {
   };
 
   FunctionId function = 0;
-  bool is_named = false;  // Otherwise it is one of the others.
+  bool is_named = false;                          // Otherwise it is one of the others.
   std::array<Distribution, kUnits.size()> costs;  // Of the calls for which that unit is known.
   Cost resolution{};                              // Nine in ten of those are known as closely.
   uint64_t cut_calls = 0;                         // Besides the completed ones.

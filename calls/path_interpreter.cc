@@ -49,7 +49,8 @@ uint32_t PathInterpreter::NumberOf(const Caller& caller) {
   return callers_.Find(caller, [&] { return Entry<Caller>{caller}; });
 }
 
-uint32_t PathInterpreter::RangeSite(uint32_t binary, uint64_t first, uint64_t last, uint32_t instructions) {
+uint32_t PathInterpreter::RangeSite(uint32_t binary, uint64_t first, uint64_t last,
+                                    uint32_t instructions) {
   const Site site{binary, false, first, last, instructions};
   return sites_.Find(site, [&] { return Entry<Site>{site}; });
 }
@@ -67,7 +68,8 @@ PathEffect::BlockRun PathInterpreter::RunOf(uint32_t range, const Instruction& e
   const CodeAddress last{site(range).binary, site(range).second};
   if (!taken) return run;
   if (exit.is_call)
-    run.caller = NumberOf({{Frame::Kind::kCall, last.binary, last.address}, last.address + exit.size});
+    run.caller =
+        NumberOf({{Frame::Kind::kCall, last.binary, last.address}, last.address + exit.size});
   FunctionMap* functions = target ? FunctionsOf(target->binary) : nullptr;
   if (functions && (exit.is_call || functions->TargetAt(target->address).is_entry ||
                     functions->IsInStub(target->address)))
@@ -128,10 +130,10 @@ bool PathInterpreter::FollowUserPath(uint32_t binary, const Path& path) {
     if (edge.run.range == PathEffect::kNone) [[unlikely]] {
       const Block block = graph.BlockOf(number / 2);
       const bool has_target = block.exit.kind == kDirect && BlockGraph::IsBlock(reached);
-      Learn(edge, RunOf(RangeSite(binary, block.first(), block.last, block.instructions), block.exit,
-                       number % 2 || block.IsTakenEitherWay(),
-                       has_target ? std::optional(CodeAddress{binary, block.exit.target & ~1ULL})
-                                  : std::nullopt));
+      Learn(edge, RunOf(RangeSite(binary, block.first(), block.last, block.instructions),
+                        block.exit, number % 2 || block.IsTakenEitherWay(),
+                        has_target ? std::optional(CodeAddress{binary, block.exit.target & ~1ULL})
+                                   : std::nullopt));
     }
     Take(edge);
   }
@@ -172,8 +174,9 @@ bool PathInterpreter::FollowKernelPath(const KernelReadings::Source& source, con
   }
   if (way.instructions_of_last) {
     const CodeAddress first = address_of(graph.block(way.last).start);
-    effect_.runs.push_back({RangeSite(first.binary, first.address,
-                                      first.address + 4 * (way.instructions_of_last - 1), way.instructions_of_last)});
+    effect_.runs.push_back(
+        {RangeSite(first.binary, first.address, first.address + 4 * (way.instructions_of_last - 1),
+                   way.instructions_of_last)});
   }
   effect_.is_counted = way.is_only;
   if (way.finish == Reading::Finish::kLeftCode || path.ending == Ending::kGap) return true;

@@ -36,8 +36,8 @@ struct Caller {
   uint64_t Hash() const { return (frame.offset + frame.binary) * 0x9e3779b97f4a7c15 >> 32; }
 };
 
-// What happened last in an element, on the way `from` somewhere `to` somewhere. Its addresses are at
-// file offsets, wherever there is code.
+// What happened last in an element, on the way `from` somewhere `to` somewhere. Its addresses are
+// at file offsets, wherever there is code.
 struct PathEnd {
   enum class Exit : uint8_t {
     kOnward,  // Nothing more than the runs say.

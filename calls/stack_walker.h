@@ -1,13 +1,13 @@
 // Follows a thread's stack through the journal.
 //
-// Trace starts in the middle of things, and only the returns that follow show which frames were there.
-// Only they show whether a doubtful join was right, too. So a first pass looks ahead: it starts from no
-// frames, notes each that it returns to, and goes on until the stack is lost. It counts as it goes, in
-// the hope of finding nothing. If it does find something, it takes its counts back, and that segment
-// is walked again from the frames that are then known.
+// Trace starts in the middle of things, and only the returns that follow show which frames were
+// there. Only they show whether a doubtful join was right, too. So a first pass looks ahead: it
+// starts from no frames, notes each that it returns to, and goes on until the stack is lost. It
+// counts as it goes, in the hope of finding nothing. If it does find something, it takes its counts
+// back, and that segment is walked again from the frames that are then known.
 //
-// That is quick because programs repeat themselves: what an element does to a stack is worked out once,
-// and after that is one lookup and one increment. The listener gets the sums at the end.
+// That is quick because programs repeat themselves: what an element does to a stack is worked out
+// once, and after that is one lookup and one increment. The listener gets the sums at the end.
 
 #pragma once
 

@@ -7,7 +7,8 @@ namespace etmprof {
 
 Cost Moment::Since(const Moment& earlier) const {
   Cost cost{};
-  for (const Unit unit : kUnits) cost[unit] = KnowsCostSince(earlier, unit) ? at[unit] - earlier.at[unit] : 0;
+  for (const Unit unit : kUnits)
+    cost[unit] = KnowsCostSince(earlier, unit) ? at[unit] - earlier.at[unit] : 0;
   return cost;
 }
 
@@ -36,8 +37,10 @@ void ThreadClock::StartFragment(const Link& link, uint64_t rank) {
   CatchUp();
   const Fragment& fragment = *link.fragment;
   journal_.ReadMarks(fragment, bytes_);
-  timestamps_ = {TimeMarks::Reader(Bytes(bytes_).first(fragment.timestamp_bytes)), 0, timestamps_.last_step};
-  cycles_ = {TimeMarks::Reader(Bytes(bytes_).subspan(fragment.timestamp_bytes)), 0, cycles_.last_step};
+  timestamps_ = {TimeMarks::Reader(Bytes(bytes_).first(fragment.timestamp_bytes)), 0,
+                 timestamps_.last_step};
+  cycles_ = {TimeMarks::Reader(Bytes(bytes_).subspan(fragment.timestamp_bytes)), 0,
+             cycles_.last_step};
   atoms_ = fragment_time_ = 0;
   if (link.is_doubtful) {
     follows_pause_ = true;

@@ -10,7 +10,8 @@ namespace etmprof {
 // The measures of a call, from the one that is always known to the best.
 enum Unit : uint8_t { kInstructions, kCycles, kNanoseconds };
 inline constexpr std::array kUnits = {kInstructions, kCycles, kNanoseconds};
-inline constexpr std::array<std::string_view, 3> kUnitNames = {"instructions", "cycles", "nanoseconds"};
+inline constexpr std::array<std::string_view, 3> kUnitNames = {"instructions", "cycles",
+                                                               "nanoseconds"};
 
 using Cost = std::array<uint64_t, kUnits.size()>;
 
@@ -23,8 +24,9 @@ struct Moment {
   uint64_t unseen_paths = 0;  // In code that is not at hand, so their instructions are not counted.
 
   bool KnowsCostSince(const Moment& earlier, Unit unit) const {
-    return unit == kCycles ? unknown_cycle_counts == earlier.unknown_cycle_counts
-                           : unit == kInstructions || (earlier.at[unit] && at[unit] >= earlier.at[unit]);
+    return unit == kCycles
+               ? unknown_cycle_counts == earlier.unknown_cycle_counts
+               : unit == kInstructions || (earlier.at[unit] && at[unit] >= earlier.at[unit]);
   }
   // 0 where it is not known.
   Cost Since(const Moment& earlier) const;

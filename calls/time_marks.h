@@ -8,8 +8,8 @@
 
 namespace etmprof {
 
-// A fragment's timestamps, or its cycle counts. Each mark belongs to the last atom before it, so its
-// place is the number of atoms up to there. An exception counts as an atom.
+// A fragment's timestamps, or its cycle counts. Each mark belongs to the last atom before it, so
+// its place is the number of atoms up to there. An exception counts as an atom.
 class TimeMarks {
  public:
   void Add(uint64_t place, uint64_t step) {
@@ -50,7 +50,8 @@ class TimeMarks {
 
   void DropAfter(uint64_t place) {
     TimeMarks kept;
-    for (Reader mark(AsBytes(bytes_)); mark.place <= place; mark.Next()) kept.Add(mark.place, mark.step);
+    for (Reader mark(AsBytes(bytes_)); mark.place <= place; mark.Next())
+      kept.Add(mark.place, mark.step);
     *this = std::move(kept);
   }
 

@@ -5,7 +5,8 @@
 namespace etmprof {
 
 bool Timeline::OnChain(const Thread& thread) {
-  const Track track{thread.recording, thread.id, thread.id == Fragment::kNoThread ? thread.stream : 0};
+  const Track track{thread.recording, thread.id,
+                    thread.id == Fragment::kNoThread ? thread.stream : 0};
   track_ = numbers_.try_emplace(track, tracks.size()).first->second;
   if (track_ == tracks.size()) tracks.push_back(track);
   ends_.resize(tracks.size());
@@ -20,11 +21,11 @@ uint64_t Timeline::Position(ThreadClock& clock) {
 
 void Timeline::OnEnter(FunctionId function, bool is_seen, ThreadClock& clock) {
   while (groups_.size() <= function) groups_.push_back(group_of_(groups_.size()));
-  running_.push_back({Position(clock), clock.Interpolated(kInstructions), groups_[function], is_seen});
+  running_.push_back({Position(clock), groups_[function], is_seen});
 }
 
 void Timeline::OnLeave(FunctionId function, Exit exit, ThreadClock& clock) {
-  const auto [start, instructions, group, is_seen] = running_.back();
+  const auto [start, group, is_seen] = running_.back();
   running_.pop_back();
   if (group && !running_.empty() && running_.back().group == group) return;
   const uint64_t length = Position(clock) - start;
@@ -34,8 +35,7 @@ void Timeline::OnLeave(FunctionId function, Exit exit, ThreadClock& clock) {
     ++folded_calls;
     return;
   }
-  slices.push_back({start, length, ++serial_, clock.Interpolated(kInstructions) - instructions, function, track_,
-                    !is_seen || exit == Exit::kCut});
+  slices.push_back({start, length, ++serial_, function, track_, !is_seen || exit == Exit::kCut});
   if (slices.size() == 2 * kMostCalls) KeepLongest();
 }
 
@@ -50,8 +50,9 @@ void Timeline::OnGap(ThreadClock& clock) {
 // No call goes while a callee of it stays.
 void Timeline::KeepLongest() {
   if (slices.size() <= kMostCalls) return;
-  std::ranges::nth_element(slices, slices.begin() + kMostCalls - 1, std::greater(),
-                           [](const Slice& slice) { return std::pair(slice.length, slice.serial); });
+  std::ranges::nth_element(
+      slices, slices.begin() + kMostCalls - 1, std::greater(),
+      [](const Slice& slice) { return std::pair(slice.length, slice.serial); });
   folded_calls += slices.size() - kMostCalls;
   slices.resize(kMostCalls);
   least_length_ = slices.back().length;

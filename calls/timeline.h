@@ -23,7 +23,6 @@ class Timeline : public CallListener {
   struct Slice {
     uint64_t start, length;
     uint64_t serial;  // A caller's is greater than its callees'.
-    uint64_t instructions;
     FunctionId function;
     uint32_t track;
     bool is_cut;
@@ -34,7 +33,8 @@ class Timeline : public CallListener {
   };
 
   // `group_of` numbers the functions that are one frame when they call each other, from 1.
-  Timeline(Unit axis, std::function<size_t(FunctionId)> group_of) : axis_(axis), group_of_(std::move(group_of)) {}
+  Timeline(Unit axis, std::function<size_t(FunctionId)> group_of)
+      : axis_(axis), group_of_(std::move(group_of)) {}
 
   bool OnChain(const Thread& thread) override;
   void OnEnter(FunctionId function, bool is_seen, ThreadClock& clock) override;
@@ -50,7 +50,7 @@ class Timeline : public CallListener {
 
  private:
   struct Running {
-    uint64_t start, instructions;
+    uint64_t start;
     size_t group;
     bool is_seen;
   };

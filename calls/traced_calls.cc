@@ -32,7 +32,8 @@ TracedCalls::TracedCalls(BinaryFinder& finder) : finder_(finder) {}
 
 TracedCalls::~TracedCalls() = default;
 
-void TracedCalls::Add(std::unique_ptr<Journal> journal, KernelReadings kernel, Opening opening, bool is_cut) {
+void TracedCalls::Add(std::unique_ptr<Journal> journal, KernelReadings kernel, Opening opening,
+                      bool is_cut) {
   constexpr size_t kMostRecordings = 256;  // Each holds a file open.
   if (journal->pieces().empty()) return;
   const auto copy = std::ranges::find_if(recordings_, [&](const Kept& kept) {
@@ -45,7 +46,8 @@ void TracedCalls::Add(std::unique_ptr<Journal> journal, KernelReadings kernel, O
   if (recordings_.size() == kMostRecordings)
     throw Fatal("calls are followed in at most {} recordings at once. Give fewer", kMostRecordings);
   std::vector<Chain> chains = ChainsInOrder(*journal);
-  recordings_.push_back({std::move(journal), std::move(kernel), opening, is_cut, std::move(chains)});
+  recordings_.push_back(
+      {std::move(journal), std::move(kernel), opening, is_cut, std::move(chains)});
 }
 
 void TracedCalls::Replay(CallListener& listener) {
@@ -55,7 +57,8 @@ void TracedCalls::Replay(CallListener& listener) {
   for (uint32_t number = 0; number < recordings_.size(); ++number) {
     const Kept& kept = recordings_[number];
     for (const Chain& chain : kept.chains) {
-      if (!listener.OnChain({number, chains++, chain[0].fragment->thread, chain[0].stream})) continue;
+      if (!listener.OnChain({number, chains++, chain[0].fragment->thread, chain[0].stream}))
+        continue;
       if (std::exchange(replayed_, &kept) != &kept)
         replayer_ = std::make_unique<CallReplayer>(*kept.journal, finder_, kept.kernel, functions_);
       replayer_->Replay(chain, listener);
@@ -66,7 +69,8 @@ void TracedCalls::Replay(CallListener& listener) {
 bool TracedCalls::Has(Unit unit) const {
   return std::ranges::all_of(recordings_, [&](const Kept& kept) {
     const Journal::Timing& timing = kept.journal->timing();
-    return unit == kInstructions || (unit == kCycles ? timing.has_cycles : timing.has_nanoseconds());
+    return unit == kInstructions ||
+           (unit == kCycles ? timing.has_cycles : timing.has_nanoseconds());
   });
 }
 
@@ -74,17 +78,19 @@ uint64_t TracedCalls::LeastStep(Unit unit) const {
   uint64_t step = 1;
   for (const Kept& kept : recordings_) {
     const Journal::Timing& timing = kept.journal->timing();
-    if (unit != kInstructions) step = std::max(step, unit == kCycles ? timing.cycle_threshold : timing.tick);
+    if (unit != kInstructions)
+      step = std::max(step, unit == kCycles ? timing.cycle_threshold : timing.tick);
   }
   return step;
 }
 
 std::string TracedCalls::MissingUnits() const {
   if (Has(kNanoseconds)) return "";
-  const bool lacks_unit = std::ranges::all_of(recordings_, [](const Kept& kept) { return kept.journal->timing().has_timestamps; });
-  const std::string problem = lacks_unit ? "The timestamps have no unit that can be trusted" : "The trace has no timestamps";
-  return problem + (Has(kCycles) ? ", so there are no times."
-                                 : ", and it has no cycle counts. docs/slow-calls.md says how to record them.");
+  const bool lacks_unit = std::ranges::all_of(
+      recordings_, [](const Kept& kept) { return kept.journal->timing().has_timestamps; });
+  const std::string problem = lacks_unit ? "The timestamps have no unit that can be trusted"
+                                         : "The trace has no timestamps";
+  return problem + (Has(kCycles) ? ", so there are no times." : ", and there are no cycle counts.");
 }
 
 }  // namespace etmprof

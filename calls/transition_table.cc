@@ -30,7 +30,8 @@ void TransitionTable::Add(const Transition& transition) {
   }
   Put(transition);
   if (HashChange& change = changes_[transition.element]; !change.factor) {
-    const auto &before = stacks_.nodes()[transition.stack], &after = stacks_.nodes()[transition.next];
+    const auto &before = stacks_.nodes()[transition.stack],
+               &after = stacks_.nodes()[transition.next];
     change.factor = after.power * InverseOf(before.power);
     change.term = after.hash - before.hash * change.factor;
   }
@@ -44,7 +45,8 @@ void TransitionTable::Put(const Transition& transition) {
 
 std::vector<TransitionTable::Transition> TransitionTable::Drain() {
   std::vector<uint32_t> places(changes_.size() + 1);
-  for (const Transition& transition : slots_) places[transition.element + 1] += transition.count != 0;
+  for (const Transition& transition : slots_)
+    places[transition.element + 1] += transition.count != 0;
   std::partial_sum(places.begin(), places.end(), places.begin());
   std::vector<Transition> counted(places.back());
   for (Transition& transition : slots_) {

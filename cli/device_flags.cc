@@ -19,7 +19,8 @@ void AddDeviceFlags(CLI::App& command, DeviceFlags& flags) {
   command.add_option("--app", scope.app, "Android: trace this app, which may need no root")
       ->type_name("PACKAGE")
       ->excludes("-a");
-  AddChoice(command, "--source", "NAME", scope.source, {{"etm", Source::kEtm}, {"spe", Source::kSpe}},
+  AddChoice(command, "--source", "NAME", scope.source,
+            {{"etm", Source::kEtm}, {"spe", Source::kSpe}},
             "etm or spe (default: ETM where the device has it)");
   AddChoice(command, "--recorder", "NAME", scope.recorder,
             {{"perf", Recorder::kPerf}, {"simpleperf", Recorder::kSimpleperf}},

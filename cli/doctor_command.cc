@@ -31,7 +31,8 @@ std::string DiagnosisText(const Diagnosis& diagnosis, const DeviceFlags& flags) 
                       "  etmprof record --qemu -o app.blist -- ./app\n",
                       colours.Paint(Colour::kBold, "Not ready."), blocker->link,
                       diagnosis.source == Source::kEtm && !diagnosis.spe_event.empty()
-                          ? "This machine has SPE too. Try: etmprof doctor --source spe\n" : "");
+                          ? "This machine has SPE too. Try: etmprof doctor --source spe\n"
+                          : "");
   const Device& device = flags.device;
   const std::string reach = device.over_adb      ? " --adb"
                             : device.is_remote() ? " --ssh " + ShellWord(device.ssh_host)

@@ -72,7 +72,9 @@ void AddProfile(CLI::App& app, Invocation& run) {
        command.add_option("--bolt-version", options.bolt_version, "bolt: 22 (default) or 19")
            ->type_name("N")
            ->check(CLI::IsMember({19, 22}).description(""))},
-      {"timeline", command.add_option("--call", options.call, "timeline: only its slowest call, or its Nth")->type_name("NAME[:N]")},
+      {"timeline",
+       command.add_option("--call", options.call, "timeline: only its slowest call, or its Nth")
+           ->type_name("NAME[:N]")},
       {"gcov", command
                    .add_option("--gcc-version", options.gcc_version,
                                "gcov: the GCC to write for (default: the binary's)")

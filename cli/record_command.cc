@@ -233,9 +233,9 @@ void AddRecord(CLI::App& app, Invocation& run) {
     option->group(kMore);
   AddSelectionFlags(command, run.read);
   command.get_option("--symdir")->group(kMore);
-  for (const char* name : {"--adb", "--ssh", "--root", "-a", "--kernel", "--app", "--recorder", "--source",
-                           "--pid", "--flush-interval", "--only", "-z", "--timestamps", "--cycles",
-                           "--strobe", "--recorder-arg", "--force"})
+  for (const char* name : {"--adb", "--ssh", "--root", "-a", "--kernel", "--app", "--recorder",
+                           "--source", "--pid", "--flush-interval", "--only", "-z", "--timestamps",
+                           "--cycles", "--strobe", "--recorder-arg", "--force"})
     command.get_option(name)->excludes(emulated);
   command.callback([&, user] {
     if (qemu.is_chosen && options.command.empty()) throw CLI::RequiredError("A COMMAND");

@@ -9,6 +9,7 @@
 #include "report/named_functions.h"
 #include "report/overview_json.h"
 #include "report/overview_text.h"
+#include "report/summary.h"
 #include "report/wording.h"
 
 namespace etmprof {
@@ -19,7 +20,9 @@ struct ReportFlags : ListingFlags {
 
   std::string annotated;
   std::string callers_of;
+  std::string timed;
   bool shows_source = false;
+  bool shows_coverage = false;
 };
 
 // Those that --annotate names, or for JSON beside a page the hottest.
@@ -87,17 +90,40 @@ std::vector<Callers> CallersOfNamed(const Overview& overview,
   return all;
 }
 
+// A page has the latency of the hottest functions too.
+Extras ExtrasOf(const Overview& overview, const BranchList& list,
+                std::span<const std::unique_ptr<ExaminedBinary>> binaries, const ReportFlags& flags,
+                Pipeline& pipeline) {
+  Extras extras;
+  if (list.HasSpe()) extras.sampling.emplace(binaries);
+  if (flags.shows_coverage) extras.coverage.emplace(list, binaries, pipeline.finder());
+  if (flags.timed.empty()) return extras;
+  constexpr size_t kHottest = 20;
+  std::set<std::string> hottest;
+  for (const Overview::Function& function :
+       FirstOf(overview.functions, flags.html.empty() ? 0 : kHottest)) {
+    if (function.symbol) hottest.emplace(function.symbol->name);
+  }
+  extras.calls = &pipeline.stages().calls();
+  extras.latencies = MeasureLatency(pipeline.stages().calls(), flags.timed, hottest);
+  return extras;
+}
+
 std::string ReportText(const Overview& overview, const BranchList& list,
-                       const std::vector<Callers>& callers, const ReportFlags& flags) {
-  if (flags.json) return OverviewJson(overview, list, callers);
+                       const std::vector<Callers>& callers, const Extras& extras,
+                       const ReportFlags& flags) {
+  if (flags.json) return OverviewJson(overview, list, callers, extras);
   const Colours colours = ColoursFor(stdout);
   std::string text = CallersText(callers, overview, flags.rows, colours);
+  text += extras.Text(flags.rows, colours);
   if (!flags.html.empty()) return text;
+  if (list.HasSamples() && !(text.empty() && flags.annotated.empty()))
+    text.insert(0, kEstimateNote);
   if (!flags.annotated.empty())
     return text + (text.empty() ? "" : "\n") +
            AnnotationsText(overview, flags.shows_source, colours);
-  if (callers.empty()) return OverviewText(overview, list, flags.rows, colours);
-  return text;
+  if (text.empty()) return OverviewText(overview, list, flags.rows, colours, extras.sampling);
+  return extras.calls ? text + LossText(list) : text;
 }
 
 void RunReport(const Request& read, const ReportFlags& flags) {
@@ -112,19 +138,21 @@ void RunReport(const Request& read, const ReportFlags& flags) {
   if (list.HasStacks() && !(flags.html.empty() && flags.callers_of.empty()))
     std::ranges::for_each(stacks.emplace(overview).tree.problems, pipeline.observer().on_warning);
   const std::vector<Callers> callers = CallersOfNamed(overview, stacks, flags);
+  const Extras extras = ExtrasOf(overview, list, binaries, flags, pipeline);
 
   Annotator annotator(flags.source_folders);
   AddAnnotations(FunctionsToAnnotate(overview, flags), annotator, overview);
   CheckAnnotations(overview, flags);
   std::string page;
   if (!flags.html.empty()) {
-    page = ReportPage(ProfileForPage(session, list, overview), stacks, flags.given_rows, annotator);
+    page = ReportPage(ProfileForPage(session, list, overview), stacks, extras, flags.given_rows,
+                      annotator);
   }
 
   for (const auto& source : annotator.SourcesRead()) pipeline.guard().NoteRead(source);
   if (!flags.html.empty()) pipeline.outputs().Add(flags.html, std::move(page));
   session.AddStats(list);
-  session.PrintAndCommit(ReportText(overview, list, callers, flags));
+  session.PrintAndCommit(ReportText(overview, list, callers, extras, flags));
   if (!flags.html.empty()) PrintLine(fmt::format("Wrote {}.", flags.html));
 }
 
@@ -145,9 +173,16 @@ void AddReport(CLI::App& app, Invocation& run) {
   command.add_flag("--source", flags.shows_source, "Show its source instead")->needs(annotate);
   command.add_option("--callers", flags.callers_of, "Show a function's callers and callees")
       ->type_name("NAME");
+  command
+      .add_option("--latency", flags.timed,
+                  "Show what each call of a function cost, and why the slowest was slow")
+      ->type_name("NAME");
+  command.add_flag("--coverage", flags.shows_coverage, "Show what never ran, by source file");
   AddListing(command, flags);
   command.callback([&] {
     run.read.output = flags.html;
+    run.read.keeps_calls = !flags.timed.empty();
+    run.read.does_without_stacks = !run.read.keeps_stacks;
     run.read.keeps_stacks |= !flags.callers_of.empty();
     RunReport(run.read, flags);
   });

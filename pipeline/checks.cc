@@ -138,7 +138,8 @@ void CheckCounts(const BranchList& sum, Pipeline& pipeline) {
   if (const std::string why = filter.WhyNothingIsLeft();
       !why.empty() && !pipeline.stages().has_filter_matched())
     pipeline.observer().on_warning("nothing was added: " + why);
-  if ((request.keeps_calls || request.keeps_first_runs) && sum.HasSamples()) throw Error("{}", kSamplesHaveNoOrder);
+  if ((request.keeps_calls || request.keeps_first_runs) && sum.HasSamples())
+    throw Error("{}", kSamplesHaveNoOrder);
   if (request.keeps_stacks) ReportMissingStacks(sum, request, pipeline.observer());
 }
 

@@ -32,7 +32,8 @@ SpeOptions SpeOptionsOf(const DecodeOptions& decode) {
   SpeOptions options{.threads = decode.threads, .on_progress = decode.on_progress};
   if (!decode.listing) return options;
   options.list = [&listing = *decode.listing](uint32_t cpu, const SpeRecord& record) {
-    if (!listing.packets) throw Error("SPE samples have no ranges in order. List them with --packets");
+    if (!listing.packets)
+      throw Error("SPE samples have no ranges in order. List them with --packets");
     if (listing.Shows(cpu))
       listing.print(fmt::format("cpu {} +{:x}: {}", cpu, record.offset, record.Text()));
   };

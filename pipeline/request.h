@@ -31,12 +31,12 @@ struct Request {
   bool keeps_duplicates = false;
   std::vector<std::string> digests_to_skip;  // Files of them, or branch lists or folders of those.
   bool weighs_samples = true;
-  bool sums_builds = false;   // Those that are taken for one file.
-  bool keeps_stacks = false;  // Those of recordings. A list's own are always kept.
+  bool sums_builds = false;          // Those that are taken for one file.
+  bool keeps_stacks = false;         // Those of recordings. A list's own are always kept.
   bool does_without_stacks = false;  // They are kept only where they can be had.
   bool keeps_first_runs = false;
   bool keeps_calls = false;  // In order, with their times.
-  bool is_partial = false;  // One part of a larger merge, which may well be empty.
+  bool is_partial = false;   // One part of a larger merge, which may well be empty.
 
   BinaryFinder::Options search;
   std::string binary_regex;

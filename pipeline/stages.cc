@@ -141,12 +141,16 @@ void Stages::FollowCalls(Decoded& input) {
   if (!input.journal) return;
   const Request& request = plan_.request;
   std::vector<Section> found;
-  if (request.keeps_stacks) found = CountContexts(*input.journal, finder_, input.kernel_readings, request.threads);
-  if (request.keeps_first_runs) found = FindFirstRuns(*input.journal, finder_, input.kernel_readings);
+  if (request.keeps_stacks)
+    found = CountContexts(*input.journal, finder_, input.kernel_readings, request.threads);
+  if (request.keeps_first_runs)
+    found = FindFirstRuns(*input.journal, finder_, input.kernel_readings);
   for (Section& section : found) {
     if (input.list.Find(section.label)) input.list.Add(std::move(section));
   }
-  if (request.keeps_calls) calls_.Add(std::move(input.journal), std::move(input.kernel_readings), input.opening, input.list.totals.losses[Loss::kCutRecording]);
+  if (request.keeps_calls)
+    calls_.Add(std::move(input.journal), std::move(input.kernel_readings), input.opening,
+               input.list.totals.losses[Loss::kCutRecording]);
 }
 
 void Stages::EstimateFromSamples(BranchList& sum) {
@@ -214,8 +218,7 @@ ReadOptions Stages::MakeReadOptions(OverwriteGuard& guard) {
     return match.is_certain ? match.apk : nullptr;
   };
   const auto find_file = [this](const SectionLabel& label) {
-    const bool is_needed =
-        plan_.request.keeps_order() || filter_.MayWant(label);
+    const bool is_needed = plan_.request.keeps_order() || filter_.MayWant(label);
     return is_needed ? finder_.Find(label.name()).code.get() : nullptr;
   };
   ReadOptions options{.decode = {.wanted = std::bind_front(&BinaryFilter::MayWant, &filter_),

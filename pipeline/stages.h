@@ -37,7 +37,8 @@ class Stages {
   BranchList Run(Decoded input, const InputPlan& own);
   // After the last input.
   BranchList TakeBacklog() { return resolver_.TakeBacklog(); }
-  // For a sum that will not be stored. The more samples, the better, so it is not done for each input.
+  // For a sum that will not be stored. The more samples, the better, so it is not done for each
+  // input.
   void EstimateFromSamples(BranchList& sum);
 
   void List(Input input, const Listing& listing);

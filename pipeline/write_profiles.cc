@@ -19,8 +19,7 @@ namespace {
 void RequireOneBinary(const ProfileRequest& request, std::span<const Subject> subjects) {
   const Format& format = *request.format;
   if (format.is_by_function() || format.order == Format::Order::kStacks ||
-      format.order == Format::Order::kCalls ||
-      request.allows_several_builds)
+      format.order == Format::Order::kCalls || request.allows_several_builds)
     return;
   if (format.holds_several_binaries) {
     const auto same_path = [](const Subject& a, const Subject& b) {

@@ -139,7 +139,8 @@ std::string PairedRecords(const Execution& execution) {
 }
 
 // Of each taken branch that was sampled.
-using Mispredictions = std::map<std::pair<std::optional<ElfAddress>, std::optional<ElfAddress>>, double>;
+using Mispredictions =
+    std::map<std::pair<std::optional<ElfAddress>, std::optional<ElfAddress>>, double>;
 
 Mispredictions SharesMispredicted(const Section& section, const ElfFile& code) {
   Mispredictions shares, all;
@@ -211,9 +212,10 @@ void CheckForBolt(const Subject& subject) {
 ProfileFile WriteBolt(std::span<Subject> subjects, const ProfileOptions& options) {
   const Execution& execution = *subjects[0].execution;
   const Section& section = *subjects[0].section;
-  ProfileFile file{options.bolt_version == 19 || !section.sampled.empty()
-                       ? SeparateRecords(execution, SharesMispredicted(section, *execution.binary().code))
-                       : PairedRecords(execution)};
+  ProfileFile file{
+      options.bolt_version == 19 || !section.sampled.empty()
+          ? SeparateRecords(execution, SharesMispredicted(section, *execution.binary().code))
+          : PairedRecords(execution)};
   const ElfFile& code = *execution.binary().code;
   const Binary* before = subjects[0].before_bolt;
   // perf2bolt reads the traced file, and through its table writes a profile of the original.

@@ -29,7 +29,8 @@ void AddRecord(const std::string& path, const Coverage::File& file, std::string&
     for (size_t number = 0; number < branches.size(); ++number) {
       const auto [taken, not_taken] = branches[number];
       for (const uint64_t count : {taken, not_taken}) {
-        fmt::format_to(out, "BRDA:{},{},{},{}\n", line, number, ways++ % 2, taken || not_taken ? std::to_string(count) : "-");
+        fmt::format_to(out, "BRDA:{},{},{},{}\n", line, number, ways++ % 2,
+                       taken || not_taken ? std::to_string(count) : "-");
         ways_gone += count > 0;
       }
     }
@@ -42,27 +43,34 @@ void AddRecord(const std::string& path, const Coverage::File& file, std::string&
 
 }  // namespace
 
-void CheckForLcov(const Subject& subject) { RequireCoverage(*subject.section, subject.execution->binary()); }
+void CheckForLcov(const Subject& subject) {
+  RequireCoverage(*subject.section, subject.execution->binary());
+}
 
 ProfileFile WriteLcov(std::span<Subject> subjects, const ProfileOptions& options) {
   Coverage coverage;
   for (const Subject& subject : subjects) {
     const Execution& execution = *subject.execution;
     Naming(Describe(subject.section->label), [&] {
-      coverage.Add(execution, DebugFiles::Of(execution.binary(), "Add that file with --symdir", options.threads));
+      coverage.Add(execution, DebugFiles::Of(execution.binary(), "Add that file with --symdir",
+                                             options.threads));
     });
   }
   if (coverage.files.empty())
-    throw Error("the debug info has no source lines. Build with -g, and keep any .dwo files beside the binary");
-  ProfileFile file{.notes = {coverage.problems.begin(), coverage.problems.end()},
-                   .usage = {fmt::format("genhtml --branch-coverage {} -o coverage/", options.file)}};
+    throw Error(
+        "the debug info has no source lines. Build with -g, and keep any .dwo files beside the "
+        "binary");
+  ProfileFile file{
+      .notes = {coverage.problems.begin(), coverage.problems.end()},
+      .usage = {fmt::format("genhtml --branch-coverage {} -o coverage/", options.file)}};
   size_t lines = 0, lines_run = 0;
   for (const auto& [path, source] : coverage.files) {
     AddRecord(path, source, file.content);
     lines += source.lines.size();
     lines_run += source.LinesRun();
   }
-  file.notes.push_back(fmt::format("{} of {} lines ran.", fmt::group_digits(lines_run), fmt::group_digits(lines)));
+  file.notes.push_back(
+      fmt::format("{} of {} lines ran.", fmt::group_digits(lines_run), fmt::group_digits(lines)));
   return file;
 }
 

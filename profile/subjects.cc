@@ -227,7 +227,8 @@ Selection SelectSubjects(const BranchList& list, const Format& format,
   }
   if (format.write == WriteLlvmBinary) ListFunctionsThatNeverRan(list, options, selection);
   if (format.write == WriteLcov && !selected.empty()) {
-    if (std::string note = NoteOnUnseen(list, selected); !note.empty()) selection.notes.push_back(std::move(note));
+    if (std::string note = NoteOnUnseen(list, selected); !note.empty())
+      selection.notes.push_back(std::move(note));
   }
   return selection;
 }

@@ -35,7 +35,8 @@ class FrameNames {
 
   // The same for all that is named for one file, and otherwise 0.
   size_t GroupOf(FunctionId id) {
-    return FinderOf(functions_[id]) ? 0 : groups_.try_emplace(Of(id), groups_.size() + 1).first->second;
+    return FinderOf(functions_[id]) ? 0
+                                    : groups_.try_emplace(Of(id), groups_.size() + 1).first->second;
   }
 
   const std::vector<std::string>& problems() const { return stacks_.problems; }
@@ -60,7 +61,8 @@ class FrameNames {
 // Viewers take microseconds, and add a call's length to its start. In 1024ths that sum is exact, so
 // calls still nest.
 double Microseconds(uint64_t position, Unit axis) {
-  return axis == kNanoseconds ? std::floor(static_cast<double>(position) * 1.024) / 1024 : static_cast<double>(position);
+  return axis == kNanoseconds ? std::floor(static_cast<double>(position) * 1.024) / 1024
+                              : static_cast<double>(position);
 }
 
 std::string ThreadName(const Timeline::Track& track) {
@@ -70,21 +72,23 @@ std::string ThreadName(const Timeline::Track& track) {
 
 class EventWriter {
  public:
-  EventWriter(llvm::json::OStream& json, const Timeline& timeline, Unit axis) : json_(json), timeline_(timeline), axis_(axis) {}
+  EventWriter(llvm::json::OStream& json, const Timeline& timeline, Unit axis)
+      : json_(json), timeline_(timeline), axis_(axis) {}
 
   void WriteAll(FrameNames& names) {
     for (uint32_t track = 0; track < timeline_.tracks.size(); ++track) {
       if (!track || timeline_.tracks[track].recording != timeline_.tracks[track - 1].recording)
-        Name("process_name", track, fmt::format("recording {}, in {}", timeline_.tracks[track].recording + 1, kUnitNames[axis_]));
+        Name("process_name", track,
+             fmt::format("recording {}, in {}", timeline_.tracks[track].recording + 1,
+                         kUnitNames[axis_]));
       Name("thread_name", track, ThreadName(timeline_.tracks[track]));
     }
     for (const Timeline::Slice& slice : timeline_.slices) {
       Event("X", "call", names.Of(slice.function), slice.track, slice.start, [&] {
-        Number("dur", Microseconds(slice.start + slice.length, axis_) - Microseconds(slice.start, axis_));
-        json_.attributeObject("args", [&] {
-          json_.attribute("instructions", slice.instructions);
-          if (slice.is_cut) json_.attribute("cut", true);
-        });
+        Number("dur",
+               Microseconds(slice.start + slice.length, axis_) - Microseconds(slice.start, axis_));
+        // speedscope takes the arguments for part of the name, so other calls have none.
+        if (slice.is_cut) json_.attributeObject("args", [&] { json_.attribute("cut", true); });
       });
     }
     for (const Timeline::Gap& gap : timeline_.gaps)
@@ -98,7 +102,8 @@ class EventWriter {
     json_.attributeEnd();
   }
 
-  void Event(llvm::StringRef phase, llvm::StringRef category, llvm::StringRef name, uint32_t track, uint64_t at, const auto& add) {
+  void Event(llvm::StringRef phase, llvm::StringRef category, llvm::StringRef name, uint32_t track,
+             uint64_t at, const auto& add) {
     constexpr uint64_t kFirstUnusedThread = 1 << 22;  // Linux's limit.
     const uint64_t thread = timeline_.tracks[track].thread;
     json_.object([&] {
@@ -113,7 +118,8 @@ class EventWriter {
   }
 
   void Name(llvm::StringRef kind, uint32_t track, const std::string& name) {
-    Event("M", "__metadata", kind, track, 0, [&] { json_.attributeObject("args", [&] { json_.attribute("name", name); }); });
+    Event("M", "__metadata", kind, track, 0,
+          [&] { json_.attributeObject("args", [&] { json_.attribute("name", name); }); });
   }
 
   llvm::json::OStream& json_;
@@ -123,14 +129,20 @@ class EventWriter {
 
 std::vector<std::string> NotesOn(const Timeline& timeline, Unit axis, const TracedCalls& calls) {
   std::vector<std::string> notes = {
-      axis == kNanoseconds ? "The axis is time. Between two timestamps, it is shared evenly among the branches."
-      : fmt::format("The axis is each thread's own {}, which a viewer shows as microseconds. {}", kUnitNames[axis], calls.MissingUnits())};
+      axis == kNanoseconds
+          ? "The axis is time. Between two timestamps, it is shared evenly among the branches."
+          : fmt::format(
+                "The axis is each thread's own {}, which a viewer shows as microseconds. {}",
+                kUnitNames[axis], calls.MissingUnits())};
   if (timeline.folded_calls) {
-    notes.push_back(fmt::format("It has the {} longest calls. {} shorter ones are folded into their callers: choose a part with --call.",
-                                fmt::group_digits(timeline.slices.size()), fmt::group_digits(timeline.folded_calls)));
+    notes.push_back(fmt::format(
+        "It has the {} longest calls. {} shorter ones are folded into their callers: choose a part "
+        "with --call.",
+        fmt::group_digits(timeline.slices.size()), fmt::group_digits(timeline.folded_calls)));
   }
   if (timeline.unmarked_gaps)
-    notes.push_back(fmt::format("Only the first {} gaps are marked.", fmt::group_digits(timeline.gaps.size())));
+    notes.push_back(
+        fmt::format("Only the first {} gaps are marked.", fmt::group_digits(timeline.gaps.size())));
   return notes;
 }
 
@@ -138,16 +150,22 @@ std::vector<std::string> NotesOn(const Timeline& timeline, Unit axis, const Trac
 
 ProfileFile WriteTimeline(std::span<Subject> subjects, const ProfileOptions& options) {
   TracedCalls& calls = *options.calls;
-  const Unit axis = calls.Has(kNanoseconds) ? kNanoseconds : calls.Has(kCycles) ? kCycles : kInstructions;
+  const Unit axis = calls.Has(kNanoseconds) ? kNanoseconds
+                    : calls.Has(kCycles)    ? kCycles
+                                            : kInstructions;
   FrameNames names(subjects, calls.functions());
   Timeline timeline(axis, std::bind_front(&FrameNames::GroupOf, &names));
-  ProfileFile file{.notes = names.problems(), .usage = {fmt::format("speedscope {}, or open it in Perfetto's UI or Chromium's DevTools", options.file)}};
+  ProfileFile file{
+      .notes = names.problems(),
+      .usage = {fmt::format("speedscope {}, or open it in Perfetto's UI or Chromium's DevTools",
+                            options.file)}};
   if (options.call.empty()) {
     calls.Replay(timeline);
   } else {
     const NumberedCall call = Naming("--call", [&] { return FindCall(calls, options.call); });
     ReplayChosen(calls, {{call.id, &timeline}});
-    file.notes.push_back(fmt::format("It has call {} of {}.", call.number, names.Of(call.id.function)));
+    file.notes.push_back(
+        fmt::format("It has call {} of {}.", call.number, names.Of(call.id.function)));
   }
   timeline.Finish();
   std::ranges::move(NotesOn(timeline, axis, calls), std::back_inserter(file.notes));

@@ -16,20 +16,19 @@ Diagnosis Doctor::Run() {
                    {"recorder", &Doctor::SpeRecorder},
                    {"threads", &Doctor::SpeThreads}});
   }
-  return Follow({
-           {"machine", &Doctor::Machine},
-           {"kernel", &Doctor::Kernel},
-           {"trace units", &Doctor::TraceUnits},
-           {"registers", &Doctor::Registers},
-           {"every CPU", &Doctor::EveryCpu},
-           {"authentication", &Doctor::Authentication},
-           {"sink", &Doctor::Sink},
-           {"permission", &Doctor::Permission},
-           {"kernel addresses", &Doctor::KernelAddresses},
-           {"recorder", &Doctor::RecorderProgram},
-           {"flushing", &Doctor::Flushing},
-           {"timestamps", &Doctor::Timestamps},
-           {"firmware", &Doctor::Firmware}});
+  return Follow({{"machine", &Doctor::Machine},
+                 {"kernel", &Doctor::Kernel},
+                 {"trace units", &Doctor::TraceUnits},
+                 {"registers", &Doctor::Registers},
+                 {"every CPU", &Doctor::EveryCpu},
+                 {"authentication", &Doctor::Authentication},
+                 {"sink", &Doctor::Sink},
+                 {"permission", &Doctor::Permission},
+                 {"kernel addresses", &Doctor::KernelAddresses},
+                 {"recorder", &Doctor::RecorderProgram},
+                 {"flushing", &Doctor::Flushing},
+                 {"timestamps", &Doctor::Timestamps},
+                 {"firmware", &Doctor::Firmware}});
 }
 
 Diagnosis Doctor::Follow(Links links) {
@@ -45,12 +44,15 @@ void Doctor::ChooseHowToRecord() {
   diagnosis_.is_android = survey_.Has("system/build.prop") || survey_.Find(release, "(android)");
   if (const Words units = survey_.Entries(kEventSources, "^arm_spe"); !units.empty())
     diagnosis_.spe_event = units[0];
-  diagnosis_.source = scope_.source.value_or(cpus_.empty() && ShowsSpe() ? Source::kSpe : Source::kEtm);
+  diagnosis_.source =
+      scope_.source.value_or(cpus_.empty() && ShowsSpe() ? Source::kSpe : Source::kEtm);
   const bool prefers_simpleperf = survey_.Has("perf") == survey_.Has("simpleperf")
                                       ? diagnosis_.is_android
                                       : survey_.Has("simpleperf");
   diagnosis_.recorder = scope_.recorder.value_or(
-      (prefers_simpleperf && diagnosis_.source == Source::kEtm) || !scope_.app.empty() ? Recorder::kSimpleperf : Recorder::kPerf);
+      (prefers_simpleperf && diagnosis_.source == Source::kEtm) || !scope_.app.empty()
+          ? Recorder::kSimpleperf
+          : Recorder::kPerf);
   // Each CPU has its own TRBE, and with several ETRs the kernel knows which is nearest.
   diagnosis_.has_trbe = !Sinks("trbe").empty();
   if (const Words sinks = Sinks("etr"); !diagnosis_.has_trbe && sinks.size() == 1) {

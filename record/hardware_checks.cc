@@ -61,7 +61,8 @@ Finding Doctor::Machine() const {
   const Words others = Alternatives(survey_);
   const bool has_stacks = std::ranges::any_of(
       others, [](const std::string& other) { return other.ends_with("branch stacks"); });
-  return {kBlocked, IsArm() ? "A virtual machine has no ETM, and seldom SPE" : "Only Arm CPUs have ETM",
+  return {kBlocked,
+          IsArm() ? "A virtual machine has no ETM, and seldom SPE" : "Only Arm CPUs have ETM",
           "The machine is " + *machine, "The maker of the machine",
           fmt::format("Record on Arm hardware, here or with --adb or --ssh. {}{}",
                       others.empty() ? "This machine shows no LBR, BRBE or SPE either"

@@ -72,12 +72,17 @@ Words EtmEvent(const Diagnosis& diagnosis, const RecordOptions& options, bool is
 // Only branches that retired are kept, and jitter keeps a loop from locking step with the counter.
 // At this interval a busy core gives some tens of thousands of samples a second.
 Words SpeEvent(const Diagnosis& diagnosis, const RecordOptions& options) {
-  if (options.cycles || options.strobes || options.flush_milliseconds > 0 || !options.traced_files.empty())
-    throw Error("--cycles, --strobe, --flush-interval and --only need ETM, and the source is SPE. Leave them out");
-  return {"-e",
-          fmt::format("{}/branch_filter=1,load_filter=0,store_filter=0,event_filter=2,jitter=1,ts_enable=1/{}",
-                      diagnosis.spe_event.empty() ? "arm_spe_0" : diagnosis.spe_event, Levels(options)),
-          "-c", "10007"};
+  if (options.cycles || options.strobes || options.flush_milliseconds > 0 ||
+      !options.traced_files.empty())
+    throw Error(
+        "--cycles, --strobe, --flush-interval and --only need ETM, and the source is SPE. Leave "
+        "them out");
+  return {
+      "-e",
+      fmt::format(
+          "{}/branch_filter=1,load_filter=0,store_filter=0,event_filter=2,jitter=1,ts_enable=1/{}",
+          diagnosis.spe_event.empty() ? "arm_spe_0" : diagnosis.spe_event, Levels(options)),
+      "-c", "10007"};
 }
 
 Words Perf(const Diagnosis& diagnosis, const RecordOptions& options, const std::string& file) {

@@ -35,9 +35,10 @@ Finding Doctor::SpeDriver() const {
   if (!diagnosis_.spe_event.empty()) return Ok(diagnosis_.spe_event + " is registered");
   const std::string evidence = fmt::format("/{} has no arm_spe_0", kEventSources);
   if (!survey_.Has("sys/bus/platform/drivers/arm_spe_pmu")) {
-    return {kBlocked, "SPE's driver is not loaded", evidence, "You, as root",
-            "Run `modprobe arm_spe_pmu`. Ubuntu has it in linux-modules-extra. Without that module, "
-            "build the kernel with CONFIG_ARM_SPE_PMU"};
+    return {
+        kBlocked, "SPE's driver is not loaded", evidence, "You, as root",
+        "Run `modprobe arm_spe_pmu`. Ubuntu has it in linux-modules-extra. Without that module, "
+        "build the kernel with CONFIG_ARM_SPE_PMU"};
   }
   if (!survey_.Find("proc/cmdline", R"(\b(kpti=(?:off|0|n)|mitigations=off)\b)")) {
     return {kBlocked, "SPE's driver refuses to start while the kernel's page tables are isolated",
@@ -59,13 +60,13 @@ Finding Doctor::SpeThreads() const {
   constexpr const char* kUnnamed =
       "Samples do not say which thread ran, so that is worked out from their times";
   if (survey_.Has("config") && !survey_.Find("config", "(CONFIG_PID_IN_CONTEXTIDR=y)")) {
-    return {kNote, kUnnamed,
-            "The kernel lacks CONFIG_PID_IN_CONTEXTIDR", "Whoever configures the kernel",
+    return {kNote, kUnnamed, "The kernel lacks CONFIG_PID_IN_CONTEXTIDR",
+            "Whoever configures the kernel",
             "If samples are lost as ambiguous, build the kernel with it"};
   }
   if (IsPrivileged()) return Ok("Samples say which thread ran, if the kernel lets them");
-  return {kNote, kUnnamed,
-          "This user lacks CAP_PERFMON", "Root", "If samples are lost as ambiguous, record as root"};
+  return {kNote, kUnnamed, "This user lacks CAP_PERFMON", "Root",
+          "If samples are lost as ambiguous, record as root"};
 }
 
 }  // namespace etmprof

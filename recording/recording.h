@@ -22,6 +22,7 @@ namespace etmprof {
 struct TraceClock {
   uint64_t shift = 0, multiplier = 0, zero = 0;
   uint64_t base_cycles = 0, mask = UINT64_MAX;  // For a counter narrower than 64 bits.
+  uint64_t start = 0;  // When tracing began, in nanoseconds, if that is known.
 
   uint64_t Nanoseconds(uint64_t timestamp) const {
     const __uint128_t cycles = base_cycles + ((timestamp - base_cycles) & mask);
@@ -133,10 +134,10 @@ class Recording {
   // The paths of the kernel and its modules run into each other, so all are kept if one is wanted.
   // Safe while chunks are decoded only because new binaries wait for AwaitChunks().
   bool IsNeeded(const SectionLabel& label, const SectionFilter& wanted) const {
-    return wanted(label) ||
-           (label.role != Role::kUser &&
-            std::ranges::any_of(kernel_code_,
-                                [&](const TracedBinary* code) { return wanted(code->label()); }));
+    return wanted(label) || (label.role != Role::kUser &&
+                             std::ranges::any_of(kernel_code_, [&](const TracedBinary* code) {
+                               return wanted(code->label());
+                             }));
   }
 
   // Once every decoder has finished.

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <llvm/ADT/StringExtras.h>
 
-#include "report/merged_calls.h"
 #include "report/wording.h"
 
 namespace etmprof {
@@ -69,15 +68,25 @@ void AddLines(DebugInfo& debug_info, const DebugFunction& function, uint32_t sco
   }
 }
 
-// Each line's busiest instruction and busiest branch.
-std::map<uint32_t, Annotation::Line> CountsByLine(std::span<const Annotation::Line> rows) {
+// Each line's count and busiest branch. A call that is inlined shows the busiest line in it.
+std::map<uint32_t, Annotation::Line> CountsByLine(const DebugFunction& function, uint32_t scope,
+                                                  const LineCounts& counts,
+                                                  std::span<const Annotation::Line> rows) {
   std::map<uint32_t, Annotation::Line> lines;
+  std::set<uint32_t> files;
   for (const Annotation::Line& row : rows) {
     Annotation::Line& line = lines[row.line];
-    line.count = std::max(line.count, row.count);
+    line.count = 0;
+    if (row.line) files.insert(PlaceInScope(function, function.SpanAt({row.place}), scope)->file);
     if (row.taken + row.not_taken <= line.taken + line.not_taken) continue;
     line.taken = row.taken;
     line.not_taken = row.not_taken;
+  }
+  for (const LineCounts::Line& counted : counts.lines) {
+    const auto place = PlaceInScope(
+        function, {.scope = counted.scope, .line = counted.line, .file = counted.file}, scope);
+    const auto line = place && files.contains(place->file) ? lines.find(place->line) : lines.end();
+    if (line != lines.end()) line->second.count = std::max(*line->second.count, counted.count);
   }
   return lines;
 }
@@ -125,8 +134,8 @@ Annotation Annotator::Annotate(ExaminedBinary& binary, const FunctionSymbol& fun
     return annotation;
   }
   AddLines(*binary.debug_info(), *described, 0, rows);
-  if (described->compiler.is_llvm()) ClearLinesOfMergedCalls(*binary.execution, rows);
-  AddSource(binary, *described, 0, CountsByLine(rows), annotation);
+  AddSource(binary, *described, 0,
+            CountsByLine(*described, 0, binary.LineCountsOf(*described), rows), annotation);
   return annotation;
 }
 
@@ -143,7 +152,9 @@ Annotation Annotator::Annotate(ExaminedBinary& binary, const InlinedFunction& fu
         AddCountedRows(*binary.execution, span.first, span.end, rows);
     }
     AddLines(*binary.debug_info(), described, scope, rows);
-    for (const auto& [number, line] : CountsByLine(rows)) AddCopyOfLine(line, counted[number]);
+    for (const auto& [number, line] :
+         CountsByLine(described, scope, binary.LineCountsOf(described), rows))
+      AddCopyOfLine(line, counted[number]);
     if (wanted == Wanted::kSource) continue;
     Disassemble(*binary.execution, *symbol, rows);
     annotation.instructions.insert(annotation.instructions.end(), rows.begin(), rows.end());

@@ -9,7 +9,7 @@ namespace etmprof {
 template <class Key, class Value>
 using Paired = std::map<Key, std::array<Value, 2>>;
 
-// How two sets of counts differ. docs/report.md gives the rules.
+// How two sets of counts differ. docs/command-line.md gives the rules.
 struct Comparison {
   using Side = std::span<const std::unique_ptr<ExaminedBinary>>;
   using Lists = std::array<const BranchList*, 2>;  // What the sides were made from.

@@ -102,6 +102,13 @@ const DebugFunction* ExaminedBinary::DebugFunctionOf(const FunctionSymbol& symbo
   return debug_info() ? debug_info_->FunctionAt(symbol.address) : nullptr;
 }
 
+const LineCounts& ExaminedBinary::LineCountsOf(const DebugFunction& function) {
+  if (!line_table_) line_table_.emplace(*execution);
+  const auto [entry, is_new] = line_counts_.try_emplace(&function);
+  if (is_new) entry->second = line_table_->Of(function);
+  return entry->second;
+}
+
 std::span<const FunctionSymbol> ExaminedBinary::AliasesOf(const FunctionSymbol& symbol) const {
   return execution->symbols().At(symbol.address);
 }

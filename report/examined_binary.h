@@ -1,7 +1,10 @@
 #pragma once
 
+#include <map>
+
 #include "symbolize/code/call_graph.h"
 #include "symbolize/dwarf/debug_info.h"
+#include "symbolize/lines/line_counts.h"
 
 namespace etmprof {
 
@@ -22,6 +25,7 @@ class ExaminedBinary {
   DebugInfo* debug_info();
   // Null if it has no debug info.
   const DebugFunction* DebugFunctionOf(const FunctionSymbol& symbol);
+  const LineCounts& LineCountsOf(const DebugFunction& function);
   // All the names of its code, its own among them. None for an entry of the PLT.
   std::span<const FunctionSymbol> AliasesOf(const FunctionSymbol& symbol) const;
 
@@ -39,6 +43,8 @@ class ExaminedBinary {
   std::vector<CallGraph::Function> stubs_;
   bool has_tried_debug_info_ = false;
   std::optional<DebugInfo> debug_info_;
+  std::optional<LineTable> line_table_;
+  std::map<const DebugFunction*, LineCounts> line_counts_;
 };
 
 }  // namespace etmprof

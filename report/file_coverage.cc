@@ -1,7 +1,8 @@
 #include "report/file_coverage.h"
 
-#include <algorithm>
 #include <fmt/format.h>
+
+#include <algorithm>
 #include <set>
 
 #include "io/error.h"
@@ -23,12 +24,18 @@ std::vector<std::pair<uint32_t, std::string>> NeverRun(const Coverage::File& fil
 
 }  // namespace
 
-FileCoverage::FileCoverage(const BranchList& list, std::span<const std::unique_ptr<ExaminedBinary>> binaries, const BinaryFinder& finder) {
+FileCoverage::FileCoverage(const BranchList& list,
+                           std::span<const std::unique_ptr<ExaminedBinary>> binaries,
+                           const BinaryFinder& finder) {
   std::vector<const Section*> covered;
   for (const auto& binary : binaries) {
     const SectionLabel& label = binary->section.label;
-    if (std::ranges::count(covered, label.path, [](const Section* section) { return section->label.path; }))
-      throw Error("the inputs have several builds of {}, whose lines may differ. Choose one with --build-id", label.path);
+    if (std::ranges::count(covered, label.path,
+                           [](const Section* section) { return section->label.path; }))
+      throw Error(
+          "the inputs have several builds of {}, whose lines may differ. Choose one with "
+          "--build-id",
+          label.path);
     try {
       if (!binary->execution || !binary->problem.empty()) throw Error("{}", binary->problem);
       RequireCoverage(binary->section, binary->execution->binary());
@@ -39,14 +46,18 @@ FileCoverage::FileCoverage(const BranchList& list, std::span<const std::unique_p
     }
   }
   std::ranges::copy(coverage_.problems, std::back_inserter(notes_));
-  if (coverage_.files.empty()) throw Error("--coverage: {}", notes_.empty() ? "the debug info has no source lines. Build with -g" : notes_[0]);
+  if (coverage_.files.empty())
+    throw Error("--coverage: {}",
+                notes_.empty() ? "the debug info has no source lines. Build with -g" : notes_[0]);
   for (std::string& note : notes_) note = "Left out: " + note + ".";
-  if (std::string note = NoteOnUnseen(list, covered); !note.empty()) notes_.insert(notes_.begin(), std::move(note));
+  if (std::string note = NoteOnUnseen(list, covered); !note.empty())
+    notes_.insert(notes_.begin(), std::move(note));
 }
 
 std::vector<const std::pair<const std::string, Coverage::File>*> FileCoverage::Files() const {
   std::multimap<size_t, const std::pair<const std::string, Coverage::File>*, std::greater<>> by_gap;
-  for (const auto& entry : coverage_.files) by_gap.emplace(entry.second.lines.size() - entry.second.LinesRun(), &entry);
+  for (const auto& entry : coverage_.files)
+    by_gap.emplace(entry.second.lines.size() - entry.second.LinesRun(), &entry);
   std::vector<const std::pair<const std::string, Coverage::File>*> files;
   files.reserve(by_gap.size());
   for (const auto& entry : by_gap) files.push_back(entry.second);
@@ -59,35 +70,45 @@ std::string FileCoverage::Text(size_t rows, const Colours& colours) const {
     lines += file.lines.size();
     lines_run += file.LinesRun();
   }
-  std::string text = fmt::format("{} of {} ran, in {}.\n", Grouped(lines_run), Quantity(lines, "lines"), Quantity(coverage_.files.size(), "source files"));
+  std::string text =
+      fmt::format("{} of {} ran, in {}.\n", Grouped(lines_run), Quantity(lines, "lines"),
+                  Quantity(coverage_.files.size(), "source files"));
   for (const std::string& note : notes_) text += Printable(note) + "\n";
-  text += "\n" + colours.Paint(Colour::kDim, " share        lines run    functions run  file") + "\n";
+  text +=
+      "\n" + colours.Paint(Colour::kDim, " share        lines run    functions run  file") + "\n";
   const auto files = Files();
   for (const auto* entry : FirstOf(files, rows)) {
     const auto& [path, file] = *entry;
-    text += fmt::format("{} {:>16} {:>16}  {}\n", colours.Paint(Colour::kCyan, Percent(file.LinesRun(), file.lines.size())),
+    text += fmt::format("{} {:>16} {:>16}  {}\n",
+                        colours.Paint(Colour::kCyan, Percent(file.LinesRun(), file.lines.size())),
                         Grouped(file.LinesRun()) + " of " + Grouped(file.lines.size()),
-                        Grouped(file.FunctionsRun()) + " of " + Grouped(file.functions.size()), colours.Paint(Colour::kBold, Printable(path)));
+                        Grouped(file.FunctionsRun()) + " of " + Grouped(file.functions.size()),
+                        colours.Paint(Colour::kBold, Printable(path)));
     const auto never_run = NeverRun(file);
     const auto listed = FirstOf(never_run, (rows + 3) / 4);
-    for (const auto& [line, name] : listed) text += fmt::format("{:>28} {:>11}  {}\n", "never ran:", fmt::format("line {}", line), ShortName(name));
-    if (never_run.size() > listed.size()) text += fmt::format("{:40}{}\n", "", colours.Paint(Colour::kDim, AndMore(never_run.size() - listed.size())));
+    for (const auto& [line, name] : listed)
+      text += fmt::format("{:>28} {:>11}  {}\n", "never ran:", fmt::format("line {}", line),
+                          ShortName(name));
+    if (never_run.size() > listed.size())
+      text += fmt::format("{:40}{}\n", "",
+                          colours.Paint(Colour::kDim, AndMore(never_run.size() - listed.size())));
   }
   return files.size() > rows ? text + AndMore(files.size() - rows) + "\n" : text;
 }
 
 Json FileCoverage::ToJson() const {
-  return {{"notes", notes_}, {"files", Each(Files(), [](const auto* entry) -> Json {
-            const auto& [path, file] = *entry;
-            return {{"path", path},
-                    {"lines", file.lines.size()},
-                    {"lines_run", file.LinesRun()},
-                    {"functions", file.functions.size()},
-                    {"functions_run", file.FunctionsRun()},
-                    {"never_ran", Each(NeverRun(file), [](const auto& function) -> Json {
-                       return {{"name", function.second}, {"line", function.first}};
-                     })}};
-          })}};
+  return {{"notes", notes_},
+          {"files", Each(Files(), [](const auto* entry) -> Json {
+             const auto& [path, file] = *entry;
+             return {{"path", path},
+                     {"lines", file.lines.size()},
+                     {"lines_run", file.LinesRun()},
+                     {"functions", file.functions.size()},
+                     {"functions_run", file.FunctionsRun()},
+                     {"never_ran", Each(NeverRun(file), [](const auto& function) -> Json {
+                        return {{"name", function.second}, {"line", function.first}};
+                      })}};
+           })}};
 }
 
 }  // namespace etmprof

@@ -14,7 +14,8 @@ namespace etmprof {
 class FileCoverage {
  public:
   // Throws if none of the binaries can show its coverage.
-  FileCoverage(const BranchList& list, std::span<const std::unique_ptr<ExaminedBinary>> binaries, const BinaryFinder& finder);
+  FileCoverage(const BranchList& list, std::span<const std::unique_ptr<ExaminedBinary>> binaries,
+               const BinaryFinder& finder);
 
   std::string Text(size_t rows, const Colours& colours) const;
   Json ToJson() const;

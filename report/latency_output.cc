@@ -1,7 +1,8 @@
 #include "report/latency_output.h"
 
-#include <algorithm>
 #include <fmt/format.h>
+
+#include <algorithm>
 
 #include "io/printable.h"
 #include "report/wording.h"
@@ -48,19 +49,25 @@ std::string Coarse(uint64_t cost, uint64_t resolution) {
   return Grouped((cost + step / 2) / step * step);
 }
 
-std::string ThreadText(uint64_t thread) { return thread > UINT32_MAX ? "-" : std::to_string(thread); }
+std::string ThreadText(uint64_t thread) {
+  return thread > UINT32_MAX ? "-" : std::to_string(thread);
+}
 
 class LatencyWriter {
  public:
-  LatencyWriter(const Latency& latency, const TracedCalls& calls, const Colours& colours, std::string& text)
+  LatencyWriter(const Latency& latency, const TracedCalls& calls, const Colours& colours,
+                std::string& text)
       : latency_(latency), functions_(calls.functions()), colours_(colours), text_(text) {
-    std::ranges::copy_if(kUnits, std::back_inserter(units_), [&](Unit unit) { return latency.costs[unit].calls(); });
+    std::ranges::copy_if(kUnits, std::back_inserter(units_),
+                         [&](Unit unit) { return latency.costs[unit].calls(); });
   }
 
   void Run(size_t rows) {
     const CalledFunction& function = functions_[latency_.function];
-    text_ += fmt::format("{}  {}\n{}, with their callees.\n", colours_.Paint(Colour::kBold, ShortName(function.name)),
-                         colours_.Paint(Colour::kDim, Printable(function.binary.path)), Quantity(latency_.calls(), "completed calls"));
+    text_ += fmt::format("{}  {}\n{}. A cost includes the callees.\n",
+                         colours_.Paint(Colour::kBold, ShortName(function.name)),
+                         colours_.Paint(Colour::kDim, Printable(function.binary.path)),
+                         Quantity(latency_.calls(), "completed calls"));
     Remarks();
     if (!latency_.calls()) return;
     Spread();
@@ -70,40 +77,55 @@ class LatencyWriter {
 
  private:
   void Heading(const std::string& title, const std::string& columns) {
-    text_ += fmt::format("\n{}{}\n", title.empty() ? "" : colours_.Paint(Colour::kBold, title) + "\n", colours_.Paint(Colour::kDim, columns));
+    text_ +=
+        fmt::format("\n{}{}\n", title.empty() ? "" : colours_.Paint(Colour::kBold, title) + "\n",
+                    colours_.Paint(Colour::kDim, columns));
   }
-  std::string Shown(uint64_t cost, Unit unit) const { return Coarse(cost, latency_.resolution[unit]); }
+  std::string Shown(uint64_t cost, Unit unit) const {
+    return Coarse(cost, latency_.resolution[unit]);
+  }
 
   void Remarks() {
     const auto remark = [&](uint64_t calls, std::string_view what) {
       if (calls) text_ += fmt::format("{} {}.\n", Grouped(calls), what);
     };
     remark(latency_.cut_calls, "more began or ended outside the trace, or in a gap: not counted");
-    remark(latency_.tail_calls, "ended in a tail call. As in stacks, that callee counts for the caller");
-    remark(latency_.calls_with_unseen_code, "ran code that is not traced or not under --symdir, whose instructions are left out");
-    for (const Unit unit : units_) remark(latency_.calls() - latency_.costs[unit].calls(), fmt::format("have no known {}", kUnitNames[unit]));
+    remark(latency_.tail_calls,
+           "ended in a tail call. As in stacks, that callee counts for the caller");
+    remark(latency_.calls_with_unseen_code,
+           "ran code that is not traced or not under --symdir, whose instructions are left out");
+    for (const Unit unit : units_)
+      remark(latency_.calls() - latency_.costs[unit].calls(),
+             fmt::format("have no known {}", kUnitNames[unit]));
   }
 
   void Spread() {
-    Heading("", fmt::format("{:12}{:>14}{:>14}{:>14}{:>14}{:>12}", "", "least", "median", "99%", "greatest", "resolution"));
+    Heading("", fmt::format("{:12}{:>14}{:>14}{:>14}{:>14}{:>12}", "", "least", "median", "99%",
+                            "greatest", "resolution"));
     for (const Unit unit : units_) {
       const Distribution& costs = latency_.costs[unit];
-      text_ += fmt::format("{:12}{:>14}{:>14}{:>14}{:>14}{:>12}\n", kUnitNames[unit], Shown(costs.least(), unit),
-                           Shown(costs.Percentile(50).cost, unit), Shown(costs.Percentile(99).cost, unit),
-                           Shown(costs.greatest(), unit), unit == kInstructions ? "exact" : Grouped(latency_.resolution[unit]));
+      text_ += fmt::format("{:12}{:>14}{:>14}{:>14}{:>14}{:>12}\n", kUnitNames[unit],
+                           Shown(costs.least(), unit), Shown(costs.Percentile(50).cost, unit),
+                           Shown(costs.Percentile(99).cost, unit), Shown(costs.greatest(), unit),
+                           unit == kInstructions ? "exact" : Grouped(latency_.resolution[unit]));
     }
   }
 
   void Slowest(size_t rows) {
     const Unit best = latency_.unit;
-    const bool is_interrupted = std::ranges::any_of(latency_.slowest, [&](const Latency::Call& call) { return call.interrupted[best]; });
+    const bool is_interrupted = std::ranges::any_of(
+        latency_.slowest, [&](const Latency::Call& call) { return call.interrupted[best]; });
     std::string columns = fmt::format("{:>10}{:>9}", "call", "thread");
     for (const Unit unit : units_) columns += fmt::format("{:>14}", kUnitNames[unit]);
-    Heading(fmt::format("Slowest calls, by {}", kUnitNames[best]), columns + (is_interrupted ? "  of which interrupted" : ""));
+    Heading(fmt::format("Slowest calls, by {}", kUnitNames[best]),
+            columns + (is_interrupted ? "  of which interrupted" : ""));
     for (const Latency::Call& call : FirstOf(latency_.slowest, rows)) {
       text_ += fmt::format("{:>10}{:>9}", call.number, ThreadText(call.thread));
-      for (const Unit unit : units_) text_ += fmt::format("{:>14}", call.cost[unit] ? Shown(*call.cost[unit], unit) : "?");
-      text_ += (call.interrupted[best] ? fmt::format("{:>22}", Shown(call.interrupted[best], best)) : "") + "\n";
+      for (const Unit unit : units_)
+        text_ += fmt::format("{:>14}", call.cost[unit] ? Shown(*call.cost[unit], unit) : "?");
+      text_ += (call.interrupted[best] ? fmt::format("{:>22}", Shown(call.interrupted[best], best))
+                                       : "") +
+               "\n";
     }
   }
 
@@ -113,15 +135,21 @@ class LatencyWriter {
     const Unit unit = latency_.unit;
     if (causes.empty()) return;
     const int64_t excess = causes[0].node->Excess(unit);
-    Heading(fmt::format("Why call {} took {} more {} than a median call", latency_.slowest[0].number, Shown(excess, unit), kUnitNames[unit]),
-            fmt::format("excess    own{:>14}{:>14}{:>18}  function", "this call", "median", "calls in each"));
+    Heading(fmt::format("Why call {} took {} more {} than a median call",
+                        latency_.slowest[0].number, Shown(excess, unit), kUnitNames[unit]),
+            fmt::format("excess    own{:>14}{:>14}{:>18}  function", "this call", "median",
+                        "calls in each"));
     for (const auto& [node, depth, own_excess] : FirstOf(causes, kMostCauses)) {
       const auto& [slow, median] = node->sides;
-      text_ += fmt::format("{} {}{:>14}{:>14}{:>18}  {:{}}{}\n", colours_.Paint(Colour::kCyan, Percent(node->Excess(unit), excess)),
-                           Percent(own_excess, excess), Shown(slow.cost[unit], unit), median.calls ? Shown(median.cost[unit], unit) : "-",
-                           Grouped(slow.calls) + " / " + Grouped(median.calls), "", depth, ShortName(functions_[node->function].Label()));
+      text_ += fmt::format("{} {}{:>14}{:>14}{:>18}  {:{}}{}\n",
+                           colours_.Paint(Colour::kCyan, Percent(node->Excess(unit), excess)),
+                           Percent(own_excess, excess), Shown(slow.cost[unit], unit),
+                           median.calls ? Shown(median.cost[unit], unit) : "-",
+                           Grouped(slow.calls) + " / " + Grouped(median.calls), "", depth,
+                           ShortName(functions_[node->function].Label()));
     }
-    if (causes.size() > kMostCauses) text_ += fmt::format("  and {} more: see --json\n", causes.size() - kMostCauses);
+    if (causes.size() > kMostCauses)
+      text_ += fmt::format("  and {} more: see --json\n", causes.size() - kMostCauses);
   }
 
   const Latency& latency_;
@@ -132,7 +160,8 @@ class LatencyWriter {
 };
 
 Json CallJson(const Latency::Call& call) {
-  Json json = {{"number", call.number}, {"thread", call.thread > UINT32_MAX ? Json() : Json(call.thread)}};
+  Json json = {{"number", call.number},
+               {"thread", call.thread > UINT32_MAX ? Json() : Json(call.thread)}};
   Json interrupted = Json::object();
   for (const Unit unit : kUnits) {
     if (!call.cost[unit]) continue;
@@ -177,22 +206,24 @@ Json OneLatencyJson(const Latency& latency, const CalledFunctions& functions) {
 }
 
 void AddForPage(const Latency& latency, const CalledFunctions& functions, Json& json) {
-  json["buckets"] = Each(latency.costs[latency.unit].Buckets(), [](const Distribution::Bucket& bucket) -> Json {
-    return {bucket.cost, bucket.calls};
-  });
+  json["buckets"] =
+      Each(latency.costs[latency.unit].Buckets(),
+           [](const Distribution::Bucket& bucket) -> Json { return {bucket.cost, bucket.calls}; });
   std::map<FunctionId, size_t> names;
   Json& labels = json["labels"] = Json::array();
   Json tree = Each(latency.callees.nodes(), [&](const Node& node) -> Json {
     const auto [name, is_new] = names.try_emplace(node.function, names.size());
     if (is_new) labels.push_back(functions[node.function].Label());
-    return {node.parent, name->second, node.sides[kSlowest].cost[latency.unit], node.sides[kSlowest].calls};
+    return {node.parent, name->second, node.sides[kSlowest].cost[latency.unit],
+            node.sides[kSlowest].calls};
   });
   json["tree"] = std::move(tree);
 }
 
 }  // namespace
 
-std::string LatencyText(std::span<const Latency> latencies, const TracedCalls& calls, size_t rows, const Colours& colours) {
+std::string LatencyText(std::span<const Latency> latencies, const TracedCalls& calls, size_t rows,
+                        const Colours& colours) {
   std::string text;
   const size_t named = std::ranges::count_if(latencies, &Latency::is_named);
   for (const Latency& latency : latencies.first(std::min(named, rows))) {

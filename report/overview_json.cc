@@ -27,7 +27,7 @@ Json NeighbourJson(const Callers::Function& function) {
 }  // namespace
 
 std::string OverviewJson(const Overview& overview, const BranchList& list,
-                         std::span<const Callers> callers) {
+                         std::span<const Callers> callers, const Extras& extras) {
   Json json = SummaryJson(overview, list);
   json["functions"] = Each(overview.functions, [](const Overview::Function& f) -> Json {
     return {{"name", f.name},
@@ -64,6 +64,7 @@ std::string OverviewJson(const Overview& overview, const BranchList& list,
     entry["callees"] = Each(named.callees, NeighbourJson);
     return entry;
   });
+  extras.AddTo(json, false);
   return JsonText(json);
 }
 

@@ -19,7 +19,7 @@ class Writer {
   Writer(const Overview& overview, size_t rows, const Colours& colours)
       : overview_(overview), rows_(rows), colours_(colours) {}
 
-  std::string Run(const BranchList& list) {
+  std::string Run(const BranchList& list, const std::optional<Sampling>& sampling) {
     Line("{} from {}.",
          colours_.Paint(Colour::kBold, Quantity(overview_.instructions, "instructions")),
          Quantity(list.totals.recordings, "recordings"));
@@ -28,12 +28,14 @@ class Writer {
            Size(overview_.BytesFor(0.99)), Size(overview_.BytesFor(1)));
     }
     if (list.HasSamples()) text_ += kEstimateNote;
+    if (sampling) Line("{}", sampling->Verdict());
     if (list.IsEmulated()) text_ += kEmulatedNote;
     if (list.TotalLosses()[Loss::kMissingBinary])
       Line("Binaries that were not found are in none of these shares: see Trust, below.");
     Binaries();
     Functions();
     IndirectCalls();
+    if (sampling) Mispredicted(*sampling);
     Heading("Trust", "");
     for (const Overview::Binary& binary : FirstOf(overview_.binaries, rows_)) {
       const ExaminedBinary& examined = *binary.examined;
@@ -101,6 +103,16 @@ class Writer {
     }
   }
 
+  void Mispredicted(const Sampling& sampling) {
+    if (sampling.mispredicted.empty()) return;
+    Heading("Most mispredicted branches", "  mispredictions    rate   address  function");
+    for (const Sampling::Mispredicted& branch : FirstOf(sampling.mispredicted, (rows_ + 1) / 2)) {
+      Line("{:>16}  {} {:>9x}  {}  {}", Grouped(branch.mispredictions),
+           colours_.Paint(Colour::kCyan, Percent(branch.mispredictions, branch.executions)),
+           branch.address.value, ShortName(branch.function), In(branch.binary));
+    }
+  }
+
   const Overview& overview_;
   const size_t rows_;
   const Colours& colours_;
@@ -123,8 +135,8 @@ std::string AnnotationHeading(const Overview::Function& function, const Annotati
 }  // namespace
 
 std::string OverviewText(const Overview& overview, const BranchList& list, size_t rows,
-                         const Colours& colours) {
-  return Writer(overview, rows, colours).Run(list);
+                         const Colours& colours, const std::optional<Sampling>& sampling) {
+  return Writer(overview, rows, colours).Run(list, sampling);
 }
 
 std::string AnnotationsText(const Overview& overview, bool as_source, const Colours& colours) {

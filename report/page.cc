@@ -193,7 +193,8 @@ std::string PageWith(const Json& data, const PageCode& code) {
 }  // namespace
 
 std::string ReportPage(const PageProfile& profile, const std::optional<StackTotals>& stacks,
-                       std::optional<size_t> most_functions, Annotator& annotator) {
+                       const Extras& extras, std::optional<size_t> most_functions,
+                       Annotator& annotator) {
   CodeChoice choice{{}, HottestFirst(profile.overview), most_functions};
   for (const auto& [index, annotation] : profile.overview.annotations)
     choice.named.push_back(index);
@@ -206,6 +207,7 @@ std::string ReportPage(const PageProfile& profile, const std::optional<StackTota
                                 std::span(names).subspan(profile.overview.functions.size()),
                                 code.AddInlined(profile.overview, *stacks, most_functions));
   }
+  extras.AddTo(json, true);
   return PageWith({{"profiles", Json::array({std::move(json)})}}, code);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "report/comparison.h"
+#include "report/extras.h"
 #include "report/stack_totals.h"
 
 namespace etmprof {
@@ -17,7 +18,8 @@ struct PageProfile {
 // It holds the code of the functions that the overview annotates, and of the hottest:
 // `most_functions`, or else as many as fit.
 std::string ReportPage(const PageProfile& profile, const std::optional<StackTotals>& stacks,
-                       std::optional<size_t> most_functions, Annotator& annotator);
+                       const Extras& extras, std::optional<size_t> most_functions,
+                       Annotator& annotator);
 
 // It holds the code of the functions that moved most: `most_functions`, or else as many as fit.
 std::string DiffPage(const std::array<PageProfile, 2>& sides, const Comparison& comparison,

@@ -1,7 +1,8 @@
 #include "report/sampling.h"
 
-#include <algorithm>
 #include <fmt/format.h>
+
+#include <algorithm>
 #include <cmath>
 #include <map>
 
@@ -36,7 +37,9 @@ Sampling::Sampling(std::span<const std::unique_ptr<ExaminedBinary>> binaries) {
       if (own >= kSeveralSamples - 0.5) well_sampled += own;
       if (!branch.mispredictions) continue;
       const FunctionSymbol* symbol = binary.execution->symbols().AtOrBefore(address);
-      branch.function = symbol && address < binary.execution->symbols().EndOf(*symbol) ? Demangled(symbol->name) : "(no symbol)";
+      branch.function = symbol && address < binary.execution->symbols().EndOf(*symbol)
+                            ? Demangled(symbol->name)
+                            : "(no symbol)";
       mispredicted.push_back(std::move(branch));
     }
   }
@@ -50,9 +53,12 @@ Sampling::Sampling(std::span<const std::unique_ptr<ExaminedBinary>> binaries) {
 bool Sampling::IsEnough() const { return well_sampled >= 0.95; }
 
 std::string Sampling::Verdict() const {
-  return fmt::format("{}, {:.0f}% of them at branches that have {} or more. {}", Quantity(samples, "samples"),
-                     std::floor(100 * well_sampled), kSeveralSamples,
-                     IsEnough() ? "That is enough for a compiler." : "That is too few for a good profile: record for longer, or merge more recordings.");
+  return fmt::format(
+      "{}, {:.0f}% of them at branches that have {} or more. {}", Quantity(samples, "samples"),
+      std::floor(100 * well_sampled), kSeveralSamples,
+      IsEnough()
+          ? "That is enough for a compiler."
+          : "That is too few for a good profile: record for longer, or merge more recordings.");
 }
 
 Json Sampling::ToJson() const {

@@ -26,7 +26,7 @@ struct Sampling {
   Json ToJson() const;
 
   uint64_t samples = 0;
-  double well_sampled = 0;  // The share of them at branches that have several.
+  double well_sampled = 0;                 // The share of them at branches that have several.
   std::vector<Mispredicted> mispredicted;  // The first hundred.
 };
 

@@ -96,8 +96,7 @@ void Resolver::ResolveIfFound(Section& section, Options options, Borrowed& borro
     if (!options.trusts_build_ids || section.label.build_id.empty())
       RequireRightCode(section.label, fit, finder_);
   };
-  if (section.IsOnlySampled())
-    require_right_code(Fit::OfBranches(section, *binary.code));
+  if (section.IsOnlySampled()) require_right_code(Fit::OfBranches(section, *binary.code));
   if (!had_paths) return;
   if (LeavesWaitsOpen(section, *binary.code)) SettleWaits(section, *binary.code, warn_);
   if (auto backlog = options.is_summed_at_once ? Borrow(section.label, *binary.code) : nullptr) {

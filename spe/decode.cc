@@ -19,7 +19,8 @@ class RecordOwners {
       context_ = record.context;
       auto known = layouts_.find(context_);
       if (known == layouts_.end())
-        known = layouts_.emplace(context_, spaces_.LayoutOf(Threads(chunk_.window), chunk_.window)).first;
+        known = layouts_.emplace(context_, spaces_.LayoutOf(Threads(chunk_.window), chunk_.window))
+                    .first;
       layout_ = &known->second;
     }
     const Owner owner = layout_->At(address).owner;
@@ -56,7 +57,8 @@ SpeDecoder::SpeDecoder(Recording& recording, SpeOptions options)
       workers_(options_.threads),
       pool_(options_.threads) {
   const auto submit = [this](Chunk chunk) {
-    pool_.Submit([this, chunk = std::move(chunk)](size_t worker) { DecodeChunk(chunk, workers_[worker]); });
+    pool_.Submit(
+        [this, chunk = std::move(chunk)](size_t worker) { DecodeChunk(chunk, workers_[worker]); });
   };
   recording.HandOut(Chunk::Kind::kSpe, {submit, [this] { pool_.Finish(); }});
 }
@@ -113,7 +115,8 @@ void SpeDecoder::Finish() {
     recording_.counts.totals.Add(worker.totals);
     for (const auto& [edge, tally] : worker.edges) {
       Section *from = section_of(edge.from_binary), *to = section_of(edge.to_binary);
-      CountSampledBranch({from, edge.branch.from}, {to, edge.branch.to}, edge.branch, tally.executions);
+      CountSampledBranch({from, edge.branch.from}, {to, edge.branch.to}, edge.branch,
+                         tally.executions);
       if (from) AddTo(from->samples, tally.samples);
       if (from) AddTo(from->fitting_paths, tally.executions);
       if (to && to != from) AddTo(to->samples, tally.samples);

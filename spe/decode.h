@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+
 #include <functional>
 
 #include "io/worker_pool.h"
@@ -26,7 +27,8 @@ class SpeDecoder {
   void Finish();
 
  private:
-  // A sampled branch, between addresses in binaries' sections. A binary is null where none is known.
+  // A sampled branch, between addresses in binaries' sections. A binary is null where none is
+  // known.
   struct Edge {
     const TracedBinary *from_binary, *to_binary;
     SampledBranch branch;
@@ -34,7 +36,8 @@ class SpeDecoder {
     bool operator==(const Edge&) const = default;
     template <class Hash>
     friend Hash AbslHashValue(Hash hash, const Edge& edge) {
-      return Hash::combine(std::move(hash), edge.branch.from ^ reinterpret_cast<uintptr_t>(edge.from_binary),
+      return Hash::combine(std::move(hash),
+                           edge.branch.from ^ reinterpret_cast<uintptr_t>(edge.from_binary),
                            edge.branch.to + edge.branch.is_mispredicted);
     }
   };

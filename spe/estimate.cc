@@ -1,6 +1,7 @@
 #include "spe/estimate.h"
 
 #include <absl/container/flat_hash_map.h>
+
 #include <cmath>
 
 #include "binary/instruction.h"
@@ -87,8 +88,9 @@ class Estimator {
       for (; OpcodeAt(last) && !balances_.contains(last); last += 4) {
         if (MayMakeAtom(OpcodeAt(last)) && InstructionAt(last).kind >= kDirect) break;
       }
-      const Balance balance = !OpcodeAt(last) ? FlowFit::kNone
-                              : balances_.contains(last) ? balances_[last] : AddExit(last);
+      const Balance balance = !OpcodeAt(last)            ? FlowFit::kNone
+                              : balances_.contains(last) ? balances_[last]
+                                                         : AddExit(last);
       known = balances_.insert_or_assign(address, balance).first;
     }
     Exit& exit = exits_[known->second];
@@ -98,7 +100,8 @@ class Estimator {
 
   Balance AddExit(uint64_t address) {
     Exit exit{address, InstructionAt(address), IsA64Return(OpcodeAt(address))};
-    const bool is_open = exit.instruction.kind != kDirect && !exit.is_return && !exit.instruction.is_call;
+    const bool is_open =
+        exit.instruction.kind != kDirect && !exit.is_return && !exit.instruction.is_call;
     if (exit.instruction.is_call) exit.call = NewBalance(kOtherLeak, {});
     return balances_[address] = NewBalance(is_open ? kIndirectLeak : kOtherLeak, exit);
   }
@@ -111,8 +114,10 @@ class Estimator {
     const Balance to = BalanceAt(way.to, distance ? distance + 1 : 0);
     ways_.push_back(way);
     switch (way.kind) {
-      case Way::kLeaves: return fit_.flows.emplace_back(from, to, FlowFit::kNone, 0, kWeightOfReturn);
-      case Way::kComesBack: return fit_.flows.emplace_back(call, to, FlowFit::kNone, 0, kWeightOfReturn);
+      case Way::kLeaves:
+        return fit_.flows.emplace_back(from, to, FlowFit::kNone, 0, kWeightOfReturn);
+      case Way::kComesBack:
+        return fit_.flows.emplace_back(call, to, FlowFit::kNone, 0, kWeightOfReturn);
       default: return fit_.flows.emplace_back(from, to, call);
     }
   }
@@ -144,9 +149,11 @@ class Estimator {
     } else if (is_own && may_return && !Branch::IsAddress(branch.to)) {
       FlowOf({Way::kLeaves, branch.from, Branch::kOutside}, 0).samples += samples;
     } else {
-      FlowFit::Flow& flow = FlowOf({branch.is_taken ? Way::kTaken : Way::kNotTaken, branch.from, branch.to}, 0);
+      FlowFit::Flow& flow =
+          FlowOf({branch.is_taken ? Way::kTaken : Way::kNotTaken, branch.from, branch.to}, 0);
       flow.samples += samples;
-      if (!is_own || InstructionAt(branch.from).kind != kDirect) fit_.leak_costs[flow.to] = kIndirectLeak;
+      if (!is_own || InstructionAt(branch.from).kind != kDirect)
+        fit_.leak_costs[flow.to] = kIndirectLeak;
     }
   }
 
@@ -155,7 +162,8 @@ class Estimator {
     const int distance = std::max(own_distance, 1);
     const bool leaves = numbers_.contains({Way::kTaken, address, Branch::kOutside});
     if (instruction.kind == kDirect && !leaves) {
-      FlowOf({Way::kTaken, address, OpcodeAt(instruction.target) ? instruction.target : Branch::kOutside},
+      FlowOf({Way::kTaken, address,
+              OpcodeAt(instruction.target) ? instruction.target : Branch::kOutside},
              distance);
     }
     if (instruction.is_conditional) FlowOf({Way::kNotTaken, address, address + 4}, distance);
@@ -193,7 +201,8 @@ class Estimator {
     }
     for (size_t i = 0; i < ways_.size(); ++i) {
       if (ways_[i].kind != Way::kLeaves) continue;
-      if (const double rest = fitted[i] - returned[ways_[i].from]; rest > kNegligible && Executions(rest))
+      if (const double rest = fitted[i] - returned[ways_[i].from];
+          rest > kNegligible && Executions(rest))
         section_.branches.Add({ways_[i].from, Branch::kUnknown}, Executions(rest));
     }
   }
@@ -202,9 +211,9 @@ class Estimator {
   const Code& code_;
   const double interval_;  // The mean, in executions.
   FlowFit fit_;
-  std::vector<Exit> exits_ = {{}};                    // By balance.
+  std::vector<Exit> exits_ = {{}};                   // By balance.
   absl::flat_hash_map<uint64_t, Balance> balances_;  // By any address that was asked for.
-  std::vector<Way> ways_;                             // By flow.
+  std::vector<Way> ways_;                            // By flow.
   absl::flat_hash_map<Way, size_t> numbers_;
   // By target: the sources, with their samples.
   absl::flat_hash_map<uint64_t, std::vector<std::pair<uint64_t, double>>> returns_;

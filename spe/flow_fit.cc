@@ -68,21 +68,25 @@ void SolvePrices(const std::vector<Term>& terms, const Values& leaks, const Valu
 
 std::vector<double> FlowFit::Solve() const {
   constexpr int kRounds = 8;
-  // In samples. An estimate moves only so far in a round, since one that reached 0 would stay there.
+  // In samples. An estimate moves only so far in a round, since one that reached 0 would stay
+  // there.
   constexpr double kFirstGuess = 1, kFirstLeak = 0.3, kFloor = 0.003, kShrink = 0.3, kDamp = 0.2;
   const size_t size = leak_costs.size();
   std::vector<Term> terms;
-  Values estimates, excess(size), traffic(size), prices(size), leaked(size, kFirstLeak), leaks(size);
+  Values estimates, excess(size), traffic(size), prices(size), leaked(size, kFirstLeak),
+      leaks(size);
   for (const Flow& flow : flows) {
     terms.emplace_back(flow.from, flow.to, flow.also_to).AddTo(excess, flow.samples);
     estimates.push_back(flow.samples + kFirstGuess);
-    for (const Balance balance : {flow.from, flow.to, flow.also_to}) traffic[balance] += flow.samples;
+    for (const Balance balance : {flow.from, flow.to, flow.also_to})
+      traffic[balance] += flow.samples;
   }
   // Where chance cannot explain a gross imbalance, it is real, as after a call that never returns.
   Values real_leaks(size);
   for (size_t i = 0; i < size; ++i) {
     const double squared = excess[i] * excess[i];
-    if (squared > 20 * traffic[i] && std::abs(excess[i]) > traffic[i] / 4) real_leaks[i] = 100 * squared;
+    if (squared > 20 * traffic[i] && std::abs(excess[i]) > traffic[i] / 4)
+      real_leaks[i] = 100 * squared;
   }
   Values fitted(flows.size());
   const auto update = [&](double& estimate, double found) {
@@ -91,7 +95,8 @@ std::vector<double> FlowFit::Solve() const {
   for (int round = 0; round < kRounds; ++round) {
     for (size_t i = 0; i < flows.size(); ++i)
       terms[i].variance = static_cast<float>((estimates[i] + kFloor) / flows[i].weight);
-    for (size_t i = 0; i < size; ++i) leaks[i] = real_leaks[i] + (leaked[i] + kFloor) / leak_costs[i];
+    for (size_t i = 0; i < size; ++i)
+      leaks[i] = real_leaks[i] + (leaked[i] + kFloor) / leak_costs[i];
     SolvePrices(terms, leaks, excess, prices);
     for (size_t i = 0; i < flows.size(); ++i) {
       fitted[i] = std::max(0.0, flows[i].samples - terms[i].variance * terms[i].Of(prices));

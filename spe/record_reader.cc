@@ -1,9 +1,10 @@
 #include "spe/record_reader.h"
 
+#include <fmt/format.h>
+
 #include <array>
 #include <bit>
 #include <utility>
-#include <fmt/format.h>
 
 namespace etmprof {
 

@@ -25,7 +25,8 @@ inline void Deframer::Append(const uint8_t* bytes, size_t count) {
   const size_t needed = stream.size + count + kCopyStep;
   if (needed > stream.storage.size()) [[unlikely]] {
     Grow(stream.storage, needed);
-    if (!std::exchange(stream.is_listed, true)) ids_.insert(std::ranges::lower_bound(ids_, id_), id_);
+    if (!std::exchange(stream.is_listed, true))
+      ids_.insert(std::ranges::lower_bound(ids_, id_), id_);
   }
   uint8_t* out = stream.storage.data() + stream.size;
   stream.size += count;

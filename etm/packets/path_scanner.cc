@@ -1,7 +1,5 @@
 #include "etm/packets/path_scanner.h"
 
-
-
 namespace etmprof {
 
 namespace {

@@ -1,9 +1,10 @@
 // Reads the packets that make up nearly all of a trace, many times faster than PacketReader.
 //
-// A path starts where the one before it ends, and working out each length in turn would leave the CPU
-// waiting. So vector instructions first find, for every byte, the shape that a path would have if it
-// began there. Going from path to path is then one load. No branch depends on a packet's form, since a
-// CPU cannot predict those: the shape selects the masks that build the atoms and the address.
+// A path starts where the one before it ends, and working out each length in turn would leave the
+// CPU waiting. So vector instructions first find, for every byte, the shape that a path would have
+// if it began there. Going from path to path is then one load. No branch depends on a packet's
+// form, since a CPU cannot predict those: the shape selects the masks that build the atoms and the
+// address.
 
 #pragma once
 

@@ -195,6 +195,8 @@ class PerfReader {
       if (!is_due(held) || !PerfProcesses::Handles(held.record.type)) continue;
       if (!PerfProcesses::IsSwitch(held.record.type)) recording_.AwaitChunks();
       Tolerating([&] { processes_.Apply(held.record, held.id, held.time); });
+      if (held.record.type == PERF_RECORD_ITRACE_START && clock_ && !clock_->start)
+        clock_->start = held.id.time;
       if (held.record.type == PERF_RECORD_ITRACE_START && units_ && held.id.cpu) {
         units_->NoteTraceStart(*held.id.cpu, held.time);
       }
@@ -263,8 +265,9 @@ class PerfReader {
 
   Chunk ChunkOf(const PerfAuxBuffers::Trace& trace, bool is_framed, const SampleId& id) {
     const std::optional<uint32_t> cpu = id.cpu ? id.cpu : trace.cpu;
-    Chunk chunk = spe_ ? spe_->ChunkOf(trace.bytes, cpu, file_)
-                       : Chunk{trace.bytes, Chunk::CoreSight(is_framed), units_->SourcesOf(cpu, is_framed)};
+    Chunk chunk =
+        spe_ ? spe_->ChunkOf(trace.bytes, cpu, file_)
+             : Chunk{trace.bytes, Chunk::CoreSight(is_framed), units_->SourcesOf(cpu, is_framed)};
     chunk.thread = id.tid.value_or(trace.tid);
     chunk.is_per_thread = !trace.cpu;
     if (spe_ || units_->shares_kernel_clock()) chunk.clock = clock_;
@@ -305,7 +308,8 @@ class PerfReader {
                   cause.unit, cause.advice);
     }
     if (spe_)
-      throw Error("the recording has no SPE samples. Record for longer, or with a smaller interval");
+      throw Error(
+          "the recording has no SPE samples. Record for longer, or with a smaller interval");
     throw Error(
         "the recording has {}: the trace units wrote nothing. Check that the program ran while "
         "recording, that the firmware allows trace (TRCAUTHSTATUS), and that the sink is right",

@@ -1,7 +1,5 @@
 #include "recording/perf/perf_spe.h"
 
-
-
 namespace etmprof {
 
 namespace {
@@ -9,14 +7,15 @@ namespace {
 // The fields of the event are in Linux's drivers/perf/arm_spe_pmu.c.
 void RequireFrequencies(const PerfFile::Attribute& event) {
   constexpr uint64_t kBranches = uint64_t{1} << 32, kDiscards = uint64_t{1} << 35;
-  constexpr uint64_t kOtherKinds = uint64_t{0b1010000110} << 32, kMasks = uint64_t{0b10101110000} << 32;
+  constexpr uint64_t kOtherKinds = uint64_t{0b1010000110} << 32,
+                     kMasks = uint64_t{0b10101110000} << 32;
   constexpr uint64_t kException = 1, kRetired = 2, kLeastLatency = 0xfff;
   const char* const cause =
-      event.config & kDiscards                ? "were discarded (discard)"
-      : event.config1 & ~kRetired             ? "were chosen by their events (event_filter)"
-      : event.config3 & ~kException           ? "were chosen by their events (inv_event_filter)"
-      : event.config2 & kLeastLatency         ? "were chosen by their latency (min_latency)"
-      : event.config & kMasks                 ? "were chosen by a mask of their kinds (*_filter_mask)"
+      event.config & kDiscards        ? "were discarded (discard)"
+      : event.config1 & ~kRetired     ? "were chosen by their events (event_filter)"
+      : event.config3 & ~kException   ? "were chosen by their events (inv_event_filter)"
+      : event.config2 & kLeastLatency ? "were chosen by their latency (min_latency)"
+      : event.config & kMasks         ? "were chosen by a mask of their kinds (*_filter_mask)"
       : event.config & kOtherKinds && !(event.config & kBranches)
           ? "leave out branches (branch_filter)"
           : nullptr;
@@ -34,7 +33,8 @@ bool PerfSpe::Describes(const PerfRecord& auxtrace_info) {
   return auxtrace_info.Reader().U32() == kArmSpe;
 }
 
-// The words are in Linux's tools/perf/util/arm-spe.h. The first version has only two, and no number.
+// The words are in Linux's tools/perf/util/arm-spe.h. The first version has only two, and no
+// number.
 PerfSpe::PerfSpe(const PerfRecord& auxtrace_info) {
   ByteReader words(auxtrace_info.body.view, "the SPE header");
   if (words.Skip(8).size() == 2 * sizeof(uint64_t)) {
@@ -43,7 +43,8 @@ PerfSpe::PerfSpe(const PerfRecord& auxtrace_info) {
   }
   ByteReader header = words;
   if (const uint64_t version = header.U64(); version != 2)
-    throw Error("its SPE header has version {}, and this etmprof knows 1 and 2. Upgrade etmprof", version);
+    throw Error("its SPE header has version {}, and this etmprof knows 1 and 2. Upgrade etmprof",
+                version);
   words.Skip(header.U64(), sizeof(uint64_t));
   pmu_type_ = header.U64();
   for (uint64_t cpus = header.U64(); cpus > 0; --cpus) {
@@ -61,13 +62,15 @@ uint64_t PerfSpe::IntervalOn(std::optional<uint32_t> cpu, const PerfFile& file) 
       if (event.type != type) continue;
       RequireFrequencies(event);
       // perf writes all ones for a CPU that has no SPE.
-      return std::max<uint64_t>({event.sample_period, own.least_interval + 1 ? own.least_interval : 0, 1});
+      return std::max<uint64_t>(
+          {event.sample_period, own.least_interval + 1 ? own.least_interval : 0, 1});
     }
   }
   throw Error("it has SPE samples, but does not describe their event. Record again");
 }
 
-Chunk PerfSpe::ChunkOf(SharedBytes records, std::optional<uint32_t> cpu, const PerfFile& file) const {
+Chunk PerfSpe::ChunkOf(SharedBytes records, std::optional<uint32_t> cpu,
+                       const PerfFile& file) const {
   return {.bytes = std::move(records),
           .kind = Chunk::Kind::kSpe,
           .sources = std::make_shared<TraceSources>(TraceSources{{0, {.cpu = cpu.value_or(0)}}}),

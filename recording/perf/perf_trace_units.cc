@@ -10,8 +10,9 @@ constexpr uint64_t kEteMagic = 0x5050505050505050;
 void RequireCoreSight(uint32_t kind) {
   constexpr std::array kNames = {"unknown", "Intel PT", "Intel BTS"};
   if (kind == 3) return;
-  throw Error("it holds {} trace, not CoreSight or SPE. Record with `etmprof record` on an Arm machine",
-              kNames[kind < kNames.size() ? kind : 0]);
+  throw Error(
+      "it holds {} trace, not CoreSight or SPE. Record with `etmprof record` on an Arm machine",
+      kNames[kind < kNames.size() ? kind : 0]);
 }
 
 }  // namespace

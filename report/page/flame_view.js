@@ -57,7 +57,9 @@ function wholeStacksNote({whole_share}) {
   );
 }
 
-function graphView(stacks, values) {
+export function graphView(stacks, values) {
+  const {title = TITLE, unit = 'instructions'} = stacks,
+    {amount = (count) => quantity(count, 'instruction')} = stacks;
   const root = treeOf(stacks),
     zoomed = stacks.by_id.get(values.zoom) || root;
   const graph = make('div.flame', {role: 'group', ariaLabel: 'Frames'});
@@ -72,7 +74,7 @@ function graphView(stacks, values) {
 
   function describe({function: f, inclusive, calls}) {
     const counts = [
-      `${quantity(inclusive, 'instruction')}, ${percent(inclusive, root.inclusive)} of all`,
+      `${amount(inclusive)}, ${percent(inclusive, root.inclusive)} of all`,
       calls > 0 && quantity(calls, 'call'),
     ];
     const named = make('span', {}, f ? linkWithBinary(f) : 'all');
@@ -125,16 +127,16 @@ function graphView(stacks, values) {
 
   const drawIfSized = whenSized(graph, draw);
   const help = note(
-    'Width is instructions. Click a frame to zoom, or one above to zoom out; the name over the ',
+    `Width is ${unit}. Click a frame to zoom, or one above to zoom out; the name over the `,
     'graph opens its function. Keys: arrows move, Enter zooms, Esc shows all, O opens.',
   );
   return {
-    title: TITLE,
+    title,
     content: [
       make(
         'section',
-        {ariaLabel: TITLE},
-        make('h2', {}, TITLE, matched, search),
+        {ariaLabel: title},
+        make('h2', {}, title, matched, search),
         values.zoom && zoomed === root && note('This profile lacks the frame that the link names.'),
         details,
         graph,

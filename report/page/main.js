@@ -2,10 +2,12 @@
 // its `content`, and perhaps a `title` and a `settle` to call once that is in the page.
 import {followAddress} from './address.js';
 import {callsView} from './calls_view.js';
+import {filesView} from './files_view.js';
 import {flameView} from './flame_view.js';
 import {functionView} from './function_view.js';
 import {functionsView} from './functions_view.js';
 import {header, titleOf, titleOfBoth} from './header.js';
+import {latencyView, slowestView} from './latency_view.js';
 import {movedFunctionView} from './moved_function_view.js';
 import {branchesView, movedView} from './moved_view.js';
 import {overviewView} from './overview_view.js';
@@ -22,6 +24,8 @@ function reportSite(profile) {
       functions: 'Functions',
       flame: 'Flame graph',
       calls: 'Indirect calls',
+      ...(profile.latency && {latency: 'Latency'}),
+      ...(profile.coverage && {files: 'Files'}),
     },
     views: {
       overview: overviewView,
@@ -29,6 +33,8 @@ function reportSite(profile) {
       flame: flameView,
       calls: callsView,
       function: functionView,
+      ...(profile.latency && {latency: latencyView, slowest: slowestView}),
+      ...(profile.coverage && {files: filesView}),
     },
   };
 }

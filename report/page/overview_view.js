@@ -57,6 +57,22 @@ function binaries(profile) {
   ];
 }
 
+function mispredicted(profile) {
+  const place = (branch) => {
+    const f = profile.functions.find(
+      ({name, binary}) => name === branch.function && binary && binary.index === branch.binary,
+    );
+    return f ? linkWithBinary(f, {at: branch.address_hex}) : branch.function;
+  };
+  const columns = [
+    {title: 'Function', kind: 'name', cell: place},
+    {title: 'Address', cell: (branch) => branch.address_hex},
+    {title: 'Mispredictions', cell: (branch) => grouped(branch.mispredictions)},
+    {title: 'Rate', cell: (branch) => bar(branch.mispredictions, branch.executions)},
+  ];
+  return card('Most mispredicted branches', '', table(columns, profile.sampling.mispredicted, 8));
+}
+
 export function overviewView(profile, values) {
   const map = executionMap(
     profile,
@@ -81,6 +97,7 @@ export function overviewView(profile, values) {
             workingSetCurve(profile.working_set),
           ),
         ),
+      profile.sampling && profile.sampling.mispredicted.length > 0 && mispredicted(profile),
       pair(
         card('Binaries', '', binaries(profile)),
         notes.length > 0 && card('Notes', '', remarkList(notes)),

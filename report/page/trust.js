@@ -28,7 +28,14 @@ export function warningsOf(profile) {
   missing.sort((a, b) => b.paths - a.paths);
   const share = (binary) => percent(...shareOfTrace(profile, binary));
   return [
-    ...(profile.is_estimate ? [['Counts are estimates.', 'Some are from samples.']] : []),
+    ...(profile.is_estimate
+      ? [
+          [
+            'Counts are estimates.',
+            profile.sampling ? profile.sampling.verdict : 'Some are from samples.',
+          ],
+        ]
+      : []),
     ...lossRemarks(profile, 'warning'),
     ...missing.map((b) => [
       `${b.name}, with ${share(b)} of the trace,`,

@@ -65,7 +65,8 @@ void BuildSurvey::AddIndirectCalls(const DebugFunction& function, const Executio
       const Instruction instruction = execution.InstructionAt(*jump.from);
       if (instruction.kind != Instruction::Kind::kIndirect || !instruction.is_call) continue;
       indirect_calls_ += static_cast<double>(jump.count);
-      if (is_clang && !function.SpanAt(*jump.from).line) indirect_calls_without_line_ += static_cast<double>(jump.count);
+      if (is_clang && !function.SpanAt(*jump.from).line)
+        indirect_calls_without_line_ += static_cast<double>(jump.count);
     }
   }
 }

@@ -23,7 +23,8 @@ void Execution::AddJumps(const Counts<Branch>& branches) {
     jumps_.push_back({code.AddressOf({branch.from}), code.AddressOf({branch.to}), count});
   }
   // Offsets and addresses are nearly always in one order, but for the ends that have no address.
-  const auto inside = std::ranges::stable_partition(jumps_, [](const Jump& jump) { return !jump.from; });
+  const auto inside =
+      std::ranges::stable_partition(jumps_, [](const Jump& jump) { return !jump.from; });
   if (!std::ranges::is_sorted(inside, {}, &Jump::from))
     std::ranges::stable_sort(inside, {}, &Jump::from);
 }

@@ -87,7 +87,8 @@ void LineCounter::CountLines(const DebugInfo::Interval& interval) {
         const DebugFunction* function = debug_info_.FunctionAt(at);
         next = at + smallest_instruction;
         if (!function) continue;
-        if (std::exchange(current, function) != function && !shared_->Contains(at)) Enter(*function);
+        if (std::exchange(current, function) != function && !shared_->Contains(at))
+          Enter(*function);
         const DebugFunction::Span *span = &function->SpanAt(at), *last = &function->spans.back();
         while (span != last && span[1].first == span->end) ++span;
         current_end = std::max(span->end, at + 1);
@@ -250,7 +251,8 @@ FunctionProfile& LineCounter::PlaceOf(const DebugFunction& function, Places& pla
   if (scope.is_part) return PlaceOf(function, places, scope.parent);
   const Location site =
       LocationOf(function, scope.parent, scope.call_line, scope.call_discriminator);
-  return *(places[index] = &PlaceOf(function, places, scope.parent).inlined[{site, Printable(scope.name)}]);
+  return *(places[index] =
+               &PlaceOf(function, places, scope.parent).inlined[{site, Printable(scope.name)}]);
 }
 
 // clang emits no probes for AArch64's calls, but leaves their numbers in the discriminators.

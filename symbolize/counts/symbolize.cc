@@ -8,8 +8,8 @@
 #include "io/printable.h"
 #include "io/worker_pool.h"
 #include "symbolize/counts/line_counter.h"
-#include "symbolize/dwarf/discriminators.h"
 #include "symbolize/counts/probes.h"
+#include "symbolize/dwarf/discriminators.h"
 
 namespace etmprof {
 namespace {
@@ -91,8 +91,7 @@ double UncoveredShare(const Execution& execution, const Counters& counters) {
 }  // namespace
 
 SourceProfile BlankProfile(const Execution& execution, const SymbolizeOptions& options) {
-  return {.has_flow_sensitive_discriminators =
-              HasFlowSensitiveDiscriminators(execution.binary()),
+  return {.has_flow_sensitive_discriminators = HasFlowSensitiveDiscriminators(execution.binary()),
           .is_probe_based = options.by_probes};
 }
 

@@ -200,7 +200,8 @@ class DebugInfo::Reader {
     FunctionAt(interval.first);  // That reads the unit.
     for (const auto& unit : unit_index_.At(interval.first.value)) {
       const auto all = units_[unit.value].functions.entries();
-      auto next = std::ranges::lower_bound(all, interval.first.value, {}, [](const auto& entry) { return entry.first; });
+      auto next = std::ranges::lower_bound(all, interval.first.value, {},
+                                           [](const auto& entry) { return entry.first; });
       for (; next != all.end() && next->first < interval.end.value; ++next) {
         const DebugFunction* function = FunctionAt({next->first});
         if (function && function->spans[0].first.value == next->first &&

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <algorithm>
 #include <llvm/Support/Discriminator.h>
+
+#include <algorithm>
 
 #include "binary/finder.h"
 #include "binary/symbols.h"
@@ -16,7 +17,8 @@ inline bool HasFlowSensitiveDiscriminators(const Binary& binary) {
 // packs that into discriminators that are not flow-sensitive, unless they name a pseudo-probe.
 inline uint32_t DuplicationFactorIn(uint32_t discriminator) {
   if (constexpr uint32_t kProbe = 7; (discriminator & kProbe) == kProbe) return 1;
-  return std::max(1U, getUnsignedFromPrefixEncoding(getNextComponentInDiscriminator(discriminator)));
+  return std::max(1U,
+                  getUnsignedFromPrefixEncoding(getNextComponentInDiscriminator(discriminator)));
 }
 
 }  // namespace etmprof

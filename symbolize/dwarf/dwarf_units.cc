@@ -111,7 +111,8 @@ DwarfEntry DwarfUnits::Referenced(const DwarfEntry& entry, DwarfEntry::Attribute
     case dwarf::DW_FORM_ref2:
     case dwarf::DW_FORM_ref4:
     case dwarf::DW_FORM_ref8:
-    case dwarf::DW_FORM_ref_udata: return entry.reader->At(entry.reader->unit().getOffset() + value);
+    case dwarf::DW_FORM_ref_udata:
+      return entry.reader->At(entry.reader->unit().getOffset() + value);
     case dwarf::DW_FORM_ref_addr:
       unit = entry.reader->unit().getUnitVector().getUnitForOffset(value);
       break;

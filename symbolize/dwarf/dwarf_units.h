@@ -42,7 +42,8 @@ class DwarfUnits {
   };
   Declaration DeclarationOf(DwarfEntry entry);
   // The file of that declaration, as a number in the line table of a unit.
-  std::optional<std::pair<llvm::DWARFUnit*, uint32_t>> FileOf(DwarfEntry entry, llvm::DWARFUnit& skeleton);
+  std::optional<std::pair<llvm::DWARFUnit*, uint32_t>> FileOf(DwarfEntry entry,
+                                                              llvm::DWARFUnit& skeleton);
 
  private:
   std::unique_ptr<llvm::DWARFContext> Open(const std::shared_ptr<const ElfFile>& file) const;

@@ -1,8 +1,9 @@
 #include "symbolize/dwarf/entry_reader.h"
 
-#include <cstring>
 #include <llvm/DebugInfo/DWARF/DWARFContext.h>
 #include <llvm/DebugInfo/DWARF/DWARFDebugAbbrev.h>
+
+#include <cstring>
 
 #include "io/bytes.h"
 
@@ -53,8 +54,9 @@ EntryReader::EntryReader(llvm::DWARFUnit& unit, bool is_relocatable)
   for (const llvm::DWARFAbbreviationDeclaration& declared : *unit.getAbbreviations()) {
     if (declared.getCode() >= kMostCodes) continue;
     abbreviations_.resize(std::max<size_t>(abbreviations_.size(), declared.getCode() + 1));
-    Abbreviation& abbreviation = abbreviations_[declared.getCode()] = {
-        declared.getTag(), declared.hasChildren(), false, declared.getFixedAttributesByteSize(unit)};
+    Abbreviation& abbreviation =
+        abbreviations_[declared.getCode()] = {declared.getTag(), declared.hasChildren(), false,
+                                              declared.getFixedAttributesByteSize(unit)};
     abbreviation.fields.reserve(declared.getNumAttributes());
     for (const auto& spec : declared.attributes()) {
       const Field& field = abbreviation.fields.emplace_back(

@@ -1,15 +1,17 @@
-// Reads the entries of .debug_info that a profile needs: functions, and the calls that were inlined.
-// DWARF 5, sections 7.5.3 to 7.5.6.
+// Reads the entries of .debug_info that a profile needs: functions, and the calls that were
+// inlined. DWARF 5, sections 7.5.3 to 7.5.6.
 //
-// LLVM builds an object for every entry of a unit, most of which are types and variables, and reads an
-// entry from its start for each attribute. This passes over the others by their abbreviations' sizes,
-// and reads an entry once. LLVM still reads the units' headers, abbreviations, ranges and lines.
+// LLVM builds an object for every entry of a unit, most of which are types and variables, and reads
+// an entry from its start for each attribute. This passes over the others by their abbreviations'
+// sizes, and reads an entry once. LLVM still reads the units' headers, abbreviations, ranges and
+// lines.
 
 #pragma once
 
+#include <llvm/DebugInfo/DWARF/DWARFUnit.h>
+
 #include <array>
 #include <functional>
-#include <llvm/DebugInfo/DWARF/DWARFUnit.h>
 #include <string_view>
 #include <vector>
 

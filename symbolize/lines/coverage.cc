@@ -1,8 +1,9 @@
 #include "symbolize/lines/coverage.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <filesystem>
-#include <fmt/format.h>
 
 #include "branchlist/graded_losses.h"
 #include "io/error.h"
@@ -27,12 +28,17 @@ class UnitAdder {
       has_run[line.scope] = has_run[line.scope] || line.count;
     }
     for (const auto& [file, line, taken, not_taken] : counts.branches)
-      FileNamed(debug_info_.FileNumbered(function, file)).branches[line].emplace_back(taken, not_taken);
+      FileNamed(debug_info_.FileNumbered(function, file))
+          .branches[line]
+          .emplace_back(taken, not_taken);
     for (uint32_t scope = 0; scope < function.scopes.size(); ++scope) {
-      if (!has_code[scope] || function.scopes[scope].name.empty() || function.scopes[scope].is_part) continue;
+      if (!has_code[scope] || function.scopes[scope].name.empty() || function.scopes[scope].is_part)
+        continue;
       // It may have been running since before the trace began.
       const bool is_whole = scope || function.entry;
-      if (is_whole) AddTo(Declared(function, scope).entries, std::max<uint64_t>(counts.entries[scope], has_run[scope]));
+      if (is_whole)
+        AddTo(Declared(function, scope).entries,
+              std::max<uint64_t>(counts.entries[scope], has_run[scope]));
     }
   }
 
@@ -49,7 +55,8 @@ class UnitAdder {
     Coverage::Function*& known = functions_[{name, line}];
     if (!known) {
       Coverage::File& file = FileNamed(debug_info_.FileOf(function, scope));
-      known = &file.functions.try_emplace(std::string(WithoutUniqueSuffix(name)), line).first->second;
+      known =
+          &file.functions.try_emplace(std::string(WithoutUniqueSuffix(name)), line).first->second;
     }
     return *known;
   }
@@ -68,7 +75,8 @@ size_t Coverage::File::LinesRun() const {
 }
 
 size_t Coverage::File::FunctionsRun() const {
-  return std::ranges::count_if(functions, [](const auto& function) { return function.second.entries > 0; });
+  return std::ranges::count_if(functions,
+                               [](const auto& function) { return function.second.entries > 0; });
 }
 
 void Coverage::Add(const Execution& execution, const DebugFiles& debug_files) {
@@ -82,16 +90,21 @@ void Coverage::Add(const Execution& execution, const DebugFiles& debug_files) {
     debug_info.Forget();
   }
   problems.insert(debug_info.problems().begin(), debug_info.problems().end());
-  std::erase_if(files, [](const auto& file) { return file.first.empty() || file.second.lines.empty(); });
+  std::erase_if(files,
+                [](const auto& file) { return file.first.empty() || file.second.lines.empty(); });
 }
 
 void RequireCoverage(const Section& section, const Binary& binary) {
   if (section.HasSamples()) {
-    throw Error("has samples, which miss code that runs seldom, so they give no coverage. Record with ETM, or with "
-                "`etmprof record --qemu`");
+    throw Error(
+        "has samples, which miss code that runs seldom, so they give no coverage. Record with ETM, "
+        "or with "
+        "`etmprof record --qemu`");
   }
   if (!binary.debug)
-    throw Error("has no debug info in {}. Build it with -g, and add the unstripped file with --symdir", binary.code->path());
+    throw Error(
+        "has no debug info in {}. Build it with -g, and add the unstripped file with --symdir",
+        binary.code->path());
 }
 
 std::string NoteOnUnseen(const BranchList& list, std::span<const Section* const> sections) {
@@ -107,11 +120,14 @@ std::string NoteOnUnseen(const BranchList& list, std::span<const Section* const>
   std::vector<std::string> causes;
   for (const auto& [cause, count] : own.TotalLosses().Rows()) {
     const double share = ShareOfLoss(cause, count, cause.unit == "ranges" ? list : own);
-    causes.push_back(share > 0 ? fmt::format("{}, {:.2g}% of the {}", cause.name, 100 * share, cause.unit)
-                               : fmt::format("{}, {} {} of unknown length", cause.name, count, cause.unit));
+    causes.push_back(
+        share > 0 ? fmt::format("{}, {:.2g}% of the {}", cause.name, 100 * share, cause.unit)
+                  : fmt::format("{}, {} {} of unknown length", cause.name, count, cause.unit));
   }
   if (causes.empty()) return "";
-  return fmt::format("Some trace was lost or trimmed, so 0 means \"not seen\", and that code may have run: {}.", fmt::join(causes, "; "));
+  return fmt::format(
+      "Some trace was lost or trimmed, so 0 means \"not seen\", and that code may have run: {}.",
+      fmt::join(causes, "; "));
 }
 
 }  // namespace etmprof

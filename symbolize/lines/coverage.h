@@ -17,7 +17,7 @@ struct Coverage {
     uint64_t entries = 0;
   };
   struct File {
-    std::map<uint32_t, uint64_t> lines;           // Those that have code.
+    std::map<uint32_t, uint64_t> lines;         // Those that have code.
     std::map<std::string, Function> functions;  // By linkage name.
     // By line: how often each conditional branch was taken, and how often not.
     std::map<uint32_t, std::vector<std::pair<uint64_t, uint64_t>>> branches;

@@ -9,7 +9,9 @@ using enum Instruction::Kind;
 
 namespace {
 
-bool Leaves(const Instruction& instruction) { return instruction.kind >= kDirect && !instruction.is_call; }
+bool Leaves(const Instruction& instruction) {
+  return instruction.kind >= kDirect && !instruction.is_call;
+}
 
 }  // namespace
 
@@ -27,10 +29,12 @@ const FunctionBlocks::Placed* FunctionBlocks::At(ElfAddress address) const {
 FunctionBlocks::FunctionBlocks(const DebugFunction& function, const Execution& execution) {
   const bool is_a64 = execution.binary().code->machine() == Machine::kAarch64;
   for (const DebugFunction::Span& span : function.spans) {
-    for (ElfAddress at = span.first; at < span.end && !execution.CodeFrom(at).empty(); at = at + execution.InstructionSize(at)) {
+    for (ElfAddress at = span.first; at < span.end && !execution.CodeFrom(at).empty();
+         at = at + execution.InstructionSize(at)) {
       Instruction instruction = execution.InstructionAt(at);
       instruction.is_conditional |= !is_a64 && execution.IsConditionalBranch(at);
-      const bool has_effect = instruction.is_call || instruction.is_conditional || instruction.kind > kDirect ||
+      const bool has_effect = instruction.is_call || instruction.is_conditional ||
+                              instruction.kind > kDirect ||
                               (is_a64 && IsA64StoreOffStack(execution.OpcodeAt(at)));
       code.push_back({at, &span, instruction, 0, has_effect});
     }
@@ -46,18 +50,25 @@ FunctionBlocks::FunctionBlocks(const DebugFunction& function, const Execution& e
     is_target[target - code.data()] = true;
   };
   for (const Placed& each : code) {
-    if (!Leaves(each.instruction) || (is_a64 && IsA64Return(execution.OpcodeAt(each.address)))) continue;
-    if (each.instruction.kind == kDirect) add_jump(each, ElfAddress{each.instruction.target & ~1ULL}, 0);
-    for (const Execution::Jump& jump : execution.JumpsFrom(each.address, each.address + 1)) add_jump(each, jump.to, jump.count);
+    if (!Leaves(each.instruction) || (is_a64 && IsA64Return(execution.OpcodeAt(each.address))))
+      continue;
+    if (each.instruction.kind == kDirect)
+      add_jump(each, ElfAddress{each.instruction.target & ~1ULL}, 0);
+    for (const Execution::Jump& jump : execution.JumpsFrom(each.address, each.address + 1))
+      add_jump(each, jump.to, jump.count);
   }
 
   for (uint32_t i = 0; i < code.size(); ++i) {
     const uint64_t count = execution.CountAt(code[i].address);
-    const Placed* before = i && code[i - 1].address + execution.InstructionSize(code[i - 1].address) == code[i].address ? &code[i - 1] : nullptr;
+    const Placed* before =
+        i && code[i - 1].address + execution.InstructionSize(code[i - 1].address) == code[i].address
+            ? &code[i - 1]
+            : nullptr;
     if (!before || is_target[i] || Leaves(before->instruction) || count != blocks.back().count) {
       Block block{i, i, count};
       if (before && (!Leaves(before->instruction) || before->instruction.is_conditional)) {
-        const uint64_t all = blocks.back().count, taken = Leaves(before->instruction) ? execution.TakenAt(before->address) : 0;
+        const uint64_t all = blocks.back().count,
+                       taken = Leaves(before->instruction) ? execution.TakenAt(before->address) : 0;
         block.arrivals.push_back({before->block, std::min(count, all - std::min(all, taken))});
       }
       blocks.push_back(std::move(block));
@@ -65,7 +76,8 @@ FunctionBlocks::FunctionBlocks(const DebugFunction& function, const Execution& e
     code[i].block = blocks.size() - 1;
     ++blocks.back().end;
   }
-  for (const auto& [ends, count] : jumps) blocks[ends.second->block].arrivals.push_back({ends.first->block, count});
+  for (const auto& [ends, count] : jumps)
+    blocks[ends.second->block].arrivals.push_back({ends.first->block, count});
 }
 
 }  // namespace etmprof

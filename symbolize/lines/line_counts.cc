@@ -1,11 +1,12 @@
 #include "symbolize/lines/line_counts.h"
 
 #include <absl/container/flat_hash_set.h>
+
 #include <algorithm>
 #include <map>
 
-#include "symbolize/dwarf/discriminators.h"
 #include "symbolize/counts/statement_counts.h"
+#include "symbolize/dwarf/discriminators.h"
 #include "symbolize/lines/function_blocks.h"
 
 namespace etmprof {
@@ -47,15 +48,18 @@ using Borrowed = std::map<uint32_t, uint64_t>;
 
 class Counter {
  public:
-  Counter(const DebugFunction& function, const Execution& execution, bool is_flow_sensitive) : function_(function), graph_(function, execution) {
+  Counter(const DebugFunction& function, const Execution& execution, bool is_flow_sensitive)
+      : function_(function), graph_(function, execution) {
     const bool is_packed = function.compiler.is_llvm() && !is_flow_sensitive;
     for (uint32_t i = 0; i < graph_.code.size(); ++i) {
       const DebugFunction::Span& span = *graph_.code[i].span;
       if (span.line)
-        Add(i, lines_[{span.scope, span.file, span.line}][{span.column, 0}], span.multiplicity * (is_packed ? DuplicationFactorIn(span.discriminator) : 1));
+        Add(i, lines_[{span.scope, span.file, span.line}][{span.column, 0}],
+            span.multiplicity * (is_packed ? DuplicationFactorIn(span.discriminator) : 1));
       for (uint32_t at = span.scope; at; at = function.scopes[at].parent) {
         const DebugFunction::Scope& scope = function.scopes[at];
-        Add(i, lines_[{scope.parent, scope.call_file, scope.call_line}][{scope.call_column, at}], 0);
+        Add(i, lines_[{scope.parent, scope.call_file, scope.call_line}][{scope.call_column, at}],
+            0);
       }
     }
   }
@@ -65,16 +69,19 @@ class Counter {
     if (const Placed* entry = function_.entry ? graph_.At(*function_.entry) : nullptr)
       counts.entries[0] = graph_.blocks[entry->block].Entries();
     for (auto& [position, statements] : lines_) {
-      const bool has_effect = std::ranges::any_of(statements, [](const auto& entry) { return entry.second.HasEffect(); });
+      const bool has_effect = std::ranges::any_of(
+          statements, [](const auto& entry) { return entry.second.HasEffect(); });
       const Borrowed borrowed = BorrowedBy(position, statements);
       uint64_t count = 0;
       for (auto& [key, statement] : statements) {
         if (has_effect) DropHoisted(statement, statements);
-        const uint64_t own = CountOf(statement, borrowed, key.second, has_effect && !statement.HasEffect());
+        const uint64_t own =
+            CountOf(statement, borrowed, key.second, has_effect && !statement.HasEffect());
         if (key.second) counts.entries[key.second] = own;
         count = std::max(count, own);
       }
-      if (position.line) counts.lines.push_back({position.scope, position.file, position.line, count});
+      if (position.line)
+        counts.lines.push_back({position.scope, position.file, position.line, count});
     }
   }
 
@@ -92,7 +99,8 @@ class Counter {
     // A tail call is a plain branch that leaves the function.
     const Instruction& instruction = placed.instruction;
     const bool is_direct = instruction.kind == Instruction::Kind::kDirect;
-    piece.has_effect |= placed.has_effect || (is_direct && !graph_.At({instruction.target & ~1ULL}));
+    piece.has_effect |=
+        placed.has_effect || (is_direct && !graph_.At({instruction.target & ~1ULL}));
     if (!copies || !instruction.is_call || !is_direct) return;
     if (!piece.like_calls) piece.callee = instruction.target;
     piece.like_calls += piece.callee == instruction.target;
@@ -105,27 +113,32 @@ class Counter {
         const Piece* other = entry.second.In(piece.block);
         return other && other->has_effect;
       });
-      const bool goes_on = std::ranges::any_of(graph_.blocks[piece.block].arrivals, [&](const FunctionBlocks::Edge& edge) {
-        return edge.count && kept.In(edge.from);
-      });
-      if (is_sure || goes_on || !graph_.LastOf(piece.block).instruction.is_conditional) kept.pieces.push_back(piece);
+      const bool goes_on = std::ranges::any_of(
+          graph_.blocks[piece.block].arrivals,
+          [&](const FunctionBlocks::Edge& edge) { return edge.count && kept.In(edge.from); });
+      if (is_sure || goes_on || !graph_.LastOf(piece.block).instruction.is_conditional)
+        kept.pieces.push_back(piece);
     }
     statement = std::move(kept);
   }
 
-  uint64_t CountOf(const Statement& statement, const Borrowed& borrowed, bool is_inlined, bool is_minor) const {
+  uint64_t CountOf(const Statement& statement, const Borrowed& borrowed, bool is_inlined,
+                   bool is_minor) const {
     uint64_t arrivals = 0, busiest = 0;
     for (const Piece& piece : statement.pieces) {
       const FunctionBlocks::Block& block = graph_.blocks[piece.block];
       const auto lent = borrowed.find(piece.block);
-      const uint64_t count = block.count - (lent == borrowed.end() ? 0 : std::min(block.count, lent->second));
+      const uint64_t count =
+          block.count - (lent == borrowed.end() ? 0 : std::min(block.count, lent->second));
       uint64_t fresh = count;
       for (const auto& [from, taken] : block.arrivals) {
         // Another line's loop runs it anew.
         const Piece* before = statement.In(from);
-        if (before && (from < piece.block || before->last + 1 == graph_.blocks[from].end)) fresh -= std::min(fresh, taken);
+        if (before && (from < piece.block || before->last + 1 == graph_.blocks[from].end))
+          fresh -= std::min(fresh, taken);
       }
-      const uint64_t copies = uint64_t{piece.copies} * (piece.copies > 1 ? 1 : std::max(1U, piece.like_calls));
+      const uint64_t copies =
+          uint64_t{piece.copies} * (piece.copies > 1 ? 1 : std::max(1U, piece.like_calls));
       AddTo(arrivals, Times(fresh, copies));
       busiest = std::max(busiest, is_inlined ? std::min<uint64_t>(count, 1) : Times(count, copies));
     }
@@ -148,7 +161,8 @@ class Counter {
     for (uint32_t i = first; i < end; ++i) {
       const uint32_t line = LineOf(graph_.code[i], position);
       if (line == position.line) return From::kSame;
-      if (line && from != From::kEarlier) from = line < position.line ? From::kEarlier : From::kLater;
+      if (line && from != From::kEarlier)
+        from = line < position.line ? From::kEarlier : From::kLater;
     }
     return from;
   }
@@ -167,7 +181,8 @@ class Counter {
     for (const auto& [number, start] : starts) {
       const FunctionBlocks::Block& block = graph_.blocks[number];
       const From own = Origin(block.first, start, position);
-      if (own == From::kEarlier || (own == From::kNothing && block.arrivals.empty())) reached_in_turn.insert(number);
+      if (own == From::kEarlier || (own == From::kNothing && block.arrivals.empty()))
+        reached_in_turn.insert(number);
       if (own == From::kLater) suspects.push_back({number, {number, block.count}});
       for (size_t i = 0; own == From::kNothing && i < block.arrivals.size(); ++i) {
         const FunctionBlocks::Block& before = graph_.blocks[block.arrivals[i].from];
@@ -178,12 +193,14 @@ class Counter {
     }
     Borrowed borrowed;
     for (const auto& [block, edge] : suspects) {
-      if (edge.count && !reached_in_turn.empty() && WasReachedWithout(edge.from, reached_in_turn)) AddTo(borrowed[block], edge.count);
+      if (edge.count && !reached_in_turn.empty() && WasReachedWithout(edge.from, reached_in_turn))
+        AddTo(borrowed[block], edge.count);
     }
     return borrowed;
   }
 
-  // Whether the ways that were taken lead from the function's entry to that block, past those others.
+  // Whether the ways that were taken lead from the function's entry to that block, past those
+  // others.
   bool WasReachedWithout(uint32_t block, absl::flat_hash_set<uint32_t> avoided) const {
     for (std::vector<uint32_t> open = {block}; !open.empty();) {
       const uint32_t next = open.back();
@@ -203,21 +220,24 @@ class Counter {
 };
 
 // GCC marks where each statement began, which says more than its instructions can.
-void UseMarkers(const DebugFunction& function, const Execution& execution, std::vector<LineCounts::Line>& lines) {
+void UseMarkers(const DebugFunction& function, const Execution& execution,
+                std::vector<LineCounts::Line>& lines) {
   std::map<std::pair<uint32_t, uint32_t>, uint64_t> marked;
   for (const StatementCount& statement : CountStatements(function, execution)) {
     uint64_t& count = marked[{statement.scope, statement.line}];
     count = std::max(count, statement.count);
   }
   for (LineCounts::Line& line : lines) {
-    if (const auto found = marked.find({line.scope, line.line}); found != marked.end()) line.count = found->second;
+    if (const auto found = marked.find({line.scope, line.line}); found != marked.end())
+      line.count = found->second;
   }
 }
 
 }  // namespace
 
 LineTable::LineTable(const Execution& execution)
-    : execution_(execution), is_flow_sensitive_(HasFlowSensitiveDiscriminators(execution.binary())) {}
+    : execution_(execution),
+      is_flow_sensitive_(HasFlowSensitiveDiscriminators(execution.binary())) {}
 
 LineCounts LineTable::Of(const DebugFunction& function) const {
   Counter counter(function, execution_, is_flow_sensitive_);

@@ -40,7 +40,8 @@ class Nester {
         }))
       return false;
     if (own[0].value == other[0].value) return true;
-    const std::string extension = std::filesystem::path(debug_info.FileOf(*callee).path).extension();
+    const std::string extension =
+        std::filesystem::path(debug_info.FileOf(*callee).path).extension();
     return aliases[0].name.starts_with("_Z") && (extension.empty() || extension.starts_with(".h"));
   }
 

@@ -14,7 +14,8 @@ struct StackedBinary {
   const Execution* execution;
 
   bool Is(const BinaryName& name) const {
-    return section->label.build_id == name.build_id && (!name.build_id.empty() || section->label.path == name.path);
+    return section->label.build_id == name.build_id &&
+           (!name.build_id.empty() || section->label.path == name.path);
   }
 };
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from tools import CLANG, TRACEGEN, build, encode, run
 
 SLOW = 137  # In order of entry, from 1.
-PROGRAM = """
+PROGRAM = (
+    """
 #include <pthread.h>
 #define APART extern "C" [[gnu::noinline]]
 volatile int sink;
@@ -36,7 +37,9 @@ int main(int argc, char**) {
   for (long i = 0; i < 2; ++i) pthread_create(&threads[i], nullptr, work, (void*)(40 * i));
   for (pthread_t thread : threads) pthread_join(thread, nullptr);
 }
-""" % SLOW
+"""
+    % SLOW
+)
 TIMED = "--dialect perf --time 16 --timestamps 3".split()
 
 
@@ -55,12 +58,16 @@ def capture_requests(folder: Path) -> None:
 
 
 def record_requests(folder: Path, *machine: object) -> Path:
-    return encode("run", "--stacks", *machine, folder / "flow")[0]
+    """No interrupt comes, unless the machine's flags ask for them."""
+    calm = [] if "--interrupt" in str(machine) else ["--interrupt=100000000"]
+    return encode("run", "--stacks", *calm, *machine, folder / "flow")[0]
 
 
 def true_calls(name: str) -> list[Call]:
     """In the last recording that was made with --time, in order of entry."""
     symbols = subprocess.check_output(["llvm-nm-22", "symdir/target/server"], text=True)
-    (address,) = [int(line.split()[0], 16) for line in symbols.splitlines() if line.endswith(f" {name}")]
+    (address,) = [
+        int(line.split()[0], 16) for line in symbols.splitlines() if line.endswith(f" {name}")
+    ]
     rows = [line.split() for line in Path("run.calls").read_text().splitlines()[1:]]
     return [Call(int(row[0]), *map(int, row[3:])) for row in rows if int(row[2], 16) == address]

@@ -128,7 +128,7 @@ void Blist(Bytes bytes) {
 const std::map<std::string_view, void (*)(Bytes)> kTargets = {
     {"perf", AnyFile},       {"frames", Trace<true>}, {"packets", Trace<false>},
     {"engines", Engines},    {"snapshot", Snapshot},  {"blist", Blist},
-    {"simpleperf", AnyFile}, {"archive", Archive}, {"spe", Samples}};
+    {"simpleperf", AnyFile}, {"archive", Archive},    {"spe", Samples}};
 
 }  // namespace
 }  // namespace etmprof

@@ -59,7 +59,9 @@ def attribute(
     fields, sample_id_all = 0x10087, 1 << 18  # IP, TID, TIME, CPU and IDENTIFIER.
     size = 136 if absent_events else 128
     start = (PMU, size, config, interval, fields, 0, sample_id_all, 0, events, latency)
-    return (struct.pack("<II8Q", *start).ljust(128, b"\0") + struct.pack("<Q", absent_events))[:size]
+    return (struct.pack("<II8Q", *start).ljust(128, b"\0") + struct.pack("<Q", absent_events))[
+        :size
+    ]
 
 
 def header(version: int = 2, cpus: int = 1) -> Record:
@@ -171,7 +173,10 @@ class Run:
             time = 1000 + (offset + len(chunk)) // 64
             records.append(event(perfdata.AUX, struct.pack("<3Q", offset, len(chunk), 0), 0, time))
             body = struct.pack("<3Q4I", len(chunk), offset, 0, 0, pid, 0, 0)
-            records += [Record(perfdata.AUXTRACE, body, trace=chunk), Record(perfdata.FINISHED_ROUND)]
+            records += [
+                Record(perfdata.AUXTRACE, body, trace=chunk),
+                Record(perfdata.FINISHED_ROUND),
+            ]
             offset += len(chunk)
         release, machine = (struct.pack("<I64s", 64, text) for text in (b"6.8.0", b"aarch64"))
         features = {4: release, 6: machine, 7: struct.pack("<II", 1, 1)}

@@ -11,15 +11,18 @@ void PrintMarks(const Journal& journal, const Fragment& fragment) {
   std::vector<uint8_t> bytes;
   journal.ReadMarks(fragment, bytes);
   uint64_t time = 0;
-  for (TimeMarks::Reader mark(Bytes(bytes).first(fragment.timestamp_bytes)); mark.place != TimeMarks::Reader::kEnd; mark.Next())
+  for (TimeMarks::Reader mark(Bytes(bytes).first(fragment.timestamp_bytes));
+       mark.place != TimeMarks::Reader::kEnd; mark.Next())
     fmt::print("time {}\n", time += mark.step);
-  for (TimeMarks::Reader mark(Bytes(bytes).subspan(fragment.timestamp_bytes)); mark.place != TimeMarks::Reader::kEnd; mark.Next())
+  for (TimeMarks::Reader mark(Bytes(bytes).subspan(fragment.timestamp_bytes));
+       mark.place != TimeMarks::Reader::kEnd; mark.Next())
     fmt::print("cycles {}\n", mark.step ? mark.step - 1 : 0);
 }
 
 void Run(const std::string& path) {
   Journal journal(true);
-  OpenInputs(path, [&](Input input) { ReadInput(std::move(input), {.decode = {.journal = &journal}}); });
+  OpenInputs(path,
+             [&](Input input) { ReadInput(std::move(input), {.decode = {.journal = &journal}}); });
   for (const Journal::Piece& piece : journal.pieces()) {
     for (const Fragment& fragment : piece.fragments) PrintMarks(journal, fragment);
   }

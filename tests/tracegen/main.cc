@@ -64,8 +64,8 @@ void Encode(const MachineOptions& options, const std::vector<std::string>& flows
     processes.push_back(ReplayFlow(flow, binaries, with_stacks ? &frames : nullptr));
 
   std::ofstream recording(name + ".data", std::ios::binary);
-  const Truth truth =
-      RunMachine(options, std::move(processes), recording, with_stacks ? &stacks : nullptr, with_calls ? &calls : nullptr);
+  const Truth truth = RunMachine(options, std::move(processes), recording,
+                                 with_stacks ? &stacks : nullptr, with_calls ? &calls : nullptr);
   if (!recording.flush()) throw Error("{}.data cannot be written", name);
   etmprof::WriteOutput(name + ".truth", truth.Text());
   if (with_stacks) etmprof::WriteOutput(name + ".stacks", stacks.Text());
@@ -92,8 +92,9 @@ void AddMachineFlags(CLI::App& command, MachineOptions& options) {
   command.add_flag("--broadcast", options.trace.branch_broadcast, "Branch broadcast");
   command.add_flag("--cycles", options.trace.cycle_counts, "Cycle counts");
   command
-      .add_option("--time", options.trace.cycle_threshold,
-                  "True cycle counts with this threshold, and a true clock. --stacks adds NAME.calls")
+      .add_option(
+          "--time", options.trace.cycle_threshold,
+          "True cycle counts with this threshold, and a true clock. --stacks adds NAME.calls")
       ->check(CLI::Range(1, 127))
       ->each([&](const std::string&) { options.trace.cycle_counts = true; });
   command.add_option("--return-stack", options.trace.return_stack, "Entries of the return stack");

@@ -14,7 +14,7 @@ namespace {
 
 constexpr uint32_t kPmuType = 8;
 constexpr uint32_t kBuildIdRecord = 67, kFinishedRound = 68, kAuxtraceInfo = 70, kAuxtrace = 71,
- kTimeConv = 79;
+                   kTimeConv = 79;
 constexpr uint64_t kHeaderSize = 104, kAttributeSize = 128;
 
 template <class... T>
@@ -85,10 +85,11 @@ void PerfWriter::WriteTraceHeader(const TraceOptions& trace) {
     const uint64_t has_clock = trace.cycle_threshold != 0;
     header +=
         trace.ete
-            ? Pack(std::to_array<uint64_t>({0x5050505050505050, cpu, 8 + has_clock, configr, id, 0x288006a1,
-                                            0x4100fff0, 0xc0001088, 0, 0xcc, 0x47715a13}))
-            : Pack(std::to_array<uint64_t>({0x4040404040404040, cpu, 7 + has_clock, configr, id, 0x28000ea1,
-                                            0x4100f422, 0x20001088, 0, 0x8c}));
+            ? Pack(std::to_array<uint64_t>({0x5050505050505050, cpu, 8 + has_clock, configr, id,
+                                            0x288006a1, 0x4100fff0, 0xc0001088, 0, 0xcc,
+                                            0x47715a13}))
+            : Pack(std::to_array<uint64_t>({0x4040404040404040, cpu, 7 + has_clock, configr, id,
+                                            0x28000ea1, 0x4100f422, 0x20001088, 0, 0x8c}));
     if (has_clock) header += Pack(uint64_t{1});  // ts_source: the virtual counter.
   }
   if (trace.cycle_threshold)  // Shift, multiplier and zero.

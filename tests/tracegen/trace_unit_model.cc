@@ -101,7 +101,8 @@ void TraceUnitModel::AddressWithContext() {
 // The first count after trace comes on is unknown.
 void TraceUnitModel::CountCycles() {
   if (!options_.cycle_threshold || (has_counted_ && cycles_ < options_.cycle_threshold)) return;
-  std::exchange(has_counted_, true) ? packets_.CycleCount(cycles_ - options_.cycle_threshold) : packets_.UnknownCycleCount();
+  std::exchange(has_counted_, true) ? packets_.CycleCount(cycles_ - options_.cycle_threshold)
+                                    : packets_.UnknownCycleCount();
   cycles_ = 0;
 }
 

@@ -62,7 +62,7 @@ class TraceUnitModel {
   std::deque<uint64_t> return_stack_;
   uint64_t range_start_ = 0;
   uint64_t atoms_since_timestamp_ = 0;
-  uint64_t cycles_ = 0;  // Since the last count.
+  uint64_t cycles_ = 0;       // Since the last count.
   bool has_counted_ = false;  // Since trace came on.
   uint32_t thread_ = 0;
   bool is_on_ = false;

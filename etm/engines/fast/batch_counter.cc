@@ -59,7 +59,8 @@ inline StepGraph::Node BatchCounter::NodeOf(CodeId id) {
   if (known.id != id) [[unlikely]] {
     const CodeIds::IdRange& range = sink_.code_ids.RangeOf(id);
     BlockGraph* blocks = sink_.counts.GraphOf(*range.binary, range.settings);
-    known = {id, blocks ? sink_.steps.NodeAt(*blocks, range.At(id).InSection()) : StepGraph::kNowhere};
+    known = {id,
+             blocks ? sink_.steps.NodeAt(*blocks, range.At(id).InSection()) : StepGraph::kNowhere};
   }
   return known.node;
 }

@@ -54,7 +54,8 @@ bool SplitAtImpliedReturns(TracedPath& traced, Ending ending,
       SkipDirectBranches(atoms, i, at, from.address, *graph, sink);
       part.Append(atoms, first, i);
     }
-    block = part.empty() || i != first ? graph->BlockAt(at) : graph->BlockAfter(block, part.EndsTaken(), at);
+    block = part.empty() || i != first ? graph->BlockAt(at)
+                                       : graph->BlockAfter(block, part.EndsTaken(), at);
     if (source != sources.end() && source->atom == i) {
       // The branches before the one that it names were not taken.
       const RuntimeAddress named = (source++)->address;

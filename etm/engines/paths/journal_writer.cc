@@ -14,7 +14,8 @@ void JournalWriter::BeginPiece(const PieceOrder& order, const Job& job,
 void JournalWriter::EndPiece() {
   Pause(std::nullopt);
   if (!marks_.empty())
-    piece_.end_in_buffer = marks_.back().position + (job_->piece.bytes.size() - marks_.back().offset);
+    piece_.end_in_buffer =
+        marks_.back().position + (job_->piece.bytes.size() - marks_.back().offset);
   journal_.Add(std::move(piece_), AsBytes(stored_), timing_);
   stored_.clear();
   trace_bytes_ += job_->piece.bytes.size();
@@ -34,9 +35,7 @@ CodeAddress JournalWriter::AddressOf(const OwnedAddress& owned) {
 void JournalWriter::Arrive(int64_t offset, uint64_t thread, CodeAddress place) {
   if (is_open_ && (piece_.fragments.back().thread != thread || stopped_at_ == place)) Pause(place);
   if (std::exchange(is_open_, true)) return;
-  piece_.fragments.push_back({.thread = thread,
-                              .start = place,
-                              .losses_before = piece_.losses});
+  piece_.fragments.push_back({.thread = thread, .start = place, .losses_before = piece_.losses});
   last_binary_ = place.binary;
   const auto after = std::ranges::upper_bound(marks_, offset, {}, &Deframer::Mark::offset);
   if (after != marks_.begin())
@@ -85,7 +84,8 @@ void JournalWriter::MarkTime(uint64_t place, uint64_t timestamp) {
     constexpr uint64_t kSecond = 1'000'000'000;
     const auto [since, until] = chunk.window;
     timing_.has_timestamps = true;
-    timing_.has_unit &= chunk.clock && time + kSecond > since.nanoseconds &&
+    timing_.has_unit &= chunk.clock &&
+                        time + kSecond > std::max(since.nanoseconds, chunk.clock->start) &&
                         (time < kSecond || time - kSecond < until.nanoseconds);
     if (chunk.clock) timing_.tick = chunk.clock->Tick();
   }

@@ -4,7 +4,8 @@
 
 namespace etmprof {
 
-Locator::Locator(const Job& job, RecentLayouts& recent) : job_(job), recent_(recent), window_(job.chunk.window) {
+Locator::Locator(const Job& job, RecentLayouts& recent)
+    : job_(job), recent_(recent), window_(job.chunk.window) {
   if (job.source.not_before < window_.until) {
     window_.since = std::max(window_.since, job.source.not_before);
   }

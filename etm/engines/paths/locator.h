@@ -1,7 +1,7 @@
 #pragma once
 
-#include "etm/packets/packet.h"
 #include "etm/engines/paths/recent_layouts.h"
+#include "etm/packets/packet.h"
 #include "etm/packets/pieces.h"
 #include "recording/recording.h"
 

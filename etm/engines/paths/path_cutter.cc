@@ -61,7 +61,8 @@ void PathCutter::NoteTiming(const Packet& packet) {
   if (!journal) return;
   if (packet.type == kTimestamp) journal->NoteTimestamp(PlaceInFragment(), packet.timestamp);
   if (packet.type == kTimestampMarker) journal->NoteMarker(PlaceInFragment());
-  if (packet.type == kCycleCount && counting_) journal->NoteCycles(PlaceInFragment(), packet.cycles);
+  if (packet.type == kCycleCount && counting_)
+    journal->NoteCycles(PlaceInFragment(), packet.cycles);
 }
 
 void PathCutter::ConsumeAtoms(Bytes atom_packets, size_t offset) {

@@ -12,12 +12,12 @@ from slow_requests import SLOW, TIMED, record_requests, true_calls
 from stack_runs import PARTS, VDSO, capture_calls, folded, record
 from tools import CLANG, build, capture, encode, etmprof, fails
 
-UNDISTURBED = ["--interrupt=100000000"]
-
 
 def timeline(*arguments, recording="run.data"):
     """The calls, the whole file, and what the command said."""
-    result = etmprof("profile", recording, "--symdir=symdir", "--format=timeline", *arguments, "-o", "out.json")
+    result = etmprof(
+        "profile", recording, "--symdir=symdir", "--format=timeline", *arguments, "-o", "out.json"
+    )
     content = json.loads(Path("out.json").read_text())
     return [event for event in content["traceEvents"] if event["ph"] == "X"], content, result.stderr
 
@@ -47,7 +47,9 @@ def test_calls_have_the_names_and_the_instructions_of_folded_stacks():
     names = {name for stack in lengths for name in stack}
     assert names <= {name for stack in folded(truth, recording) for name in stack}
     for name in "main", "qsort", "__cxa_throw":
-        inclusive = [sum(n for stack, n in each.items() if name in stack) for each in (lengths, stacks)]
+        inclusive = [
+            sum(n for stack, n in each.items() if name in stack) for each in (lengths, stacks)
+        ]
         assert inclusive[0] == inclusive[1] > 0
 
 
@@ -66,25 +68,36 @@ def test_the_axis_is_the_best_that_the_trace_has(server, machine, axis, scale):
 
 
 def test_one_call_is_chosen_by_its_cost_or_its_number(server):
-    record_requests(server, *TIMED, *UNDISTURBED, "--cpus=3")
+    record_requests(server, *TIMED, "--cpus=3")
     calls, _, said = timeline("--call=handle")
-    assert Counter(call["name"] for call in calls) == {"handle": 1, "parse": 1, "insert": 1, "rehash": 1, "copy_entry": 400}
+    assert Counter(call["name"] for call in calls) == {
+        "handle": 1,
+        "parse": 1,
+        "insert": 1,
+        "rehash": 1,
+        "copy_entry": 400,
+    }
     assert f"call {SLOW} of handle" in said
     for number in 1, 17, 58, 80:
         (call, *_), true = timeline(f"--call=shared:{number}")[0], true_calls("shared")[number - 1]
-        assert (call["tid"], call["args"]["instructions"]) == (true.thread, true.instructions)
+        assert call["tid"] == true.thread and call["dur"] == pytest.approx(
+            true.nanoseconds / 1000, abs=0.1
+        )
     for call, error in ("shared:81", "80 times"), ("shared:0", "80 times"), ("handl", "whole name"):
-        assert error in fails("profile", "run.data", "--symdir=symdir", "--format=timeline", "--call", call)
+        assert error in fails(
+            "profile", "run.data", "--symdir=symdir", "--format=timeline", "--call", call
+        )
 
 
 def test_gaps_are_marked_and_cut_the_calls_around_them(server):
-    record_requests(server, *TIMED, "--overflow=2000")
+    record_requests(server, *TIMED)
+    true = {call.instructions for call in true_calls("parse")}
+    record_requests(server, "--overflow=2000")
     calls, content, _ = timeline()
     gaps = {(event["tid"], event["ts"]) for event in content["traceEvents"] if event["ph"] == "i"}
     assert len(gaps) > 20 and own_lengths(calls)
-    true = {call.instructions for call in true_calls("parse")}
-    whole = [call for call in calls if call["name"] == "parse" and "cut" not in call["args"]]
-    assert 50 < len(whole) < 209 and {call["args"]["instructions"] for call in whole} <= true
+    whole = [call for call in calls if call["name"] == "parse" and "args" not in call]
+    assert 50 < len(whole) < 209 and {call["dur"] for call in whole} <= true
 
 
 def test_past_the_limit_the_shortest_calls_are_folded():
@@ -114,14 +127,22 @@ const [text, done] = arguments;
 
 
 def test_devtools_and_speedscope_open_it(server, tmp_path):
-    record_requests(server, *TIMED, *UNDISTURBED)
+    record_requests(server, *TIMED)
     timeline("--call=handle")
     with chromium(tmp_path / "home") as browser:
         browser.driver.get("devtools://devtools/bundled/devtools_app.html")
         depths = browser.driver.execute_async_script(IN_DEVTOOLS, Path("out.json").read_text())
-        assert depths == {"handle": [0], "parse": [1], "insert": [1], "rehash": [2], "copy_entry": [3] * 400}
+        assert depths == {
+            "handle": [0],
+            "parse": [1],
+            "insert": [1],
+            "rehash": [2],
+            "copy_entry": [3] * 400,
+        }
 
-        viewer = Path(os.environ.get("ETMPROF_SPEEDSCOPE", "/nonexistent"), "dist/release/index.html")
+        viewer = Path(
+            os.environ.get("ETMPROF_SPEEDSCOPE", "/nonexistent"), "dist/release/index.html"
+        )
         if not viewer.exists():
             pytest.skip("speedscope comes from npm, and ./dev could not fetch it")
         browser.open(viewer)

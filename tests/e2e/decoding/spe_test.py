@@ -53,7 +53,12 @@ def with_records(truth, packets):
 
 def plain_records(truth, samples, **fields):
     return [
-        spe.record(truth.runtime(source), truth.runtime(target), spe.RETIRED | spe.NOT_TAKEN * (not is_taken), **fields)
+        spe.record(
+            truth.runtime(source),
+            truth.runtime(target),
+            spe.RETIRED | spe.NOT_TAKEN * (not is_taken),
+            **fields,
+        )
         for source, target, is_taken in samples
     ]
 
@@ -63,7 +68,12 @@ def as_perf_reads(recording):
     text = run("perf", "report", "-D", "-i", recording).stdout
     records = re.split(r"  PC 0x", text)[1:]
     return [
-        (int(r.split()[0], 16), "".join(re.findall(r"  TGT 0x(\w+)", r)), " RETIRED" in r, "NOT-TAKEN" not in r)
+        (
+            int(r.split()[0], 16),
+            "".join(re.findall(r"  TGT 0x(\w+)", r)),
+            " RETIRED" in r,
+            "NOT-TAKEN" not in r,
+        )
         for r in records
     ]
 
@@ -102,7 +112,9 @@ FORMS = {
     "per thread": per_thread,
     "no context": known_by_switches,
     "no timestamps": lambda truth, s: with_records(truth, plain_records(truth, s, tid=77)),
-    "previous targets": lambda truth, s: with_records(truth, plain_records(truth, s, tid=77, time=1000, previous=0x1234)),
+    "previous targets": lambda truth, s: with_records(
+        truth, plain_records(truth, s, tid=77, time=1000, previous=0x1234)
+    ),
 }
 
 
@@ -112,7 +124,9 @@ def test_every_form_gives_the_same_counts_and_reads_as_in_perf(truth, form):
     usual, other = written(truth.recording(samples)), written(FORMS[form](truth, samples), "other")
     assert estimate(other) == estimate(usual)
     for recording in usual, other:
-        assert len(as_we_read(recording)) >= 500 and as_we_read(recording) == as_perf_reads(recording)
+        assert len(as_we_read(recording)) >= 500 and as_we_read(recording) == as_perf_reads(
+            recording
+        )
 
 
 def test_only_retired_branches_count_in_a_file_or_a_pipe(truth):
@@ -224,7 +238,11 @@ def test_mispredictions_reach_bolt_and_the_report(truth):
     own = truth.number_of("workload")
     samples = truth.sample(3000)
     inside = Counter(s for s in samples if s.is_taken and s.source[0] == s.target[0] == own)
-    hard = next(s for s, _ in inside.most_common() if truth.binaries[own].operation_at(s.source[1]) == spe.CONDITIONAL)
+    hard = next(
+        s
+        for s, _ in inside.most_common()
+        if truth.binaries[own].operation_at(s.source[1]) == spe.CONDITIONAL
+    )
     wrong = spe.record(*map(truth.runtime, hard[:2]), spe.RETIRED | spe.MISPREDICTED, 77)
     recording = written(with_records(truth, plain_records(truth, samples, tid=77) + [wrong] * 3))
 
@@ -243,7 +261,9 @@ def test_mispredictions_reach_bolt_and_the_report(truth):
 def test_the_report_says_whether_there_are_enough_samples(truth):
     few, many = (written(truth.recording(truth.sample(n)), str(n)) for n in (500, 150_000))
     assert [report(each)["sampling"]["is_enough"] for each in (few, many)] == [False, True]
-    assert re.search("estimates.*\n500 samples.* too few", etmprof("report", few, "--symdir=symdir").stdout)
+    assert re.search(
+        "estimates.*\n500 samples.* too few", etmprof("report", few, "--symdir=symdir").stdout
+    )
     assert "estimates" in etmprof("diff", few, "etm.data", "--symdir=symdir").stdout
     assert report(many, "--callers", "main")["callers"]
 
@@ -251,7 +271,9 @@ def test_the_report_says_whether_there_are_enough_samples(truth):
 def test_kernel_code_is_counted_at_its_own_addresses(truth):
     text = 0xFFFF800080000000
     data = with_records(truth, [spe.record(text + 0x100, text + 0x200, tid=77)] * 4)
-    body = struct.pack("<iIQQQ", -1, 0, text, 1 << 20, text) + perfdata.padded("[kernel.kallsyms]_text")
+    body = struct.pack("<iIQQQ", -1, 0, text, 1 << 20, text) + perfdata.padded(
+        "[kernel.kallsyms]_text"
+    )
     data.records.insert(2, Record(1, body + struct.pack("<IIQQQ", 0, 0, 0, 0, 1), 1))
     (kernel,) = stats(written(data))["binaries"]
     assert "kernel" in kernel["path"] and kernel["samples"] == 4

@@ -56,7 +56,9 @@ def idle_spe():
 SPE_BLOCKED = {
     "modprobe arm_spe_pmu": lambda: idle_spe().drop("sys/bus/platform/drivers/*"),
     "Boot with kpti=off": lambda: idle_spe().put("proc/cmdline", "ro"),
-    "perf_event_paranoid": lambda: as_user(spe_server()).put(f"{SETTINGS}/perf_event_paranoid", "4"),
+    "perf_event_paranoid": lambda: as_user(spe_server()).put(
+        f"{SETTINGS}/perf_event_paranoid", "4"
+    ),
     "virtual machine is given no SPE": lambda: Tree().put("sys/class/dmi/id/product_name", "KVM"),
 }
 

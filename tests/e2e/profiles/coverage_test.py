@@ -90,10 +90,24 @@ def test_lines_functions_and_branches_have_the_sources_counts(compiler, level):
     assert not [n for n in lines if not source[n].strip() or source[n].startswith("#")]
     assert set(lines_of(files["unused.cc"]).values()) == {0} and "not seen" not in said
 
-    entries = {re.sub(r"_ZL?\d+(\w+?)[iv]$", r"\1", name): int(n) for n, name in files["app.cc"]["FNDA"]}
-    assert entries == {"note": 5000, "twice": 1500, "handle": 1000, "odd": 1000, "guarded": 1000, "unrolled": 1000, "never": 0, "main": 1}
+    entries = {
+        re.sub(r"_ZL?\d+(\w+?)[iv]$", r"\1", name): int(n) for n, name in files["app.cc"]["FNDA"]
+    }
+    assert entries == {
+        "note": 5000,
+        "twice": 1500,
+        "handle": 1000,
+        "odd": 1000,
+        "guarded": 1000,
+        "unrolled": 1000,
+        "never": 0,
+        "main": 1,
+    }
     for condition, ways in ("(x < 0)", ["0", "1000"]), ("(x & 1)", ["500", "500"]):
-        assert sorted(row[3] for row in files["app.cc"]["BRDA"] if condition in source[int(row[0])]) == ways
+        assert (
+            sorted(row[3] for row in files["app.cc"]["BRDA"] if condition in source[int(row[0])])
+            == ways
+        )
 
 
 def test_a_fleets_list_gives_the_sum_and_genhtml_reads_it():
@@ -111,17 +125,27 @@ def test_the_report_lists_each_files_functions_that_never_ran():
     files = json.loads(etmprof(*arguments, "--json").stdout)["coverage"]["files"]
     never = {Path(file["path"]).name: [f["name"] for f in file["never_ran"]] for file in files}
     assert never == {"app.cc": ["never"], "unused.cc": ["unused()"]}
-    assert re.search(r"7 of 8 +\S*app.cc\n.*never ran: +line 32  never\n", etmprof(*arguments).stdout)
+    assert re.search(
+        r"7 of 8 +\S*app.cc\n.*never ran: +line 32  never\n", etmprof(*arguments).stdout
+    )
 
 
-@pytest.mark.parametrize("machine, cause", [("--overflow=5000", "overflow"), ("--wrapped --chunk-bytes=16384", r"\w+, [\d.]+% of the bytes")])
+@pytest.mark.parametrize(
+    "machine, cause",
+    [
+        ("--overflow=5000", "overflow"),
+        ("--wrapped --chunk-bytes=16384", r"\w+, [\d.]+% of the bytes"),
+    ],
+)
 def test_lost_trace_is_said_to_leave_code_unseen(machine, cause):
     _, said = coverage(encode("run", *machine.split(), FLOWS[0])[0], "--binary=workload")
     assert re.search(f'0 means "not seen".*{cause}', said)
 
 
 def test_a_binary_without_debug_info_is_refused(trace_loop):
-    assert "-g" in fails("profile", trace_loop()[0], "--symdir=symdir", "--binary=loop", "--format=lcov")
+    assert "-g" in fails(
+        "profile", trace_loop()[0], "--symdir=symdir", "--binary=loop", "--format=lcov"
+    )
 
 
 def test_a_real_programs_lines_agree_with_llvm_cov():
@@ -132,7 +156,9 @@ def test_a_real_programs_lines_agree_with_llvm_cov():
     run(*CLANG, *same_runs, *counting, profile_runtime(), "-o", "app")
     run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "./app", *arguments)
     run("llvm-profdata-22", "merge", "default.profraw", "-o", "counts")
-    theirs = read_lcov(run("llvm-cov-22", "export", "--format=lcov", "app", "--instr-profile=counts").stdout)
+    theirs = read_lcov(
+        run("llvm-cov-22", "export", "--format=lcov", "app", "--instr-profile=counts").stdout
+    )
 
     flags = etmprof("flags", "--compiler", " ".join(CLANG)).stdout.split()
     for level, least in ("-O0", 0.99), ("-O2", 0.97):
@@ -143,5 +169,7 @@ def test_a_real_programs_lines_agree_with_llvm_cov():
             own, other = lines_of(ours[name]), lines_of(theirs[name])
             pairs += [(own[line], other[line]) for line in own.keys() & other.keys()]
         agree = sum(bool(a) == bool(b) for a, b in pairs) / len(pairs)
-        print(f"{level}, {len(pairs)} lines: {agree:.2%} agree, {sum(a == b for a, b in pairs) / len(pairs):.2%} in their counts")
+        print(
+            f"{level}, {len(pairs)} lines: {agree:.2%} agree, {sum(a == b for a, b in pairs) / len(pairs):.2%} in their counts"
+        )
         assert len(pairs) > 6000 and agree >= least
