@@ -90,12 +90,6 @@ void AddCopyOfLine(const Annotation::Line& copy, Annotation::Line& sum) {
   sum.not_taken = copy.not_taken;
 }
 
-bool IsNewer(const fs::path& path, const fs::path& other) {
-  std::error_code error, other_error;
-  return fs::last_write_time(path, error) > fs::last_write_time(other, other_error) && !error &&
-         !other_error;
-}
-
 std::string WithoutTabs(llvm::StringRef line) {
   std::string spaced;
   for (const char c : line.rtrim())
@@ -169,10 +163,12 @@ void Annotator::Disassemble(const Execution& execution, const FunctionSymbol& fu
 void Annotator::AddSource(ExaminedBinary& binary, const DebugFunction& function, uint32_t scope,
                           const CountedLines& counted, Annotation& annotation) {
   const SourceFile& file = binary.debug_info()->FileOf(function, scope);
-  const SourceFiles::Source& source = sources_.Find(file);
-  annotation.source_file = source.path.empty() ? file.path : source.path.native();
-  annotation.source_problem = source.problem;
-  if (!source.problem.empty()) return;
+  const auto [found, problem, doubt] =
+      sources_.Find(file, function.scopes[scope], binary.execution->binary().debug->path());
+  annotation.source_file = found ? found->path.native() : file.path;
+  annotation.source_problem = problem;
+  if (!found) return;
+  const SourceFiles::Source& source = *found;
   const uint64_t first = std::max(1U, function.scopes[scope].declaration_line);
   const uint64_t last = std::max<uint64_t>(first, counted.empty() ? 0 : counted.rbegin()->first);
   if (last > source.lines.size()) {
@@ -183,20 +179,12 @@ void Annotator::AddSource(ExaminedBinary& binary, const DebugFunction& function,
     return;
   }
   for (uint64_t number = first; number <= last; ++number) {
-    const auto found = counted.find(number);
-    Annotation::Line& line =
-        annotation.source.emplace_back(found == counted.end() ? Annotation::Line{} : found->second);
+    Annotation::Line& line = annotation.source.emplace_back(
+        counted.contains(number) ? counted.at(number) : Annotation::Line{});
     line.place = number;
     line.text = WithoutTabs(source.lines[number - 1]);
   }
-  if (file.md5.empty() && source.path == file.path &&
-      IsNewer(source.path, binary.execution->binary().debug->path())) {
-    annotation.source_caution = fmt::format(
-        "{} is newer than the binary, whose debug info has no MD5 to check it by. If it has "
-        "changed, the counts are on the wrong lines: add the version that was compiled with "
-        "--source-dir",
-        source.path.native());
-  }
+  annotation.source_caution = doubt;
 }
 
 }  // namespace etmprof

@@ -13,9 +13,11 @@ namespace etmprof {
 
 namespace {
 
-// Takes a word, or one other character, from the start. It is empty at the end.
+// Takes a name with its namespaces, or one other character, from the start. It is empty at the end.
 std::string_view TakeToken(std::string_view& rest) {
-  const auto is_letter = [](char c) { return llvm::isAlnum(c) || c == '_' || !llvm::isASCII(c); };
+  const auto is_letter = [](char c) {
+    return llvm::isAlnum(c) || c == '_' || c == ':' || !llvm::isASCII(c);
+  };
   const size_t letters = std::ranges::find_if_not(rest, is_letter) - rest.begin();
   const std::string_view token = rest.substr(0, std::max<size_t>(1, letters));
   rest.remove_prefix(token.size());
@@ -37,9 +39,10 @@ void NoteDifferences(const std::vector<Lookalike*>& group, size_t most) {
     if (ways.size() == 1 && ways.contains("")) return;
     if (ways.size() == 1) continue;
     for (const auto& [token, followers] : ways) {
-      const bool ends_name = token.find_first_not_of("<>(),: ") == token.npos;
+      const std::string_view word = token.substr(token.rfind(':') + 1);
+      const bool ends_name = word.find_first_not_of("<>(), ") == word.npos;
       for (Lookalike* each : followers) {
-        if (!ends_name) each->differences.push_back(Printable(token));
+        if (!ends_name) each->differences.push_back(Printable(word));
       }
       NoteDifferences(followers, most - 1);
     }

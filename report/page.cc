@@ -107,14 +107,15 @@ Json StacksJson(const StackTotals& stacks, const BranchList& list,
                                    std::max<uint64_t>(1, list.TotalInstructions())}};
   auto short_name = short_names.begin();
   json["functions"] = Table(
-      {"function", "own", "inclusive", "calls", "name", "short_name", "symbol", "binary", "code"},
+      {"function", "own", "inclusive", "calls", "name", "short_name", "symbol", "binary", "code",
+       "is_inlined"},
       Each(stacks.functions, [&](const StackTotals::Function& f) {
         if (f.flat) return Json::array({*f.flat, f.own, f.inclusive});
         const size_t index = &f - stacks.functions.data();
         const CallTree::Function& named = stacks.tree.functions[index];
         return Json::array({Json(), f.own, f.inclusive, f.calls, named.name,
                             Shortened(named.name, *short_name++), named.linkage_name,
-                            OrNull(f.binary), OrNull(code[index])});
+                            OrNull(f.binary), OrNull(code[index]), f.binary && !named.symbol});
       }));
   json["edges"] =
       Table({"caller", "callee", "inclusive", "calls"},

@@ -18,23 +18,34 @@ class SourceFiles {
     std::filesystem::path path;  // Where it was found.
     SharedBytes bytes;
     std::vector<std::string_view> lines;
-    std::string problem;  // Why there are none, and what to do.
+  };
+  struct Found {
+    const Source* source = nullptr;
+    std::string problem;  // Why there is none, and what to do.
+    std::string doubt;    // Why it may not be what was compiled.
   };
 
-  // Source is looked for under each of `folders`, then where it was compiled. A file that does not
-  // have the MD5 that the compiler noted is passed over.
+  // Source is looked for under each of `folders`, then where it was compiled.
   explicit SourceFiles(std::span<const std::filesystem::path> folders) : folders_(folders) {}
 
-  const Source& Find(const SourceFile& file);
+  // Only a file with the MD5 that the compiler noted will do. GCC notes none, nor does clang in
+  // much C++, and then a file that has `function` on its line comes first.
+  Found Find(const SourceFile& file, const DebugFunction::Scope& function,
+             const std::filesystem::path& binary);
 
   // Those that were passed over too.
   const std::vector<std::filesystem::path>& paths_read() const { return paths_read_; }
 
  private:
-  Source Read(const SourceFile& file);
+  struct Candidates {
+    std::vector<Source> sources;
+    std::string problem;
+  };
+
+  Candidates Read(const SourceFile& file);
 
   const std::span<const std::filesystem::path> folders_;
-  std::map<std::pair<std::string, std::string>, Source> sources_;  // By path and MD5.
+  std::map<std::pair<std::string, std::string>, Candidates> files_;  // By path and MD5.
   std::vector<std::filesystem::path> paths_read_;
 };
 

@@ -11,13 +11,15 @@ import {fileName, percent} from './wording.js';
 const MOST_TARGETS = 3;
 
 function whyNoCode(f) {
-  if (f.is_frame && f.binary) {
+  if (f.is_inlined) {
     const why =
       f.code === null
         ? ['Its source was left out, to bound the size of this page. ', ...howToAddCode()]
         : withFlags(codeOf(f).problem + '.');
     return ['It was always inlined, so its code is in its callers. ', ...why];
   }
+  if (f.is_frame && f.binary)
+    return ['Its symbol has no size, or shares its code with another function.'];
   if (f.is_frame)
     return [
       "It stands for frames that are not known, or for a binary's code that has no symbol or was not found.",
@@ -50,7 +52,7 @@ function origin(row, before) {
 
 function remarksOn(f, code, lacksSource) {
   return [
-    f.is_frame &&
+    f.is_inlined &&
       note(
         'It was always inlined. Counts are sums over its copies, whose instructions are in its callers.',
       ),

@@ -16,7 +16,7 @@ function functionColumns(profile) {
       title: 'Function',
       kind: 'name',
       key: (f) => f.name,
-      cell: (f) => [functionLink(f), f.is_frame && f.binary && make('small', {}, ' inlined')],
+      cell: (f) => [functionLink(f), f.is_inlined && make('small', {}, ' inlined')],
     },
     {
       id: 'binary',

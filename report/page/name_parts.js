@@ -42,7 +42,8 @@ export function outlinesOf(name) {
   return {bare: joined((among) => !among), plain: joined((among) => among !== '<')};
 }
 
-// What is outside a function's class, the class, and the function. Together they are the name.
+// What is outside a function's class, the class, the function, and its arguments. Together they are
+// the name.
 export function scopesOf(name) {
   const tokens = tokensOf(name),
     start = endOfReturnType(name, tokens);
@@ -50,5 +51,7 @@ export function scopesOf(name) {
     .filter(({text, index, depth}) => text === '::' && depth === 0 && index > start)
     .map(({index}) => index + 2);
   const [owner, own] = [0, start, ...starts].slice(-2);
-  return [name.slice(0, owner), name.slice(owner, own), name.slice(own)];
+  const bracket = tokens.find(({index, among}) => index > own && among),
+    end = bracket ? bracket.index : name.length;
+  return [name.slice(0, owner), name.slice(owner, own), name.slice(own, end), name.slice(end)];
 }

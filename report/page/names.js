@@ -45,9 +45,9 @@ export function addressOfFunction(f, place = {}) {
 
 export const shortName = (f) => f.short_name || f.name;
 
-// One line that loses its namespaces and then its class as room runs out, and keeps the function.
+// One line that keeps the function as room runs out. Its namespaces go, its arguments, its class.
 export function label(text) {
-  const [outer, owner, own] = scopesOf(text);
+  const [outer, owner, own, rest] = scopesOf(text);
   const part = (kind, words) => words && make(kind, {}, words);
   return make(
     'span.label',
@@ -55,6 +55,7 @@ export function label(text) {
     part('span.outer', outer),
     part('span', owner),
     make('span.own', {}, own),
+    part('span.rest', rest),
   );
 }
 
@@ -65,6 +66,6 @@ export function functionLink(f, place) {
 }
 
 export function linkWithBinary(f, place) {
-  const binary = f && f.binary && f.binary.name + (f.is_frame ? ', inlined' : '');
+  const binary = f && f.binary && f.binary.name + (f.is_inlined ? ', inlined' : '');
   return [functionLink(f, place), binary && [' ', make('small', {}, binary)]].flat();
 }

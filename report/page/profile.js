@@ -31,9 +31,9 @@ function linkStacks(profile) {
   const frames = rowsOf(stacks.functions).map((frame) => {
     let f = profile.functions[frame.function];
     if (!f) {
-      const {name, short_name, symbol, calls, code} = frame;
+      const {name, short_name, symbol, calls, code, is_inlined} = frame;
       f = {name, short_name, symbol, binary: profile.binaries[frame.binary], is_frame: true};
-      profile.functions.push(Object.assign(f, {instructions: 0, calls, code}));
+      profile.functions.push(Object.assign(f, {instructions: 0, calls, code, is_inlined}));
     }
     return Object.assign(f, {inclusive: frame.inclusive, own: frame.own});
   });

@@ -53,7 +53,6 @@ export function traceNotesOf(profile) {
   return [
     profile.is_emulated && ['Emulated.', 'The program ran under QEMU, which says nothing of time.'],
     ...lossRemarks(profile, 'note'),
-    ...profile.binaries.filter((b) => b.found && b.problem).map((b) => [b.name, b.problem + '.']),
   ].filter(Boolean);
 }
 
@@ -68,6 +67,7 @@ export function notesOf(profile) {
   return [
     !profile.losses.length && ['No trace was lost.', ''],
     ...traceNotesOf(profile),
+    ...profile.binaries.filter((b) => b.found && b.problem).map((b) => [b.name, b.problem + '.']),
     held.length < named.length && [
       `This page has the code of ${grouped(held.length)} of the ${quantity(
         named.length,

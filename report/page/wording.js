@@ -28,7 +28,7 @@ export function points(change) {
 // A function is a symbol, wherever they are counted. Lists have other rows too.
 export function functionCount(rows) {
   const symbols = rows.filter((f) => (f.parts ? f.parts.flat()[0] : f).address).length,
-    inlined = rows.filter((f) => f.is_frame && f.binary).length,
+    inlined = rows.filter((f) => f.is_inlined).length,
     others = rows.length - symbols - inlined;
   return [
     quantity(symbols, 'function'),

@@ -1,26 +1,11 @@
-"""A browser for the tests that name this as a plugin, and the parts of a page that they share."""
+"""The parts of a report's page, and the ways to reach them."""
 
 from pathlib import Path
-from typing import Iterator
 
-import pytest
-
-from browser import Browser, chromium
+from browser import Browser
 from tools import etmprof
 
 NAMES, SUBJECT = ".list a.function", ".subject h2"
-
-
-@pytest.fixture(scope="module")
-def one_browser(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Browser]:
-    with chromium(tmp_path_factory.mktemp("browser")) as browser:
-        yield browser
-
-
-@pytest.fixture
-def browser(one_browser: Browser) -> Iterator[Browser]:
-    yield one_browser
-    assert one_browser.errors() == []
 
 
 def card(title: str) -> str:

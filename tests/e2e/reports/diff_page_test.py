@@ -11,7 +11,7 @@ from pages import NAMES, card, column, open_function, sticking_out
 from switch import SWITCH, run_of
 from tools import etmprof, run
 
-pytest_plugins = ["pages"]
+pytest_plugins = ["browser_fixtures"]
 
 FLAGS = ["-O1", "-fno-unroll-loops", "-Wl,-z,separate-code"]  # Offsets are addresses.
 OLD, NEW = card("Old"), card("New")
@@ -151,9 +151,9 @@ def test_the_panes_scroll_together_and_keep_the_chosen_line(page):
     page.click(f"{OLD} .code", "  sink = 160;")
     page.click("main nav a", "Disassembly")
     assert page.focused() == "Disassembly" and page.is_in_sight(page.find(".titles"))
-    assert [bool(re.search(r"#(160|0xa0)\b", row[-1])) for row in page.rows(".selected")] == [
-        True
-    ] * 2
+    old_row, new_row = page.rows(".selected")
+    number = next(n for n, text in enumerate(SOURCE.splitlines(), 1) if "sink = 160;" in text)
+    assert old_row == new_row and old_row[-1].endswith(f"; line {number}")
 
 
 def test_a_missing_or_trimmed_function_is_not_said_not_to_have_run(browser, page, one_build):

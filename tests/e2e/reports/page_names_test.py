@@ -12,7 +12,7 @@ from counts import read_truth
 from pages import NAMES, SUBJECT, column, frame, open_function, sticking_out
 from tools import CLANG, capture, encode, etmprof, run
 
-pytest_plugins = ["pages"]
+pytest_plugins = ["browser_fixtures"]
 
 SPACE = "a_library_with_a_long_name::and_its_version_3_11_2::detail"
 # With an argument, Second() is the busier of the two.
@@ -71,17 +71,15 @@ def test_a_search_is_of_names_and_not_of_their_template_arguments(browser, trace
 def test_a_narrow_frame_keeps_its_function_and_has_its_whole_name_as_a_tooltip(browser, traced):
     open_view(browser, traced, "flame")
     link = browser.find(f".flame a[title^='{SPACE}::serializer::dump()']")
-    own = browser.find(".flame .own", "dump()")
+    own = browser.find(".flame .own", "dump")
     assert link.rect["width"] < 150 and browser.is_in_sight(own)
     assert own.get_property("scrollWidth") == own.get_property("clientWidth")
 
 
 def test_different_functions_have_different_rows(browser, traced):
     open_view(browser, traced, "functions?q=lexer")
-    assert sorted(browser.texts(NAMES)) == [
-        f"{SPACE}::lexer<>::get() [{SPACE.split('::')[0]}]",
-        f"{SPACE}::lexer<>::get() [int]",
-    ]
+    rows = [f"{SPACE}::lexer<>::get() [{argument}]" for argument in ("int", "serializer")]
+    assert sorted(browser.texts(NAMES)) == rows
 
 
 def test_a_function_is_found_by_its_alias(browser, traced):
@@ -105,16 +103,16 @@ def test_a_frame_is_the_same_after_back_and_in_another_recording(browser, traced
     browser.click(frame("First(int)"))
     address = browser.driver.current_url.split("#")[1]
     browser.go("back")
-    assert browser.text(".details").startswith("First(int)")
+    assert browser.texts(".details a") == ["First(int)"]
     browser.press(Keys.RIGHT)
     browser.go("refresh")
-    assert browser.text(".details").startswith("Second(int)")
+    assert browser.texts(".details a") == ["Second(int)"]
 
     with chdir(traced[0]):
         encode("swapped", capture("app", "swap"))
         etmprof("report", "swapped.data", *APP, "--html=swapped.html")
         browser.open(Path("swapped.html").absolute().as_uri() + "#" + address)
-    assert browser.text(".details").startswith("First(int)")
+    assert browser.texts(".details a") == ["First(int)"]
 
 
 def test_a_function_too_small_to_draw_is_shown_in_the_flame_graph(browser, traced):
@@ -125,7 +123,7 @@ def test_a_function_too_small_to_draw_is_shown_in_the_flame_graph(browser, trace
     open_view(browser, traced, "function?name=_Z4Tinyv")
     browser.click(".subject a", "Show in the flame graph")
     assert browser.is_in_sight(browser.find(frame("Tiny()")))
-    assert browser.text(".details").startswith("Tiny()")
+    assert browser.texts(".details a") == ["Tiny()"]
 
 
 @pytest.mark.parametrize("width", [390, 1280])
@@ -149,6 +147,6 @@ def test_every_column_sorts_with_blanks_last_and_names_have_room(browser, traced
 def test_on_a_phone_a_frame_links_to_its_function(browser, traced):
     open_view(browser, traced, "flame", 390)
     browser.click(".flame a[title*='serializer::dump']")
-    assert browser.is_in_sight(browser.find(".details .own", "dump()"))
+    assert browser.is_in_sight(browser.find(".details .own", "dump"))
     browser.click(".details a")
     assert browser.text(SUBJECT).endswith("serializer::dump()")

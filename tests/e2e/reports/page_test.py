@@ -15,7 +15,7 @@ from many_functions import many_functions
 from pages import NAMES, SUBJECT, card, frame, open_function, open_report
 from tools import CLANG, capture, encode, etmprof, run
 
-pytest_plugins = ["pages"]
+pytest_plugins = ["browser_fixtures"]
 
 ODD = "</script><img src=x onerror=alert(1)>&amp;'\"@CODE@#?=%"
 # Step<N> runs N times, so that many functions are ranked in a known order.

@@ -42,10 +42,15 @@ def test_only_source_with_the_md5_that_was_compiled_gets_counts():
     assert counts("Check", "--source-dir=edited")["Rare();"] == 10
 
 
-def test_without_an_md5_the_folder_that_was_given_wins_and_a_newer_file_is_doubted():
+def test_without_an_md5_a_file_that_fits_wins_and_one_that_may_have_changed_is_doubted():
     trace(*GCC, "-O1", "-g")
     assert "newer" not in annotate("Check").stderr
     edit_source_and_keep_it_in("old")
+    assert "does not have Check on line" in annotate("Check").stderr
+    for folders in ["old"], [".", "old"]:
+        assert counts("Check", *(f"--source-dir={name}" for name in folders))["Rare();"] == 10
+    Path("app.cc").write_text(PROGRAM.replace("    Rare();", "\n    Rare();"))
+    os.utime("app.cc", (2**32, 2**32))
     assert "is newer than the binary" in annotate("Check").stderr
     assert counts("Check", "--source-dir=old")["Rare();"] == 10
 
