@@ -22,13 +22,17 @@ class ControlFlow {
       const Instruction instruction = execution.InstructionAt(at);
       const uint64_t count = *rows[i].count;
       const bool jumps = instruction.kind >= kDirect && !instruction.is_call;
-      const size_t target =
-          rows[i].target ? (*rows[i].target - ElfAddress{rows[0].place}) / 4 : SIZE_MAX;
-      if (!jumps || instruction.is_conditional) Link(i, i + 1, count > rows[i].taken);
-      if (jumps) Link(i, target, count > rows[i].not_taken);
       Node& node = nodes_[i];
-      node.is_call = instruction.is_call ||
-                     (jumps && target >= rows.size() && !IsA64Return(execution.OpcodeAt(at)));
+      if (jumps && rows[i].target) Link(i, IndexOf(*rows[i].target), count > rows[i].not_taken);
+      if (jumps && !rows[i].target) {  // Only the trace says where a `switch` leads.
+        for (const Execution::Jump& jump : execution.JumpsFrom(at, at + 1)) {
+          if (jump.to) Link(i, IndexOf(*jump.to), true);
+        }
+      }
+      const bool is_tail_call =
+          jumps && node.ways_out.empty() && !IsA64Return(execution.OpcodeAt(at));
+      if (!jumps || instruction.is_conditional) Link(i, i + 1, count > rows[i].taken);
+      node.is_call = instruction.is_call || is_tail_call;
       node.keeps_order = rows[i].line && (node.is_call || instruction.is_conditional ||
                                           IsA64StoreOffStack(execution.OpcodeAt(at)));
     }
@@ -72,6 +76,9 @@ class ControlFlow {
     bool is_call = false, keeps_order = false;
   };
 
+  // Past the end, for an address outside the function.
+  size_t IndexOf(ElfAddress address) const { return (address.value - rows_[0].place) / 4; }
+
   void Link(size_t from, size_t to, bool ran) {
     if (to >= nodes_.size()) return;
     nodes_[from].ways_out.push_back(to);
@@ -101,6 +108,15 @@ void AddMergedCalls(const ControlFlow& flow, std::span<const Annotation::Line> r
   }
 }
 
+// What sets up the call, which is the last row, was merged with it.
+void ClearLineUpTo(std::span<Annotation::Line> rows) {
+  const uint32_t line = rows.back().line;
+  for (size_t i = rows.size(); i > 0 && rows[i - 1].count == rows.back().count; --i) {
+    if (rows[i - 1].line && rows[i - 1].line != line) break;
+    rows[i - 1].line = 0;
+  }
+}
+
 }  // namespace
 
 void ClearLinesOfMergedCalls(const Execution& execution, std::span<Annotation::Line> rows) {
@@ -113,7 +129,7 @@ void ClearLinesOfMergedCalls(const Execution& execution, std::span<Annotation::L
   }
   std::vector<size_t> merged;
   for (const auto& [place, calls] : copies) AddMergedCalls(flow, rows, calls, merged);
-  for (const size_t call : merged) rows[call].line = 0;
+  for (const size_t call : merged) ClearLineUpTo(rows.first(call + 1));
 }
 
 }  // namespace etmprof

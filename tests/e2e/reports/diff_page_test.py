@@ -127,6 +127,20 @@ def test_a_call_through_the_plt_counts_once_and_one_build_does_not_differ(browse
     assert "builds differ" not in browser.text()
 
 
+def test_a_jump_to_a_cold_part_is_no_call(browser):
+    source = """
+    extern "C" void Hot();
+    asm(".type Hot,%function; Hot: b Hot.cold; .size Hot,4;"
+        ".type Hot.cold,%function; Hot.cold: ret; .size Hot.cold,4");
+    int main() { Hot(), Hot(), Hot(); }"""
+    run_of("old", 0, *FLAGS, source=source)
+    open_diff(browser, "old.data", "old.data", "--symdir=symdir", "--binary=/app$")
+    browser.press("/", "Hot")
+    assert column(browser, "Old calls") == ["3"]
+    browser.click(NAMES, "Hot")
+    assert browser.texts("td a") == ["main"]
+
+
 def test_the_list_sorts_by_growth_with_blanks_last(page):
     page.click("th button", "Change")
     assert (page.texts(NAMES)[0], page.texts(NAMES)[-1]) == ("Right()", "Left()")

@@ -83,6 +83,23 @@ def test_a_call_that_was_merged_with_another_does_not_get_its_count(after):
     assert counts("main")["Handle(i * count);"] == 1000
 
 
+def test_a_call_that_a_switch_loops_back_to_keeps_its_count():
+    cases = "".join(f"case {n}: s{n} = {n}; break;\n" for n in range(8))
+    source = f"""volatile int turn, {", ".join(f"s{n}" for n in range(8))};
+    [[gnu::noinline]] int Next() {{ turn = turn + 1; return turn < 100 ? turn % 8 : 9; }}
+    int main() {{
+      turn = 0;
+      for (;;) {{
+        const int next = Next();
+        switch (next) {{
+          {cases} default: return 0;
+        }}
+      }}
+    }}"""
+    trace(*CLANG, "-O1", "-g", "-mllvm", "-aarch64-min-jump-table-entries=4", source=source)
+    assert counts("main")["const int next = Next();"] == 100
+
+
 def test_code_that_a_body_includes_is_not_laid_on_its_lines():
     Path("body.inc").write_text("\n\nfor (int i = 0; i < 500; ++i) sink = i;\n")
     source = 'volatile int sink;\nint main() {\n  sink = 1;\n#include "body.inc"\n}\n'
