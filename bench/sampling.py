@@ -21,7 +21,9 @@ def sampled(inputs: Inputs, repeats: int) -> Path:
     if not path.exists():
         traced = inputs.recording("one-run", inputs.long_flows()[0])
         truth = spe.Run(traced.with_suffix(".truth"), inputs.symdir)
-        truth.recording(truth.sample(SAMPLES), repeats).write(path)
+        data = truth.recording(truth.sample(SAMPLES), repeats)
+        data.records[1] = spe.header(version=1)  # Debian's perf makes no samples of the second.
+        data.write(path)
     return path
 
 
@@ -33,12 +35,12 @@ def to_autofdo(inputs: Inputs, recording: Path, threads: int = 1) -> list[Comman
 
 
 def measure(inputs: Inputs, board: Scoreboard) -> None:
-    small, large = sampled(inputs, 10), sampled(inputs, 100)
-    peer = ["perf", "script", "-i", small, "--symfs", inputs.symdir, "--itrace=i1i", "--fields=ip"]
+    small, large = sampled(inputs, 10), sampled(inputs, 40)
+    peer = ["perf", "script", "-i", large, "--symfs", inputs.symdir, "--itrace=i1i", "--fields=ip"]
     lines = subprocess.check_output(list(map(str, peer)), stderr=subprocess.DEVNULL).split()
-    require(len(lines) >= 10 * SAMPLES, small)
-    times = race(to_autofdo(inputs, small), [peer])
-    board.ratio(f"{title(small)} to estimated counts", "perf script", times, 20)
+    require(len(lines) >= 40 * SAMPLES, large)
+    times = race(to_autofdo(inputs, large), [peer], rounds=3)
+    board.ratio(f"{title(large)} to estimated counts", "perf script", times, 20)
     times = race(to_autofdo(inputs, large, 2), to_autofdo(inputs, large))
     one, two = (inputs.work / f"spe-j{threads}.txt" for threads in (1, 2))
     require(one.read_bytes() == two.read_bytes(), two)
@@ -47,5 +49,4 @@ def measure(inputs: Inputs, board: Scoreboard) -> None:
         f"From {title(small)} to {title(large)}",
         to_autofdo(inputs, small),
         to_autofdo(inputs, large),
-        10,
-    )
+        4)

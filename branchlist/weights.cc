@@ -156,6 +156,7 @@ void Trim(BranchList& list, Weight share) {
     Apply(keeping, section.branches, section.contexts);
     Apply(KeepingShare(section.paths, share), section.paths);
     Apply(KeepingShare(section.sampled, share), section.sampled);
+    if (sampled) section.samples = Scaled(section.samples, {Sum(section.sampled), sampled});
     section.losses.Add(Loss::kTrimmedPaths, sampled - Sum(section.sampled));
     section.fitting_paths -= std::min(section.fitting_paths, sampled - Sum(section.sampled));
     section.losses.Add(Loss::kTrimmed, instructions - InstructionsOf(section));

@@ -56,6 +56,9 @@ void CallReplayer::ReplaySegment(const Chain& chain, Position at,
       if (at == end) return;
       const uint32_t depth = DepthOf(walker_.Bridge(at.link).stack);
       const CodeAddress start = interpreter_.Placed(chain[at.link].fragment->start);
+      const Fragment& before = *chain[at.link - 1].fragment;
+      if (before.ending != Fragment::End::kStopped && before.end != chain[at.link].fragment->start)
+        clock_.NoteUnseenPath();  // An address filter left it out.
       if (!running_.empty()) Resume(scripts_.StepTo(start), depth);
     }
   }

@@ -9,7 +9,7 @@ namespace etmprof {
 
 CalledFunction::Match CalledFunction::MatchOf(std::string_view wanted) const {
   if (name.empty()) return Match::kNone;
-  if (name == wanted || name.starts_with(std::string(wanted) + "(") ||
+  if (name == wanted || (name.starts_with(std::string(wanted) + "(") && !name.ends_with("@plt")) ||
       std::ranges::count(symbols, wanted))
     return Match::kWhole;
   return name.find(wanted) == name.npos ? Match::kNone : Match::kPart;
@@ -19,11 +19,12 @@ std::string CalledFunction::Label() const { return name.empty() ? FileLabel(bina
 
 FunctionId CalledFunctions::NumberOf(const BinaryName& binary,
                                      std::span<const FunctionSymbol> symbols) {
-  const std::string_view name = symbols.empty() ? "" : symbols[0].Parsed().function;
-  const auto [entry, is_new] = numbers_.try_emplace({binary, std::string(name)}, functions_.size());
-  if (is_new)
-    functions_.push_back(
-        {binary, Demangled(name), {}, name.empty() ? ElfAddress() : symbols[0].address});
+  const FunctionSymbol unnamed{}, &first = symbols.empty() ? unnamed : symbols[0];
+  const std::string_view name = first.name.ends_with("@plt") ? first.name : first.Parsed().function;
+  // Copies that have no original are known only by their name.
+  const ElfAddress identity = name == first.name ? first.address : ElfAddress();
+  const auto [entry, is_new] = numbers_.try_emplace({binary, std::string(name), identity}, functions_.size());
+  if (is_new) functions_.push_back({binary, Demangled(WithoutUniqueSuffix(name)), {}, first.address});
   std::vector<std::string>& known = functions_[entry->second].symbols;
   for (const FunctionSymbol& symbol : symbols) {
     if (!std::ranges::count(known, symbol.name)) known.emplace_back(symbol.name);

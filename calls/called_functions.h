@@ -37,7 +37,7 @@ class CalledFunctions {
 
  private:
   std::deque<CalledFunction> functions_ = {{.binary = {.path = "[interrupted]"}}};
-  std::map<std::pair<BinaryName, std::string>, FunctionId> numbers_;
+  std::map<std::tuple<BinaryName, std::string, ElfAddress>, FunctionId> numbers_;
 };
 
 }  // namespace etmprof

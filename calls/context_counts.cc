@@ -154,8 +154,17 @@ std::vector<Section> ContextCounts::Take() {
 struct NeedsCutting {};
 
 class UncutCounts : public ContextCounts {
-  using ContextCounts::ContextCounts;
-  void OnRenumbering() override { throw NeedsCutting(); }
+ public:
+  UncutCounts(PathInterpreter& interpreter, const ShadowStacks& stacks, std::atomic<bool>& has_given_up)
+      : ContextCounts(interpreter, stacks), has_given_up_(has_given_up) {}
+
+  void OnRenumbering() override {
+    has_given_up_ = true;
+    throw NeedsCutting();
+  }
+
+ private:
+  std::atomic<bool>& has_given_up_;
 };
 
 // Whole chains, in parts of about equal length. Each part has to learn the paths for itself, so a
@@ -188,19 +197,23 @@ std::optional<std::vector<Section>> CountSideBySide(std::span<const std::span<co
                                                     const KernelReadings& kernel) {
   std::vector<std::vector<Section>> results(parts.size());
   const size_t most_stacks = StackWalker::kMostStacks / parts.size();
+  std::atomic<bool> has_given_up = false;
   try {
     WorkerPool pool(parts.size());
     for (size_t i = 0; i < parts.size(); ++i) {
       pool.Submit([&, i](size_t) {
         PathInterpreter interpreter(journal, finder, kernel);
         ShadowStacks stacks(interpreter);
-        UncutCounts counts(interpreter, stacks);
+        UncutCounts counts(interpreter, stacks, has_given_up);
         StackWalker walker(journal, interpreter, stacks, &counts, most_stacks);
-        for (const Chain& chain : parts[i]) walker.Count(chain);
+        for (const Chain& chain : parts[i]) {
+          if (has_given_up) return;
+          walker.Count(chain);
+        }
         walker.Finish();
         if (stacks.nodes().size() > most_stacks ||
             counts.rows() > Contexts::kMostRows / parts.size())
-          throw NeedsCutting();
+          counts.OnRenumbering();
         results[i] = counts.Take();
       });
     }

@@ -67,12 +67,18 @@ std::optional<CallId> EntryOrder::Numbered(uint64_t number, FunctionId function)
     uint64_t calls = 0;
     ForEachBatch([&](const Batch& batch) {
       if (batch.first.function != function || !batch.calls) return;
-      if (batch.key() > middle) above = std::min(above, batch.key());
-      if (batch.key() > middle) return;
-      below = std::max(below, batch.key());
-      calls += batch.calls;
+      if (batch.key() > middle) {
+        above = std::min(above, batch.key());
+      } else {
+        below = std::max(below, batch.key());
+        calls += batch.calls;
+      }
     });
-    (calls < number ? low : high) = calls < number ? above : below;
+    if (calls < number) {
+      low = above;
+    } else {
+      high = below;
+    }
   }
   ForEachBatch([&](const Batch& batch) {
     if (batch.first.function == function && batch.key() < low) number -= batch.calls;

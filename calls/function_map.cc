@@ -19,13 +19,24 @@ const FunctionSymbol* FunctionMap::SymbolAt(ElfAddress address) const {
   return symbol && address < symbols_.EndOf(*symbol) ? symbol : nullptr;
 }
 
-std::span<const FunctionSymbol> FunctionMap::SymbolsAt(uint64_t offset) const {
+std::span<const FunctionSymbol> FunctionMap::SymbolsAt(uint64_t offset) {
   const ElfAddress address = AddressOf(offset);
   const auto stubs = stubs_.named();
   const auto after = std::ranges::upper_bound(stubs, address, {}, &FunctionSymbol::address);
   if (after != stubs.begin() && address < after[-1].end()) return {after - 1, after};
   const FunctionSymbol* symbol = SymbolAt(address);
-  return symbol ? symbols_.At(symbol->address) : std::span<const FunctionSymbol>();
+  if (!symbol) return {};
+  const std::string_view name = symbol->Parsed().function;
+  if (symbol->Parsed().suffix.empty() || name == symbol->name) return symbols_.At(symbol->address);
+  if (originals_.empty()) {
+    for (const FunctionSymbol& each : symbols_.functions()) originals_.emplace(each.name, &each);
+  }
+  // Static namesakes are told apart by the symbol table, which keeps each file's together.
+  const auto [first, end] = originals_.equal_range(name);
+  const auto nearest = std::ranges::min_element(first, end, {}, [&](const auto& entry) {
+    return std::abs(int64_t{entry.second->number} - symbol->number);
+  });
+  return symbols_.At((nearest == end ? symbol : nearest->second)->address);
 }
 
 std::optional<ElfAddress> FunctionMap::FunctionAt(ElfAddress address) const {

@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/node_hash_map.h>
 
+#include <map>
 #include <optional>
 
 #include "binary/finder.h"
@@ -32,8 +33,9 @@ class FunctionMap {
   bool FollowsStackSwitch(uint64_t offset);
   bool is_go() const { return symbols_.is_go(); }
   bool IsInStub(uint64_t offset) const { return stubs_.Contains(AddressOf(offset)); }
-  // Of the function or stub that it is in, with its aliases.
-  std::span<const FunctionSymbol> SymbolsAt(uint64_t offset) const;
+  // Of the function or stub that it is in, with its aliases. For a part or a copy of a function, they
+  // are those of the original, if that has code too.
+  std::span<const FunctionSymbol> SymbolsAt(uint64_t offset);
   // A function's part counts as that function.
   bool AreInOneFunction(uint64_t a, uint64_t b) const;
   // Whether its function is one that a thread begins in.
@@ -58,6 +60,7 @@ class FunctionMap {
   const UnwindTable unwinding_;
   absl::node_hash_map<uint64_t, Target> targets_;
   absl::flat_hash_map<uint64_t, bool> stack_switches_;
+  std::multimap<std::string_view, const FunctionSymbol*> originals_;  // Filled on first use.
 };
 
 }  // namespace etmprof

@@ -69,9 +69,8 @@ class Stopwatch : public CallListener {
     for (const Watched& function : watched_) best = std::max(best, function.match);
     if (best == Match::kNone) {
       throw Error(
-          "no function with '{}' in its name was called. `etmprof report --top 1000` lists those "
-          "that "
-          "ran. They need --symdir, and one that was inlined everywhere has no calls",
+          "no function with '{}' in its name was called. `etmprof report --top 1000` lists "
+"those that ran. They need --symdir, and one that was inlined everywhere has no calls",
           name_);
     }
     std::vector<Watched*> results;
@@ -220,8 +219,8 @@ NumberedCall FindCall(TracedCalls& calls, const std::string& name_and_number) {
   const auto [name, number] = NameAndNumber(name_and_number);
   const std::set<std::string> no_others;
   Stopwatch stopwatch(calls, name, no_others);
-  const std::vector<Watched*> named = stopwatch.Results();
-  if (named.size() > 1) {
+  std::vector<Watched*> named = stopwatch.Results();
+  if (named.size() > 1 && named[0]->match != Match::kWhole) {
     std::vector<std::string> names;
     for (const Watched* each : std::span(named).first(std::min<size_t>(named.size(), 5))) {
       const CalledFunction& function = calls.functions()[each->latency.function];
@@ -230,18 +229,20 @@ NumberedCall FindCall(TracedCalls& calls, const std::string& name_and_number) {
     throw Error("'{}' matches {} functions, such as {}. Give one's whole name", name, named.size(),
                 fmt::join(names, ", "));
   }
+  const auto longest = [](const Watched* each) { return each->latency.costs[kInstructions].greatest(); };
+  if (!number) std::ranges::stable_sort(named, std::greater(), longest);
   const Latency& latency = named[0]->latency;
   if (number) {
     const auto call = *number ? stopwatch.order.Numbered(*number, latency.function) : std::nullopt;
     if (!call)
       throw Error("the trace shows {} being entered {} times. Give a number from 1 to that", name,
                   named[0]->entries);
-    return {*call, *number};
+    return {*call, *number, named.size()};
   }
   if (!latency.calls())
     throw Error("no call of {} is whole in the trace. Choose one by its number, as in {}:1", name,
                 name);
-  return {latency.slowest[0].id, stopwatch.order.NumbersOf({&latency.slowest[0].id, 1})[0]};
+  return {latency.slowest[0].id, stopwatch.order.NumbersOf({&latency.slowest[0].id, 1})[0], named.size()};
 }
 
 }  // namespace etmprof

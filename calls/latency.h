@@ -45,8 +45,9 @@ std::vector<Latency> MeasureLatency(TracedCalls& calls, const std::string& name,
 struct NumberedCall {
   CallId id;
   uint64_t number;
+  size_t namesakes;  // The functions of that name.
 };
-// By NAME for the slowest, or by NAME:N.
+// By NAME for the slowest, or by NAME:N. Of several functions, that means the costliest.
 NumberedCall FindCall(TracedCalls& calls, const std::string& name_and_number);
 
 }  // namespace etmprof

@@ -45,6 +45,7 @@ class TransitionTable {
       while (!Holds(slots[slot], current, words[i]) && slots[slot].stack != kFree) [[unlikely]]
         slot = (slot + 1) & mask;
       if (slots[slot].stack == kFree) [[unlikely]] {
+        // The element may have changed this stack in another way than foreseen.
         if (std::exchange(hash, HashOf(current)) == HashOf(current)) break;
         continue;
       }

@@ -138,19 +138,21 @@ std::string PairedRecords(const Execution& execution) {
   return text;
 }
 
-// Of each taken branch that was sampled.
+// Of each taken branch that was sampled. BOLT has no record for one that is not taken, and adds up
+// a branch's ways, so those mispredictions go with the taken way.
 using Mispredictions =
     std::map<std::pair<std::optional<ElfAddress>, std::optional<ElfAddress>>, double>;
 
-Mispredictions SharesMispredicted(const Section& section, const ElfFile& code) {
+Mispredictions SharesMispredicted(const Section& section, const Execution& execution) {
+  const ElfFile& code = *execution.binary().code;
   Mispredictions shares, all;
   for (const auto& [branch, count] : section.sampled) {
-    if (!branch.is_taken) continue;
-    const std::pair ends(code.AddressOf({branch.from}), code.AddressOf({branch.to}));
-    all[ends] += static_cast<double>(count);
+    std::pair ends(code.AddressOf({branch.from}), code.AddressOf({branch.to}));
+    if (!branch.is_taken && ends.first) ends.second = {execution.InstructionAt(*ends.first).target};
+    if (branch.is_taken) all[ends] += static_cast<double>(count);
     if (branch.is_mispredicted) shares[ends] += static_cast<double>(count);
   }
-  for (auto& [ends, share] : shares) share /= all[ends];
+  for (auto& [ends, share] : shares) share /= std::max(share, all[ends]);
   return shares;
 }
 
@@ -214,7 +216,7 @@ ProfileFile WriteBolt(std::span<Subject> subjects, const ProfileOptions& options
   const Section& section = *subjects[0].section;
   ProfileFile file{
       options.bolt_version == 19 || !section.sampled.empty()
-          ? SeparateRecords(execution, SharesMispredicted(section, *execution.binary().code))
+          ? SeparateRecords(execution, SharesMispredicted(section, execution))
           : PairedRecords(execution)};
   const ElfFile& code = *execution.binary().code;
   const Binary* before = subjects[0].before_bolt;
@@ -248,7 +250,7 @@ ProfileFile WriteBolt(std::span<Subject> subjects, const ProfileOptions& options
       fmt::format(
           "llvm-bolt {} -data app.fdata -o app.bolt -reorder-blocks=ext-tsp{} --enable-bat",
           input ? ShellWord(input->path()) : "ORIGINAL",
-          has_relocations ? " -reorder-functions=cdsort -split-functions -split-all-cold" : "")};
+          !has_relocations ? "" : section.HasSamples() ? " -reorder-functions=cdsort" : " -reorder-functions=cdsort -split-functions -split-all-cold")};
   return file;
 }
 

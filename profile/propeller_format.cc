@@ -33,14 +33,14 @@ std::vector<BBAddrMap> AddressMapsOf(const ElfFile& file) {
   return std::move(*maps);
 }
 
-// The entry, then every other block that ran, in the map's order.
-std::vector<Block> HotBlocks(const BBAddrMap& map, const Execution& execution) {
+// The entry, then every other block that may have run, in the map's order. The rest become cold.
+std::vector<Block> HotBlocks(const BBAddrMap& map, const Execution& execution, bool is_sampled) {
   std::vector<Block> blocks;
   for (const auto& range : map.getBBRanges()) {
     for (const auto& entry : range.BBEntries) {
       const ElfAddress first{range.BaseAddress + entry.Offset};
       const uint64_t count = std::min(execution.CountAt(first), kLargestLayoutCount);
-      if (count || blocks.empty())
+      if (count || is_sampled || blocks.empty())
         blocks.push_back({entry.ID, first, entry.Size, entry.canFallThrough(), count});
     }
   }
@@ -128,7 +128,7 @@ ProfileFile WritePropeller(std::span<Subject> subjects, const ProfileOptions& op
   for (const BBAddrMap& map : AddressMapsOf(execution.binary().fullest())) {
     const ElfAddress address{map.getFunctionAddress()};
     const auto index = graph.IndexAt(address);
-    const std::vector<Block> blocks = HotBlocks(map, execution);
+    const std::vector<Block> blocks = HotBlocks(map, execution, subjects[0].section->HasSamples());
     if (!index || is_written[*index] || blocks.empty()) continue;
     is_written[*index] = true;
     // clang goes by name, and would give one static function's blocks to its namesakes.

@@ -10,7 +10,7 @@
 #include "symbolize/code/missing_binary.h"
 #include "symbolize/counts/probes.h"
 #include "symbolize/counts/symbolize.h"
-#include "symbolize/lines/coverage.h"
+#include "symbolize/lines/unseen.h"
 #include "symbolize/stacks/nested_profile.h"
 
 namespace etmprof {
@@ -203,7 +203,7 @@ Selection SelectSubjects(const BranchList& list, const Format& format,
   std::ranges::stable_sort(sections, {}, [](const Section* s) { return s->label.path; });
 
   Selection selection;
-  std::vector<const Section*> selected;
+  std::vector<CoveredBinary> selected;
   std::set<std::string> unwanted;
   for (const Section* section : sections) {
     const bool is_wanted =
@@ -212,7 +212,7 @@ Selection SelectSubjects(const BranchList& list, const Format& format,
         });
     try {
       selection.subjects.push_back(Prepare(*section, format, options, finder, selection.warnings));
-      selected.push_back(section);
+      selected.push_back({section, selection.subjects.back().execution.get()});
     } catch (const Error& error) {
       if (is_wanted) {
         selection.refusals.push_back(Describe(section->label) + " " + error.what());

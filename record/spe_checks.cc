@@ -40,11 +40,11 @@ Finding Doctor::SpeDriver() const {
         "Run `modprobe arm_spe_pmu`. Ubuntu has it in linux-modules-extra. Without that module, "
         "build the kernel with CONFIG_ARM_SPE_PMU"};
   }
-  if (!survey_.Find("proc/cmdline", R"(\b(kpti=(?:off|0|n)|mitigations=off)\b)")) {
-    return {kBlocked, "SPE's driver refuses to start while the kernel's page tables are isolated",
+  if (!survey_.Find("proc/cmdline", R"(\b(kpti=(?:off|0|no?)|mitigations=off)\b)")) {
+    return {kBlocked, "SPE's driver did not start, most likely since the kernel's page tables are isolated",
             evidence + ", and /proc/cmdline has no kpti=off", "Root",
-            "Boot with kpti=off. That weakens the kernel's defences, so ask whoever is in charge "
-            "of the machine's security"};
+            "See whether `dmesg` has \"profiling buffer inaccessible\". If so, boot with kpti=off. "
+"That weakens the kernel's defences, so ask whoever is in charge of the machine's security"};
   }
   return {kBlocked, "SPE's driver is loaded, but did not start", evidence, "The firmware's vendor",
           "`dmesg | grep -i spe` gives the cause, such as a buffer that a hypervisor owns"};

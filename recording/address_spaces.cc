@@ -173,6 +173,14 @@ Layout AddressSpaces::LayoutOf(const std::vector<uint32_t>& tids, TimeWindow win
   return {std::move(processes), window, kernel_image_, mutex_};
 }
 
+std::vector<uint32_t> AddressSpaces::AllThreads() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<uint32_t> tids;
+  tids.reserve(threads_.size());
+  for (const auto& entry : threads_) tids.push_back(entry.first);
+  return tids;
+}
+
 std::vector<uint32_t> AddressSpaces::ThreadsOn(uint32_t cpu, TimeWindow window) const {
   const std::scoped_lock lock(mutex_);
   const auto found = schedules_.find(cpu);

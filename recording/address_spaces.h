@@ -44,6 +44,7 @@ class AddressSpaces {
 
   // All the code, the kernel's too, that any of the threads could have run during the window.
   Layout LayoutOf(const std::vector<uint32_t>& tids, TimeWindow window) const;
+  std::vector<uint32_t> AllThreads() const;
   // The threads known to have had the CPU during the window.
   std::vector<uint32_t> ThreadsOn(uint32_t cpu, TimeWindow window) const;
 

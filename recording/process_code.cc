@@ -18,6 +18,7 @@ std::shared_ptr<ProcessCode> ProcessCode::Fork(uint32_t child_pid) const {
   child->is_excluded = is_excluded;
   child->live_ = live_;
   child->program_ = program_;
+  child->inherits_dates_ = has_lost_code_ || inherits_dates_;
   return child;
 }
 

@@ -56,7 +56,7 @@ class ProcessCode {
   void ForgetUntil(Time time);
 
   // Whether its code has only ever been added to, so that the time makes no difference.
-  bool is_timeless() const { return !has_lost_code_ && forgotten_until_ == Time(); }
+  bool is_timeless() const { return !has_lost_code_ && !inherits_dates_ && forgotten_until_ == Time(); }
   void Look(TimeWindow window, Sighting& sighting) const;
 
  private:
@@ -82,7 +82,7 @@ class ProcessCode {
   std::multimap<Time, Dead::iterator> deaths_;
   std::map<RuntimeAddress, size_t> dead_boundaries_;  // With how many mappings have each.
   uint64_t dead_roundness_ = 0;                       // The lowest set bit of each key of `dead_`.
-  bool has_lost_code_ = false;
+  bool has_lost_code_ = false, inherits_dates_ = false;
   Time forgotten_until_;
 };
 

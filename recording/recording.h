@@ -62,6 +62,7 @@ struct Chunk {
   // Whose trace it is, if neither the trace nor the schedule says. Per-thread buffers are sure.
   uint32_t thread = 0;
   bool is_per_thread = false;
+  bool may_be_any_thread = false;  // All that ran on a CPU, with no record of its switches.
   std::optional<TraceClock> clock;
   uint64_t interval = 0;  // Of SPE: how many operations a record stands for.
 };

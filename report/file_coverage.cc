@@ -8,6 +8,7 @@
 #include "io/error.h"
 #include "io/printable.h"
 #include "report/wording.h"
+#include "symbolize/lines/unseen.h"
 
 namespace etmprof {
 
@@ -19,6 +20,10 @@ std::vector<std::pair<uint32_t, std::string>> NeverRun(const Coverage::File& fil
   for (const auto& [name, function] : file.functions) {
     if (!function.entries) functions.emplace(function.line, Demangled(name));
   }
+  // A constructor or destructor has several forms under one name.
+  for (const auto& [name, function] : file.functions) {
+    if (function.entries && !functions.empty()) functions.erase({function.line, Demangled(name)});
+  }
   return {functions.begin(), functions.end()};
 }
 
@@ -27,20 +32,20 @@ std::vector<std::pair<uint32_t, std::string>> NeverRun(const Coverage::File& fil
 FileCoverage::FileCoverage(const BranchList& list,
                            std::span<const std::unique_ptr<ExaminedBinary>> binaries,
                            const BinaryFinder& finder) {
-  std::vector<const Section*> covered;
+  std::vector<CoveredBinary> covered;
   for (const auto& binary : binaries) {
     const SectionLabel& label = binary->section.label;
     if (std::ranges::count(covered, label.path,
-                           [](const Section* section) { return section->label.path; }))
+                           [](const CoveredBinary& each) { return each.section->label.path; }))
       throw Error(
-          "the inputs have several builds of {}, whose lines may differ. Choose one with "
-          "--build-id",
+          "the inputs have several builds of {}, whose lines may differ. "
+"Choose one with --build-id",
           label.path);
     try {
-      if (!binary->execution || !binary->problem.empty()) throw Error("{}", binary->problem);
+      if (!binary->execution || binary->section.losses[Loss::kMissingBinary]) throw Error("{}", binary->problem);
       RequireCoverage(binary->section, binary->execution->binary());
       coverage_.Add(*binary->execution, DebugFiles::Of(binary->execution->binary(), finder));
-      covered.push_back(&binary->section);
+      covered.push_back({&binary->section, &*binary->execution});
     } catch (const Error& error) {
       notes_.push_back(fmt::format("{} {}", label.path, error.what()));
     }

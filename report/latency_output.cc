@@ -24,7 +24,9 @@ struct Cause {
 std::vector<Cause> CausesOf(const Latency& latency) {
   const std::vector<Node>& nodes = latency.callees.nodes();
   const auto excess_of = [&](size_t index) { return nodes[index].Excess(latency.unit); };
-  if (nodes.empty() || excess_of(0) <= 0) return {};
+  // Each of two costs may be out by the resolution.
+  const int64_t noise = latency.unit == kInstructions ? 0 : 2 * latency.resolution[latency.unit];
+  if (nodes.empty() || excess_of(0) <= noise) return {};
   std::vector<std::vector<size_t>> children(nodes.size());
   for (size_t i = 1; i < nodes.size(); ++i) children[nodes[i].parent].push_back(i);
   std::vector<Cause> causes;
@@ -35,7 +37,7 @@ std::vector<Cause> CausesOf(const Latency& latency) {
     std::ranges::stable_sort(children[index], {}, excess_of);
     for (const size_t child : children[index]) {
       causes.back().own_excess -= excess_of(child);
-      if (excess_of(child) > excess_of(0) / 20) open.emplace_back(child, depth + 1);
+      if (excess_of(child) > std::max(noise, excess_of(0) / 20)) open.emplace_back(child, depth + 1);
     }
   }
   return causes;
@@ -89,7 +91,7 @@ class LatencyWriter {
     const auto remark = [&](uint64_t calls, std::string_view what) {
       if (calls) text_ += fmt::format("{} {}.\n", Grouped(calls), what);
     };
-    remark(latency_.cut_calls, "more began or ended outside the trace, or in a gap: not counted");
+    remark(latency_.cut_calls, "parts of calls began or ended outside the trace, or at a gap: not counted");
     remark(latency_.tail_calls,
            "ended in a tail call. As in stacks, that callee counts for the caller");
     remark(latency_.calls_with_unseen_code,
@@ -143,7 +145,7 @@ class LatencyWriter {
       const auto& [slow, median] = node->sides;
       text_ += fmt::format("{} {}{:>14}{:>14}{:>18}  {:{}}{}\n",
                            colours_.Paint(Colour::kCyan, Percent(node->Excess(unit), excess)),
-                           Percent(own_excess, excess), Shown(slow.cost[unit], unit),
+                           Percent(std::max<int64_t>(own_excess, 0), excess), Shown(slow.cost[unit], unit),
                            median.calls ? Shown(median.cost[unit], unit) : "-",
                            Grouped(slow.calls) + " / " + Grouped(median.calls), "", depth,
                            ShortName(functions_[node->function].Label()));

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 
+#include "io/printable.h"
 #include "report/wording.h"
 
 namespace etmprof {
@@ -14,56 +15,57 @@ namespace {
 
 constexpr int kSeveralSamples = 10;
 
+std::string FunctionAt(const Execution& execution, ElfAddress address) {
+  const FunctionSymbol* symbol = execution.symbols().AtOrBefore(address);
+  return symbol && address < execution.symbols().EndOf(*symbol) ? Demangled(symbol->name) : "(no symbol)";
+}
+
 }  // namespace
 
 Sampling::Sampling(std::span<const std::unique_ptr<ExaminedBinary>> binaries) {
-  double all = 0;
   for (size_t index = 0; index < binaries.size(); ++index) {
     const ExaminedBinary& binary = *binaries[index];
     const Section& section = binary.section;
-    if (!binary.execution || section.sampled.empty()) continue;
     const double interval = 1.0 * Sum(section.sampled) / std::max<uint64_t>(section.samples, 1);
-    std::map<ElfAddress, Mispredicted> branches;
+    std::map<uint64_t, Mispredicted> branches;
     for (const auto& [sampled, count] : section.sampled) {
-      const auto address = binary.execution->binary().code->AddressOf({sampled.from});
-      if (!address) continue;
-      Mispredicted& branch = branches.try_emplace(*address, index, *address).first->second;
-      AddTo(branch.executions, count);
-      if (sampled.is_mispredicted) AddTo(branch.mispredictions, count);
+      if (!Branch::IsAddress(sampled.from)) continue;
+      AddTo(branches[sampled.from].executions, count);
+      if (sampled.is_mispredicted) AddTo(branches[sampled.from].mispredictions, count);
     }
-    for (auto& [address, branch] : branches) {
+    double all = 0, at_busy_branches = 0;
+    for (auto& [offset, branch] : branches) {
       const double own = branch.executions / interval;
       all += own;
-      if (own >= kSeveralSamples - 0.5) well_sampled += own;
-      if (!branch.mispredictions) continue;
-      const FunctionSymbol* symbol = binary.execution->symbols().AtOrBefore(address);
-      branch.function = symbol && address < binary.execution->symbols().EndOf(*symbol)
-                            ? Demangled(symbol->name)
-                            : "(no symbol)";
-      mispredicted.push_back(std::move(branch));
+      if (own >= kSeveralSamples - 0.5) at_busy_branches += own;
+      const auto address = binary.execution && branch.mispredictions ? binary.execution->binary().code->AddressOf({offset}) : std::nullopt;
+      if (address) mispredicted.push_back({index, *address, FunctionAt(*binary.execution, *address), branch.mispredictions, branch.executions});
     }
+    // One that was not found has lost its rows.
+    const uint64_t own_samples = branches.empty() ? section.samples : std::llround(all);
+    AddTo(samples, own_samples);
+    if (own_samples <= busiest_samples) continue;
+    busiest = binary.FileName();
+    busiest_samples = own_samples;
+    well_sampled = all ? std::optional(at_busy_branches / all) : std::nullopt;
   }
-  samples = std::llround(all);
-  if (all) well_sampled /= all;
   std::ranges::stable_sort(mispredicted, std::greater(), &Mispredicted::mispredictions);
   mispredicted.resize(std::min<size_t>(mispredicted.size(), 100));
 }
 
-// docs/spe.md says what that comes to on real programs.
-bool Sampling::IsEnough() const { return well_sampled >= 0.95; }
+// docs/performance.md says what that comes to on real programs.
+bool Sampling::IsEnough() const { return busiest_samples >= 10'000 && well_sampled >= 0.9; }
 
 std::string Sampling::Verdict() const {
-  return fmt::format(
-      "{}, {:.0f}% of them at branches that have {} or more. {}", Quantity(samples, "samples"),
-      std::floor(100 * well_sampled), kSeveralSamples,
-      IsEnough()
-          ? "That is enough for a compiler."
-          : "That is too few for a good profile: record for longer, or merge more recordings.");
+  const std::string counts = fmt::format("{}, {} of them in {}.", Quantity(samples, "samples"), Grouped(busiest_samples), Printable(busiest));
+  if (!well_sampled) return counts + " Add it with --symdir, to see whether that is enough.";
+  return fmt::format("{} Of those, {:.0f}% are at branches that have {} or more: {}", counts, std::floor(100 * *well_sampled), kSeveralSamples,
+                     IsEnough() ? "enough for a compiler." : "too few for a good profile. Record for longer, or merge more recordings.");
 }
 
 Json Sampling::ToJson() const {
   return {{"samples", samples},
-          {"well_sampled", well_sampled},
+          {"well_sampled", OrNull(well_sampled)},
           {"is_enough", IsEnough()},
           {"verdict", Verdict()},
           {"mispredicted", Each(mispredicted, [](const Mispredicted& branch) -> Json {

@@ -15,6 +15,12 @@ class RecordOwners {
   RecordOwners(const AddressSpaces& spaces, const Chunk& chunk) : spaces_(spaces), chunk_(chunk) {}
 
   Owner OwnerOf(RuntimeAddress address, const SpeRecord& record) {
+    if (record.context == context_ && last_.Contains(address) && last_.owner.binary) [[likely]] return last_.owner;
+    return LookUp(address, record);
+  }
+
+ private:
+  [[gnu::noinline]] Owner LookUp(RuntimeAddress address, const SpeRecord& record) {
     if (!layout_ || record.context != context_) {
       context_ = record.context;
       auto known = layouts_.find(context_);
@@ -23,7 +29,8 @@ class RecordOwners {
                     .first;
       layout_ = &known->second;
     }
-    const Owner owner = layout_->At(address).owner;
+    last_ = layout_->At(address);
+    const Owner owner = last_.owner;
     if (owner.loss != Loss::kAmbiguous || !chunk_.clock || !record.timestamp) return owner;
     const uint64_t time = chunk_.clock->Nanoseconds(record.timestamp);
     const TimeWindow moment{{time, 0}, {time, UINT64_MAX}};
@@ -32,10 +39,10 @@ class RecordOwners {
     return narrowed.loss == Loss::kUnmapped ? owner : narrowed;
   }
 
- private:
   std::vector<uint32_t> Threads(TimeWindow window) const {
     if (context_) return {context_};
     if (chunk_.is_per_thread) return {chunk_.thread};
+    if (chunk_.may_be_any_thread) return spaces_.AllThreads();
     std::vector<uint32_t> tids = spaces_.ThreadsOn(chunk_.sources->at(0).cpu, window);
     // Without records of switches, only the one that ended the chunk is known for sure.
     if (tids.empty() || window == chunk_.window) tids.push_back(chunk_.thread);
@@ -47,6 +54,7 @@ class RecordOwners {
   absl::node_hash_map<uint32_t, Layout> layouts_;
   uint32_t context_ = 0;
   const Layout* layout_ = nullptr;
+  Region last_ = kNothing;
 };
 
 }  // namespace
@@ -86,15 +94,10 @@ void SpeDecoder::DecodeChunk(const Chunk& chunk, Worker& worker) const {
     const auto target = record.is_taken() ? record.target : record.address + 4;
     const Owner to = target ? owners.OwnerOf(*target, record) : Owner();
     if (!from.binary && !to.binary) continue;
-    Tally& tally = worker.edges[{from.binary,
-                                 to.binary,
-                                 {from.binary ? from.InSection(record.address) : Branch::kOutside,
-                                  to.binary ? to.InSection(*target)
-                                  : target  ? Branch::kOutside
-                                            : Branch::kUnknown,
-                                  record.is_taken(), record.is_mispredicted()}}];
-    ++tally.samples;
-    AddTo(tally.executions, chunk.interval);
+    const SampledBranch branch{from.binary ? from.InSection(record.address) : Branch::kOutside,
+                               to.binary ? to.InSection(*target) : target ? Branch::kOutside : Branch::kUnknown,
+                               record.is_taken(), record.is_mispredicted()};
+    worker.samples.Add({from.binary, to.binary, branch}, chunk.interval);
   }
   AddTo(worker.totals.paths, Times(branches, chunk.interval));
   worker.totals.losses.Add(Loss::kBadPacket, reader.damaged());
@@ -111,15 +114,14 @@ void SpeDecoder::Finish() {
     if (is_new) entry->second = {.label = binary->label(), .origin = Origin::kSpe};
     return &entry->second;
   };
-  for (const Worker& worker : workers_) {
+  for (Worker& worker : workers_) {
     recording_.counts.totals.Add(worker.totals);
-    for (const auto& [edge, tally] : worker.edges) {
+    for (const auto& [edge, samples, executions] : worker.samples.Take()) {
       Section *from = section_of(edge.from_binary), *to = section_of(edge.to_binary);
-      CountSampledBranch({from, edge.branch.from}, {to, edge.branch.to}, edge.branch,
-                         tally.executions);
-      if (from) AddTo(from->samples, tally.samples);
-      if (from) AddTo(from->fitting_paths, tally.executions);
-      if (to && to != from) AddTo(to->samples, tally.samples);
+      CountSampledBranch({from, edge.branch.from}, {to, edge.branch.to}, edge.branch, executions);
+      if (from) AddTo(from->samples, samples);
+      if (from) AddTo(from->fitting_paths, executions);
+      if (to && to != from) AddTo(to->samples, samples);
     }
   }
   for (auto& entry : sections) recording_.counts.Add(std::move(entry.second));

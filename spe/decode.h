@@ -1,12 +1,11 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <functional>
 
 #include "io/worker_pool.h"
 #include "recording/recording.h"
 #include "spe/record_reader.h"
+#include "spe/sample_table.h"
 
 namespace etmprof {
 
@@ -27,25 +26,8 @@ class SpeDecoder {
   void Finish();
 
  private:
-  // A sampled branch, between addresses in binaries' sections. A binary is null where none is
-  // known.
-  struct Edge {
-    const TracedBinary *from_binary, *to_binary;
-    SampledBranch branch;
-
-    bool operator==(const Edge&) const = default;
-    template <class Hash>
-    friend Hash AbslHashValue(Hash hash, const Edge& edge) {
-      return Hash::combine(std::move(hash),
-                           edge.branch.from ^ reinterpret_cast<uintptr_t>(edge.from_binary),
-                           edge.branch.to + edge.branch.is_mispredicted);
-    }
-  };
-  struct Tally {
-    uint64_t samples = 0, executions = 0;
-  };
   struct Worker {
-    absl::flat_hash_map<Edge, Tally> edges;
+    SampleTable samples;
     Totals totals;
   };
 

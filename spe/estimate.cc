@@ -134,8 +134,14 @@ class Estimator {
     const double samples = static_cast<double>(count) / interval_;
     const bool is_own = Branch::IsAddress(branch.from);
     if (is_own && !Fits(branch)) {
+      constexpr uint32_t kNop = 0xd503201f;
       constexpr uint32_t kExceptionMask = 0xff000000, kException = 0xd4000000;  // Such as SVC.
       if ((OpcodeAt(branch.from) & kExceptionMask) == kException) return;
+      if (section_.label.role != Role::kUser && (OpcodeAt(branch.from) == kNop || InstructionAt(branch.from).kind == kDirect)) {
+        // Linux has patched it, as for a static key. Only where it led is of use.
+        FlowOf({Way::kTaken, Branch::kOutside, branch.to}, 0).samples += samples;
+        return;
+      }
       section_.losses.Add(Loss::kMismatch, count);
       section_.mismatches.Add(branch.from, count);
       section_.fitting_paths -= std::min(section_.fitting_paths, count);

@@ -33,7 +33,7 @@ double Dot(const Values& a, const Values& b) {
 // Improves `prices`, for which the flows' and the leaks' moves would cancel `excess`.
 void SolvePrices(const std::vector<Term>& terms, const Values& leaks, const Values& excess,
                  Values& prices) {
-  constexpr int kMostSteps = 30;
+  constexpr int kMostSteps = 20;
   const size_t size = prices.size();
   Values scale = leaks, residual(size), step(size), image(size);
   for (const Term& term : terms) {
@@ -67,7 +67,7 @@ void SolvePrices(const std::vector<Term>& terms, const Values& leaks, const Valu
 }  // namespace
 
 std::vector<double> FlowFit::Solve() const {
-  constexpr int kRounds = 8;
+  constexpr int kRounds = 6;
   // In samples. An estimate moves only so far in a round, since one that reached 0 would stay
   // there.
   constexpr double kFirstGuess = 1, kFirstLeak = 0.3, kFloor = 0.003, kShrink = 0.3, kDamp = 0.2;

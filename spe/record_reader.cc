@@ -14,6 +14,10 @@ constexpr uint8_t kPadding = 0x00, kEnd = 0x01, kExtended = 0x20, kFirstWithPayl
                   kTimestamp = 0x71;
 constexpr uint8_t kOwnAddress = 0xb0, kTarget = 0xb1, kPreviousTarget = 0xb4;
 
+constexpr uint8_t kEvents = 0x42, kContext = 0x64;
+
+size_t PayloadSizeOf(uint8_t header) { return size_t{1} << (header >> 4 & 3); }
+
 // The top byte says at which level it ran, and the kernel's addresses have ones there.
 RuntimeAddress AddressIn(uint64_t payload) {
   return {static_cast<uint64_t>(static_cast<int64_t>(payload << 8) >> 8)};
@@ -67,7 +71,7 @@ inline SpeRecordReader::Outcome SpeRecordReader::Parse(SpeRecord& record) {
       is_damaged = true;
       continue;
     }
-    const size_t size = size_t{1} << (header >> 4 & 3);
+    const size_t size = PayloadSizeOf(header);
     if (size > bytes_.size() - at_) break;
     uint64_t payload = 0;
     if (bytes_.size() - at_ >= sizeof payload) [[likely]] {
@@ -104,11 +108,54 @@ inline SpeRecordReader::Outcome SpeRecordReader::Parse(SpeRecord& record) {
   return record.offset == at_ ? Outcome::kEnd : Outcome::kDamaged;
 }
 
+inline bool SpeRecordReader::TakeLikeLast(SpeRecord& record) {
+  if (!shape_.size || bytes_.size() - at_ < Shape::kSize + sizeof(uint64_t)) return false;
+  const uint8_t* const first = &bytes_[at_];
+  const auto word = [](const uint8_t* at) { return LoadUnaligned<uint64_t>(at); };
+  uint64_t differences = 0;
+  for (size_t i = 0; i < Shape::kSize; i += sizeof(uint64_t))
+    differences |= (word(first + i) & word(&shape_.mask[i])) ^ word(&shape_.pattern[i]);
+  if (differences) return false;
+  record = {.offset = at_,
+            .address = AddressIn(word(first + shape_.address)),
+            .target = AddressIn(word(first + shape_.target)),
+            .operation = shape_.operation,
+            .events = word(first + shape_.events) & shape_.events_mask,
+            .context = shape_.context ? static_cast<uint32_t>(word(first + shape_.context)) : 0,
+            .timestamp = shape_.timestamp ? word(first + shape_.timestamp) : 0};
+  at_ += shape_.size;
+  return true;
+}
+
+// From the whole record that was just parsed, if it has only the usual packets.
+void SpeRecordReader::LearnShape(const SpeRecord& record) {
+  const Bytes bytes = bytes_.subspan(record.offset, at_ - record.offset);
+  if (bytes.size() > Shape::kSize || record.previous_target) return;
+  Shape shape{.size = static_cast<uint8_t>(bytes.size()), .operation = record.operation};
+  for (size_t at = 0; at < bytes.size();) {
+    const uint8_t header = shape.pattern[at] = bytes[at];
+    shape.mask[at++] = 0xff;
+    if (header <= kEnd) continue;
+    const bool is_context = (header & ~1) == kContext, is_events = (header & 0xcf) == kEvents;
+    if (header < kFirstWithPayload || (is_context && shape.context)) return;
+    if (header == kOwnAddress) shape.address = at;
+    if (header == kTarget) shape.target = at;
+    if (header == kTimestamp) shape.timestamp = at;
+    if (is_context) shape.context = at;
+    if (is_events) shape.events = at;
+    if (is_events) shape.events_mask = UINT64_MAX >> (64 - 8 * PayloadSizeOf(header));
+    at += PayloadSizeOf(header);
+  }
+  if (shape.target) shape_ = shape;
+}
+
 // There is no sync packet, so after damage only the next record that is whole shows where we are.
 bool SpeRecordReader::Next(SpeRecord& record) {
+  if (TakeLikeLast(record)) return true;
   Outcome outcome = Parse(record);
   damaged_ += outcome == Outcome::kDamaged;
   while (outcome == Outcome::kDamaged) outcome = Parse(record);
+  if (outcome == Outcome::kWhole && record.operation == SpeRecord::Operation::kBranch) LearnShape(record);
   return outcome == Outcome::kWhole;
 }
 

@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 
@@ -43,11 +44,27 @@ class SpeRecordReader {
  private:
   enum class Outcome { kWhole, kDamaged, kEnd };
 
+  // A core lays all records of one kind out alike, so most need no parsing.
+  struct Shape {
+    static constexpr size_t kSize = 64;
+
+    // All but the payloads.
+    std::array<uint8_t, kSize> mask{}, pattern{};
+    // Of the payloads, or 0.
+    uint8_t address = 0, target = 0, events = 0, context = 0, timestamp = 0;
+    uint8_t size = 0;  // 0 if it is of no use.
+    uint64_t events_mask = 0;
+    SpeRecord::Operation operation{};
+  };
+
+  bool TakeLikeLast(SpeRecord& record);
+  void LearnShape(const SpeRecord& record);
   Outcome Parse(SpeRecord& record);
   void SkipPadding();
 
   const Bytes bytes_;
   size_t at_ = 0, damaged_ = 0;
+  Shape shape_;  // Of the last branch.
 };
 
 }  // namespace etmprof

@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <random>
+
 #include "spe/flow_fit.h"
 #include "spe/record_reader.h"
 
@@ -55,6 +57,25 @@ TEST(SpeRecords, UnknownAndExtendedPacketsArePassedOver) {
   EXPECT_THAT(Read(others + kBranch), ElementsAre(kBranchText));
   EXPECT_THAT(Read(Packet("\x20\xb4", 0x4000f0, 8) + kBranch),
               ElementsAre("branch at 400100 to 400200 after 4000f0, mispredicted"));
+}
+
+TEST(SpeRecords, ARecordReadsTheSameAfterAnyOther) {
+  std::mt19937_64 random(1);
+  std::string all;
+  std::vector<std::string> alone;
+  for (int i = 0; i < 3000; ++i) {
+    const auto rarely = [&] { return random() % 16 == 0; };
+    std::string record = Packet("\xb0", random(), 8);
+    if (!rarely()) record += Packet("\x65", random() % 3, 4);
+    if (rarely()) record += Packet("\x64", random() % 3, 4);
+    record += Packet(rarely() ? "\x49" : "\x4a", random(), 1) + Padding(rarely());
+    if (!rarely()) record += Packet("\x52", random(), 2);
+    if (!rarely()) record += Packet(rarely() ? "\xb4" : "\xb1", random(), 8);
+    record += rarely() ? kEnd : Packet("\x71", random(), 8);
+    all += record;
+    alone.push_back(Read(record).at(0));
+  }
+  EXPECT_EQ(Read(all), alone);
 }
 
 TEST(SpeRecords, ARecordThatIsCutAnywhereIsLeftOutAndCounted) {

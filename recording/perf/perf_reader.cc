@@ -193,10 +193,11 @@ class PerfReader {
     };
     for (const Held& held : held_) {
       if (!is_due(held) || !PerfProcesses::Handles(held.record.type)) continue;
+      has_switches_ |= PerfProcesses::IsSwitch(held.record.type);
       if (!PerfProcesses::IsSwitch(held.record.type)) recording_.AwaitChunks();
       Tolerating([&] { processes_.Apply(held.record, held.id, held.time); });
       if (held.record.type == PERF_RECORD_ITRACE_START && clock_ && !clock_->start)
-        clock_->start = held.id.time;
+        clock_->start = held.time.nanoseconds;
       if (held.record.type == PERF_RECORD_ITRACE_START && units_ && held.id.cpu) {
         units_->NoteTraceStart(*held.id.cpu, held.time);
       }
@@ -270,13 +271,18 @@ class PerfReader {
              : Chunk{trace.bytes, Chunk::CoreSight(is_framed), units_->SourcesOf(cpu, is_framed)};
     chunk.thread = id.tid.value_or(trace.tid);
     chunk.is_per_thread = !trace.cpu;
+    chunk.may_be_any_thread = spe_ && trace.cpu && trace.tid == UINT32_MAX && !has_switches_;
     if (spe_ || units_->shares_kernel_clock()) chunk.clock = clock_;
     return chunk;
   }
 
   void Retire(size_t round) {
     buffers_.Retire(round, [&](const PerfAuxBuffers::Trace& trace) {
-      if (spe_) return recording_.Submit(ChunkOf(trace, false, {}));  // Each record stands alone.
+      if (spe_) {  // Each record stands alone.
+        PerfAuxBuffers::Trace fresh = trace;
+        fresh.bytes = spe_->WithoutRepeated(trace.bytes, trace.cpu.value_or(trace.tid));
+        return recording_.Submit(ChunkOf(fresh, false, {}));
+      }
       if (!units_ || units_->is_snapshot_mode()) return;  // Snapshots hold stale trace too.
       if (file_.is_cut()) {
         // The recorder died before it wrote the AUX records.
@@ -327,6 +333,7 @@ class PerfReader {
   std::optional<PerfTraceUnits> units_;
   std::optional<PerfSpe> spe_;
   std::optional<TraceClock> clock_;
+  bool has_switches_ = false;
 
   std::vector<Held> held_;
   std::deque<Held> before_snapshot_;

@@ -6,9 +6,11 @@ namespace {
 
 // The fields of the event are in Linux's drivers/perf/arm_spe_pmu.c.
 void RequireFrequencies(const PerfFile::Attribute& event) {
-  constexpr uint64_t kBranches = uint64_t{1} << 32, kDiscards = uint64_t{1} << 35;
-  constexpr uint64_t kOtherKinds = uint64_t{0b1010000110} << 32,
-                     kMasks = uint64_t{0b10101110000} << 32;
+  constexpr auto bit = [](int number) { return uint64_t{1} << number; };
+  constexpr uint64_t kBranches = bit(32), kDiscards = bit(35);
+  // Loads, stores, SIMD and floating point; and the masks of those and of branches.
+  constexpr uint64_t kOtherKinds = bit(33) | bit(34) | bit(39) | bit(41);
+  constexpr uint64_t kMasks = bit(36) | bit(37) | bit(38) | bit(40) | bit(42);
   constexpr uint64_t kException = 1, kRetired = 2, kLeastLatency = 0xfff;
   const char* const cause =
       event.config & kDiscards        ? "were discarded (discard)"
@@ -61,12 +63,23 @@ uint64_t PerfSpe::IntervalOn(std::optional<uint32_t> cpu, const PerfFile& file) 
     for (const PerfFile::Attribute& event : file.attributes()) {
       if (event.type != type) continue;
       RequireFrequencies(event);
-      // perf writes all ones for a CPU that has no SPE.
-      return std::max<uint64_t>(
-          {event.sample_period, own.least_interval + 1 ? own.least_interval : 0, 1});
+      // The register has no low byte. With jitter, a random one takes its place.
+      constexpr uint64_t kLowByte = 0xff, kJitter = 1 << 16;
+      return (std::max({event.sample_period, own.least_interval, kLowByte + 1}) & ~kLowByte) +
+             (event.config & kJitter ? (kLowByte + 1) / 2 : 0);
     }
   }
   throw Error("it has SPE samples, but does not describe their event. Record again");
+}
+
+// Once a ring has wrapped, each snapshot has all of it.
+SharedBytes PerfSpe::WithoutRepeated(SharedBytes snapshot, uint32_t buffer) {
+  constexpr size_t kTail = 1024;
+  std::string_view text = AsText(snapshot.view);
+  text = text.substr(0, text.find_last_not_of('\0') + 1);
+  const std::string tail = std::exchange(tails_[buffer], std::string(text.substr(text.size() - std::min(text.size(), kTail))));
+  const size_t found = tail.empty() ? text.npos : text.rfind(tail);
+  return found == text.npos ? snapshot : snapshot.Share(snapshot.view.subspan(found + tail.size()));
 }
 
 Chunk PerfSpe::ChunkOf(SharedBytes records, std::optional<uint32_t> cpu,

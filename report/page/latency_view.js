@@ -67,7 +67,7 @@ function listView(profile) {
 
 function remarksOn(latency) {
   return [
-    [latency.cut_calls, 'more began or ended outside the trace, or in a gap: not counted.'],
+    [latency.cut_calls, 'parts of calls began or ended outside the trace, or at a gap.'],
     [latency.tail_calls, 'ended in a tail call. As in stacks, that callee counts for the caller.'],
     [latency.calls_with_unseen_code, 'ran code whose instructions are not known.'],
   ].map(([calls, what]) => calls > 0 && note(`${grouped(calls)} ${what}`));

@@ -95,6 +95,14 @@ inline uint64_t EntryReader::TakeLeb128(uint64_t& at) {
   return GiveUp(at), 0;
 }
 
+// For a field whose form is in the entry, before its value.
+EntryReader::Field EntryReader::TakeForm(Field field, uint64_t& at) {
+  while (field.form == dwarf::DW_FORM_indirect) field.form = static_cast<dwarf::Form>(TakeLeb128(at));
+  const auto size = dwarf::getFixedFormByteSize(field.form, unit_.getFormParams());
+  field.size = size ? *size : kVaries;
+  return field;
+}
+
 inline uint64_t EntryReader::TakeValue(const Field& field, uint64_t& at) {
   if (field.size != kVaries) [[likely]]
     return TakeFixed(field.size, at) + field.implicit_value;
@@ -113,12 +121,16 @@ inline uint64_t EntryReader::TakeValue(const Field& field, uint64_t& at) {
       const uint64_t index = TakeLeb128(at);
       return index | TakeFixed(4, at) << 32;
     }
+    case dwarf::DW_FORM_indirect: {
+      const Field real = TakeForm(field, at);
+      return TakeValue(real, at);
+    }
     case dwarf::DW_FORM_exprloc: TakeFixed(TakeLeb128(at), at); return 0;
     default:
       if (!llvm::DWARFFormValue::skipValue(field.form, section_, &at, unit_.getFormParams()) ||
           at > end_ || at < first)
         GiveUp(at);
-      return first;  // For a string, that is its value.
+      return field.form == dwarf::DW_FORM_string ? first : 0;
   }
 }
 
@@ -131,14 +143,16 @@ inline const EntryReader::Abbreviation* EntryReader::TakeCode(uint64_t& at) {
 
 inline void EntryReader::Skip(const Abbreviation& abbreviation, uint64_t& at) {
   if (abbreviation.size) {
-    at = std::min(end_, at + *abbreviation.size);
+    at += *abbreviation.size;
+    if (at > end_) GiveUp(at);
     return;
   }
   for (const Field& field : abbreviation.fields) {
     if (field.size == kVaries) {
       TakeValue(field, at);
     } else {
-      at = std::min(end_, at + field.size);
+      at += field.size;
+      if (at > end_) GiveUp(at);
     }
   }
 }
@@ -150,7 +164,8 @@ DwarfEntry EntryReader::At(uint64_t offset) {
   entry.reader = this;
   entry.tag = abbreviation->tag;
   entry.has_children = abbreviation->has_children;
-  for (const Field& field : abbreviation->fields) {
+  for (Field field : abbreviation->fields) {
+    if (field.form == dwarf::DW_FORM_indirect) [[unlikely]] field = TakeForm(field, entry.end);
     entry.forms[field.attribute] = field.form;
     entry.values[field.attribute] = TakeValue(field, entry.end);
   }

@@ -91,6 +91,7 @@ class EntryReader {
 
   // These move `at`. Null at the end of a list of children, and of the unit.
   const Abbreviation* TakeCode(uint64_t& at);
+  Field TakeForm(Field field, uint64_t& at);
   uint64_t TakeValue(const Field& field, uint64_t& at);
   uint64_t TakeFixed(size_t size, uint64_t& at);
   uint64_t TakeLeb128(uint64_t& at);

@@ -1,11 +1,8 @@
 #include "symbolize/lines/coverage.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <filesystem>
 
-#include "branchlist/graded_losses.h"
 #include "io/error.h"
 #include "symbolize/lines/line_counts.h"
 
@@ -97,37 +94,13 @@ void Coverage::Add(const Execution& execution, const DebugFiles& debug_files) {
 void RequireCoverage(const Section& section, const Binary& binary) {
   if (section.HasSamples()) {
     throw Error(
-        "has samples, which miss code that runs seldom, so they give no coverage. Record with ETM, "
-        "or with "
-        "`etmprof record --qemu`");
+        "has samples, which miss code that runs seldom, so they give no coverage. "
+"Record with ETM, or with `etmprof record --qemu`");
   }
   if (!binary.debug)
     throw Error(
         "has no debug info in {}. Build it with -g, and add the unstripped file with --symdir",
         binary.code->path());
-}
-
-std::string NoteOnUnseen(const BranchList& list, std::span<const Section* const> sections) {
-  BranchList own;
-  own.totals = list.totals;
-  for (const Section& section : list.sections()) {
-    const bool is_covered = std::ranges::count(sections, &section);
-    own.Add({.label = section.label,
-             .instructions = is_covered ? section.instructions : 0,
-             .fitting_paths = section.AllPaths() - (is_covered ? section.losses.Paths() : 0),
-             .losses = is_covered ? section.losses : Losses()});
-  }
-  std::vector<std::string> causes;
-  for (const auto& [cause, count] : own.TotalLosses().Rows()) {
-    const double share = ShareOfLoss(cause, count, cause.unit == "ranges" ? list : own);
-    causes.push_back(
-        share > 0 ? fmt::format("{}, {:.2g}% of the {}", cause.name, 100 * share, cause.unit)
-                  : fmt::format("{}, {} {} of unknown length", cause.name, count, cause.unit));
-  }
-  if (causes.empty()) return "";
-  return fmt::format(
-      "Some trace was lost or trimmed, so 0 means \"not seen\", and that code may have run: {}.",
-      fmt::join(causes, "; "));
 }
 
 }  // namespace etmprof

@@ -35,8 +35,5 @@ struct Coverage {
 
 // Throws if the counts cannot show what did not run.
 void RequireCoverage(const Section& section, const Binary& binary);
-// Says what share of the trace is missing from those sections, so that a count of 0 means only "not
-// seen". Empty if none is.
-std::string NoteOnUnseen(const BranchList& list, std::span<const Section* const> sections);
 
 }  // namespace etmprof

@@ -44,7 +44,7 @@ struct Statement {
 // By column, and by the scope that is inlined there, if any.
 using Statements = std::map<std::pair<uint32_t, uint32_t>, Statement>;
 // For each block: how much of its count is for the merged code of another line.
-using Borrowed = std::map<uint32_t, uint64_t>;
+using MergedCounts = std::map<uint32_t, uint64_t>;
 
 class Counter {
  public:
@@ -71,12 +71,12 @@ class Counter {
     for (auto& [position, statements] : lines_) {
       const bool has_effect = std::ranges::any_of(
           statements, [](const auto& entry) { return entry.second.HasEffect(); });
-      const Borrowed borrowed = BorrowedBy(position, statements);
+      const MergedCounts merged = MergedInto(position, statements);
       uint64_t count = 0;
       for (auto& [key, statement] : statements) {
         if (has_effect) DropHoisted(statement, statements);
         const uint64_t own =
-            CountOf(statement, borrowed, key.second, has_effect && !statement.HasEffect());
+            CountOf(statement, merged, key.second, has_effect && !statement.HasEffect());
         if (key.second) counts.entries[key.second] = own;
         count = std::max(count, own);
       }
@@ -106,6 +106,7 @@ class Counter {
     piece.like_calls += piece.callee == instruction.target;
   }
 
+  // A piece may have been hoisted if it lies before a condition, with no effect of its line beside it.
   void DropHoisted(Statement& statement, const Statements& line) const {
     Statement kept;
     for (const Piece& piece : statement.pieces) {
@@ -122,14 +123,15 @@ class Counter {
     statement = std::move(kept);
   }
 
-  uint64_t CountOf(const Statement& statement, const Borrowed& borrowed, bool is_inlined,
+  // A minor statement has no effect where others of its line do. Its pieces are not added up.
+  uint64_t CountOf(const Statement& statement, const MergedCounts& merged, bool is_inlined,
                    bool is_minor) const {
     uint64_t arrivals = 0, busiest = 0;
     for (const Piece& piece : statement.pieces) {
       const FunctionBlocks::Block& block = graph_.blocks[piece.block];
-      const auto lent = borrowed.find(piece.block);
+      const auto foreign = merged.find(piece.block);
       const uint64_t count =
-          block.count - (lent == borrowed.end() ? 0 : std::min(block.count, lent->second));
+          block.count - (foreign == merged.end() ? 0 : std::min(block.count, foreign->second));
       uint64_t fresh = count;
       for (const auto& [from, taken] : block.arrivals) {
         // Another line's loop runs it anew.
@@ -167,7 +169,8 @@ class Counter {
     return from;
   }
 
-  Borrowed BorrowedBy(const Position& position, const Statements& statements) const {
+  // What came from later lines without having been through this one, where that could have been.
+  MergedCounts MergedInto(const Position& position, const Statements& statements) const {
     if (!function_.compiler.is_llvm()) return {};
     std::map<uint32_t, uint32_t> starts;  // Of the line, in each block.
     for (const auto& entry : statements) {
@@ -191,12 +194,12 @@ class Counter {
         if (from == From::kLater) suspects.emplace_back(number, block.arrivals[i]);
       }
     }
-    Borrowed borrowed;
+    MergedCounts merged;
     for (const auto& [block, edge] : suspects) {
       if (edge.count && !reached_in_turn.empty() && WasReachedWithout(edge.from, reached_in_turn))
-        AddTo(borrowed[block], edge.count);
+        AddTo(merged[block], edge.count);
     }
-    return borrowed;
+    return merged;
   }
 
   // Whether the ways that were taken lead from the function's entry to that block, past those
@@ -222,14 +225,19 @@ class Counter {
 // GCC marks where each statement began, which says more than its instructions can.
 void UseMarkers(const DebugFunction& function, const Execution& execution,
                 std::vector<LineCounts::Line>& lines) {
-  std::map<std::pair<uint32_t, uint32_t>, uint64_t> marked;
+  struct Marked {
+    uint64_t busiest = 0, all = 0;
+  };
+  std::map<std::pair<uint32_t, uint32_t>, Marked> marked;
   for (const StatementCount& statement : CountStatements(function, execution)) {
-    uint64_t& count = marked[{statement.scope, statement.line}];
-    count = std::max(count, statement.count);
+    Marked& line = marked[{statement.scope, statement.line}];
+    line.busiest = std::max(line.busiest, statement.count);
+    AddTo(line.all, statement.count);
   }
+  // Discriminators may stand for a line's parts or for its copies.
   for (LineCounts::Line& line : lines) {
     if (const auto found = marked.find({line.scope, line.line}); found != marked.end())
-      line.count = found->second;
+      line.count = std::clamp(line.count, found->second.busiest, found->second.all);
   }
 }
 

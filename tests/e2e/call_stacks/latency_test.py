@@ -10,7 +10,7 @@ import pytest
 from perfdata import TIME_CONV, PerfData
 from slow_requests import SLOW, TIMED, record_requests, true_calls
 from stack_runs import PARTS, VDSO, capture_calls, record
-from tools import PUBLIC, ROOT, SHARED, etmprof, need, run
+from tools import CLANG, PUBLIC, ROOT, SHARED, build, capture, encode, etmprof, need, run
 
 UNITS = "instructions", "cycles", "nanoseconds"
 
@@ -137,6 +137,21 @@ def test_each_function_is_entered_as_often_as_in_the_true_stacks(compiler):
     assert {name: entered[name] for name in checked} == {
         name: truth.entries("app", name).total() for name in checked
     }
+
+
+def test_static_namesakes_stubs_and_untraced_libraries_are_told_apart():
+    step = "[[gnu::noinline]] static void step() { for (volatile int i = 0; i < %d; i += 1) {} }\n"
+    Path("part.cc").write_text('extern "C" {' + step % 500 + "void work() { step(); }}")
+    run(*CLANG, "-w", "-O0", "-shared", "-fPIC", "part.cc", "-o", "libpart.so")
+    Path("other.cc").write_text('extern "C" {' + step % 50 + "void other() { step(); }}")
+    main = "void work(), other(); void request() { work(); } } int main() { step(); step(); other(); request(); }"
+    build("app", 'extern "C" {' + step % 5 + main, *CLANG, "-w", "other.cc", "-L.", "-lpart", "-Wl,--as-needed,-rpath,.")
+    encode("run", capture("app"))
+    assert [each["calls"] for each in latencies("step")] == [1, 1, 2]
+    assert [Path(each["binary_path"]).name for each in latencies("work")] == ["libpart.so"]
+    assert latencies("request")[0]["calls_with_unseen_code"] == 0
+    encode("run", "--only=/target/app", "app.flow")
+    assert latencies("request")[0]["calls_with_unseen_code"] == 1
 
 
 def test_only_trustworthy_units_are_given(server):

@@ -10,8 +10,9 @@ import pytest
 
 import perfdata
 import spe
-from perfdata import AUX, AUXTRACE, PerfData, Record
-from tools import FLOWS, ROOT, TRACEGEN, etmprof, fails, merged, run, stats
+from perfdata import AUX, AUXTRACE, MMAP2, PerfData, Record
+from tools import CLANG, FLOWS, ROOT, TRACEGEN, build, capture, encode, etmprof, fails, merged
+from tools import run, stats
 
 OWN = ["--binary", "workload"]
 
@@ -192,6 +193,45 @@ def test_truncation_collisions_and_damage_are_losses(truth):
     assert lost == {"collision": 1, "truncated_buffer": 1, "bad_packet": 1}
 
 
+def test_snapshots_that_overlap_count_each_record_once(truth):
+    records = [each for time, sample in enumerate(truth.sample(1000), 1000) for each in plain_records(truth, [sample], tid=77, time=time)]
+    data = with_records(truth, records[:800])
+    later = with_records(truth, records[200:])
+    data.records += later.of_type(AUX, AUXTRACE)
+    for notice in data.of_type(AUX):
+        notice.put(16, "Q", 2)  # It overwrites.
+    assert estimate(written(data)) == estimate(written(with_records(truth, records), "plain"))
+
+
+def test_samples_that_any_of_two_processes_may_have_made_are_lost(truth):
+    data = with_records(truth, plain_records(truth, truth.sample(100)))
+    data.of_type(AUXTRACE)[0].put(28, "i", -1)
+    assert stats(written(data))["lost"] == {}
+    mapping = next(each for each in data.of_type(MMAP2) if b"workload" in each.body)
+    other = Record(MMAP2, mapping.body.replace(b"workload", b"workl0ad"), 2)
+    other.put(0, "II", 88, 88)
+    data.records.insert(3, other)
+    assert "ambiguous" in stats(written(data))["lost"]
+
+
+def test_trimming_does_not_make_samples(truth):
+    etmprof("merge", written(truth.recording(truth.sample(9000))), "--trim=0.7", "-o", "list")
+    assert report("list")["sampling"]["samples"] == pytest.approx(0.7 * 9000, rel=0.1)
+
+
+def test_propeller_leaves_no_unseen_block_to_be_cold():
+    program = """volatile int sink;
+    int main() { for (int i = 0; i < 99999; ++i) if (sink == i + 5) sink = 3 * i; }"""
+    build("app", program, *CLANG, "-O2", "-ffunction-sections", "-fbasic-block-address-map")
+    traced, truth_file = encode("run", capture("app"))
+    truth = spe.Run(truth_file, Path("symdir"))
+    blocks = []
+    for recording in traced, written(truth.recording(truth.sample(500))):
+        chosen = recording, "--symdir=symdir", "--binary=/app$", "--format=propeller", "-o-"
+        blocks.append(set(re.search(r"main\nc ?(.*)", etmprof("profile", *chosen).stdout)[1].split()))
+    assert blocks[0] < blocks[1]
+
+
 def test_samples_of_another_build_are_not_counted_as_this_ones(truth):
     shifted = [spe.Outcome((s[0], s[1] + 4), t, taken) for s, t, taken in truth.sample(3000)]
     recording = written(truth.recording(shifted))
@@ -244,7 +284,9 @@ def test_mispredictions_reach_bolt_and_the_report(truth):
         if truth.binaries[own].operation_at(s.source[1]) == spe.CONDITIONAL
     )
     wrong = spe.record(*map(truth.runtime, hard[:2]), spe.RETIRED | spe.MISPREDICTED, 77)
-    recording = written(with_records(truth, plain_records(truth, samples, tid=77) + [wrong] * 3))
+    source, events = truth.runtime(hard.source), spe.RETIRED | spe.MISPREDICTED | spe.NOT_TAKEN
+    fell = spe.record(source, source + 4, events, 77)
+    recording = written(with_records(truth, plain_records(truth, samples, tid=77) + [wrong, wrong, fell]))
 
     (worst,) = report(recording)["sampling"]["mispredicted"]
     assert (worst["address"], worst["mispredictions"]) == (hard.source[1], 3 * spe.INTERVAL)
@@ -255,7 +297,7 @@ def test_mispredictions_reach_bolt_and_the_report(truth):
     run("perf2bolt-22", "symdir/target/workload", "--pa", "-p", "out", "-o", "fdata")
     rows = [line.split() for line in Path("fdata").read_text().splitlines()]
     (missed,) = [(int(row[6]), int(row[7])) for row in rows if len(row) == 8 and row[6] != "0"]
-    assert missed[0] / missed[1] == pytest.approx(3 / (inside[hard] + 3), rel=0.35)
+    assert missed[0] / missed[1] == pytest.approx(3 / (inside[hard] + 2), rel=0.1)
 
 
 def test_the_report_says_whether_there_are_enough_samples(truth):

@@ -55,7 +55,7 @@ def idle_spe():
 
 SPE_BLOCKED = {
     "modprobe arm_spe_pmu": lambda: idle_spe().drop("sys/bus/platform/drivers/*"),
-    "Boot with kpti=off": lambda: idle_spe().put("proc/cmdline", "ro"),
+    "boot with kpti=off": lambda: idle_spe().put("proc/cmdline", "ro"),
     "perf_event_paranoid": lambda: as_user(spe_server()).put(
         f"{SETTINGS}/perf_event_paranoid", "4"
     ),

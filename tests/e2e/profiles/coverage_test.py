@@ -134,12 +134,17 @@ def test_the_report_lists_each_files_functions_that_never_ran():
     "machine, cause",
     [
         ("--overflow=5000", "overflow"),
-        ("--wrapped --chunk-bytes=16384", r"\w+, [\d.]+% of the bytes"),
+        ("--wrapped --chunk-bytes=16384", r"[\d.]+% of the bytes"),
+        ("--strobe=5000", "strobed"),
     ],
 )
 def test_lost_trace_is_said_to_leave_code_unseen(machine, cause):
     _, said = coverage(encode("run", *machine.split(), FLOWS[0])[0], "--binary=workload")
     assert re.search(f'0 means "not seen".*{cause}', said)
+
+
+def test_whole_trace_is_not_said_to_leave_code_unseen():
+    assert "not seen" not in coverage(encode("run", "--interrupt=500", FLOWS[0])[0], "--binary=workload")[1]
 
 
 def test_a_binary_without_debug_info_is_refused(trace_loop):

@@ -30,7 +30,7 @@ class Guide:
 
 
 BUILT = "compile app.cc -o build/app"
-SLOW_SERVER = "compile -DStep=handle_request app.cc -o build/server"
+SERVER = "compile -DStep=handle_request app.cc -o build/server"
 GUIDES = {
     "README.md": Guide("app.blist app.afdo app-fast"),
     "docs/cmake.md": Guide("round1.afdo round2.afdo build2/app build3/app build3/libwork.so"),
@@ -74,7 +74,7 @@ GUIDES = {
         cp run.blist old.blist uploads
         """,
     ),
-    "docs/slow-calls.md": Guide("perf.data slow.html slow.json all.json", given=SLOW_SERVER),
+    "docs/slow-calls.md": Guide("perf.data slow.html slow.json all.json", given=SERVER),
     "docs/spe.md": Guide("app.blist app.afdo", given=BUILT),
     "docs/spark.md": Guide(only_usage=True),
     "docs/stacks.md": Guide("report.html app.folded app.pb.gz app.afdo app", given=BUILT),

@@ -7,7 +7,7 @@ from pages import card, open_report
 from perfdata import AUXTRACE
 from slow_requests import SLOW, TIMED, record_requests, true_calls
 
-pytest_plugins = ["pages"]
+pytest_plugins = ["browser_fixtures"]
 
 
 def open_page(browser, recording, *flags):
