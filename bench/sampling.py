@@ -49,4 +49,5 @@ def measure(inputs: Inputs, board: Scoreboard) -> None:
         f"From {title(small)} to {title(large)}",
         to_autofdo(inputs, small),
         to_autofdo(inputs, large),
-        4)
+        4,
+    )

@@ -29,7 +29,8 @@ class CallComparison {
   // Takes one of the two.
   class Listener : public CallListener {
    public:
-    Listener(CallComparison& tree, Side side) : tree_(tree), side_(side) {}
+    Listener(CallComparison& tree, Side side, const CalledFunctions& functions)
+        : tree_(tree), side_(side), functions_(functions) {}
 
     bool OnChain(const Thread& /*thread*/) override { return true; }
     void OnEnter(FunctionId function, bool is_seen, ThreadClock& clock) override;
@@ -38,7 +39,13 @@ class CallComparison {
    private:
     CallComparison& tree_;
     const Side side_;
-    std::vector<std::pair<uint32_t, Moment>> running_;
+    const CalledFunctions& functions_;
+    struct Running {
+      uint32_t node;
+      Moment entry;
+      size_t within = 0;  // Calls in code that has no names are one frame.
+    };
+    std::vector<Running> running_;
     size_t folded_ = 0;  // Calls that are running, and count as their caller's own cost.
   };
 

@@ -23,8 +23,10 @@ FunctionId CalledFunctions::NumberOf(const BinaryName& binary,
   const std::string_view name = first.name.ends_with("@plt") ? first.name : first.Parsed().function;
   // Copies that have no original are known only by their name.
   const ElfAddress identity = name == first.name ? first.address : ElfAddress();
-  const auto [entry, is_new] = numbers_.try_emplace({binary, std::string(name), identity}, functions_.size());
-  if (is_new) functions_.push_back({binary, Demangled(WithoutUniqueSuffix(name)), {}, first.address});
+  const auto [entry, is_new] =
+      numbers_.try_emplace({binary, std::string(name), identity}, functions_.size());
+  if (is_new)
+    functions_.push_back({binary, Demangled(WithoutUniqueSuffix(name)), {}, first.address});
   std::vector<std::string>& known = functions_[entry->second].symbols;
   for (const FunctionSymbol& symbol : symbols) {
     if (!std::ranges::count(known, symbol.name)) known.emplace_back(symbol.name);

@@ -155,7 +155,8 @@ struct NeedsCutting {};
 
 class UncutCounts : public ContextCounts {
  public:
-  UncutCounts(PathInterpreter& interpreter, const ShadowStacks& stacks, std::atomic<bool>& has_given_up)
+  UncutCounts(PathInterpreter& interpreter, const ShadowStacks& stacks,
+              std::atomic<bool>& has_given_up)
       : ContextCounts(interpreter, stacks), has_given_up_(has_given_up) {}
 
   void OnRenumbering() override {

@@ -33,8 +33,8 @@ class FunctionMap {
   bool FollowsStackSwitch(uint64_t offset);
   bool is_go() const { return symbols_.is_go(); }
   bool IsInStub(uint64_t offset) const { return stubs_.Contains(AddressOf(offset)); }
-  // Of the function or stub that it is in, with its aliases. For a part or a copy of a function, they
-  // are those of the original, if that has code too.
+  // Of the function or stub that it is in, with its aliases. For a part or a copy of a function,
+  // they are those of the original, if that has code too.
   std::span<const FunctionSymbol> SymbolsAt(uint64_t offset);
   // A function's part counts as that function.
   bool AreInOneFunction(uint64_t a, uint64_t b) const;

@@ -70,7 +70,7 @@ class Stopwatch : public CallListener {
     if (best == Match::kNone) {
       throw Error(
           "no function with '{}' in its name was called. `etmprof report --top 1000` lists "
-"those that ran. They need --symdir, and one that was inlined everywhere has no calls",
+          "those that ran. They need --symdir, and one that was inlined everywhere has no calls",
           name_);
     }
     std::vector<Watched*> results;
@@ -186,10 +186,12 @@ void CompareSlowestWithMedian(std::span<Latency> latencies, TracedCalls& calls) 
   std::multimap<CallId, CallListener*> chosen;
   for (Latency& latency : latencies.first(std::min(latencies.size(), kMostCompared))) {
     if (!latency.calls()) continue;
-    chosen.emplace(latency.slowest[0].id,
-                   &listeners.emplace_back(latency.callees, CallComparison::kSlowest));
-    chosen.emplace(latency.costs[latency.unit].Percentile(50).call,
-                   &listeners.emplace_back(latency.callees, CallComparison::kMedian));
+    chosen.emplace(
+        latency.slowest[0].id,
+        &listeners.emplace_back(latency.callees, CallComparison::kSlowest, calls.functions()));
+    chosen.emplace(
+        latency.costs[latency.unit].Percentile(50).call,
+        &listeners.emplace_back(latency.callees, CallComparison::kMedian, calls.functions()));
   }
   ReplayChosen(calls, chosen);
 }
@@ -229,7 +231,9 @@ NumberedCall FindCall(TracedCalls& calls, const std::string& name_and_number) {
     throw Error("'{}' matches {} functions, such as {}. Give one's whole name", name, named.size(),
                 fmt::join(names, ", "));
   }
-  const auto longest = [](const Watched* each) { return each->latency.costs[kInstructions].greatest(); };
+  const auto longest = [](const Watched* each) {
+    return each->latency.costs[kInstructions].greatest();
+  };
   if (!number) std::ranges::stable_sort(named, std::greater(), longest);
   const Latency& latency = named[0]->latency;
   if (number) {
@@ -242,7 +246,8 @@ NumberedCall FindCall(TracedCalls& calls, const std::string& name_and_number) {
   if (!latency.calls())
     throw Error("no call of {} is whole in the trace. Choose one by its number, as in {}:1", name,
                 name);
-  return {latency.slowest[0].id, stopwatch.order.NumbersOf({&latency.slowest[0].id, 1})[0], named.size()};
+  return {latency.slowest[0].id, stopwatch.order.NumbersOf({&latency.slowest[0].id, 1})[0],
+          named.size()};
 }
 
 }  // namespace etmprof

@@ -55,7 +55,7 @@ class Opener {
       std::error_code error;
       if (path != "-" && fs::is_directory(path, error))
         throw Error(
-            "the folder holds nothing that can be read. Check the path and its permissions");
+            "the folder holds nothing that can be read. If it is not empty, check its permissions");
       Unpack({path, InputFile::Open(path)}, 0);
     });
   }

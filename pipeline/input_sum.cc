@@ -4,6 +4,7 @@
 
 #include "branchlist/graded_losses.h"
 #include "io/error.h"
+#include "io/file_id.h"
 
 namespace etmprof {
 namespace {
@@ -237,8 +238,11 @@ void InputSum::Skip(const Offer& offer, const std::string& name, const Error& er
   if (offer.is_rolling)
     throw Error("{}: {}. It is also the output, so it cannot be skipped", name, error.what());
   const std::scoped_lock lock(mutex_);
-  observer_.on_warning(fmt::format("skipped {}: {}", name, error.what()));
-  counts_.skipped.push_back({name, error.what()});
+  const bool is_first_merge = name == request_.output && !FileId::Of(name);
+  const std::string cause =
+      is_first_merge ? "it does not exist yet, so a new list is started" : error.what();
+  observer_.on_warning(fmt::format("skipped {}: {}", name, cause));
+  counts_.skipped.push_back({name, cause});
 }
 
 // The sum's own share would hide one recording's.

@@ -214,10 +214,9 @@ void CheckForBolt(const Subject& subject) {
 ProfileFile WriteBolt(std::span<Subject> subjects, const ProfileOptions& options) {
   const Execution& execution = *subjects[0].execution;
   const Section& section = *subjects[0].section;
-  ProfileFile file{
-      options.bolt_version == 19 || !section.sampled.empty()
-          ? SeparateRecords(execution, SharesMispredicted(section, execution))
-          : PairedRecords(execution)};
+  ProfileFile file{options.bolt_version == 19 || !section.sampled.empty()
+                       ? SeparateRecords(execution, SharesMispredicted(section, execution))
+                       : PairedRecords(execution)};
   const ElfFile& code = *execution.binary().code;
   const Binary* before = subjects[0].before_bolt;
   // perf2bolt reads the traced file, and through its table writes a profile of the original.
@@ -247,10 +246,12 @@ ProfileFile WriteBolt(std::span<Subject> subjects, const ProfileOptions& options
   }
   file.usage = {
       fmt::format("perf2bolt {} --pa -p {} -o app.fdata", ShellWord(code.path()), options.file),
-      fmt::format(
-          "llvm-bolt {} -data app.fdata -o app.bolt -reorder-blocks=ext-tsp{} --enable-bat",
-          input ? ShellWord(input->path()) : "ORIGINAL",
-          !has_relocations ? "" : section.HasSamples() ? " -reorder-functions=cdsort" : " -reorder-functions=cdsort -split-functions -split-all-cold")};
+      fmt::format("llvm-bolt {} -data app.fdata -o app.bolt -reorder-blocks=ext-tsp{} --enable-bat",
+                  input ? ShellWord(input->path()) : "ORIGINAL",
+                  !has_relocations ? ""
+                  : section.HasSamples()
+                      ? " -reorder-functions=cdsort"
+                      : " -reorder-functions=cdsort -split-functions -split-all-cold")};
   return file;
 }
 

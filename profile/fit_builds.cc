@@ -52,14 +52,13 @@ class LeftOut {
     profile.Erase(is_dropped);
   }
 
-  // "12.3% of app's counts are left out, in functions that differ in ... (most in f)."
   std::string Note(const std::string& family, const std::string& where) const {
     double share = 0;
     for (const auto& entry : dropped_) share += entry.second / total_;
     if (!(share > 0)) return "";
     const auto most = std::ranges::max_element(dropped_, {}, &Weights::value_type::second);
     return fmt::format(
-        "{:.1f}% of {}'s counts are left out, of functions that differ {}: most in {}.",
+        "{:.1f}% of {}'s counts are left out, since their functions differ {}. Most are in {}.",
         100 * share, family, where, PlainName(most->first));
   }
 

@@ -48,6 +48,9 @@ void CheckForLcov(const Subject& subject) {
 }
 
 ProfileFile WriteLcov(std::span<Subject> subjects, const ProfileOptions& options) {
+  std::vector<const Section*> sections(subjects.size());
+  std::ranges::transform(subjects, sections.begin(), &Subject::section);
+  RequireOneBuildEach(sections);
   Coverage coverage;
   for (const Subject& subject : subjects) {
     const Execution& execution = *subject.execution;

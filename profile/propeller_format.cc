@@ -102,7 +102,7 @@ void CheckForPropeller(const Subject& subject) {
         "--enable-bat, and add the file from before BOLT with --symdir");
   }
   const auto has_run = [&](const BBAddrMap& map) {
-    return execution.CountAt({map.getFunctionAddress()}) > 0;
+    return std::ranges::any_of(HotBlocks(map, execution, false), &Block::count);
   };
   if (std::ranges::none_of(AddressMapsOf(file), has_run)) {
     throw Error(

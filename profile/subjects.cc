@@ -222,8 +222,9 @@ Selection SelectSubjects(const BranchList& list, const Format& format,
     }
   }
   if (!unwanted.empty()) {
-    selection.notes.push_back(fmt::format(
-        "Left out, since they or their debug info were not found: {}.", fmt::join(unwanted, ", ")));
+    selection.notes.push_back(
+        fmt::format("Other binaries are left out, as they or their debug info were not found: {}.",
+                    fmt::join(unwanted, ", ")));
   }
   if (format.write == WriteLlvmBinary) ListFunctionsThatNeverRan(list, options, selection);
   if (format.write == WriteLcov && !selected.empty()) {

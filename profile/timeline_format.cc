@@ -164,11 +164,13 @@ ProfileFile WriteTimeline(std::span<Subject> subjects, const ProfileOptions& opt
   } else {
     const NumberedCall call = Naming("--call", [&] { return FindCall(calls, options.call); });
     ReplayChosen(calls, {{call.id, &timeline}});
-    file.notes.push_back(
-        fmt::format("It has call {} of {}.", call.number, calls.functions()[call.id.function].Label()));
+    file.notes.push_back(fmt::format("It has call {} of {}.", call.number,
+                                     calls.functions()[call.id.function].Label()));
     if (call.namesakes > 1) {
-      file.notes.push_back(fmt::format("{} functions have that name. This is the one at {:x} in {}.", call.namesakes,
-          calls.functions()[call.id.function].address.value, calls.functions()[call.id.function].binary.path));
+      file.notes.push_back(
+          fmt::format("{} functions have that name. This is the one at {:x} in {}.", call.namesakes,
+                      calls.functions()[call.id.function].address.value,
+                      calls.functions()[call.id.function].binary.path));
     }
   }
   timeline.Finish();

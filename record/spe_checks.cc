@@ -41,10 +41,12 @@ Finding Doctor::SpeDriver() const {
         "build the kernel with CONFIG_ARM_SPE_PMU"};
   }
   if (!survey_.Find("proc/cmdline", R"(\b(kpti=(?:off|0|no?)|mitigations=off)\b)")) {
-    return {kBlocked, "SPE's driver did not start, most likely since the kernel's page tables are isolated",
+    return {kBlocked,
+            "SPE's driver did not start, most likely since the kernel's page tables are isolated",
             evidence + ", and /proc/cmdline has no kpti=off", "Root",
             "See whether `dmesg` has \"profiling buffer inaccessible\". If so, boot with kpti=off. "
-"That weakens the kernel's defences, so ask whoever is in charge of the machine's security"};
+            "That weakens the kernel's defences, so ask whoever is in charge of the machine's "
+            "security"};
   }
   return {kBlocked, "SPE's driver is loaded, but did not start", evidence, "The firmware's vendor",
           "`dmesg | grep -i spe` gives the cause, such as a buffer that a hypervisor owns"};

@@ -56,7 +56,9 @@ class ProcessCode {
   void ForgetUntil(Time time);
 
   // Whether its code has only ever been added to, so that the time makes no difference.
-  bool is_timeless() const { return !has_lost_code_ && !inherits_dates_ && forgotten_until_ == Time(); }
+  bool is_timeless() const {
+    return !has_lost_code_ && !inherits_dates_ && forgotten_until_ == Time();
+  }
   void Look(TimeWindow window, Sighting& sighting) const;
 
  private:

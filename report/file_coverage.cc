@@ -35,14 +35,9 @@ FileCoverage::FileCoverage(const BranchList& list,
   std::vector<CoveredBinary> covered;
   for (const auto& binary : binaries) {
     const SectionLabel& label = binary->section.label;
-    if (std::ranges::count(covered, label.path,
-                           [](const CoveredBinary& each) { return each.section->label.path; }))
-      throw Error(
-          "the inputs have several builds of {}, whose lines may differ. "
-"Choose one with --build-id",
-          label.path);
     try {
-      if (!binary->execution || binary->section.losses[Loss::kMissingBinary]) throw Error("{}", binary->problem);
+      if (!binary->execution || binary->section.losses[Loss::kMissingBinary])
+        throw Error("{}", binary->problem);
       RequireCoverage(binary->section, binary->execution->binary());
       coverage_.Add(*binary->execution, DebugFiles::Of(binary->execution->binary(), finder));
       covered.push_back({&binary->section, &*binary->execution});
@@ -50,6 +45,9 @@ FileCoverage::FileCoverage(const BranchList& list,
       notes_.push_back(fmt::format("{} {}", label.path, error.what()));
     }
   }
+  std::vector<const Section*> sections(covered.size());
+  std::ranges::transform(covered, sections.begin(), &CoveredBinary::section);
+  RequireOneBuildEach(sections);
   std::ranges::copy(coverage_.problems, std::back_inserter(notes_));
   if (coverage_.files.empty())
     throw Error("--coverage: {}",

@@ -37,7 +37,8 @@ std::vector<Cause> CausesOf(const Latency& latency) {
     std::ranges::stable_sort(children[index], {}, excess_of);
     for (const size_t child : children[index]) {
       causes.back().own_excess -= excess_of(child);
-      if (excess_of(child) > std::max(noise, excess_of(0) / 20)) open.emplace_back(child, depth + 1);
+      if (excess_of(child) > std::max(noise, excess_of(0) / 20))
+        open.emplace_back(child, depth + 1);
     }
   }
   return causes;
@@ -91,7 +92,8 @@ class LatencyWriter {
     const auto remark = [&](uint64_t calls, std::string_view what) {
       if (calls) text_ += fmt::format("{} {}.\n", Grouped(calls), what);
     };
-    remark(latency_.cut_calls, "parts of calls began or ended outside the trace, or at a gap: not counted");
+    remark(latency_.cut_calls,
+           "parts of calls began or ended outside the trace, or at a gap: not counted");
     remark(latency_.tail_calls,
            "ended in a tail call. As in stacks, that callee counts for the caller");
     remark(latency_.calls_with_unseen_code,
@@ -145,7 +147,8 @@ class LatencyWriter {
       const auto& [slow, median] = node->sides;
       text_ += fmt::format("{} {}{:>14}{:>14}{:>18}  {:{}}{}\n",
                            colours_.Paint(Colour::kCyan, Percent(node->Excess(unit), excess)),
-                           Percent(std::max<int64_t>(own_excess, 0), excess), Shown(slow.cost[unit], unit),
+                           Percent(std::max<int64_t>(own_excess, 0), excess),
+                           Shown(slow.cost[unit], unit),
                            median.calls ? Shown(median.cost[unit], unit) : "-",
                            Grouped(slow.calls) + " / " + Grouped(median.calls), "", depth,
                            ShortName(functions_[node->function].Label()));

@@ -71,8 +71,8 @@ class Writer {
       const uint64_t paths = examined->section.losses[Loss::kMissingBinary];
       Line("{} {:>16}   {}  {} {}", paths ? "     ?" : Share(examined->instructions),
            paths ? Quantity(paths, "paths") : Grouped(examined->instructions),
-           Percent(covered_bytes, examined->section.HasSamples() ? 0 : code_bytes), Printable(label.path),
-           colours_.Paint(Colour::kDim, label.build_id.substr(0, 8)));
+           Percent(covered_bytes, examined->section.HasSamples() ? 0 : code_bytes),
+           Printable(label.path), colours_.Paint(Colour::kDim, label.build_id.substr(0, 8)));
     }
     More(overview_.binaries.size());
   }
@@ -84,7 +84,11 @@ class Writer {
       const Overview::Function& function = overview_.functions[i];
       Line("{} {:>16}   {} {:>13}  {}  {}", Share(function.instructions),
            Grouped(function.instructions),
-           Percent(function.covered_bytes, function.symbol && !overview_.binaries[function.binary].examined->section.HasSamples() ? function.symbol->size : 0),
+           Percent(function.covered_bytes,
+                   function.symbol &&
+                           !overview_.binaries[function.binary].examined->section.HasSamples()
+                       ? function.symbol->size
+                       : 0),
            function.symbol ? Grouped(function.calls) : "-", names[i], In(function.binary));
     }
     More(overview_.functions.size());

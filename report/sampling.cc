@@ -17,7 +17,8 @@ constexpr int kSeveralSamples = 10;
 
 std::string FunctionAt(const Execution& execution, ElfAddress address) {
   const FunctionSymbol* symbol = execution.symbols().AtOrBefore(address);
-  return symbol && address < execution.symbols().EndOf(*symbol) ? Demangled(symbol->name) : "(no symbol)";
+  return symbol && address < execution.symbols().EndOf(*symbol) ? Demangled(symbol->name)
+                                                                : "(no symbol)";
 }
 
 }  // namespace
@@ -38,8 +39,12 @@ Sampling::Sampling(std::span<const std::unique_ptr<ExaminedBinary>> binaries) {
       const double own = branch.executions / interval;
       all += own;
       if (own >= kSeveralSamples - 0.5) at_busy_branches += own;
-      const auto address = binary.execution && branch.mispredictions ? binary.execution->binary().code->AddressOf({offset}) : std::nullopt;
-      if (address) mispredicted.push_back({index, *address, FunctionAt(*binary.execution, *address), branch.mispredictions, branch.executions});
+      const auto address = binary.execution && branch.mispredictions
+                               ? binary.execution->binary().code->AddressOf({offset})
+                               : std::nullopt;
+      if (address)
+        mispredicted.push_back({index, *address, FunctionAt(*binary.execution, *address),
+                                branch.mispredictions, branch.executions});
     }
     // One that was not found has lost its rows.
     const uint64_t own_samples = branches.empty() ? section.samples : std::llround(all);
@@ -57,10 +62,14 @@ Sampling::Sampling(std::span<const std::unique_ptr<ExaminedBinary>> binaries) {
 bool Sampling::IsEnough() const { return busiest_samples >= 10'000 && well_sampled >= 0.9; }
 
 std::string Sampling::Verdict() const {
-  const std::string counts = fmt::format("{}, {} of them in {}.", Quantity(samples, "samples"), Grouped(busiest_samples), Printable(busiest));
+  const std::string counts = fmt::format("{}, {} of them in {}.", Quantity(samples, "samples"),
+                                         Grouped(busiest_samples), Printable(busiest));
   if (!well_sampled) return counts + " Add it with --symdir, to see whether that is enough.";
-  return fmt::format("{} Of those, {:.0f}% are at branches that have {} or more: {}", counts, std::floor(100 * *well_sampled), kSeveralSamples,
-                     IsEnough() ? "enough for a compiler." : "too few for a good profile. Record for longer, or merge more recordings.");
+  return fmt::format(
+      "{} Of those, {:.0f}% are at branches that have {} or more: {}", counts,
+      std::floor(100 * *well_sampled), kSeveralSamples,
+      IsEnough() ? "enough for a compiler."
+                 : "too few for a good profile. Record for longer, or merge more recordings.");
 }
 
 Json Sampling::ToJson() const {

@@ -15,7 +15,8 @@ class RecordOwners {
   RecordOwners(const AddressSpaces& spaces, const Chunk& chunk) : spaces_(spaces), chunk_(chunk) {}
 
   Owner OwnerOf(RuntimeAddress address, const SpeRecord& record) {
-    if (record.context == context_ && last_.Contains(address) && last_.owner.binary) [[likely]] return last_.owner;
+    if (record.context == context_ && last_.Contains(address) && last_.owner.binary) [[likely]]
+      return last_.owner;
     return LookUp(address, record);
   }
 
@@ -91,12 +92,16 @@ void SpeDecoder::DecodeChunk(const Chunk& chunk, Worker& worker) const {
     if (from.loss) worker.totals.losses.Add(*from.loss, chunk.interval);
     branches += from.loss || from.binary;
     // Early cores give no target for a branch that is not taken.
-    const auto target = record.is_taken() ? record.target : record.address + 4;
-    const Owner to = target ? owners.OwnerOf(*target, record) : Owner();
+    const bool has_target = record.target || !record.is_taken();
+    const RuntimeAddress target{__builtin_unpredictable(record.is_taken())
+                                    ? record.target.value_or(RuntimeAddress()).value
+                                    : record.address.value + 4};
+    const Owner to = has_target ? owners.OwnerOf(target, record) : Owner();
     if (!from.binary && !to.binary) continue;
+    const uint64_t elsewhere = has_target ? Branch::kOutside : Branch::kUnknown;
     const SampledBranch branch{from.binary ? from.InSection(record.address) : Branch::kOutside,
-                               to.binary ? to.InSection(*target) : target ? Branch::kOutside : Branch::kUnknown,
-                               record.is_taken(), record.is_mispredicted()};
+                               to.binary ? to.InSection(target) : elsewhere, record.is_taken(),
+                               record.is_mispredicted()};
     worker.samples.Add({from.binary, to.binary, branch}, chunk.interval);
   }
   AddTo(worker.totals.paths, Times(branches, chunk.interval));

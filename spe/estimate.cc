@@ -137,7 +137,8 @@ class Estimator {
       constexpr uint32_t kNop = 0xd503201f;
       constexpr uint32_t kExceptionMask = 0xff000000, kException = 0xd4000000;  // Such as SVC.
       if ((OpcodeAt(branch.from) & kExceptionMask) == kException) return;
-      if (section_.label.role != Role::kUser && (OpcodeAt(branch.from) == kNop || InstructionAt(branch.from).kind == kDirect)) {
+      if (section_.label.role != Role::kUser &&
+          (OpcodeAt(branch.from) == kNop || InstructionAt(branch.from).kind == kDirect)) {
         // Linux has patched it, as for a static key. Only where it led is of use.
         FlowOf({Way::kTaken, Branch::kOutside, branch.to}, 0).samples += samples;
         return;

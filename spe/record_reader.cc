@@ -111,6 +111,7 @@ inline SpeRecordReader::Outcome SpeRecordReader::Parse(SpeRecord& record) {
 inline bool SpeRecordReader::TakeLikeLast(SpeRecord& record) {
   if (!shape_.size || bytes_.size() - at_ < Shape::kSize + sizeof(uint64_t)) return false;
   const uint8_t* const first = &bytes_[at_];
+  __builtin_prefetch(&bytes_[std::min(at_ + 1024, bytes_.size() - 1)]);
   const auto word = [](const uint8_t* at) { return LoadUnaligned<uint64_t>(at); };
   uint64_t differences = 0;
   for (size_t i = 0; i < Shape::kSize; i += sizeof(uint64_t))
@@ -155,7 +156,8 @@ bool SpeRecordReader::Next(SpeRecord& record) {
   Outcome outcome = Parse(record);
   damaged_ += outcome == Outcome::kDamaged;
   while (outcome == Outcome::kDamaged) outcome = Parse(record);
-  if (outcome == Outcome::kWhole && record.operation == SpeRecord::Operation::kBranch) LearnShape(record);
+  if (outcome == Outcome::kWhole && record.operation == SpeRecord::Operation::kBranch)
+    LearnShape(record);
   return outcome == Outcome::kWhole;
 }
 

@@ -6,7 +6,8 @@ namespace etmprof {
 
 void SampleTable::Put(const Row& row) {
   size_t slot = HomeOf(row.edge);
-  while (slots_[slot].samples && slots_[slot].edge != row.edge) slot = (slot + 1) & (slots_.size() - 1);
+  while (slots_[slot].samples && slots_[slot].edge != row.edge)
+    slot = (slot + 1) & (slots_.size() - 1);
   Row& sum = slots_[slot];
   if (sum.samples) [[likely]] {
     sum.samples += row.samples;

@@ -35,7 +35,9 @@ class SampleTable {
  private:
   size_t HomeOf(const Edge& edge) const {
     const uint64_t binary = reinterpret_cast<uintptr_t>(edge.from_binary);
-    return ((edge.branch.from + binary) * 0x9e3779b97f4a7c15 + edge.branch.to * 0xd6e8feb86659fd93) >> shift_;
+    return ((edge.branch.from + binary) * 0x9e3779b97f4a7c15 +
+            edge.branch.to * 0xd6e8feb86659fd93) >>
+           shift_;
   }
   void Put(const Row& row);
 

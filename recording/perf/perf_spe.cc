@@ -65,7 +65,8 @@ uint64_t PerfSpe::IntervalOn(std::optional<uint32_t> cpu, const PerfFile& file) 
       RequireFrequencies(event);
       // The register has no low byte. With jitter, a random one takes its place.
       constexpr uint64_t kLowByte = 0xff, kJitter = 1 << 16;
-      return (std::max({event.sample_period, own.least_interval, kLowByte + 1}) & ~kLowByte) +
+      return (std::max<uint64_t>({event.sample_period, own.least_interval, kLowByte + 1}) &
+              ~kLowByte) +
              (event.config & kJitter ? (kLowByte + 1) / 2 : 0);
     }
   }
@@ -77,7 +78,8 @@ SharedBytes PerfSpe::WithoutRepeated(SharedBytes snapshot, uint32_t buffer) {
   constexpr size_t kTail = 1024;
   std::string_view text = AsText(snapshot.view);
   text = text.substr(0, text.find_last_not_of('\0') + 1);
-  const std::string tail = std::exchange(tails_[buffer], std::string(text.substr(text.size() - std::min(text.size(), kTail))));
+  const std::string tail = std::exchange(
+      tails_[buffer], std::string(text.substr(text.size() - std::min(text.size(), kTail))));
   const size_t found = tail.empty() ? text.npos : text.rfind(tail);
   return found == text.npos ? snapshot : snapshot.Share(snapshot.view.subspan(found + tail.size()));
 }

@@ -27,7 +27,7 @@ class PerfSpe {
   };
 
   uint64_t pmu_type_ = 0;
-  std::map<uint32_t, Cpu> cpus_;  // Empty in the first version.
+  std::map<uint32_t, Cpu> cpus_;           // Empty in the first version.
   std::map<uint32_t, std::string> tails_;  // Of each buffer's last snapshot.
 };
 

@@ -104,7 +104,8 @@ void AddInstructions(const DebugFunction& function, const Execution& execution,
   uint64_t count_of_block = 0;
   for (const DebugFunction::Span& span : function.spans) {
     const auto found = lines.find({span.scope, span.line});
-    for (ElfAddress at = span.first; at < span.end && !execution.CodeFrom(at).empty(); at = at + 4) {
+    for (ElfAddress at = span.first; at < span.end && !execution.CodeFrom(at).empty();
+         at = at + 4) {
       const uint64_t count = Times(execution.CountAt(at), span.multiplicity);
       const Instruction instruction = execution.InstructionAt(at);
       if (std::exchange(count_of_block, count) != count) ++block;

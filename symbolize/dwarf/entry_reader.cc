@@ -97,7 +97,8 @@ inline uint64_t EntryReader::TakeLeb128(uint64_t& at) {
 
 // For a field whose form is in the entry, before its value.
 EntryReader::Field EntryReader::TakeForm(Field field, uint64_t& at) {
-  while (field.form == dwarf::DW_FORM_indirect) field.form = static_cast<dwarf::Form>(TakeLeb128(at));
+  while (field.form == dwarf::DW_FORM_indirect)
+    field.form = static_cast<dwarf::Form>(TakeLeb128(at));
   const auto size = dwarf::getFixedFormByteSize(field.form, unit_.getFormParams());
   field.size = size ? *size : kVaries;
   return field;
@@ -165,7 +166,8 @@ DwarfEntry EntryReader::At(uint64_t offset) {
   entry.tag = abbreviation->tag;
   entry.has_children = abbreviation->has_children;
   for (Field field : abbreviation->fields) {
-    if (field.form == dwarf::DW_FORM_indirect) [[unlikely]] field = TakeForm(field, entry.end);
+    if (field.form == dwarf::DW_FORM_indirect) [[unlikely]]
+      field = TakeForm(field, entry.end);
     entry.forms[field.attribute] = field.form;
     entry.values[field.attribute] = TakeValue(field, entry.end);
   }

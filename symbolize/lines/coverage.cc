@@ -91,11 +91,24 @@ void Coverage::Add(const Execution& execution, const DebugFiles& debug_files) {
                 [](const auto& file) { return file.first.empty() || file.second.lines.empty(); });
 }
 
+void RequireOneBuildEach(std::span<const Section* const> sections) {
+  std::map<std::string, const Section*> by_name;
+  for (const Section* section : sections) {
+    const auto [other, is_new] =
+        by_name.emplace(std::filesystem::path(section->label.path).filename(), section);
+    if (is_new) continue;
+    throw Error(
+        "{} and {} may have different lines, so they cannot share their coverage. "
+        "Choose one with --build-id",
+        Describe(other->second->label), Describe(section->label));
+  }
+}
+
 void RequireCoverage(const Section& section, const Binary& binary) {
   if (section.HasSamples()) {
     throw Error(
         "has samples, which miss code that runs seldom, so they give no coverage. "
-"Record with ETM, or with `etmprof record --qemu`");
+        "Record with ETM, or with `etmprof record --qemu`");
   }
   if (!binary.debug)
     throw Error(

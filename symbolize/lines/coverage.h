@@ -33,6 +33,8 @@ struct Coverage {
   std::set<std::string> problems;
 };
 
+// Throws if two are builds of one program, whose lines may differ.
+void RequireOneBuildEach(std::span<const Section* const> sections);
 // Throws if the counts cannot show what did not run.
 void RequireCoverage(const Section& section, const Binary& binary);
 

@@ -106,7 +106,8 @@ class Counter {
     piece.like_calls += piece.callee == instruction.target;
   }
 
-  // A piece may have been hoisted if it lies before a condition, with no effect of its line beside it.
+  // A piece may have been hoisted if it lies before a condition, with no effect of its line beside
+  // it.
   void DropHoisted(Statement& statement, const Statements& line) const {
     Statement kept;
     for (const Piece& piece : statement.pieces) {

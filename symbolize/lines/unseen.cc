@@ -1,7 +1,8 @@
 #include "symbolize/lines/unseen.h"
 
-#include <algorithm>
 #include <fmt/format.h>
+
+#include <algorithm>
 #include <map>
 
 #include "branchlist/graded_losses.h"
@@ -10,15 +11,15 @@ namespace etmprof {
 
 namespace {
 
-// A pause in the trace, as from strobing, is no loss that a decoder can count. But after one, code in
-// the middle of a function has run more often than anything led to it.
-size_t PlacesOfUntracedArrival(const Execution& execution) {
-  if (execution.binary().code->machine() != Machine::kAarch64) return 0;
+// A pause in the trace, as from strobing, is no loss that a decoder can count. But after one, code
+// in the middle of a function has run more often than anything led to it.
+bool HasUntracedArrivals(const Execution& execution) {
+  if (execution.binary().code->machine() != Machine::kAarch64) return false;
   std::map<ElfAddress, uint64_t> jumps_to;
   for (const Execution::Jump& jump : execution.jumps()) {
     if (jump.to) AddTo(jumps_to[*jump.to], jump.count);
   }
-  return std::ranges::count_if(execution.runs(), [&](const Execution::Run& run) {
+  return std::ranges::any_of(execution.runs(), [&](const Execution::Run& run) {
     const ElfAddress before{run.first.value - 4};
     const FunctionSymbol* function = execution.symbols().AtOrBefore(run.first);
     constexpr uint32_t kSystemCall = 0xd4000001;  // It may return twice.
@@ -48,17 +49,21 @@ std::string NoteOnUnseen(const BranchList& list, std::span<const CoveredBinary> 
   for (const auto& [cause, count] : own.TotalLosses().Rows()) {
     if (cause.name == "no_file") continue;  // Such code has no lines.
     const double share = ShareOfLoss(cause, count, cause.unit == "ranges" ? list : own);
-    causes.push_back(share > 0 ? fmt::format("{:.2g}% of the {} ({})", 100 * share, cause.unit, cause.name)
-                               : fmt::format("an unknown share ({}: {})", cause.name, count));
+    causes.push_back(
+        share > 0 ? fmt::format("{:.2g}% of the {} ({})", 100 * share, cause.unit, cause.name)
+                  : fmt::format("an unknown share ({}: {})", cause.name, count));
   }
-  size_t places = 0;
-  for (const CoveredBinary& binary : binaries) places += PlacesOfUntracedArrival(*binary.execution);
-  if (causes.empty() && places) {
-    return fmt::format("0 means \"not seen\": at {} places the counts do not add up, as when trace is strobed, "
-                       "starts late or is weighted.", places);
+  const auto has_paused = [](const CoveredBinary& binary) {
+    return HasUntracedArrivals(*binary.execution);
+  };
+  if (causes.empty() && std::ranges::any_of(binaries, has_paused)) {
+    return "The counts do not add up, as when trace is strobed, starts late or is weighted. "
+           "So 0 means \"not seen\", and that code may have run.";
   }
   if (causes.empty()) return "";
-  return fmt::format("0 means \"not seen\", since trace was lost or trimmed: {}.", fmt::join(causes, "; "));
+  return fmt::format(
+      "Some trace was lost or trimmed: {}. So 0 means \"not seen\", and that code may have run.",
+      fmt::join(causes, "; "));
 }
 
 }  // namespace etmprof

@@ -18,7 +18,9 @@ RETIRED, NOT_TAKEN, MISPREDICTED = 1 << 1, 1 << 6, 1 << 7
 BRANCH, LOAD, CONDITIONAL, INDIRECT = 0x4A, 0x49, 1, 2
 TIMESTAMPS, JITTER, BRANCH_FILTER, LOAD_FILTER = 1, 1 << 16, 1 << 32, 1 << 33
 PMU, PERIOD = 8, 10007
-INTERVAL = PERIOD // 256 * 256 + 128  # The driver drops the low byte, and jitter fills it at random.
+INTERVAL = (
+    PERIOD // 256 * 256 + 128
+)  # The driver drops the low byte, and jitter fills it at random.
 Place = tuple[int, int]  # A binary's number, and an ELF address.
 
 

@@ -145,7 +145,16 @@ def test_static_namesakes_stubs_and_untraced_libraries_are_told_apart():
     run(*CLANG, "-w", "-O0", "-shared", "-fPIC", "part.cc", "-o", "libpart.so")
     Path("other.cc").write_text('extern "C" {' + step % 50 + "void other() { step(); }}")
     main = "void work(), other(); void request() { work(); } } int main() { step(); step(); other(); request(); }"
-    build("app", 'extern "C" {' + step % 5 + main, *CLANG, "-w", "other.cc", "-L.", "-lpart", "-Wl,--as-needed,-rpath,.")
+    build(
+        "app",
+        'extern "C" {' + step % 5 + main,
+        *CLANG,
+        "-w",
+        "other.cc",
+        "-L.",
+        "-lpart",
+        "-Wl,--as-needed,-rpath,.",
+    )
     encode("run", capture("app"))
     assert [each["calls"] for each in latencies("step")] == [1, 1, 2]
     assert [Path(each["binary_path"]).name for each in latencies("work")] == ["libpart.so"]

@@ -194,7 +194,11 @@ def test_truncation_collisions_and_damage_are_losses(truth):
 
 
 def test_snapshots_that_overlap_count_each_record_once(truth):
-    records = [each for time, sample in enumerate(truth.sample(1000), 1000) for each in plain_records(truth, [sample], tid=77, time=time)]
+    records = [
+        each
+        for time, sample in enumerate(truth.sample(1000), 1000)
+        for each in plain_records(truth, [sample], tid=77, time=time)
+    ]
     data = with_records(truth, records[:800])
     later = with_records(truth, records[200:])
     data.records += later.of_type(AUX, AUXTRACE)
@@ -228,7 +232,9 @@ def test_propeller_leaves_no_unseen_block_to_be_cold():
     blocks = []
     for recording in traced, written(truth.recording(truth.sample(500))):
         chosen = recording, "--symdir=symdir", "--binary=/app$", "--format=propeller", "-o-"
-        blocks.append(set(re.search(r"main\nc ?(.*)", etmprof("profile", *chosen).stdout)[1].split()))
+        blocks.append(
+            set(re.search(r"main\nc ?(.*)", etmprof("profile", *chosen).stdout)[1].split())
+        )
     assert blocks[0] < blocks[1]
 
 
@@ -286,7 +292,9 @@ def test_mispredictions_reach_bolt_and_the_report(truth):
     wrong = spe.record(*map(truth.runtime, hard[:2]), spe.RETIRED | spe.MISPREDICTED, 77)
     source, events = truth.runtime(hard.source), spe.RETIRED | spe.MISPREDICTED | spe.NOT_TAKEN
     fell = spe.record(source, source + 4, events, 77)
-    recording = written(with_records(truth, plain_records(truth, samples, tid=77) + [wrong, wrong, fell]))
+    recording = written(
+        with_records(truth, plain_records(truth, samples, tid=77) + [wrong, wrong, fell])
+    )
 
     (worst,) = report(recording)["sampling"]["mispredicted"]
     assert (worst["address"], worst["mispredictions"]) == (hard.source[1], 3 * spe.INTERVAL)

@@ -140,11 +140,24 @@ def test_the_report_lists_each_files_functions_that_never_ran():
 )
 def test_lost_trace_is_said_to_leave_code_unseen(machine, cause):
     _, said = coverage(encode("run", *machine.split(), FLOWS[0])[0], "--binary=workload")
-    assert re.search(f'0 means "not seen".*{cause}', said)
+    assert re.search(f'{cause}.*0 means "not seen"', said)
 
 
 def test_whole_trace_is_not_said_to_leave_code_unseen():
-    assert "not seen" not in coverage(encode("run", "--interrupt=500", FLOWS[0])[0], "--binary=workload")[1]
+    assert (
+        "not seen"
+        not in coverage(encode("run", "--interrupt=500", FLOWS[0])[0], "--binary=workload")[1]
+    )
+
+
+def test_two_builds_of_a_program_are_refused(trace_loop):
+    for name in "old", "new":
+        recording, _ = trace_loop("-g", f"-DStep={name}_step")
+        recording.rename(name)
+        Path("symdir/target/loop").rename(f"symdir/{name}")
+    inputs = "old", "new", "--symdir=symdir", "--binary=loop"
+    assert "--build-id" in fails("profile", *inputs, "--format=lcov")
+    assert "--build-id" in etmprof("report", *inputs, "--coverage", status=1).stderr
 
 
 def test_a_binary_without_debug_info_is_refused(trace_loop):

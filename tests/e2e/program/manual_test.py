@@ -39,7 +39,7 @@ GUIDES = {
     "docs/fleets.md": Guide(
         "device1-monday.blist all.blist today.json app.afdo app",
         given="""
-        mkdir -p builds/1 uploads; ln -s 1 builds/latest
+        mkdir -p builds/1 uploads
         compile app.cc -o builds/1/app; cp builds/1/app running
         etmprof record --qemu -o uploads/one -- builds/1/app
         """,
