@@ -49,11 +49,28 @@ std::optional<FileAndLine> PlaceInScope(const DebugFunction& function,
   return inner == scope ? std::optional(place) : std::nullopt;
 }
 
+// The first scope that is not inside that one.
+uint32_t EndOfScope(const DebugFunction& function, uint32_t scope) {
+  uint32_t end = scope + 1;
+  while (end < function.scopes.size() && function.scopes[end].parent >= scope) ++end;
+  return end;
+}
+
+// Of rows that are sorted by scope, those of that one and of all inside it.
+auto WithinScope(const auto& rows, const DebugFunction& function, uint32_t scope) {
+  const auto scope_of = [](const auto& row) { return row.scope; };
+  return std::span(std::ranges::lower_bound(rows, scope, {}, scope_of),
+                   std::ranges::lower_bound(rows, EndOfScope(function, scope), {}, scope_of));
+}
+
+// Units may spell a header's folder differently.
+fs::path FileNameOf(DebugInfo& debug_info, const DebugFunction& function, uint32_t scope) {
+  return fs::path(debug_info.FileOf(function, scope).path).filename();
+}
+
 // Code from a file that the function's body includes gets no line.
 void AddLines(DebugInfo& debug_info, const DebugFunction& function, uint32_t scope,
-              std::span<Annotation::Line> rows) {
-  // Units may spell a header's folder differently.
-  const fs::path own_name = fs::path(debug_info.FileOf(function, scope).path).filename();
+              const fs::path& own_name, std::span<Annotation::Line> rows) {
   std::map<uint32_t, bool> is_own_file;
   for (Annotation::Line& row : rows) {
     const DebugFunction::Span& span = function.SpanAt({row.place});
@@ -82,7 +99,7 @@ std::map<uint32_t, Annotation::Line> CountsByLine(const DebugFunction& function,
     line.taken = row.taken;
     line.not_taken = row.not_taken;
   }
-  for (const LineCounts::Line& counted : counts.lines) {
+  for (const LineCounts::Line& counted : WithinScope(counts.lines, function, scope)) {
     const auto place = PlaceInScope(
         function, {.scope = counted.scope, .line = counted.line, .file = counted.file}, scope);
     const auto line = place && files.contains(place->file) ? lines.find(place->line) : lines.end();
@@ -127,7 +144,8 @@ Annotation Annotator::Annotate(ExaminedBinary& binary, const FunctionSymbol& fun
     annotation.source_problem = Demangled(function.name) + " has no debug info. Build it with -g";
     return annotation;
   }
-  AddLines(*binary.debug_info(), *described, 0, rows);
+  AddLines(*binary.debug_info(), *described, 0, FileNameOf(*binary.debug_info(), *described, 0),
+           rows);
   AddSource(binary, *described, 0,
             CountsByLine(*described, 0, binary.LineCountsOf(*described), rows), annotation);
   return annotation;
@@ -136,16 +154,22 @@ Annotation Annotator::Annotate(ExaminedBinary& binary, const FunctionSymbol& fun
 Annotation Annotator::Annotate(ExaminedBinary& binary, const InlinedFunction& function,
                                Wanted wanted) {
   Annotation annotation{.inlined = function.symbol};
+  const InlinedFunction::Copy& first = function.copies[0];
+  const fs::path file_name =
+      FileNameOf(*binary.debug_info(), *binary.DebugFunctionOf(*first.host_symbol), first.scope);
   CountedLines counted;
   for (const auto& [host, symbol, scope] : function.copies) {
     const DebugFunction& described = *binary.DebugFunctionOf(*symbol);
     std::vector<Annotation::Line> rows;
-    for (const DebugFunction::Span& span : described.spans) {
-      if (span.first >= symbol->address && span.first < symbol->end() &&
-          PlaceInScope(described, span, scope))
+    std::vector<DebugFunction::Span>& spans = spans_by_scope_[&described];
+    if (spans.empty())
+      std::ranges::stable_sort(spans = described.spans, {}, &DebugFunction::Span::scope);
+    for (const DebugFunction::Span& span : WithinScope(spans, described, scope)) {
+      if (span.first >= symbol->address && span.first < symbol->end())
         AddCountedRows(*binary.execution, span.first, span.end, rows);
     }
-    AddLines(*binary.debug_info(), described, scope, rows);
+    std::ranges::sort(rows, {}, &Annotation::Line::place);
+    AddLines(*binary.debug_info(), described, scope, file_name, rows);
     for (const auto& [number, line] :
          CountsByLine(described, scope, binary.LineCountsOf(described), rows))
       AddCopyOfLine(line, counted[number]);
@@ -153,7 +177,6 @@ Annotation Annotator::Annotate(ExaminedBinary& binary, const InlinedFunction& fu
     Disassemble(*binary.execution, *symbol, rows);
     annotation.instructions.insert(annotation.instructions.end(), rows.begin(), rows.end());
   }
-  const InlinedFunction::Copy& first = function.copies[0];
   AddSource(binary, *binary.DebugFunctionOf(*first.host_symbol), first.scope, counted, annotation);
   return annotation;
 }

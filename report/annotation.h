@@ -60,6 +60,7 @@ class Annotator {
                  const CountedLines& counted, Annotation& annotation);
 
   SourceFiles sources_;
+  std::map<const DebugFunction*, std::vector<DebugFunction::Span>> spans_by_scope_;
   std::map<std::pair<const ElfFile*, bool>, Disassembler> disassemblers_;
 };
 

@@ -80,19 +80,6 @@ bool HaveOtherBuilds(const std::array<Side, 2>& sides) {
          !std::ranges::includes(builds[1], builds[0]);
 }
 
-// All the names of the functions that ran.
-std::set<std::string_view> NamesOn(Side side) {
-  std::set<std::string_view> names;
-  for (const auto& binary : side) {
-    if (!binary->graph) continue;
-    for (const CallGraph::Function& function : binary->graph->functions) {
-      for (const FunctionSymbol& alias : binary->AliasesOf(*function.symbol))
-        names.insert(alias.SourceName());
-    }
-  }
-  return names;
-}
-
 // One binary's part in a compared function.
 struct ComparedPart {
   int side;
@@ -104,9 +91,7 @@ struct ComparedPart {
 };
 using ComparedParts = std::map<std::string, std::vector<ComparedPart>>;  // By key.
 
-std::string WhyNotCompared(const std::string& key, const std::vector<ComparedPart>& parts,
-                           const UnevenFiles& uneven,
-                           const std::array<std::set<std::string_view>, 2>& names) {
+std::string WhyNotCompared(const std::vector<ComparedPart>& parts, const UnevenFiles& uneven) {
   const auto is_on = [&](int side) {
     return std::ranges::count(parts, side, &ComparedPart::side) > 0;
   };
@@ -115,22 +100,17 @@ std::string WhyNotCompared(const std::string& key, const std::vector<ComparedPar
     if (file != uneven.end() && (!part.has_symbol || !is_on(file->second.poorer_side)))
       return file->second.Problem(part.file);
   }
-  for (const int side : {0, 1}) {
-    if (!is_on(side) && names[side].contains(key))
-      return fmt::format("On the {} side it is an alias of another function",
-                         Comparison::kSideNames[side]);
-  }
   return "";
 }
 
 void CompareFunctions(const ComparedParts& parts, const UnevenFiles& uneven,
-                      const std::array<std::set<std::string_view>, 2>& names,
                       Comparison& comparison) {
   std::array<double, 2> unmatched{};
   for (const auto& [key, its_parts] : parts) {
-    Comparison::Function function{.name = Demangled(key),
+    const size_t number = std::min(key.find(" #"), key.size());
+    Comparison::Function function{.name = Demangled(key.substr(0, number)) + key.substr(number),
                                   .key = key,
-                                  .problem = WhyNotCompared(key, its_parts, uneven, names)};
+                                  .problem = WhyNotCompared(its_parts, uneven)};
     std::array<double, 2> by_name{};
     for (const ComparedPart& part : its_parts) {
       (part.side ? function.after : function.before) += part.share;
@@ -153,36 +133,58 @@ std::string Comparison::KeyOf(const ExaminedBinary& binary, const FunctionSymbol
   if (!symbol) return fmt::format("(no symbol, in {})", binary.FileName());
   // A source name has no version, so it would make the PLT's entry a part of its target.
   if (symbol->name.ends_with("@plt")) return std::string(symbol->name);
-  const auto alias = shared_aliases_.find(symbol);
-  return std::string(alias == shared_aliases_.end() ? symbol->SourceName() : alias->second);
+  const auto number = namesakes_.find(symbol);
+  const std::string_view name = FirstAliasOf(symbol->SourceName());
+  return number == namesakes_.end() ? std::string(name)
+                                    : fmt::format("{} #{}", name, number->second);
 }
 
-void Comparison::ChooseAliases(Side side, const std::set<std::string_view>& other_names) {
-  for (const auto& binary : side) {
-    if (!binary->graph) continue;
-    for (const CallGraph::Function& function : binary->graph->functions) {
-      const auto aliases = binary->AliasesOf(*function.symbol);
-      const auto shared = std::ranges::find_if(aliases, [&](const FunctionSymbol& alias) {
-        return other_names.contains(alias.SourceName());
-      });
-      if (shared != aliases.end()) shared_aliases_.emplace(function.symbol, shared->SourceName());
+std::string_view Comparison::FirstAliasOf(std::string_view name) const {
+  for (auto alias = earlier_aliases_.find(name); alias != earlier_aliases_.end();
+       alias = earlier_aliases_.find(name))
+    name = alias->second;
+  return name;
+}
+
+void Comparison::JoinAliases(const ExaminedBinary& binary) {
+  if (!binary.graph) return;
+  for (const CallGraph::Function& function : binary.graph->functions) {
+    for (const FunctionSymbol& alias : binary.AliasesOf(*function.symbol)) {
+      const std::string_view one = FirstAliasOf(function.symbol->SourceName()),
+                             other = FirstAliasOf(alias.SourceName());
+      if (one != other) earlier_aliases_[std::max(one, other)] = std::min(one, other);
     }
+  }
+}
+
+void Comparison::NumberNamesakes(const ExaminedBinary& binary) {
+  if (!binary.execution) return;
+  std::map<std::string_view, size_t> uses;
+  for (const FunctionSymbol& symbol : binary.execution->symbols().functions()) {
+    // A versioned symbol, or a part, belongs with the function of its plain name.
+    if (symbol.name == symbol.SourceName() && ++uses[symbol.name] > 1)
+      namesakes_[&symbol] = uses[symbol.name];
   }
 }
 
 Comparison::Comparison(Side before, Side after) {
   const std::array sides = {before, after};
-  const std::array names = {NamesOn(before), NamesOn(after)};
   const UnevenFiles uneven = UnevenFilesOf(sides);
   auto twins = Twins(sides);
   builds_differ = HaveOtherBuilds(sides);
   totals = {TotalOf(before, uneven), TotalOf(after, uneven)};
   for (const auto& [name, file] : uneven) gaps.push_back(file.Problem(name) + file.Consequence());
 
+  for (const auto& side : sides) {
+    for (const auto& binary : side) {
+      JoinAliases(*binary);
+      if (twins[binary.get()]) NumberNamesakes(*binary);
+    }
+  }
+
   ComparedParts parts;
   BranchMatcher branches(*this);
   for (const int side : {0, 1}) {
-    ChooseAliases(sides[side], names[1 - side]);
     for (const auto& binary : sides[side]) {
       const ExaminedBinary* twin = twins[binary.get()];
       const bool counts = !IsLeftOut(*binary, uneven);
@@ -200,7 +202,7 @@ Comparison::Comparison(Side before, Side after) {
       branches.Add(*binary, twin != nullptr, side);
     }
   }
-  CompareFunctions(parts, uneven, names, *this);
+  CompareFunctions(parts, uneven, *this);
   branches.FindTurns();
   overlap = std::round(overlap * 1e6) / 1e6;  // So that equal sides give exactly 1.
 }

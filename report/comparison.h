@@ -62,10 +62,14 @@ struct Comparison {
   std::vector<Branch> turned_branches;  // The busiest first.
 
  private:
-  // Builds may list a function's aliases in another order, or have only some of them.
-  void ChooseAliases(Side side, const std::set<std::string_view>& other_names);
+  // Names that share their code on either side, as when a linker folds functions, are one function.
+  void JoinAliases(const ExaminedBinary& binary);
+  std::string_view FirstAliasOf(std::string_view name) const;
+  // Static functions of one name can be told apart only within one build.
+  void NumberNamesakes(const ExaminedBinary& binary);
 
-  std::map<const FunctionSymbol*, std::string_view> shared_aliases_;
+  std::map<std::string_view, std::string_view> earlier_aliases_;
+  std::map<const FunctionSymbol*, size_t> namesakes_;  // From 2.
 };
 
 }  // namespace etmprof

@@ -53,18 +53,18 @@ NamedFunctions FunctionsNamed(const Overview& overview, const std::string& name)
     if (const FunctionSymbol* symbol = overview.functions[i].symbol)
       own.Consider(i, symbol->name, AliasesAt(overview, i));
   }
-  if (!own.exact.empty()) return {own.exact};
   const std::vector<InlinedFunction> inlined = InlinedFunctionsOf(overview);
   for (size_t i = 0; i < inlined.size(); ++i) copies.Consider(i, inlined[i].symbol);
-  if (copies.exact.empty() && !own.partial.empty()) return {own.partial};
-  if (copies.Best().empty())
+  if (own.Best().empty() && copies.Best().empty())
     throw Error(
         "no function that is known to have run has '{}' in its name. `etmprof report --top 1000` "
         "lists them. Names need the binaries under --symdir, and inlined functions their debug "
         "info",
         name);
-  NamedFunctions named;
-  for (const size_t index : copies.Best()) named.inlined.push_back(inlined[index]);
+  const bool is_exact = !own.exact.empty() || !copies.exact.empty();
+  NamedFunctions named{is_exact ? own.exact : own.partial};
+  for (const size_t index : is_exact ? copies.exact : copies.partial)
+    named.inlined.push_back(inlined[index]);
   return named;
 }
 

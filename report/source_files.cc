@@ -74,7 +74,8 @@ SourceFiles::Found SourceFiles::Find(const SourceFile& file, const DebugFunction
   // A macro may make a name that is on no line.
   if (fitting == sources.end() && std::ranges::any_of(source.lines, has_name)) {
     sign = fmt::format("does not have {} on line {}", name, function.declaration_line);
-  } else if (source.path == file.path && IsNewer(source.path, binary)) {
+  } else if (std::error_code error; std::filesystem::equivalent(source.path, file.path, error) &&
+                                    IsNewer(source.path, binary)) {
     sign = "is newer than the binary";
   } else {
     return {&source};

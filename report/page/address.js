@@ -5,7 +5,7 @@ export function addressOf(view, values = {}) {
   return `#/${view}${given.length ? '?' + new URLSearchParams(given) : ''}`;
 }
 
-export function currentAddress() {
+function currentAddress() {
   const [, view, query] = /^#?\/?([^?]*)\??(.*)$/.exec(location.hash);
   return {view, values: Object.fromEntries(new URLSearchParams(query))};
 }

@@ -69,6 +69,7 @@ export function graphView(stacks, values) {
     amendAddress({q});
     draw(graph.clientWidth);
   });
+  const functions = [...new Set(stacks.nodes.map((node) => node.function))];
   let links = [],
     current = null;
 
@@ -91,7 +92,7 @@ export function graphView(stacks, values) {
 
   function draw(pixels) {
     const hadFocus = graph.contains(document.activeElement),
-      isWanted = searchFor(search.value);
+      isWanted = searchFor(search.value, functions);
     links = drawFrames(graph, zoomed, pixels, root.inclusive);
     choose(links.find((link) => link.node === zoomed));
     if (hadFocus) current.focus({preventScroll: true});

@@ -45,7 +45,7 @@ export function functionList(title, functions, columns, usualColumn, values) {
   }
 
   function fill(rows) {
-    const isWanted = searchFor(search.value);
+    const isWanted = searchFor(search.value, functions);
     matches = isWanted ? sorted.filter(isWanted) : sorted;
     count.textContent = (isWanted ? 'Found: ' : '') + functionCount(matches);
     none.hidden = matches.length > 0;

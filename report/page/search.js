@@ -25,17 +25,22 @@ function namesBinary(word, f) {
 }
 
 // Gives a test of functions, or null for no search. Each word must be in the function's name or
-// name its binary, in any case.
-export function searchFor(text) {
+// name its binary, in any case. A lone word names a binary only if none of `functions` has it.
+export function searchFor(text, functions) {
   const words = text.split(/\s+/).filter(Boolean);
   if (!words.length) return null;
-  const isWhole = /[<>()[,]/.test(text) || words.some((word) => MANGLED.test(word));
-  const wanted = words.map((word) => word.toLowerCase());
-  return (f) => {
-    if (!f.searched) f.searched = searchedTexts(f);
-    const searched = isWhole ? f.searched.whole : f.searched.bare;
-    return wanted.every((word) => searched.includes(word) || namesBinary(word, f));
-  };
+  const hasArguments = /[<>[,]|\([^)]/.test(text);
+  const tests = words.map((typed) => {
+    const word = typed.toLowerCase(),
+      isWhole = hasArguments || /[()]/.test(word) || MANGLED.test(typed);
+    const isInName = (f) => {
+      if (!f.searched) f.searched = searchedTexts(f);
+      return (isWhole ? f.searched.whole : f.searched.bare).includes(word);
+    };
+    const mayBeBinary = words.length > 1 || !functions.some(isInName);
+    return (f) => isInName(f) || (mayBeBinary && namesBinary(word, f));
+  });
+  return (f) => tests.every((test) => test(f));
 }
 
 export function searchBox(value, onChange) {

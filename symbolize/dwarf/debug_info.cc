@@ -214,12 +214,7 @@ class DebugInfo::Reader {
 
   const SourceFile& FileOf(const DebugFunction& function, uint32_t scope) {
     const auto [skeleton, entry] = EntryOf(function);
-    DwarfEntry named = entry;
-    if (scope) {
-      entry.reader->ForEachInlined(entry, [&](const DwarfEntry& call, size_t) {
-        if (--scope == 0) named = call;
-      });
-    }
+    const DwarfEntry named = scope ? entry.reader->At(function.scopes[scope].offset) : entry;
     const auto file = dwarf_.FileOf(named, *skeleton);
     return file ? FileIn(*file->first, file->second) : FileIn(*skeleton, kUnknownFile);
   }
@@ -482,6 +477,7 @@ class DebugInfo::Reader {
       scope = DeclaredScope(die, unit);
     }
     scope.parent = parent;
+    scope.offset = die.offset;
     if (const auto entry = die.reader->Address(die, kEntryPc)) scope.entry = {*entry};
     scope.call_file = die.values[kCallFile];
     scope.call_line = die.values[kCallLine];

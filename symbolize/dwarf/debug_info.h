@@ -24,6 +24,7 @@ struct DebugFunction {
     uint32_t call_column = 0;
     uint32_t call_copy = 0;
     uint32_t call_file = 0;
+    uint64_t offset = 0;   // Of its entry in the DWARF.
     bool is_part = false;  // Of its parent: GCC split it off, and then inlined it again.
     // These two are read only for GCC's markers.
     uint32_t declaration_file = 0;

@@ -69,12 +69,17 @@ class Counter {
     if (const Placed* entry = function_.entry ? graph_.At(*function_.entry) : nullptr)
       counts.entries[0] = graph_.blocks[entry->block].Entries();
     for (auto& [position, statements] : lines_) {
-      const bool has_effect = std::ranges::any_of(
-          statements, [](const auto& entry) { return entry.second.HasEffect(); });
+      absl::flat_hash_set<uint32_t> sure_blocks;
+      for (const auto& entry : statements) {
+        for (const Piece& piece : entry.second.pieces) {
+          if (piece.has_effect) sure_blocks.insert(piece.block);
+        }
+      }
+      const bool has_effect = !sure_blocks.empty();
       const MergedCounts merged = MergedInto(position, statements);
       uint64_t count = 0;
       for (auto& [key, statement] : statements) {
-        if (has_effect) DropHoisted(statement, statements);
+        if (has_effect) DropHoisted(statement, sure_blocks);
         const uint64_t own =
             CountOf(statement, merged, key.second, has_effect && !statement.HasEffect());
         if (key.second) counts.entries[key.second] = own;
@@ -108,13 +113,10 @@ class Counter {
 
   // A piece may have been hoisted if it lies before a condition, with no effect of its line beside
   // it.
-  void DropHoisted(Statement& statement, const Statements& line) const {
+  void DropHoisted(Statement& statement, const absl::flat_hash_set<uint32_t>& sure_blocks) const {
     Statement kept;
     for (const Piece& piece : statement.pieces) {
-      const bool is_sure = std::ranges::any_of(line, [&](const auto& entry) {
-        const Piece* other = entry.second.In(piece.block);
-        return other && other->has_effect;
-      });
+      const bool is_sure = sure_blocks.contains(piece.block);
       const bool goes_on = std::ranges::any_of(
           graph_.blocks[piece.block].arrivals,
           [&](const FunctionBlocks::Edge& edge) { return edge.count && kept.In(edge.from); });
@@ -161,7 +163,8 @@ class Counter {
   enum class From { kNothing, kEarlier, kSame, kLater };
   From Origin(uint32_t first, uint32_t end, const Position& position) const {
     From from = From::kNothing;
-    for (uint32_t i = first; i < end; ++i) {
+    constexpr uint32_t kLongestSearch = 64;
+    for (uint32_t i = end - std::min(end - first, kLongestSearch); i < end; ++i) {
       const uint32_t line = LineOf(graph_.code[i], position);
       if (line == position.line) return From::kSame;
       if (line && from != From::kEarlier)

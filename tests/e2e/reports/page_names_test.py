@@ -28,13 +28,14 @@ using namespace {SPACE};
 }}
 extern "C" [[gnu::noinline]] void a_first_name() {{ Put(1); }}
 extern "C" [[gnu::alias("a_first_name")]] void other_name();
+[[gnu::noinline]] void app_start() {{ SPIN(100); }}
 [[gnu::noinline]] void Tiny() {{ Put(2); }}
 [[gnu::noinline]] void First(int n) {{ SPIN(n); Tiny(); sink = 0; }}
 [[gnu::noinline]] void Second(int n) {{ SPIN(n); sink = 1; }}
 int main(int count, char**) {{
   serializer::dump(), lexer<serializer>::get(), lexer<int>::get();
   First(count == 1 ? 900 : 300), Second(count == 1 ? 300 : 900);
-  other_name(), other_name();
+  other_name(), other_name(), app_start();
 }}"""
 APP = ["--symdir=symdir", "--binary=/app$", "--stacks"]
 
@@ -61,7 +62,7 @@ def open_view(browser, traced, view, width=1100):
 
 def test_a_search_is_of_names_and_not_of_their_template_arguments(browser, traced):
     true = traced[1]
-    for text, symbol in ("serializer", "4dump"), ("lexer::get", "3get"):
+    for text, symbol in ("serializer", "4dump"), ("lexer::get", "3get"), ("app", "app_"):
         open_view(browser, traced, "flame")
         browser.press("/", text)
         share = sum(n for name, n in true.items() if symbol in name) / true["all"]
