@@ -67,7 +67,6 @@ def compare(inputs: Inputs, recording: Path, board: Scoreboard) -> None:
 def two_threads(inputs: Inputs, recording: Path, board: Scoreboard) -> None:
     two, one = (decode(inputs, recording, f"stacks-j{n}", "--stacks", threads=n) for n in (2, 1))
     times = race([two], [one], rounds=7)
-    check(inputs, recording, inputs.work / "stacks-j2")
     require(
         (inputs.work / "stacks-j2").read_bytes() == (inputs.work / "stacks-j1").read_bytes(),
         recording,

@@ -65,7 +65,8 @@ void AddProfile(CLI::App& app, Invocation& run) {
                        "--symbol-list", [&] { options.symbol_list = true; },
                        "llvm: do, also for a kernel or with --md5")
                    ->group(kMore)},
-      {"llvm", command.add_flag("--compress", options.compress, "llvm: compress the file")},
+      {"llvm",
+       command.add_flag("--compress", options.compress, "llvm: compress the file")->group(kMore)},
       {"llvm",
        command.add_flag("--md5", options.md5, "llvm: store names as MD5 hashes")->group(kMore)},
       {"bolt",

@@ -203,8 +203,9 @@ void AddRecord(CLI::App& app, Invocation& run) {
       ->check(CLI::PositiveNumber.description(""))
       ->excludes("-a")
       ->excludes("--app");
-  CLI::Option* user =
-      command.add_flag("--user")->description("Trace user space (the default, but for --kernel)");
+  CLI::Option* user = command.add_flag("--user")
+                          ->description("Trace user space (the default, but for --kernel)")
+                          ->group(kMore);
   command.add_option("--duration", options.seconds, "Stop after so many seconds")
       ->type_name("SECONDS")
       ->check(CLI::PositiveNumber.description(""));

@@ -173,9 +173,7 @@ void AddReport(CLI::App& app, Invocation& run) {
   command.add_flag("--source", flags.shows_source, "Show its source instead")->needs(annotate);
   command.add_option("--callers", flags.callers_of, "Show a function's callers and callees")
       ->type_name("NAME");
-  command
-      .add_option("--latency", flags.timed,
-                  "Show what each call of a function cost, and why the slowest was slow")
+  command.add_option("--latency", flags.timed, "Show what each call cost, and why one was slow")
       ->type_name("NAME");
   command.add_flag("--coverage", flags.shows_coverage, "Show what never ran, by source file");
   AddListing(command, flags);

@@ -90,7 +90,10 @@ def test_builds_of_one_source_agree_however_they_were_optimised(command, format)
     make("old", command=command)
     make("new", command=[*command, "-O3", "-funroll-loops"])
     inputs = ["old.data", "new.data", "--symdir", "."]
-    assert "left out" not in etmprof("profile", *inputs, "--format", format, "-o", "out").stderr
+    assert (
+        "counts are left out"
+        not in etmprof("profile", *inputs, "--format", format, "-o", "out").stderr
+    )
 
 
 def test_a_static_function_takes_the_name_that_it_has_at_the_targets_path():
@@ -100,7 +103,7 @@ def test_a_static_function_takes_the_name_that_it_has_at_the_targets_path():
     said = etmprof("check", "out", "new/app", status=1).stdout
     assert "another path" in said and "Same" in said and "gone" not in said
 
-    assert "left out" not in profile("old.data", "--for", "new/app")[1]
+    assert "counts are left out" not in profile("old.data", "--for", "new/app")[1]
     (symbol,) = re.findall(r"_ZL4Samei\S+", run("llvm-nm-22", "new/app").stdout)
     assert (symbol, "1") in {key[:2] for key in read_llvm_text(Path("out").read_text())}
 

@@ -96,8 +96,9 @@ def test_recursion_exceptions_and_threads_that_move(server, name, count):
     assert found["calls"] == len(calls) == count
     assert_spread(found, calls, "instructions")
     for call in found["slowest"]:
-        true = calls[call["number"] - 1]
-        assert (call["thread"], call["instructions"]) == (true.thread, true.instructions)
+        # Calls on two CPUs may begin between the same two timestamps.
+        near = calls[max(0, call["number"] - 3) : call["number"] + 2]
+        assert (call["thread"], call["instructions"]) in [true[:2] for true in near]
 
 
 def test_a_tail_call_ends_its_caller(server):

@@ -78,6 +78,7 @@ def test_one_call_is_chosen_by_its_cost_or_its_number(server):
         "copy_entry": 400,
     }
     assert f"call {SLOW} of handle" in said
+    record_requests(server, *TIMED, "--cpus=1", "--interrupt=2000")
     for number in 1, 17, 58, 80:
         (call, *_), true = timeline(f"--call=shared:{number}")[0], true_calls("shared")[number - 1]
         assert call["tid"] == true.thread and call["dur"] == pytest.approx(

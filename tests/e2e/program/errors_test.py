@@ -91,10 +91,10 @@ def test_damaged_and_newer_branch_lists(trace_loop):
     for size in (3, 20, len(good) - 1):
         Path("cut").write_bytes(good[:size])
         assert "cut: the branch list is damaged" in fails("merge", "cut")
-    newer = good[:8] + struct.pack("<I", 4) + good[12:-4]
+    newer = good[:8] + struct.pack("<I", 5) + good[12:-4]
     Path("newer").write_bytes(newer + struct.pack("<I", zlib.crc32(newer)))
     assert fails("merge", "newer").endswith(
-        "version 4, newer than this etmprof's 3. Upgrade etmprof."
+        "version 5, newer than this etmprof's 4. Upgrade etmprof."
     )
 
 
