@@ -106,7 +106,7 @@ def main() -> int:
         verdicts = [count(programs, name) for name in options.variants]
     if options.estimates:
         print_header(
-            "From simulated SPE samples: our error, that of reading forward, and the share well sampled.",
+            "From simulated SPE: our error, that of reading forward, and the share well sampled.",
             *("Program", *(f"{size:,}" for size in gain_samples.SIZES), "With bias"),
         )
         verdicts += [estimate(name, builds) for name, builds in programs.items()]

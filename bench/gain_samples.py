@@ -1,4 +1,4 @@
-"""Simulated SPE samples of a training run, and how near the counts from them come to the true ones."""
+"""Simulated SPE samples of a training run, and how true the counts from them are."""
 
 import json
 import sys
@@ -12,7 +12,8 @@ import spe  # noqa: E402
 
 SIZES = (1000, 30_000, 300_000)
 MOST_ERROR = (1, 0.6, 0.6)  # Against that of reading forward.
-N1_BIAS = 1.0  # Arm gives no figure for the erratum. This doubles the chance of a branch that is a target.
+# Arm gives no figure for the erratum. This doubles the chance of a branch that is a target.
+N1_BIAS = 1.0
 
 
 def truth_of(recording: Path) -> spe.Run:

@@ -94,7 +94,8 @@ def real_binary(inputs: Inputs, board: Scoreboard) -> None:
     )
     (binary,) = json.loads(report)["binaries"]
     share = binary["covered_bytes"] / binary["code_bytes"]
-    work = f"Debian's Python, with {dwarf_megabytes(program):.0f} MB of DWARF, of whose code {share:.0%} ran"
+    work = f"Debian's Python, with {dwarf_megabytes(program):.0f} MB of DWARF"
+    work += f", of whose code {share:.0%} ran"
     board.ratio(work, "llvm-profgen", times, 12)
 
 

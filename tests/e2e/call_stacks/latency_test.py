@@ -145,7 +145,8 @@ def test_static_namesakes_stubs_and_untraced_libraries_are_told_apart():
     Path("part.cc").write_text('extern "C" {' + step % 500 + "void work() { step(); }}")
     run(*CLANG, "-w", "-O0", "-shared", "-fPIC", "part.cc", "-o", "libpart.so")
     Path("other.cc").write_text('extern "C" {' + step % 50 + "void other() { step(); }}")
-    main = "void work(), other(); void request() { work(); } } int main() { step(); step(); other(); request(); }"
+    main = "void work(), other(); void request() { work(); } }"
+    main += "int main() { step(); step(); other(); request(); }"
     build(
         "app",
         'extern "C" {' + step % 5 + main,

@@ -10,7 +10,7 @@ import pytest
 
 import perfdata
 import spe
-from perfdata import AUX, AUXTRACE, MMAP2, PerfData, Record
+from perfdata import AUX, AUXTRACE, MMAP2, Record
 from tools import CLANG, FLOWS, ROOT, TRACEGEN, build, capture, encode, etmprof, fails, merged
 from tools import run, stats
 

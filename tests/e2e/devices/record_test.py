@@ -130,7 +130,8 @@ def test_a_server_with_no_etm_is_sampled_with_spe(device):
     record = ["record", "--root", spe_server().drop("sys/bus/coresight").drop(ETM).root]
     assert "estimates" in etmprof(*record, "-o", "list", "--", "./loop").stderr
     assert autofdo("list", "--symdir=symdir") == autofdo("replayed", "--symdir=symdir")
-    event = "arm_spe_0/branch_filter=1,load_filter=0,store_filter=0,event_filter=2,jitter=1,ts_enable=1/u"
+    event = "arm_spe_0/branch_filter=1,load_filter=0,store_filter=0,"
+    event += "event_filter=2,jitter=1,ts_enable=1/u"
     assert arguments()[1:5] == ["-e", event, "-c", "10007"]
     assert (
         "no stacks" in etmprof(*record, "--stacks", "-o", "other", "--", "./loop", status=1).stderr

@@ -1,4 +1,4 @@
-"""`--format lcov` and `report --coverage`, against counts that follow from the source, and llvm-cov's."""
+"""`--format lcov` and `report --coverage`, against the source's own counts and llvm-cov's."""
 
 import json
 import re
@@ -170,7 +170,12 @@ def test_a_real_programs_lines_agree_with_llvm_cov():
     """They agree if both say that the line ran, or neither does."""
     sources, arguments = real_sources("lua5.4")
     same_runs = ["-Dluai_makeseed(L)=0", "-Dl_randomizePivot()=0", "-w", *sources, "-xnone", "-lm"]
-    counting = "-fprofile-instr-generate -fcoverage-mapping -noprofilelib -Wl,-u,__llvm_profile_runtime".split()
+    counting = [
+        "-fprofile-instr-generate",
+        "-fcoverage-mapping",
+        "-noprofilelib",
+        "-Wl,-u,__llvm_profile_runtime",
+    ]
     run(*CLANG, *same_runs, *counting, profile_runtime(), "-o", "app")
     run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "./app", *arguments)
     run("llvm-profdata-22", "merge", "default.profraw", "-o", "counts")
@@ -187,7 +192,6 @@ def test_a_real_programs_lines_agree_with_llvm_cov():
             own, other = lines_of(ours[name]), lines_of(theirs[name])
             pairs += [(own[line], other[line]) for line in own.keys() & other.keys()]
         agree = sum(bool(a) == bool(b) for a, b in pairs) / len(pairs)
-        print(
-            f"{level}, {len(pairs)} lines: {agree:.2%} agree, {sum(a == b for a, b in pairs) / len(pairs):.2%} in their counts"
-        )
+        equal = sum(a == b for a, b in pairs) / len(pairs)
+        print(f"{level}, {len(pairs)} lines: {agree:.2%} agree, {equal:.2%} in their counts")
         assert len(pairs) > 6000 and agree >= least

@@ -27,7 +27,8 @@ def test_functions_that_one_build_folds_are_compared_together():
 
 def test_static_namesakes_of_one_build_are_compared_apart():
     Path("other.cc").write_text(SINK + LOOP % "static void Help" + "void Other(int n) { Help(n); }")
-    main = "volatile int sink; void Other(int); int main(int n, char**) { Help(n * n * n * 900); Other(7200 / n / n / n); }"
+    main = "volatile int sink; void Other(int);"
+    main += "int main(int n, char**) { Help(n * n * n * 900); Other(7200 / n / n / n); }"
     build("app", SINK + LOOP % "static void Help" + main, *CLANG, "-O1", "other.cc")
     encode("old", capture("app"))
     encode("new", capture("app", "x"))
