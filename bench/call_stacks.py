@@ -102,7 +102,7 @@ def latency(inputs: Inputs, recording: Path, board: Scoreboard) -> None:
         for word in (inputs.etmprof, "report", recording, "--symdir", inputs.symdir, "-j1")
     ]
     functions = json.loads(subprocess.check_output([*report, "--json"]))["functions"]
-    busiest = max(functions, key=lambda function: function["calls"])
+    busiest = max(functions, key=lambda function: int(function["calls"]))
     asked = [*report, "--latency", busiest["symbol"]]
     found = json.loads(subprocess.check_output([*asked, "--json"]))["latency"]
     require(sum(each["calls"] for each in found) == busiest["calls"], recording)

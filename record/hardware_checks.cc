@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "record/doctor.h"
 
 namespace etmprof {

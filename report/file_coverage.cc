@@ -52,7 +52,7 @@ FileCoverage::FileCoverage(const BranchList& list,
   if (coverage_.files.empty())
     throw Error("--coverage: {}",
                 notes_.empty() ? "the debug info has no source lines. Build with -g" : notes_[0]);
-  for (std::string& note : notes_) note = "Left out: " + note + ".";
+  for (std::string& note : notes_) note = fmt::format("Left out: {}.", note);
   if (std::string note = NoteOnUnseen(list, covered); !note.empty())
     notes_.insert(notes_.begin(), std::move(note));
 }

@@ -81,7 +81,8 @@ SharedBytes PerfSpe::WithoutRepeated(SharedBytes snapshot, uint32_t buffer) {
   const std::string tail = std::exchange(
       tails_[buffer], std::string(text.substr(text.size() - std::min(text.size(), kTail))));
   const size_t found = tail.empty() ? text.npos : text.rfind(tail);
-  return found == text.npos ? snapshot : snapshot.Share(snapshot.view.subspan(found + tail.size()));
+  if (found != text.npos) snapshot.view = snapshot.view.subspan(found + tail.size());
+  return snapshot;
 }
 
 Chunk PerfSpe::ChunkOf(SharedBytes records, std::optional<uint32_t> cpu,

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <map>
 
+#include "io/error.h"
 #include "io/input_file.h"
 #include "symbolize/dwarf/address_index.h"
 #include "symbolize/dwarf/dwarf_units.h"

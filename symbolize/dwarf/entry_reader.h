@@ -46,7 +46,7 @@ struct DwarfEntry {
   uint64_t offset = 0, end = 0;
   llvm::dwarf::Tag tag = llvm::dwarf::DW_TAG_null;
   bool has_children = false;
-  std::array<llvm::dwarf::Form, kOther + 1> forms{};  // 0 where it lacks the attribute.
+  std::array<uint16_t, kOther + 1> forms{};  // 0 where it lacks the attribute.
   std::array<uint64_t, kOther + 1> values{};
 
   explicit operator bool() const { return reader != nullptr; }
