@@ -13,7 +13,7 @@ namespace fs = std::filesystem;
 
 constexpr int kMostOrigins = 16;  // Damaged entries may form a ring.
 
-bool IsInSupplement(dwarf::Form text) {
+bool IsInSupplement(uint16_t text) {
   return text == dwarf::DW_FORM_GNU_strp_alt || text == dwarf::DW_FORM_strp_sup;
 }
 
