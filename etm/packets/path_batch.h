@@ -23,7 +23,7 @@ class PathBatch {
   RuntimeAddress address(size_t i) const { return {addresses_[kHistory + i]}; }
   // These two also take addresses(), for what follows the last one.
   uint32_t AtomsBefore(size_t i) const { return cuts_[i].atoms; }
-  size_t LastAtomOffset(size_t i) const { return first_offset_ + cuts_[i].last_atom; }
+  size_t LastAtomOffset(size_t i) const;
   // The address as PacketReader would have given it.
   Packet PacketOf(size_t i) const;
 
@@ -31,7 +31,7 @@ class PathBatch {
   uint64_t AtomsFrom(uint32_t first) const {
     return LoadUnaligned<uint64_t>(&atoms_[first / 8]) >> first % 8;
   }
-  // How many timestamps, their markers and cycle counts it stepped over.
+  // In how many places it stepped over timestamps, their markers or cycle counts.
   size_t timing_packets() const { return timing_packets_; }
   struct Timing {
     uint32_t atoms;   // Those before it.
@@ -45,21 +45,20 @@ class PathBatch {
   size_t OffsetOf(const Timing& timing) const { return first_offset_ + timing.offset; }
 
  private:
-  static constexpr size_t kHistory = std::tuple_size_v<AddressHistory>;
+  static constexpr size_t kHistory = std::tuple_size_v<AddressHistory>, kBlock = 256;
 
   struct Cut {
-    uint32_t atoms;
-    uint16_t offset, last_atom;
+    uint32_t atoms, offset;
   };
 
-  size_t FindCuts(const TraceUnit& unit, Bytes bytes);
+  size_t FindCuts(bool cycle_counts_commit, Bytes bytes);
 
   const uint8_t* first_ = nullptr;
   size_t first_offset_ = 0, size_ = 0, count_ = 0, timing_packets_ = 0;
-  std::array<uint8_t, kMostBytes + 32> sizes_{};  // Of a packet that starts at each byte.
-  std::array<Timing, kMostBytes + 1> timings_{};
+  std::array<uint8_t, kMostBytes + kBlock> sizes_{};  // Of a packet that starts at each byte.
+  std::array<Timing, kMostBytes + 8> timings_{};
   std::array<Cut, kMostBytes + 1> cuts_{};
-  std::array<uint64_t, kHistory + kMostBytes> addresses_{};
+  std::array<uint64_t, kHistory + kMostBytes + 1> addresses_{};
   std::array<uint8_t, 3 * kMostBytes + sizeof(uint64_t)> atoms_{};  // A packet has up to 24.
 };
 

@@ -1,5 +1,7 @@
 #include "etm/packets/path_scanner.h"
 
+#include "etm/packets/wide_vectors.h"
+
 namespace etmprof {
 
 namespace {
@@ -30,13 +32,6 @@ namespace {
   }
 }
 
-#ifdef __x86_64__
-[[gnu::target("avx2")]] void MeasurePathsWithAvx2(const uint8_t* bytes, size_t size,
-                                                  uint8_t* shapes, uint8_t* lengths) {
-  MeasurePaths(bytes, size, shapes, lengths);
-}
-#endif
-
 }  // namespace
 
 constinit decltype(PathScanner::kShapes) PathScanner::kShapes = [] {
@@ -56,11 +51,9 @@ void PathScanner::MeasureFrom(size_t offset) {
   first_ = offset;
   // With the eight bytes that it looks ahead, a step is a whole number of vectors.
   size_ = std::min(kStep - 8, bytes_.size() - kLookahead - offset);
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2"))
-    return MeasurePathsWithAvx2(&bytes_[offset], size_, shapes_.data(), lengths_.data());
-#endif
-  MeasurePaths(&bytes_[offset], size_, shapes_.data(), lengths_.data());
+  WithWideVectors([this] () __attribute__((always_inline)) {
+    MeasurePaths(&bytes_[first_], size_, shapes_.data(), lengths_.data());
+  });
 }
 
 Bytes PathScanner::LongRunAt(size_t offset) const {

@@ -1,5 +1,8 @@
 #include "symbolize/code/execution.h"
 
+#include <algorithm>
+#include <queue>
+
 namespace etmprof {
 
 Execution::Execution(const Section& section, const Binary& binary)
@@ -23,10 +26,10 @@ void Execution::AddJumps(const Counts<Branch>& branches) {
     jumps_.push_back({code.AddressOf({branch.from}), code.AddressOf({branch.to}), count});
   }
   // Offsets and addresses are nearly always in one order, but for the ends that have no address.
-  const auto inside =
-      std::ranges::stable_partition(jumps_, [](const Jump& jump) { return !jump.from; });
-  if (!std::ranges::is_sorted(inside, {}, &Jump::from))
-    std::ranges::stable_sort(inside, {}, &Jump::from);
+  const auto is_inside = [](const Jump& jump) { return jump.from.has_value(); };
+  std::ranges::rotate(jumps_, std::ranges::find_if_not(jumps_, is_inside));
+  if (!std::ranges::is_sorted(jumps_, {}, &Jump::from))
+    std::ranges::stable_sort(jumps_, {}, &Jump::from);
 }
 
 uint64_t Execution::InstructionSize(ElfAddress address) const {
@@ -43,23 +46,39 @@ uint64_t Execution::InstructionSize(ElfAddress address) const {
 
 void Execution::AddRuns(const Counts<Range>& ranges) {
   const ElfFile& code = *binary_.code;
-  std::vector<std::pair<ElfAddress, __int128_t>> steps;
-  steps.reserve(2 * ranges.size());
+  std::vector<Run> overlapping;
+  overlapping.reserve(ranges.size());
   for (const auto& [range, count] : ranges) {
     const auto first = code.AddressOf({range.first}), last = code.AddressOf({range.last});
-    if (!first || !last || *last < *first) continue;
-    steps.emplace_back(*first, count);
-    steps.emplace_back(*last + InstructionSize(*last), -__int128_t{count});
+    if (first && last && *first <= *last && count)
+      overlapping.push_back({*first, *last + InstructionSize(*last), count});
   }
-  // They are nearly in order, which a merge sort is quick at.
-  std::ranges::stable_sort(steps, {}, [](const auto& step) { return step.first.value; });
+  if (!std::ranges::is_sorted(overlapping, {}, &Run::first))
+    std::ranges::sort(overlapping, {}, &Run::first);
 
-  __int128_t level = 0;
-  for (size_t i = 0; i + 1 < steps.size(); ++i) {
-    level += steps[i].second;
-    if (level <= 0 || steps[i].first == steps[i + 1].first) continue;
-    runs_.push_back({steps[i].first, steps[i + 1].first, Saturated(level)});
+  // The ends and counts of the ranges that cover `at`, nearest first.
+  using End = std::pair<ElfAddress, uint64_t>;
+  std::priority_queue<End, std::vector<End>, std::greater<>> open;
+  ElfAddress at;
+  __uint128_t level = 0;
+  const auto advance = [&](ElfAddress to) {
+    if (level && at < to) runs_.push_back({at, to, Saturated(level)});
+    at = to;
+  };
+  const auto close_up_to = [&](ElfAddress limit) {
+    for (; !open.empty() && open.top().first <= limit; open.pop()) {
+      advance(open.top().first);
+      level -= open.top().second;
+    }
+  };
+  runs_.reserve(overlapping.size());
+  for (const auto& [first, end, count] : overlapping) {
+    close_up_to(first);
+    advance(first);
+    level += count;
+    open.emplace(end, count);
   }
+  close_up_to({UINT64_MAX});
 }
 
 std::span<const Execution::Run> Execution::RunsIn(ElfAddress first, ElfAddress end) const {

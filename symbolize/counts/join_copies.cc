@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <span>
+#include <vector>
 
 namespace etmprof {
 
@@ -11,10 +12,10 @@ namespace {
 struct SourceFunction {
   std::optional<FunctionProfile> copies, parts;
 
-  void Add(CompiledFunction compiled) {
-    auto& sum = compiled.is_part ? parts : copies;
-    if (sum) return sum->Add(compiled.counts);
-    sum = std::move(compiled.counts);
+  void Add(bool is_part, FunctionProfile counts) {
+    auto& sum = is_part ? parts : copies;
+    if (sum) return sum->Add(counts);
+    sum = std::move(counts);
   }
 
   // The call of a part has a line that the part has too.
@@ -26,10 +27,9 @@ struct SourceFunction {
 
 }  // namespace
 
-void JoinCopies(std::vector<CompiledFunction> compiled, SourceProfile& profile) {
+void JoinCopies(CompiledFunctions compiled, SourceProfile& profile) {
   std::map<std::string, std::map<std::pair<std::string, uint32_t>, SourceFunction>> by_name;
-  std::ranges::stable_partition(compiled, std::logical_not(), &CompiledFunction::is_part);
-  for (CompiledFunction& function : compiled) {
+  for (auto& [function, counts] : compiled) {
     auto& namesakes = by_name[function.name];
     // A part need not name its file.
     const auto parent = std::ranges::find_if(namesakes, [&](const auto& other) {
@@ -37,7 +37,7 @@ void JoinCopies(std::vector<CompiledFunction> compiled, SourceProfile& profile) 
     });
     SourceFunction& source =
         parent == namesakes.end() ? namesakes[{function.file, function.line}] : parent->second;
-    source.Add(std::move(function));
+    source.Add(function.is_part, std::move(counts));
   }
   for (auto& [name, namesakes] : by_name) {
     std::vector<FunctionProfile> all;

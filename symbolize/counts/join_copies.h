@@ -1,21 +1,23 @@
 #pragma once
 
-#include <vector>
+#include <map>
 
 #include "symbolize/counts/source_profile.h"
 
 namespace etmprof {
 
-// The counts of one function of a binary.
+// What tells one of a binary's functions from another. Copies of one have the same.
 struct CompiledFunction {
+  bool is_part = false;  // First, so that parts come after what they were split from.
   std::string name;
   std::string file;  // With the line, this tells a copy of a function from a namesake.
   uint32_t line = 0;
-  bool is_part = false;
-  FunctionProfile counts;
-};
 
-// Adds them to the profile as source functions. Their order does not matter.
-void JoinCopies(std::vector<CompiledFunction> compiled, SourceProfile& profile);
+  auto operator<=>(const CompiledFunction&) const = default;
+};
+using CompiledFunctions = std::map<CompiledFunction, FunctionProfile>;
+
+// Adds them to the profile as source functions.
+void JoinCopies(CompiledFunctions compiled, SourceProfile& profile);
 
 }  // namespace etmprof

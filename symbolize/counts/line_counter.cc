@@ -49,7 +49,7 @@ SourceProfile LineCounter::CountPart(const Execution& part) {
     if (callee && callee->entry == entry) entries_[entry->value] = callee->scopes[0].name;
     if (jump.from && !(jump.to && shared_->Contains(*jump.to))) NoteCall(jump);
   }
-  std::vector<CompiledFunction> compiled;
+  CompiledFunctions compiled;
   Finish(entries_, compiled);
   SourceProfile profile = profile_;
   JoinCopies(std::move(compiled), profile);
@@ -109,10 +109,8 @@ LineCounter::Places& LineCounter::Enter(const DebugFunction& function) {
   std::filesystem::path file = debug_info_.FileOf(function).path;
   const std::string extension = file.extension();
   file = extension.starts_with(".c") ? file.lexically_normal() : file.filename();
-  places[0] = &compiled_
-                   .emplace_back(Printable(own.name), Printable(file.string()),
-                                 own.declaration_line, !function.entry)
-                   .counts;
+  places[0] = &compiled_[{!function.entry, Printable(own.name), Printable(file.string()),
+                          own.declaration_line}];
   if (options_.by_probes) return places;
   if (function.entry && execution_->symbols().At(*function.entry).size() > 1)
     aliased_.emplace_back(*function.entry, own.name);
@@ -123,7 +121,7 @@ LineCounter::Places& LineCounter::Enter(const DebugFunction& function) {
     for (const uint32_t scope : promoted->second.InlinedTargets())
       PlaceOf(function, places, scope).is_promoted = true;
   }
-  for (const auto& [line, count] : lines) line->count = count;
+  for (const auto& [line, count] : lines) AddTo(line->count, count);
   return places;
 }
 
@@ -136,6 +134,7 @@ LineCounter::LineCounts LineCounter::CountSpans(const DebugFunction& function, P
         copy_of_scope[function.scopes[scope].parent] * 2053 + function.scopes[scope].call_copy;
   // Only GCC numbers copies.
   absl::flat_hash_map<std::tuple<FunctionProfile::Line*, uint64_t, uint32_t>, uint64_t> copies;
+  LineCounts lines(function.spans.size());
   for (const auto spans : function.Stretches()) {
     auto runs = execution_->RunsIn(spans.front().first, spans.back().end);
     for (const DebugFunction::Span& span : spans) {
@@ -150,7 +149,7 @@ LineCounter::LineCounts LineCounter::CountSpans(const DebugFunction& function, P
       FunctionProfile::Line& line = LineOf(function, places, span);
       uint64_t& count = function.compiler.is_gcc()
                             ? copies[{&line, copy_of_scope[span.scope], span.copy}]
-                            : line.count;
+                            : lines[&line];
       count = std::max(
           count, Times(most, span.multiplicity * DuplicationFactor(function, span.discriminator)));
     }
@@ -159,7 +158,6 @@ LineCounter::LineCounts LineCounter::CountSpans(const DebugFunction& function, P
     if (places[scope]) AddTo(places[scope]->total, totals[scope]);
     if (scope) AddTo(totals[function.scopes[scope].parent], totals[scope]);
   }
-  LineCounts lines;
   for (const auto& [copy, count] : copies) AddTo(lines[std::get<0>(copy)], count);
   return lines;
 }
@@ -229,12 +227,13 @@ std::string_view LineCounter::CalleeOf(const Execution::Jump& jump, const Entrie
   return callee.empty() ? stubs.ImportAt(*jump.to) : callee;
 }
 
-void LineCounter::Finish(const Entries& entries, std::vector<CompiledFunction>& all) {
+void LineCounter::Finish(const Entries& entries, CompiledFunctions& all) {
   for (const auto& [line, jump] : calls_) {
     if (const std::string_view callee = CalleeOf(*jump, entries); !callee.empty())
       AddTo(line->call_targets[Printable(callee)], jump->count);
   }
-  std::ranges::move(compiled_, std::back_inserter(all));
+  all.merge(compiled_);  // Leaves behind those that both have.
+  for (const auto& [function, counts] : compiled_) all[function].Add(counts);
   compiled_.clear();
 }
 

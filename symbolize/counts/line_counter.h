@@ -3,7 +3,6 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <cstdint>
-#include <deque>
 #include <map>
 #include <span>
 #include <string_view>
@@ -52,7 +51,7 @@ class LineCounter {
   __uint128_t covered() const { return covered_; }
 
   // `entries` are those of all threads.
-  void Finish(const Entries& entries, std::vector<CompiledFunction>& all);
+  void Finish(const Entries& entries, CompiledFunctions& all);
 
  private:
   // For each scope of a function, its place in the profile once it has one.
@@ -83,7 +82,7 @@ class LineCounter {
   const SymbolizeOptions options_;
   DebugInfo debug_info_;
   SourceProfile profile_;  // It has no functions.
-  std::deque<CompiledFunction> compiled_;
+  CompiledFunctions compiled_;
   std::map<const DebugFunction*, Places> entered_;          // Of the current unit.
   std::map<const DebugFunction*, PromotedCalls> promoted_;  // Of those, for GCC.
   Entries entries_;

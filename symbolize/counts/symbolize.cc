@@ -55,7 +55,7 @@ void JoinProfiles(const Counters& counters, SourceProfile& whole) {
   LineCounter::Entries entries;
   for (const auto& counter : counters)
     entries.insert(counter->entries().begin(), counter->entries().end());
-  std::vector<CompiledFunction> compiled;
+  CompiledFunctions compiled;
   for (const auto& counter : counters) counter->Finish(entries, compiled);
   JoinCopies(std::move(compiled), whole);
 }

@@ -7,7 +7,24 @@
 #include <algorithm>
 #include <utility>
 
+#include "etm/engines/fast/declined.h"
+
 namespace etmprof {
+namespace {
+
+// Whether the open path is sure to end before any packet that the fast engine declines. Otherwise
+// OpenCSD may yet have to read it again, from the last address.
+bool OpenPathStaysHere(PacketReader reader) {
+  constexpr int kMostPackets = 8;
+  for (int packets = 0; !reader.done(); ++packets) {
+    const Packet packet = reader.Next();
+    if (packets == kMostPackets || WhyDeclined(packet)) return false;
+    if (packet.type == Packet::Type::kAddress) break;
+  }
+  return true;
+}
+
+}  // namespace
 
 const Atoms& BatchCounter::AtomsOf(uint32_t first, uint32_t end) {
   scratch_.clear();
@@ -73,15 +90,15 @@ void BatchCounter::FindNodes(CodeIdCache& ids) {
   }
 }
 
-// It leaves the atoms after the last address, which OpenCSD may yet have to read again.
-void BatchCounter::CountInOrder(PathCutter& cutter, CodeIdCache& ids, Position& position) {
+void BatchCounter::CountInOrder(PathCutter& cutter, CodeIdCache& ids, bool takes_tail,
+                                Position& position) {
   CodeId from = ids.At(position.at).value_or(0);
   if (!from) return;
   ReturnStack& stack = sink_.return_stack;
   PathTable::Key* key = keys_.data();
   const bool awaits_return = !cutter.module_returns().empty();
   auto [index, first, at] = position;
-  for (StepGraph::Node node = NodeOf(from); index < batch.addresses();) {
+  for (StepGraph::Node node = NodeOf(from); index < batch.addresses() + takes_tail;) {
     const uint32_t end = batch.AtomsBefore(index);
     const RuntimeAddress base{at.value - sink_.steps.AddressOf(node)};  // Of its binary.
     const size_t top_at_start = stack.top;
@@ -97,10 +114,11 @@ void BatchCounter::CountInOrder(PathCutter& cutter, CodeIdCache& ids, Position& 
 
     // If more atoms follow an indirect branch, the stack predicted it.
     const bool is_predicted = atom < end;
+    const bool has_target = is_predicted ? !stack.empty() && !step.calls_indirectly
+                                         : index < batch.addresses();
     const ReturnStack::Entry next =
         is_predicted ? stack.Top() : ReturnStack::Entry{batch.address(index), nodes_[index]};
-    const bool is_usual = step.is_indirect && atom <= end &&
-                          !(is_predicted && (stack.empty() || step.calls_indirectly)) &&
+    const bool is_usual = step.is_indirect && atom <= end && has_target &&
                           !(awaits_return && cutter.module_returns().Has(next.address));
     const std::optional<CodeId> to = is_usual ? ids.At(next.address) : std::nullopt;
     if (!to) [[unlikely]] {
@@ -135,6 +153,7 @@ void BatchCounter::NoteTimings(PacketReader& reader, uint64_t origin, const auto
 void BatchCounter::Count(PathCutter& cutter, PacketReader& reader, CodeIdCache& ids,
                          bool has_return_stack) {
   if (has_return_stack) FindNodes(ids);
+  const bool takes_tail = has_return_stack && OpenPathStaysHere(reader);
   if (sink_.keeps_order()) timings_ = batch.FindTimings();
   for (Position position;; ++position.address) {
     const size_t first_address = position.address;
@@ -143,7 +162,7 @@ void BatchCounter::Count(PathCutter& cutter, PacketReader& reader, CodeIdCache& 
       const uint64_t origin = cutter.PlaceInFragment() - first_atom;
       position.at = *start;
       if (has_return_stack) {
-        CountInOrder(cutter, ids, position);
+        CountInOrder(cutter, ids, takes_tail, position);
       } else {
         CountAsTraced(cutter, ids, position);
       }

@@ -33,7 +33,8 @@ class BatchCounter {
 
   // Each goes on for as long as it can.
   void CountAsTraced(const PathCutter& cutter, CodeIdCache& ids, Position& position);
-  void CountInOrder(PathCutter& cutter, CodeIdCache& ids, Position& position);
+  // The tail is the atoms after the last address.
+  void CountInOrder(PathCutter& cutter, CodeIdCache& ids, bool takes_tail, Position& position);
 
   // Gives the journal the timing packets for as long as `is_due` holds of them. The batch's atoms
   // count from `origin` there.

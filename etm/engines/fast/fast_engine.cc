@@ -20,13 +20,6 @@
 namespace etmprof {
 namespace {
 
-const char* WhyDeclined(const Packet& packet) {
-  if (packet.type == Packet::Type::kSourceAddress) return "source addresses";
-  if (packet.type == Packet::Type::kTransaction) return "transactions";
-  if (packet.is_thumb || (packet.context && !packet.context->is_aarch64)) return "AArch32 code";
-  return nullptr;
-}
-
 class PieceDecoder {
  public:
   PieceDecoder(const Job& job, PathSink& sink, FastEngine::Caches& caches)

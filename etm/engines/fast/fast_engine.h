@@ -3,16 +3,11 @@
 #include <memory>
 
 #include "etm/engines/fast/batch_counter.h"
+#include "etm/engines/fast/declined.h"
 #include "etm/engines/paths/locator.h"
 #include "etm/engines/paths/path_sink.h"
 
 namespace etmprof {
-
-// The part of a piece that the fast engine leaves to OpenCSD, and why.
-struct Declined {
-  const char* feature;
-  Piece rest;
-};
 
 // One worker's.
 class FastEngine {
