@@ -64,7 +64,7 @@ struct Chunk {
   bool is_per_thread = false;
   bool may_be_any_thread = false;  // All that ran on a CPU, with no record of its switches.
   std::optional<TraceClock> clock;
-  uint64_t interval = 0;  // Of SPE: how many operations a record stands for.
+  uint64_t interval = 0;  // Of SPE: how many operations a record stands for. 0 if it is not known.
 };
 
 // What takes the chunks of one kind.

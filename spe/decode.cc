@@ -74,6 +74,8 @@ SpeDecoder::SpeDecoder(Recording& recording, SpeOptions options)
 
 void SpeDecoder::DecodeChunk(const Chunk& chunk, Worker& worker) const {
   constexpr size_t kBetweenReleases = 2 << 20;
+  if (!chunk.interval && !options_.list)
+    return worker.totals.losses.Add(Loss::kUnannouncedData, chunk.bytes.view.size());
   RecordOwners owners(recording_.spaces, chunk);
   SpeRecordReader reader(chunk.bytes.view);
   size_t released = 0;

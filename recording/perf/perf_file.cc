@@ -116,9 +116,9 @@ SharedBytes PerfFile::Feature(PerfFeature feature) const {
   return found == features_.end() ? SharedBytes() : found->second;
 }
 
-const perf_event_attr& PerfFile::AttributeOf(const PerfRecord& record) const {
+const PerfFile::Attribute& PerfFile::AttributeOf(const PerfRecord& record) const {
   if (attributes_.empty()) throw Error("it describes no event. Record again");
-  const perf_event_attr& first = attributes_.front();
+  const Attribute& first = attributes_.front();
   const bool is_sample = record.type == PERF_RECORD_SAMPLE;
   if (attributes_.size() == 1 || !(is_sample || first.sample_id_all)) return first;
 

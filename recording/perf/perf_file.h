@@ -53,7 +53,7 @@ class PerfFile {
   PerfRecords Reread() const { return PerfRecords(InputFile(data_)); }
 
   // For the kernel's records. Samples have these fields elsewhere, and give only the attribute.
-  const perf_event_attr& AttributeOf(const PerfRecord& record) const;
+  const Attribute& AttributeOf(const PerfRecord& record) const;
   SampleId SampleIdOf(const PerfRecord& record) const;
 
  private:

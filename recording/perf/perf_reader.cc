@@ -201,6 +201,8 @@ class PerfReader {
       if (held.record.type == PERF_RECORD_ITRACE_START && units_ && held.id.cpu) {
         units_->NoteTraceStart(*held.id.cpu, held.time);
       }
+      if (held.record.type == PERF_RECORD_ITRACE_START && spe_)
+        spe_->NoteEvent(file_.AttributeOf(held.record), held.id.cpu);
     }
     kernel_.MapModules();
     for (const Held& held : held_) {
@@ -241,6 +243,7 @@ class PerfReader {
     const auto stretch = aux.record.Reader().Read<AuxStretch>();
     Losses& losses = recording_.counts.totals.losses;
     ++stretches_;
+    if (spe_) spe_->NoteEvent(file_.AttributeOf(aux.record), aux.id.cpu);
     // SPE's offsets in snapshot mode do not say where the records are. Those are read whole.
     const bool is_placed = stretch.size && !(spe_ && stretch.flags & PERF_AUX_FLAG_OVERWRITE);
     const PerfAuxBuffers::Trace trace =

@@ -1,5 +1,7 @@
 #include "recording/perf/perf_spe.h"
 
+#include <set>
+
 namespace etmprof {
 
 namespace {
@@ -26,6 +28,14 @@ void RequireFrequencies(const PerfFile::Attribute& event) {
       "its SPE samples {}, so they do not tell how often code ran. Record with `etmprof record "
       "--source spe`, or with -e arm_spe_0/branch_filter=1,jitter=1/",
       cause);
+}
+
+// The register has no low byte. With jitter, a random one takes its place.
+uint64_t IntervalOf(const PerfFile::Attribute& event, uint64_t least) {
+  RequireFrequencies(event);
+  constexpr uint64_t kLowByte = 0xff, kJitter = 1 << 16;
+  return (std::max<uint64_t>({event.sample_period, least, kLowByte + 1}) & ~kLowByte) +
+         (event.config & kJitter ? (kLowByte + 1) / 2 : 0);
 }
 
 }  // namespace
@@ -56,21 +66,40 @@ PerfSpe::PerfSpe(const PerfRecord& auxtrace_info) {
   }
 }
 
-uint64_t PerfSpe::IntervalOn(std::optional<uint32_t> cpu, const PerfFile& file) const {
+const PerfSpe::Cpu* PerfSpe::Described(std::optional<uint32_t> cpu) const {
   const auto known = cpu ? cpus_.find(*cpu) : cpus_.end();
-  const Cpu own = known == cpus_.end() ? Cpu{pmu_type_, 1} : known->second;
-  for (const uint64_t type : {own.pmu_type, pmu_type_}) {
-    for (const PerfFile::Attribute& event : file.attributes()) {
-      if (event.type != type) continue;
-      RequireFrequencies(event);
-      // The register has no low byte. With jitter, a random one takes its place.
-      constexpr uint64_t kLowByte = 0xff, kJitter = 1 << 16;
-      return (std::max<uint64_t>({event.sample_period, own.least_interval, kLowByte + 1}) &
-              ~kLowByte) +
-             (event.config & kJitter ? (kLowByte + 1) / 2 : 0);
-    }
+  return known == cpus_.end() ? nullptr : &known->second;
+}
+
+// The header knows only the first PMU: see arm_spe_save_cpu_header(), in Linux's
+// tools/perf/arch/arm64/util/arm-spe.c.
+bool PerfSpe::MayRunOn(const PerfFile::Attribute& event, std::optional<uint32_t> cpu) const {
+  constexpr uint64_t kNotTheFirst = UINT64_MAX;
+  if (event.type < PERF_TYPE_MAX) return false;  // Such as the dummy that tracks mappings.
+  const Cpu* const own = Described(cpu);
+  if (!own) return true;
+  return own->pmu_type == kNotTheFirst ? event.type != pmu_type_ : event.type == own->pmu_type;
+}
+
+void PerfSpe::NoteEvent(const PerfFile::Attribute& event, std::optional<uint32_t> cpu) {
+  if (MayRunOn(event, cpu)) events_[cpu] = event;
+}
+
+// 0 if no record has named the CPU's event, and those that it may be differ.
+uint64_t PerfSpe::IntervalOn(std::optional<uint32_t> cpu, const PerfFile& file) const {
+  const Cpu* const own = Described(cpu);
+  const uint64_t least = own ? own->least_interval : 0;
+  if (const auto named = events_.find(cpu); named != events_.end())
+    return IntervalOf(named->second, least);
+  std::set<uint64_t> intervals;
+  for (const PerfFile::Attribute& event : file.attributes()) {
+    // A perf that can record several PMUs asks each for its data source.
+    const bool is_spe = event.type == pmu_type_ || event.sample_type & PERF_SAMPLE_DATA_SRC;
+    if (is_spe && MayRunOn(event, cpu)) intervals.insert(IntervalOf(event, least));
   }
-  throw Error("it has SPE samples, but does not describe their event. Record again");
+  if (intervals.empty())
+    throw Error("it has SPE samples, but does not describe their event. Record again");
+  return intervals.size() == 1 ? *intervals.begin() : 0;
 }
 
 // Once a ring has wrapped, each snapshot has all of it.

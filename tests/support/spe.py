@@ -58,19 +58,21 @@ def attribute(
     events: int = 0,
     latency: int = 0,
     absent_events: int = 0,
+    pmu: int = PMU,
 ) -> bytes:
-    fields, sample_id_all = 0x10087, 1 << 18  # IP, TID, TIME, CPU and IDENTIFIER.
+    fields, sample_id_all = 0x18087, 1 << 18  # IP, TID, TIME, CPU, DATA_SRC and IDENTIFIER.
     size = 136 if absent_events else 128
-    start = (PMU, size, config, interval, fields, 0, sample_id_all, 0, events, latency)
+    start = (pmu, size, config, interval, fields, 0, sample_id_all, 0, events, latency)
     return (struct.pack("<II8Q", *start).ljust(128, b"\0") + struct.pack("<Q", absent_events))[
         :size
     ]
 
 
 def header(version: int = 2, cpus: int = 1) -> Record:
+    """Only CPU 0 belongs to the first PMU, and perf describes no other PMU."""
     words = [PMU, 1] if version == 1 else [version, 4, PMU, cpus]
     for cpu in range(cpus * (version > 1)):
-        words += [0x1010101010101010, cpu, 3, 0x413FD0C1, PMU, 1024]
+        words += [0x1010101010101010, cpu, 3, 0x413FD0C1, *((2**64 - 1, 0) if cpu else (PMU, 1024))]
     return Record(perfdata.AUXTRACE_INFO, struct.pack(f"<II{len(words)}Q", 4, 0, *words))
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import perfdata
 import spe
-from perfdata import AUX, AUXTRACE, MMAP2, Record
+from perfdata import AUX, AUXTRACE, ITRACE_START, MMAP2, Record
 from tools import CLANG, FLOWS, ROOT, TRACEGEN, build, capture, encode, etmprof, fails, merged
 from tools import run, stats
 
@@ -180,6 +180,44 @@ def test_a_filter_that_spoils_frequencies_is_refused(truth, term):
     assert f"({term})" in fails("decode", written(data))
     data.events = [(spe.attribute(config=0, events=spe.RETIRED), data.events[0][1])]
     assert stats(written(data))["is_estimate"]
+
+
+def of_two_pmus(truth, version, **second):
+    """CPU 0 has 30 samples of one branch, and CPU 1 has 5, from an event whose id is 2."""
+    records = plain_records(truth, truth.sample(1), tid=77)
+    data = with_records(truth, records * 30)
+    notice, buffer = with_records(truth, records * 5).of_type(AUX, AUXTRACE)
+    notice.put(40, "QQ", 1, 2)
+    buffer.put(24, "III", 1, 77, 1)
+    data.records += [notice, buffer]
+    data.records[1] = spe.header(version, cpus=2)
+    data.events.append((spe.attribute(pmu=spe.PMU + 1, **second), struct.pack("<Q", 2)))
+    return data
+
+
+def branches_and_losses(data):
+    found = report(written(data))
+    return found["paths"], {loss["cause"]: loss["count"] for loss in found["losses"]}
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("named_by", [AUX, ITRACE_START, None])
+def test_each_pmu_has_its_own_interval(truth, version, named_by):
+    data = of_two_pmus(truth, version, config=spe.BRANCH_FILTER, interval=65536)
+    if named_by == ITRACE_START:  # As in snapshot mode, which has no AUX records.
+        start = struct.pack("<4IQQQ", 77, 77, 77, 77, 2, 1, 2)
+        data.records.insert(3, Record(ITRACE_START, start))
+    if named_by != AUX:
+        data.records.remove(data.of_type(AUX)[1])
+    if named_by or version == 2:
+        assert branches_and_losses(data) == (30 * spe.INTERVAL + 5 * 65536, {})
+    else:
+        assert branches_and_losses(data) == (30 * spe.INTERVAL, {"unannounced_data": 5 * 64})
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_filter_of_a_second_pmu_is_checked_too(truth, version):
+    assert "(min_latency)" in fails("decode", written(of_two_pmus(truth, version, latency=30)))
 
 
 def test_truncation_collisions_and_damage_are_losses(truth):
