@@ -30,7 +30,7 @@ std::string DiagnosisText(const Diagnosis& diagnosis, const DeviceFlags& flags) 
                       "With no trace hardware, a program can still be recorded under QEMU:\n"
                       "  etmprof record --qemu -o app.blist -- ./app\n",
                       colours.Paint(Colour::kBold, "Not ready."), blocker->link,
-                      diagnosis.source == Source::kEtm && !diagnosis.spe_event.empty()
+                      diagnosis.source == Source::kEtm && !diagnosis.spe_events.empty()
                           ? "This machine has SPE too. Try: etmprof doctor --source spe\n"
                           : "");
   const Device& device = flags.device;

@@ -42,8 +42,7 @@ Diagnosis Doctor::Follow(Links links) {
 void Doctor::ChooseHowToRecord() {
   const std::string release = kSettings + "osrelease";
   diagnosis_.is_android = survey_.Has("system/build.prop") || survey_.Find(release, "(android)");
-  if (const Words units = survey_.Entries(kEventSources, "^arm_spe"); !units.empty())
-    diagnosis_.spe_event = units[0];
+  diagnosis_.spe_events = survey_.Entries(kEventSources, "^arm_spe");
   diagnosis_.source =
       scope_.source.value_or(cpus_.empty() && ShowsSpe() ? Source::kSpe : Source::kEtm);
   const bool prefers_simpleperf = survey_.Has("perf") == survey_.Has("simpleperf")

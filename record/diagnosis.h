@@ -34,7 +34,7 @@ struct Diagnosis {
 
   // How to record.
   Source source = Source::kEtm;
-  std::string spe_event;  // The name of its PMU. Empty if there is none.
+  Words spe_events;  // The names of its PMUs: one for each kind of CPU.
   Recorder recorder = Recorder::kPerf;
   bool is_android = false;
   std::string sink_term;     // Of perf's event. Empty where the kernel chooses.

@@ -71,18 +71,20 @@ Words EtmEvent(const Diagnosis& diagnosis, const RecordOptions& options, bool is
 
 // Only branches that retired are kept, and jitter keeps a loop from locking step with the counter.
 // At this interval a busy core gives some tens of thousands of samples a second.
-Words SpeEvent(const Diagnosis& diagnosis, const RecordOptions& options) {
+Words SpeEvents(const Diagnosis& diagnosis, const RecordOptions& options) {
   if (options.cycles || options.strobes || options.flush_milliseconds > 0 ||
       !options.traced_files.empty())
     throw Error(
         "--cycles, --strobe, --flush-interval and --only need ETM, and the source is SPE. Leave "
         "them out");
-  return {
-      "-e",
-      fmt::format(
-          "{}/branch_filter=1,load_filter=0,store_filter=0,event_filter=2,jitter=1,ts_enable=1/{}",
-          diagnosis.spe_event.empty() ? "arm_spe_0" : diagnosis.spe_event, Levels(options)),
-      "-c", "10007"};
+  constexpr std::string_view kTerms =
+      "branch_filter=1,load_filter=0,store_filter=0,event_filter=2,jitter=1,ts_enable=1";
+  Words words;
+  for (const std::string& pmu :
+       diagnosis.spe_events.empty() ? Words{"arm_spe_0"} : diagnosis.spe_events)
+    Append(words, {"-e", fmt::format("{}/{}/{}", pmu, kTerms, Levels(options))});
+  Append(words, {"-c", "10007"});
+  return words;
 }
 
 Words Perf(const Diagnosis& diagnosis, const RecordOptions& options, const std::string& file) {
@@ -93,7 +95,7 @@ Words Perf(const Diagnosis& diagnosis, const RecordOptions& options, const std::
   if (options.compresses) throw Error("perf does not compress trace. Leave out -z");
   const bool is_flushed = file == "-" && SecondsBetweenFlushes(diagnosis, options) > 0;
   Words words = {"perf", "record"};
-  Append(words, diagnosis.source == Source::kSpe ? SpeEvent(diagnosis, options)
+  Append(words, diagnosis.source == Source::kSpe ? SpeEvents(diagnosis, options)
                                                  : EtmEvent(diagnosis, options, is_flushed));
   if (!options.traced_files.empty())
     Append(words, {"--filter", Filters(diagnosis, options, "filter * @ ")});

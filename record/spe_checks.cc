@@ -1,7 +1,7 @@
 // Whether a machine can sample with Arm SPE. The conditions are those of arm_spe_pmu_device_probe()
 // in Linux's drivers/perf/arm_spe_pmu.c.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "record/doctor.h"
 
@@ -16,7 +16,7 @@ Words DescribedSpe(const Survey& survey) {
 }  // namespace
 
 bool Doctor::ShowsSpe() const {
-  return !diagnosis_.spe_event.empty() || !DescribedSpe(survey_).empty();
+  return !diagnosis_.spe_events.empty() || !DescribedSpe(survey_).empty();
 }
 
 Finding Doctor::SpeMachine() const {
@@ -32,7 +32,13 @@ Finding Doctor::SpeMachine() const {
 }
 
 Finding Doctor::SpeDriver() const {
-  if (!diagnosis_.spe_event.empty()) return Ok(diagnosis_.spe_event + " is registered");
+  const Words& events = diagnosis_.spe_events;
+  if (events.size() == 1) return Ok(events[0] + " is registered");
+  if (!events.empty()) {
+    return {kNote, "Each kind of CPU has its own SPE, and an old perf records only the first",
+            fmt::format("/{} has {}", kEventSources, fmt::join(events, ", ")), "You",
+            "Use perf 6.13 or later"};
+  }
   const std::string evidence = fmt::format("/{} has no arm_spe_0", kEventSources);
   if (!survey_.Has("sys/bus/platform/drivers/arm_spe_pmu")) {
     return {

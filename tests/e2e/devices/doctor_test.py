@@ -43,6 +43,12 @@ def test_a_server_with_only_spe_records_with_that():
     assert "arm_spe_0/branch_filter=1," in found["record_command"]
 
 
+def test_every_kind_of_cpu_is_sampled():
+    tree = spe_server().put("sys/bus/event_source/devices/arm_spe_1/type", "10")
+    command = diagnose(tree, status=0)["record_command"]
+    assert "arm_spe_0/branch_filter=1," in command and "arm_spe_1/branch_filter=1," in command
+
+
 def test_etm_is_preferred_unless_spe_is_asked_for():
     tree = trbe_server()
     sources = [diagnose(tree, *flags, status=0)["source"] for flags in ([], ["--source=spe"])]
