@@ -158,6 +158,16 @@ def test_lists_need_no_binary_and_merge_exactly(truth):
     assert Path("whole").stat().st_size < Path("whole.data").stat().st_size / 20
 
 
+def test_strict_asks_for_a_binary_only_where_samples_need_it(truth):
+    recording = written(truth.recording(truth.sample(300)))
+    etmprof("decode", recording, "--strict", "-o", "without")
+    etmprof("decode", recording, "--strict", "--symdir=symdir", "-o", "with")
+    assert etmprof("dump", "without").stdout == etmprof("dump", "with").stdout
+    for name in recording, "without":
+        assert "not found" in fails("profile", name, "--strict", *OWN, "--format=autofdo")
+        assert "not found" in etmprof("report", name, "--strict", status=1).stderr
+
+
 def test_a_stored_list_of_version_4_opens():
     """It has two samples of one mispredicted branch, and one of another that was not taken."""
     text = etmprof("dump", ROOT / "tests/data/version4.blist").stdout
