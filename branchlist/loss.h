@@ -26,10 +26,12 @@ enum class Loss {
   kCutRecording,
   kUnknownSource,
   kBadPacket,
+  kBadSample,
   kUnmapped,
   kHiddenKernel,
   kNoFile,
   kAmbiguous,
+  kAmbiguousSample,
   kMissingBinary,
   kNeedsBinary,
   kUnknownReturn,
@@ -65,7 +67,7 @@ inline constexpr auto kLosses = std::to_array<LossInfo>({
     {"overflow", "times", Severity::kWarning,
      "A trace unit made trace faster than its sink took it. Trace fewer CPUs, or less code."},
     {"truncated_buffer", "times", Severity::kWarning,
-     "Tracing stopped because a buffer was full. Record with a larger AUX buffer."},
+     "Recording stopped because a buffer was full. Record with a larger AUX buffer."},
     {"wrapped_buffer", "times", Severity::kWarning,
      "A buffer wrapped and its oldest trace was overwritten. Record with a larger AUX buffer."},
     {"buffer_switch", "times", Severity::kNote,
@@ -77,10 +79,10 @@ inline constexpr auto kLosses = std::to_array<LossInfo>({
      "Tracing could not start, as when another session has the sink. End that session, and look in "
      "`dmesg`."},
     {"missing_data", "bytes", Severity::kWarning,
-     "The kernel announced trace that is not in the file. If the file is whole, record with larger "
+     "The kernel announced data that is not in the file. If the file is whole, record with larger "
      "buffers."},
     {"unannounced_data", "bytes", Severity::kWarning,
-     "The records that say where to cut this trace are missing. Record with a larger -m."},
+     "The records that describe part of a buffer are missing. Record with a larger -m."},
     {"lost_records", "records", Severity::kWarning,
      "Records were dropped by the kernel, or are damaged. They may have been mappings. Record with "
      "a larger -m."},
@@ -91,6 +93,8 @@ inline constexpr auto kLosses = std::to_array<LossInfo>({
      "The trace came from a source that the recording does not describe as a CPU's trace unit."},
     {"bad_packet", "times", Severity::kWarning,
      "The trace is damaged, and was skipped up to the next sync point. Record again."},
+    {"bad_sample", "bytes", Severity::kWarning,
+     "SPE records are damaged or cut short, and were skipped. A few are normal where a buffer filled or wrapped. If there are many, record again."},
     {"unmapped", "paths", Severity::kWarning,
      "Code ran where the recording has no mapping. Start the program under the recorder; in a "
      "snapshot, add a memory image; for bare trace, give --elf FILE@ADDRESS."},
@@ -102,6 +106,8 @@ inline constexpr auto kLosses = std::to_array<LossInfo>({
     {"ambiguous", "paths", Severity::kWarning,
      "Two binaries were at the address while the buffer filled. Flush more often. Timestamps "
      "settle it only with Linux perf, where `etmprof doctor` finds them on the kernel's clock."},
+    {"ambiguous_sample", "paths", Severity::kWarning,
+     "Two binaries were at an SPE sample's address, and nothing tells which one ran. Record with ts_enable=1 and switch events, or see `threads` in `etmprof doctor --source spe`."},
     {"missing_binary", "paths", Severity::kWarning,
      "The binary was not found. Add its folder with --symdir."},
     {"needs_binary", "paths", Severity::kWarning,
@@ -115,7 +121,7 @@ inline constexpr auto kLosses = std::to_array<LossInfo>({
      "A direct branch led to code that is not at hand, and the rest of the path was not followed. "
      "For a module, add vmlinux and the other modules with --symdir."},
     {"misfit", "paths", Severity::kWarning,
-     "The trace does not fit the code. Use the very binary that ran; for a kernel with kprobes or "
+     "What was recorded does not fit the code. Use the very binary that ran; for a kernel with kprobes or "
      "live patches, record with --kcore."},
     {"undecided_patch", "paths", Severity::kNote,
      "The path fits the kernel both with and without some patch, and only what is certain was "

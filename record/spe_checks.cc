@@ -70,11 +70,11 @@ Finding Doctor::SpeThreads() const {
   if (survey_.Has("config") && !survey_.Find("config", "(CONFIG_PID_IN_CONTEXTIDR=y)")) {
     return {kNote, kUnnamed, "The kernel lacks CONFIG_PID_IN_CONTEXTIDR",
             "Whoever configures the kernel",
-            "If samples are lost as ambiguous, build the kernel with it"};
+            "If samples are lost as ambiguous_sample, build the kernel with it"};
   }
   if (IsPrivileged()) return Ok("Samples say which thread ran, if the kernel lets them");
   return {kNote, kUnnamed, "This user lacks CAP_PERFMON", "Root",
-          "If samples are lost as ambiguous, record as root"};
+          "If samples are lost as ambiguous_sample, record as root"};
 }
 
 }  // namespace etmprof

@@ -91,7 +91,10 @@ void SpeDecoder::DecodeChunk(const Chunk& chunk, Worker& worker) const {
     }
     if (record.operation != SpeRecord::Operation::kBranch || !record.is_retired()) continue;
     const Owner from = owners.OwnerOf(record.address, record);
-    if (from.loss) worker.totals.losses.Add(*from.loss, chunk.interval);
+    if (from.loss) {
+      const Loss cause = from.loss == Loss::kAmbiguous ? Loss::kAmbiguousSample : *from.loss;
+      worker.totals.losses.Add(cause, chunk.interval);
+    }
     branches += from.loss || from.binary;
     // Early cores give no target for a branch that is not taken.
     const bool has_target = record.target || !record.is_taken();
@@ -107,7 +110,7 @@ void SpeDecoder::DecodeChunk(const Chunk& chunk, Worker& worker) const {
     worker.samples.Add({from.binary, to.binary, branch}, chunk.interval);
   }
   AddTo(worker.totals.paths, Times(branches, chunk.interval));
-  worker.totals.losses.Add(Loss::kBadPacket, reader.damaged());
+  worker.totals.losses.Add(Loss::kBadSample, reader.damaged_bytes());
   ReleasePages(chunk.bytes.Share(chunk.bytes.view.subspan(released)));
   options_.on_progress(chunk.bytes.view.size());
 }

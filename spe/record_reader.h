@@ -38,8 +38,8 @@ class SpeRecordReader {
 
   // False at the end. A record that is cut short there is left out, as damaged ones are.
   bool Next(SpeRecord& record);
-  // Stretches of such records, so far.
-  size_t damaged() const { return damaged_; }
+  // Of such records, so far.
+  size_t damaged_bytes() const { return damaged_bytes_; }
 
  private:
   enum class Outcome { kWhole, kDamaged, kEnd };
@@ -63,7 +63,7 @@ class SpeRecordReader {
   void SkipPadding();
 
   const Bytes bytes_;
-  size_t at_ = 0, damaged_ = 0;
+  size_t at_ = 0, damaged_bytes_ = 0;
   Shape shape_;  // Of the last branch.
 };
 

@@ -18,11 +18,11 @@ std::string Packet(std::string header, uint64_t payload, size_t size) {
 
 std::string Padding(size_t size) { return std::string(size, 0); }
 
-std::vector<std::string> Read(const std::string& bytes, size_t damaged = 0) {
+std::vector<std::string> Read(const std::string& bytes, size_t damaged_bytes = 0) {
   SpeRecordReader reader(AsBytes(bytes));
   std::vector<std::string> records;
   for (SpeRecord record; reader.Next(record);) records.push_back(record.Text());
-  EXPECT_EQ(reader.damaged(), damaged);
+  EXPECT_EQ(reader.damaged_bytes(), damaged_bytes);
   return records;
 }
 
@@ -80,8 +80,8 @@ TEST(SpeRecords, ARecordReadsTheSameAfterAnyOther) {
 
 TEST(SpeRecords, ARecordThatIsCutAnywhereIsLeftOutAndCounted) {
   for (size_t size = 1; size < kBranch.size(); ++size)
-    EXPECT_THAT(Read(kBranch + kBranch.substr(0, size), 1), ElementsAre(kBranchText)) << size;
-  EXPECT_THAT(Read(kBranch.substr(9) + kBranch, 1), ElementsAre(kBranchText));
+    EXPECT_THAT(Read(kBranch + kBranch.substr(0, size), size), ElementsAre(kBranchText)) << size;
+  EXPECT_THAT(Read(kBranch.substr(9) + kBranch, kBranch.size() - 9), ElementsAre(kBranchText));
 }
 
 TEST(FlowFit, FlowsThatMustBeEqualShareTheirSamples) {

@@ -236,9 +236,10 @@ def test_truncation_collisions_and_damage_are_losses(truth):
     first.put(16, "Q", 8)
     second.put(16, "Q", 1)
     buffer = data.of_type(AUXTRACE)[0]
-    buffer.trace = buffer.trace[:64] + b"\x07" + buffer.trace[65:]
+    # No header is 7. The damage ends where a record does, which is the one after these ten.
+    buffer.trace = buffer.trace[:64] + b"\x07" * 640 + buffer.trace[704:]
     lost = stats(written(data))["lost"]
-    assert lost == {"collision": 1, "truncated_buffer": 1, "bad_packet": 1}
+    assert lost == {"collision": 1, "truncated_buffer": 1, "bad_sample": 11 * 64}
 
 
 def test_snapshots_that_overlap_count_each_record_once(truth):
@@ -263,7 +264,8 @@ def test_samples_that_any_of_two_processes_may_have_made_are_lost(truth):
     other = Record(MMAP2, mapping.body.replace(b"workload", b"workl0ad"), 2)
     other.put(0, "II", 88, 88)
     data.records.insert(3, other)
-    assert "ambiguous" in stats(written(data))["lost"]
+    result = etmprof("decode", written(data), "-o", "list").stderr
+    assert re.search("ambiguous_sample, .* switch events", result) and "Flush" not in result
 
 
 def test_trimming_does_not_make_samples(truth):
