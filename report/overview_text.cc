@@ -20,12 +20,14 @@ class Writer {
       : overview_(overview), rows_(rows), colours_(colours) {}
 
   std::string Run(const BranchList& list, const std::optional<Sampling>& sampling) {
+    shows_coverage_ = !list.HasSamples();
     Line("{} from {}.",
          colours_.Paint(Colour::kBold, Quantity(overview_.instructions, "instructions")),
          Quantity(list.totals.recordings, "recordings"));
     if (!overview_.working_set.empty()) {
-      Line("90% of them are in {} of code, 99% in {} and all in {}.", Size(overview_.BytesFor(0.9)),
-           Size(overview_.BytesFor(0.99)), Size(overview_.BytesFor(1)));
+      Line("90% of them are in {} of code, 99% in {}{}.", Size(overview_.BytesFor(0.9)),
+           Size(overview_.BytesFor(0.99)),
+           shows_coverage_ ? " and all in " + Size(overview_.BytesFor(1)) : "");
     }
     if (list.HasSamples()) text_ += kEstimateNote;
     if (sampling) Line("{}", sampling->Verdict());
@@ -60,35 +62,34 @@ class Writer {
   std::string Share(uint64_t instructions) const {
     return colours_.Paint(Colour::kCyan, Percent(instructions, overview_.instructions));
   }
+  std::string Covered(std::string_view cell) const {
+    return shows_coverage_ ? fmt::format("{:>9}", cell) : "";
+  }
   std::string In(size_t binary) const {
     return colours_.Paint(Colour::kDim, Printable(overview_.binaries[binary].examined->FileName()));
   }
 
   void Binaries() {
-    Heading("Binaries", " share     instructions  covered  path");
+    Heading("Binaries", " share     instructions" + Covered("covered") + "  path");
     for (const auto& [examined, code_bytes, covered_bytes] : FirstOf(overview_.binaries, rows_)) {
       const SectionLabel& label = examined->section.label;
       const uint64_t paths = examined->section.losses[Loss::kMissingBinary];
-      Line("{} {:>16}   {}  {} {}", paths ? "     ?" : Share(examined->instructions),
+      Line("{} {:>16}{}  {} {}", paths ? "     ?" : Share(examined->instructions),
            paths ? Quantity(paths, "paths") : Grouped(examined->instructions),
-           Percent(covered_bytes, examined->section.HasSamples() ? 0 : code_bytes),
+           Covered(Percent(covered_bytes, code_bytes)),
            Printable(label.path), colours_.Paint(Colour::kDim, label.build_id.substr(0, 8)));
     }
     More(overview_.binaries.size());
   }
 
   void Functions() {
-    Heading("Hottest functions", " share     instructions  covered         calls  function");
+    Heading("Hottest functions", " share     instructions" + Covered("covered") + "         calls  function");
     const auto names = DistinctNamesOf(FirstOf(overview_.functions, rows_));
     for (size_t i = 0; i < names.size(); ++i) {
       const Overview::Function& function = overview_.functions[i];
-      Line("{} {:>16}   {} {:>13}  {}  {}", Share(function.instructions),
+      Line("{} {:>16}{} {:>13}  {}  {}", Share(function.instructions),
            Grouped(function.instructions),
-           Percent(function.covered_bytes,
-                   function.symbol &&
-                           !overview_.binaries[function.binary].examined->section.HasSamples()
-                       ? function.symbol->size
-                       : 0),
+           Covered(Percent(function.covered_bytes, function.symbol ? function.symbol->size : 0)),
            function.symbol ? Grouped(function.calls) : "-", names[i], In(function.binary));
     }
     More(overview_.functions.size());
@@ -120,6 +121,7 @@ class Writer {
   const Overview& overview_;
   const size_t rows_;
   const Colours& colours_;
+  bool shows_coverage_ = true;  // Code with no sample may still have run.
   std::string text_;
 };
 

@@ -3,6 +3,7 @@ import {addressOf} from './address.js';
 import {bar, make, note} from './dom.js';
 import {functionList} from './function_list.js';
 import {binaryName, functionLink} from './names.js';
+import {knowsCoverage} from './trust.js';
 import {grouped, percent, size} from './wording.js';
 
 function functionColumns(profile) {
@@ -31,7 +32,7 @@ function functionColumns(profile) {
       key: (f) => f.code_bytes || null,
       cell: (f) => (f.code_bytes ? size(f.code_bytes) : ''),
     },
-    {
+    knowsCoverage(profile) && {
       id: 'covered',
       title: 'Covered',
       key: (f) => (f.code_bytes ? f.covered_bytes / f.code_bytes : null),

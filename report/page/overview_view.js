@@ -3,7 +3,7 @@ import {addressOf} from './address.js';
 import {bar, card, figures, make, note, pair, table} from './dom.js';
 import {linkWithBinary} from './names.js';
 import {executionMap, zoomOf} from './treemap.js';
-import {notesOf, remarkList, shareOfTrace} from './trust.js';
+import {knowsCoverage, notesOf, remarkList, shareOfTrace, sourceOf} from './trust.js';
 import {compact, grouped, noun, percent, size} from './wording.js';
 import {workingSetCurve} from './working_set.js';
 
@@ -14,8 +14,11 @@ function totals(profile) {
   return figures(
     instructions > 0 && [compact(instructions), noun(instructions, 'instruction')],
     [grouped(recordings), noun(recordings, 'recording')],
-    trace_bytes > 0 && [size(trace_bytes), 'of trace'],
-    functions > 0 && [grouped(functions), `${noun(functions, 'function')} ran`],
+    trace_bytes > 0 && [size(trace_bytes), `of ${sourceOf(profile)}`],
+    functions > 0 && [
+      grouped(functions),
+      `${noun(functions, 'function')} ${knowsCoverage(profile) ? 'ran' : 'seen'}`,
+    ],
     hot && [size(hot.bytes), 'of code runs 99%'],
   );
 }
@@ -30,16 +33,18 @@ function hottestFunctions(profile) {
 
 function binaries(profile) {
   const link = (b) => make('a', {href: addressOf('functions', {binary: b.name})}, b.path);
-  const covered = (b) =>
-    b.found ? percent(b.covered_bytes, b.code_bytes) : make('b.bad', {}, 'Not found');
+  const ifFound = (cell) => (b) => (b.found ? cell(b) : make('b.bad', {}, 'Not found'));
   const share = (b) => {
     const [part, whole] = shareOfTrace(profile, b);
-    return bar(part, whole, percent(part, whole) + (b.instructions ? '' : ' of the trace'));
+    const of = b.instructions ? '' : ` of the ${sourceOf(profile)}`;
+    return bar(part, whole, percent(part, whole) + of);
   };
   const columns = [
     {title: 'Binary', kind: 'name', cell: (b) => (b.instructions ? link(b) : b.path)},
     {title: 'Build', cell: (b) => b.build_id.slice(0, 8)},
-    {title: 'Covered', cell: covered},
+    knowsCoverage(profile)
+      ? {title: 'Covered', cell: ifFound((b) => percent(b.covered_bytes, b.code_bytes))}
+      : {title: 'Size', cell: ifFound((b) => size(b.code_bytes))},
     {title: 'Share', cell: share},
   ];
   const isShort = profile.binaries.some((b) => !b.instructions && !b.found);
@@ -51,7 +56,9 @@ function binaries(profile) {
     ),
     isShort &&
       note(
-        "A binary that was not found has a share of the trace's paths. Every other share ",
+        'A binary that was not found has a share of the ',
+        profile.sampling ? 'samples' : "trace's paths",
+        '. Every other share ',
         'is of the instructions in those that were found.',
       ),
   ];

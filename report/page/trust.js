@@ -2,6 +2,10 @@
 import {flag, make, withFlags} from './dom.js';
 import {grouped, percent, quantity} from './wording.js';
 
+// Code with no sample may still have run.
+export const knowsCoverage = (profile) => !profile.is_estimate;
+export const sourceOf = (profile) => (profile.sampling ? 'samples' : 'trace');
+
 // Each remark is a lead and the rest.
 function lossRemarks(profile, severity) {
   return profile.losses
@@ -9,10 +13,8 @@ function lossRemarks(profile, severity) {
     .map((loss) => {
       const amount = quantity(loss.count, loss.unit.slice(0, -1));
       const share = loss.share ? ` (${percent(loss.share)} of all)` : '';
-      return [
-        `${loss.cause}: ${loss.unit === 'times' ? `trace lost ${amount}` : `${amount} lost`}${share}.`,
-        loss.advice,
-      ];
+      const lost = loss.unit === 'times' ? `${sourceOf(profile)} lost ${amount}` : `${amount} lost`;
+      return [`${loss.cause}: ${lost}${share}.`, loss.advice];
     });
 }
 
@@ -38,7 +40,7 @@ export function warningsOf(profile) {
       : []),
     ...lossRemarks(profile, 'warning'),
     ...missing.map((b) => [
-      `${b.name}, with ${share(b)} of the trace,`,
+      `${b.name}, with ${share(b)} of the ${sourceOf(profile)},`,
       `${b.problem}.${b.instructions ? '' : ' Other shares are of the rest.'}`,
     ]),
     ...profile.warnings.map((text) => ['', text + '.']),
@@ -72,7 +74,7 @@ export function notesOf(profile) {
   const named = profile.functions.filter((f) => f.address);
   const held = named.filter((f) => f.code !== null);
   return [
-    !profile.losses.length && ['No trace was lost.', ''],
+    !profile.losses.length && [profile.sampling ? 'No sample was lost.' : 'No trace was lost.', ''],
     ...traceNotesOf(profile),
     ...profile.binaries.filter((b) => b.found && b.problem).map((b) => [b.name, b.problem + '.']),
     held.length < named.length && [

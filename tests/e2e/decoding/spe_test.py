@@ -368,6 +368,13 @@ def test_the_report_says_whether_there_are_enough_samples(truth):
     assert report(many, "--callers", "main")["callers"]
 
 
+def test_the_report_claims_no_coverage(truth):
+    recording = written(truth.recording(truth.sample(300)))
+    for name, claims in ("etm.data", 3), (recording, 0):
+        text = etmprof("report", name, "--symdir=symdir").stdout
+        assert len(re.findall("covered|and all in", text)) == claims
+
+
 def test_kernel_code_is_counted_at_its_own_addresses(truth):
     text = 0xFFFF800080000000
     data = with_records(truth, [spe.record(text + 0x100, text + 0x200, tid=77)] * 4)

@@ -57,5 +57,8 @@ def test_samples_are_called_estimates_and_lead_to_a_mispredicted_branch(browser,
     buffer.trace = wrong + buffer.trace[len(wrong) :]
     open_page(browser, data.write(Path("samples")))
     assert "too few" in browser.text("header")
+    assert "Covered" not in browser.texts("th") and " ran" not in browser.text(".figures")
     browser.click(card("Most mispredicted branches") + " a")
     assert f"{source[1]:x}" in browser.texts(".selected")[-1]
+    browser.click("nav a", "Functions")
+    assert "Calls" in browser.text("thead") and "Covered" not in browser.text("thead")
