@@ -123,6 +123,7 @@ std::vector<std::filesystem::path> PathsInFolder(const Files& files, const std::
 }  // namespace
 
 Request WithNeedsOf(const ProfileRequest& profile, Request request) {
+  request.does_without_stacks = profile.format->may_be_flat && !request.keeps_stacks;
   request.keeps_stacks |= profile.format->order == Format::Order::kStacks;
   request.keeps_first_runs = profile.format->order == Format::Order::kFirstRuns;
   request.keeps_calls = profile.format->order == Format::Order::kCalls;

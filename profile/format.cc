@@ -19,7 +19,7 @@ std::span<const Format> Formats() {
       {"startup-order", ".startup", kSymbols, false, WriteStartupOrder, CheckForSymbolOrder,
        kFirstRuns},
       {"folded", ".folded", kTracedCode, true, WriteFolded, nullptr, kStacks},
-      {"pprof", ".pb.gz", kTracedCode, true, WritePprof, nullptr, kStacks},
+      {"pprof", ".pb.gz", kTracedCode, true, WritePprof, nullptr, kStacks, true},
       {"timeline", ".json", kTracedCode, true, WriteTimeline, nullptr, kCalls},
       {"lcov", ".info", kCode, true, WriteLcov, CheckForLcov},
   });

@@ -63,6 +63,7 @@ struct Format {
   // Throws if a binary lacks something more that this format needs.
   void (*check)(const Subject&) = nullptr;
   Order order = Order::kNone;
+  bool may_be_flat = false;  // It is of use without stacks, where samples give none.
 
   // Whether counts are by function, so that builds of one program can be summed.
   bool is_by_function() const { return needs >= Needs::kLines; }

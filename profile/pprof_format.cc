@@ -25,6 +25,9 @@ class PprofWriter {
     profile_.set_default_sample_type(Text("instructions"));
   }
 
+  // pprof shows it above every view.
+  void AddComment(const std::string& text) { profile_.add_comment(Text(text)); }
+
   // A mapping for each of its segments, where it was linked.
   void AddBinary(const StackedBinary& binary) {
     const Binary& files = binary.execution->binary();
@@ -121,9 +124,17 @@ ProfileFile WritePprof(std::span<Subject> subjects, const ProfileOptions& option
                      binary.section->instructions);
   });
   SourceStacks stacks(binaries);
-  const bool is_for_go = std::ranges::any_of(
-      binaries, [](const StackedBinary& binary) { return binary.execution->symbols().is_go(); });
+  bool is_for_go = false, is_estimate = false;
+  for (const auto& [section, execution] : binaries) {
+    is_estimate |= section->HasSamples();
+    if (!execution->symbols().is_go()) continue;
+    // Go's compiler reads only who called whom, so it would take a flat profile and gain nothing.
+    is_for_go |= !section->IsOnlySampled();
+    if (section->IsOnlySampled())
+      stacks.problems.push_back(section->label.path + " has only samples, and Go's -pgo needs stacks");
+  }
   PprofWriter writer(stacks, is_for_go);
+  if (is_estimate) writer.AddComment("Counts are estimates from samples, which have no callers.");
   for (const StackedBinary& binary : binaries) writer.AddBinary(binary);
   return {.content = writer.Finish(),
           .notes = std::move(stacks.problems),

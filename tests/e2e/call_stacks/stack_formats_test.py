@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import spe
 from consumers import PROFILING, advised_flags, output_of, symbols_in_order, trace, write
 from stack_runs import SUPPORT, VDSO, capture_calls, capture_stacks, folded, record
 from stacks import assert_same, assert_true_suffixes, read_folded, source_lines
@@ -41,6 +42,18 @@ def test_pprof_has_the_stacks_and_the_calls():
     for name in ("Leaf(int)", "Tree(int)", "Compare(void const*, void const*)"):
         found = Counter({stack: count for stack, count in calls.items() if stack[-1] == name})
         assert_same(found, truth.entries("app", name))
+
+
+def test_pprof_of_samples_is_flat_and_called_an_estimate():
+    recording, _ = record(capture_calls("recursion"))
+    truth = spe.Run(recording.with_suffix(".truth"), Path("symdir"))
+    size = 30_000
+    write_pprof(truth.recording(truth.sample(size)).write(Path("samples")))
+    assert "estimates from samples" in pprof("-top")
+    found = pprof_stacks("instructions")
+    assert {stack[0] for stack in found} == {"[unknown]"}
+    for_each_branch = truth.counts.total() / truth.outcomes.total()
+    assert found.total() == pytest.approx(size * spe.INTERVAL * for_each_branch, rel=0.05)
 
 
 def test_pprof_has_mappings_lines_and_inlined_frames():

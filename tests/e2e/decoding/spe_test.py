@@ -316,6 +316,7 @@ def test_unseen_code_is_never_marked_cold(truth):
         "decode --stacks",
         "profile --stacks",
         "profile --format=folded",
+        "profile --format=pprof --stacks",
         "profile --format=startup-order",
         "profile --format=timeline",
         "profile --format=lcov",
