@@ -119,6 +119,11 @@ struct Section {
                                [](const auto& row) { return Branch::IsAddress(row.first.from); });
   }
 
+  // How many executions one of its samples stands for.
+  double MeanInterval() const {
+    return static_cast<double>(Sum(sampled)) / static_cast<double>(std::max<uint64_t>(samples, 1));
+  }
+
   bool HasSamples() const { return origin >= Origin::kBranchStacks; }
   // Nothing in it has been walked through the code.
   bool IsOnlySampled() const { return HasSamples() && !Includes(origin, Origin::kTrace); }

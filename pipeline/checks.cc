@@ -92,10 +92,15 @@ void ReportMissingBinaries(const BranchList& sum, const Request& request, Binary
   }
 }
 
+void RefuseSamplesForOrder(const BranchList& sum, const Request& request) {
+  const bool needs_all_in_order = request.keeps_calls || request.keeps_first_runs;
+  const bool lacks_stacks = request.keeps_stacks && !request.does_without_stacks && !sum.HasStacks();
+  if ((needs_all_in_order && sum.HasSamples()) || (lacks_stacks && sum.HasSpe()))
+    throw Error("{}", kSamplesHaveNoOrder);
+}
+
 void ReportMissingStacks(const BranchList& sum, const Request& request, const Observer& observer) {
-  if (sum.HasStacks()) return;
-  if (sum.HasSpe() && request.does_without_stacks) return;
-  if (sum.HasSpe()) throw Error("{}", kSamplesHaveNoOrder);
+  if (sum.HasStacks() || sum.HasSpe()) return;  // Decoding SPE again would not help.
   constexpr std::string_view kProblem =
       "no input has stacks. They come from ETMv4 or ETE trace that is decoded with --stacks, and "
       "with its binaries under --symdir";
@@ -138,8 +143,7 @@ void CheckCounts(const BranchList& sum, Pipeline& pipeline) {
   if (const std::string why = filter.WhyNothingIsLeft();
       !why.empty() && !pipeline.stages().has_filter_matched())
     pipeline.observer().on_warning("nothing was added: " + why);
-  if ((request.keeps_calls || request.keeps_first_runs) && sum.HasSamples())
-    throw Error("{}", kSamplesHaveNoOrder);
+  RefuseSamplesForOrder(sum, request);
   if (request.keeps_stacks) ReportMissingStacks(sum, request, pipeline.observer());
 }
 

@@ -27,7 +27,7 @@ Sampling::Sampling(std::span<const std::unique_ptr<ExaminedBinary>> binaries) {
   for (size_t index = 0; index < binaries.size(); ++index) {
     const ExaminedBinary& binary = *binaries[index];
     const Section& section = binary.section;
-    const double interval = 1.0 * Sum(section.sampled) / std::max<uint64_t>(section.samples, 1);
+    const double interval = section.MeanInterval();
     std::map<uint64_t, Mispredicted> branches;
     for (const auto& [sampled, count] : section.sampled) {
       if (!Branch::IsAddress(sampled.from)) continue;

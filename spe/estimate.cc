@@ -23,8 +23,7 @@ class Estimator {
   Estimator(Section& section, const Code& code)
       : section_(section),
         code_(code),
-        interval_(static_cast<double>(Sum(section.sampled)) /
-                  static_cast<double>(std::max<uint64_t>(section.samples, 1))) {}
+        interval_(section.MeanInterval()) {}
 
   void Run() {
     for (const auto& [branch, count] : section_.sampled) AddSample(branch, count);
@@ -216,7 +215,7 @@ class Estimator {
 
   Section& section_;
   const Code& code_;
-  const double interval_;  // The mean, in executions.
+  const double interval_;
   FlowFit fit_;
   std::vector<Exit> exits_ = {{}};                   // By balance.
   absl::flat_hash_map<uint64_t, Balance> balances_;  // By any address that was asked for.
