@@ -55,6 +55,20 @@ struct Chunk {
   }
   bool is_framed() const { return kind == Kind::kCoreSightFrames; }
 
+  // Those that may have run on the source during a part of the window. `named` is the one that the
+  // packets name, or 0.
+  std::vector<uint32_t> Threads(const AddressSpaces& spaces, const TraceSource& source,
+                                uint32_t named, TimeWindow part) const {
+    if (source.fixed_thread) return {*source.fixed_thread};
+    if (named) return {named};
+    if (is_per_thread) return {thread};
+    if (may_be_any_thread) return spaces.AllThreads();
+    std::vector<uint32_t> tids = spaces.ThreadsOn(source.cpu, part);
+    // SPE is often recorded without switches, and then only the one that ended the chunk is sure.
+    if (tids.empty() || (kind == Kind::kSpe && part == window)) tids.push_back(thread);
+    return tids;
+  }
+
   SharedBytes bytes;
   Kind kind = Kind::kCoreSightFrames;
   std::shared_ptr<const TraceSources> sources;  // Exactly one, unless it is framed.

@@ -26,7 +26,7 @@ class RecordOwners {
       context_ = record.context;
       auto known = layouts_.find(context_);
       if (known == layouts_.end())
-        known = layouts_.emplace(context_, spaces_.LayoutOf(Threads(chunk_.window), chunk_.window))
+        known = layouts_.emplace(context_, LayoutDuring(chunk_.window))
                     .first;
       layout_ = &known->second;
     }
@@ -36,18 +36,12 @@ class RecordOwners {
     const uint64_t time = chunk_.clock->Nanoseconds(record.timestamp);
     const TimeWindow moment{{time, 0}, {time, UINT64_MAX}};
     if (!moment.Meets(chunk_.window)) return owner;
-    const Owner narrowed = spaces_.LayoutOf(Threads(moment), moment).At(address).owner;
+    const Owner narrowed = LayoutDuring(moment).At(address).owner;
     return narrowed.loss == Loss::kUnmapped ? owner : narrowed;
   }
 
-  std::vector<uint32_t> Threads(TimeWindow window) const {
-    if (context_) return {context_};
-    if (chunk_.is_per_thread) return {chunk_.thread};
-    if (chunk_.may_be_any_thread) return spaces_.AllThreads();
-    std::vector<uint32_t> tids = spaces_.ThreadsOn(chunk_.sources->at(0).cpu, window);
-    // Without records of switches, only the one that ended the chunk is known for sure.
-    if (tids.empty() || window == chunk_.window) tids.push_back(chunk_.thread);
-    return tids;
+  Layout LayoutDuring(TimeWindow window) const {
+    return spaces_.LayoutOf(chunk_.Threads(spaces_, chunk_.sources->at(0), context_, window), window);
   }
 
   const AddressSpaces& spaces_;
