@@ -1,5 +1,7 @@
 #include "pipeline/read_input.h"
 
+#include <optional>
+
 #include "branchlist/blist_file.h"
 #include "branchlist/simpleperf_list.h"
 #include "recording/perf/perf_reader.h"
@@ -50,10 +52,18 @@ Decoded DecodeRecording(const ReadOptions& options, const std::function<void(Rec
   if (options.on_warning) recording.on_warning = options.on_warning;
   recording.weighs_samples = options.weighs_samples;
   EtmDecoder etm(recording, options.decode);
-  SpeDecoder spe(recording, SpeOptionsOf(options.decode));
+  std::optional<SpeDecoder> spe;  // Made for its first chunk.
+  const auto submit = [&](Chunk chunk) {
+    if (!spe) spe.emplace(recording, SpeOptionsOf(options.decode));
+    spe->Submit(std::move(chunk));
+  };
+  const auto await = [&] {
+    if (spe) spe->Await();
+  };
+  recording.HandOut(Chunk::Kind::kSpe, {submit, await});
   read(recording);
   etm.Finish();
-  spe.Finish();
+  if (spe) spe->Finish();
   decoded.list = recording.TakeCounts(options.decode.wanted);
   decoded.opening = recording.opening;
   decoded.kernel_copy = std::move(recording.kernel_copy);

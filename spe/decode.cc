@@ -4,6 +4,7 @@
 
 #include "branchlist/branch_stack.h"
 #include "io/input_file.h"
+#include "spe/sample_table.h"
 
 namespace etmprof {
 
@@ -54,16 +55,22 @@ class RecordOwners {
 
 }  // namespace
 
+struct SpeDecoder::Worker {
+  SampleTable samples;
+  Totals totals;
+};
+
 SpeDecoder::SpeDecoder(Recording& recording, SpeOptions options)
     : recording_(recording),
       options_(std::move(options)),
       workers_(options_.threads),
-      pool_(options_.threads) {
-  const auto submit = [this](Chunk chunk) {
-    pool_.Submit(
-        [this, chunk = std::move(chunk)](size_t worker) { DecodeChunk(chunk, workers_[worker]); });
-  };
-  recording.HandOut(Chunk::Kind::kSpe, {submit, [this] { pool_.Finish(); }});
+      pool_(options_.threads) {}
+
+SpeDecoder::~SpeDecoder() = default;
+
+void SpeDecoder::Submit(Chunk chunk) {
+  pool_.Submit(
+      [this, chunk = std::move(chunk)](size_t worker) { DecodeChunk(chunk, workers_[worker]); });
 }
 
 void SpeDecoder::DecodeChunk(const Chunk& chunk, Worker& worker) const {
@@ -110,7 +117,7 @@ void SpeDecoder::DecodeChunk(const Chunk& chunk, Worker& worker) const {
 }
 
 void SpeDecoder::Finish() {
-  pool_.Finish();
+  Await();
   std::map<const TracedBinary*, Section> sections;
   const auto section_of = [&](const TracedBinary* binary) -> Section* {
     if (!binary) return nullptr;

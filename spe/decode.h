@@ -1,11 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <vector>
 
 #include "io/worker_pool.h"
 #include "recording/recording.h"
 #include "spe/record_reader.h"
-#include "spe/sample_table.h"
 
 namespace etmprof {
 
@@ -17,19 +17,20 @@ struct SpeOptions {
   std::function<void(size_t)> on_progress = [](size_t) {};
 };
 
-// Takes a recording's SPE chunks as its container is read, and counts the branches that retired.
+// Counts the branches that retired in a recording's SPE chunks.
 class SpeDecoder {
  public:
   SpeDecoder(Recording& recording, SpeOptions options);
+  ~SpeDecoder();
 
+  void Submit(Chunk chunk);
+  // Returns once those so far are decoded.
+  void Await() { pool_.Finish(); }
   // Adds what it has counted to the recording's counts.
   void Finish();
 
  private:
-  struct Worker {
-    SampleTable samples;
-    Totals totals;
-  };
+  struct Worker;
 
   void DecodeChunk(const Chunk& chunk, Worker& worker) const;
 
