@@ -94,7 +94,8 @@ inline constexpr auto kLosses = std::to_array<LossInfo>({
     {"bad_packet", "times", Severity::kWarning,
      "The trace is damaged, and was skipped up to the next sync point. Record again."},
     {"bad_sample", "bytes", Severity::kWarning,
-     "SPE records are damaged or cut short, and were skipped. A few are normal where a buffer filled or wrapped. If there are many, record again."},
+     "SPE records are damaged or cut short, and were skipped. A few are normal where a buffer "
+     "filled or wrapped. If there are many, record again."},
     {"unmapped", "paths", Severity::kWarning,
      "Code ran where the recording has no mapping. Start the program under the recorder; in a "
      "snapshot, add a memory image; for bare trace, give --elf FILE@ADDRESS."},
@@ -107,7 +108,8 @@ inline constexpr auto kLosses = std::to_array<LossInfo>({
      "Two binaries were at the address while the buffer filled. Flush more often. Timestamps "
      "settle it only with Linux perf, where `etmprof doctor` finds them on the kernel's clock."},
     {"ambiguous_sample", "paths", Severity::kWarning,
-     "Two binaries were at an SPE sample's address, and nothing tells which one ran. Record with ts_enable=1 and switch events, or see `threads` in `etmprof doctor --source spe`."},
+     "Two binaries were at an SPE sample's address, and nothing tells which one ran. Record with "
+     "ts_enable=1 and switch events, or see `threads` in `etmprof doctor --source spe`."},
     {"missing_binary", "paths", Severity::kWarning,
      "The binary was not found. Add its folder with --symdir."},
     {"needs_binary", "paths", Severity::kWarning,
@@ -121,7 +123,8 @@ inline constexpr auto kLosses = std::to_array<LossInfo>({
      "A direct branch led to code that is not at hand, and the rest of the path was not followed. "
      "For a module, add vmlinux and the other modules with --symdir."},
     {"misfit", "paths", Severity::kWarning,
-     "What was recorded does not fit the code. Use the very binary that ran; for a kernel with kprobes or "
+     "What was recorded does not fit the code. Use the very binary that ran; for a kernel with "
+     "kprobes or "
      "live patches, record with --kcore."},
     {"undecided_patch", "paths", Severity::kNote,
      "The path fits the kernel both with and without some patch, and only what is certain was "

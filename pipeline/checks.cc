@@ -94,7 +94,8 @@ void ReportMissingBinaries(const BranchList& sum, const Request& request, Binary
 
 void RefuseSamplesForOrder(const BranchList& sum, const Request& request) {
   const bool needs_all_in_order = request.keeps_calls || request.keeps_first_runs;
-  const bool lacks_stacks = request.keeps_stacks && !request.does_without_stacks && !sum.HasStacks();
+  const bool lacks_stacks =
+      request.keeps_stacks && !request.does_without_stacks && !sum.HasStacks();
   if ((needs_all_in_order && sum.HasSamples()) || (lacks_stacks && sum.HasSpe()))
     throw Error("{}", kSamplesHaveNoOrder);
 }

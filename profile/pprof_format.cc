@@ -131,7 +131,8 @@ ProfileFile WritePprof(std::span<Subject> subjects, const ProfileOptions& option
     // Go's compiler reads only who called whom, so it would take a flat profile and gain nothing.
     is_for_go |= !section->IsOnlySampled();
     if (section->IsOnlySampled())
-      stacks.problems.push_back(section->label.path + " has only samples, and Go's -pgo needs stacks");
+      stacks.problems.push_back(section->label.path +
+                                " has only samples, and Go's -pgo needs stacks");
   }
   PprofWriter writer(stacks, is_for_go);
   if (is_estimate) writer.AddComment("Counts are estimates from samples, which have no callers.");

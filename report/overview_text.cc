@@ -76,14 +76,15 @@ class Writer {
       const uint64_t paths = examined->section.losses[Loss::kMissingBinary];
       Line("{} {:>16}{}  {} {}", paths ? "     ?" : Share(examined->instructions),
            paths ? Quantity(paths, "paths") : Grouped(examined->instructions),
-           Covered(Percent(covered_bytes, code_bytes)),
-           Printable(label.path), colours_.Paint(Colour::kDim, label.build_id.substr(0, 8)));
+           Covered(Percent(covered_bytes, code_bytes)), Printable(label.path),
+           colours_.Paint(Colour::kDim, label.build_id.substr(0, 8)));
     }
     More(overview_.binaries.size());
   }
 
   void Functions() {
-    Heading("Hottest functions", " share     instructions" + Covered("covered") + "         calls  function");
+    Heading("Hottest functions",
+            " share     instructions" + Covered("covered") + "         calls  function");
     const auto names = DistinctNamesOf(FirstOf(overview_.functions, rows_));
     for (size_t i = 0; i < names.size(); ++i) {
       const Overview::Function& function = overview_.functions[i];

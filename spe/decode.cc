@@ -27,8 +27,7 @@ class RecordOwners {
       context_ = record.context;
       auto known = layouts_.find(context_);
       if (known == layouts_.end())
-        known = layouts_.emplace(context_, LayoutDuring(chunk_.window))
-                    .first;
+        known = layouts_.emplace(context_, LayoutDuring(chunk_.window)).first;
       layout_ = &known->second;
     }
     last_ = layout_->At(address);
@@ -42,7 +41,8 @@ class RecordOwners {
   }
 
   Layout LayoutDuring(TimeWindow window) const {
-    return spaces_.LayoutOf(chunk_.Threads(spaces_, chunk_.sources->at(0), context_, window), window);
+    return spaces_.LayoutOf(chunk_.Threads(spaces_, chunk_.sources->at(0), context_, window),
+                            window);
   }
 
   const AddressSpaces& spaces_;

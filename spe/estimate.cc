@@ -21,9 +21,7 @@ using Balance = FlowFit::Balance;
 class Estimator {
  public:
   Estimator(Section& section, const Code& code)
-      : section_(section),
-        code_(code),
-        interval_(section.MeanInterval()) {}
+      : section_(section), code_(code), interval_(section.MeanInterval()) {}
 
   void Run() {
     for (const auto& [branch, count] : section_.sampled) AddSample(branch, count);

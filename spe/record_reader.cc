@@ -154,7 +154,8 @@ void SpeRecordReader::LearnShape(const SpeRecord& record) {
 bool SpeRecordReader::Next(SpeRecord& record) {
   if (TakeLikeLast(record)) return true;
   Outcome outcome = Parse(record);
-  for (; outcome == Outcome::kDamaged; outcome = Parse(record)) damaged_bytes_ += at_ - record.offset;
+  for (; outcome == Outcome::kDamaged; outcome = Parse(record))
+    damaged_bytes_ += at_ - record.offset;
   if (outcome == Outcome::kWhole && record.operation == SpeRecord::Operation::kBranch)
     LearnShape(record);
   return outcome == Outcome::kWhole;

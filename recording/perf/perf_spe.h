@@ -9,8 +9,8 @@
 
 namespace etmprof {
 
-// How a perf recording's Arm SPE was set up. Each kind of CPU has its own PMU, and so its own event,
-// with its own interval and filters.
+// How a perf recording's Arm SPE was set up. Each kind of CPU has its own PMU, and so its own
+// event, with its own interval and filters.
 class PerfSpe {
  public:
   static bool Describes(const PerfRecord& auxtrace_info);
@@ -33,8 +33,8 @@ class PerfSpe {
   bool MayRunOn(const PerfFile::Attribute& event, std::optional<uint32_t> cpu) const;
   uint64_t IntervalOn(std::optional<uint32_t> cpu, const PerfFile& file) const;
 
-  uint64_t pmu_type_ = 0;  // Of the first PMU.
-  std::map<uint32_t, Cpu> cpus_;           // Empty in the first version.
+  uint64_t pmu_type_ = 0;                                          // Of the first PMU.
+  std::map<uint32_t, Cpu> cpus_;                                   // Empty in the first version.
   std::map<std::optional<uint32_t>, PerfFile::Attribute> events_;  // By CPU.
   std::map<uint32_t, std::string> tails_;  // Of each buffer's last snapshot.
 };

@@ -72,7 +72,13 @@ def header(version: int = 2, cpus: int = 1) -> Record:
     """Only CPU 0 belongs to the first PMU, and perf describes no other PMU."""
     words = [PMU, 1] if version == 1 else [version, 4, PMU, cpus]
     for cpu in range(cpus * (version > 1)):
-        words += [0x1010101010101010, cpu, 3, 0x413FD0C1, *((2**64 - 1, 0) if cpu else (PMU, 1024))]
+        words += [
+            0x1010101010101010,
+            cpu,
+            3,
+            0x413FD0C1,
+            *((2**64 - 1, 0) if cpu else (PMU, 1024)),
+        ]
     return Record(perfdata.AUXTRACE_INFO, struct.pack(f"<II{len(words)}Q", 4, 0, *words))
 
 
