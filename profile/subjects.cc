@@ -25,6 +25,9 @@ void RequireCounts(const Section& section, BinaryFinder& finder) {
     throw Error("{}", ExplainMissing(section.label, finder));
   if (section.losses[Loss::kNeedsBinary] && section.ranges.empty())
     throw Error("{}", ExplainNeededWhileDecoding(section.label));
+  // A sample of a branch that leaves the binary says nothing of the code that led there.
+  if (section.ranges.empty() && section.losses == Losses())
+    throw Error("has too few samples for an estimate. Record for longer, or merge more recordings");
   if (section.ranges.empty()) {
     const LossInfo cause = section.losses.MainCause().first;
     throw Error("has no trace left ({}). {}", cause.name, cause.advice);

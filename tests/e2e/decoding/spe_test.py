@@ -268,6 +268,16 @@ def test_samples_that_any_of_two_processes_may_have_made_are_lost(truth):
     assert re.search("ambiguous_sample, .* switch events", result) and "Flush" not in result
 
 
+def test_a_binary_whose_only_sample_leaves_it_is_left_out(truth):
+    own, samples = truth.number_of("workload"), truth.sample(3000)
+    inside = [s for s in samples if s.source[0] == s.target[0] == own]
+    returned = next(s for s in samples if s.source[0] != own and s.target[0] == own)
+    recording = written(truth.recording([*inside, returned]))
+    result = etmprof("profile", recording, "--symdir=symdir", "--format=autofdo", "-o", "out")
+    assert re.search(f"{truth.binaries[returned.source[0]].path} .* too few samples", result.stderr)
+    assert report(recording)["instructions"]
+
+
 def test_trimming_does_not_make_samples(truth):
     etmprof("merge", written(truth.recording(truth.sample(9000))), "--trim=0.7", "-o", "list")
     assert report("list")["sampling"]["samples"] == pytest.approx(0.7 * 9000, rel=0.1)
