@@ -1,6 +1,10 @@
 #include "spe/decode.h"
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/container/node_hash_map.h>
+
+#include <array>
+#include <map>
 
 #include "branchlist/branch_stack.h"
 #include "io/input_file.h"
@@ -10,53 +14,99 @@ namespace etmprof {
 
 namespace {
 
-// Says whose code a chunk's records are in.
+// By the numbers that edges have for them. 0 is for none.
+using NumberedBinaries = absl::flat_hash_map<uint32_t, const TracedBinary*>;
+
+// One end of a sampled branch.
+struct BranchEnd {
+  uint64_t address = Branch::kOutside;  // In the binary's section.
+  uint32_t binary = 0;
+  std::optional<Loss> loss;
+};
+
+// Says whose code a chunk's records are in. One sample tells nothing of the next one's binary, so a
+// test for the last one would often be mispredicted. A small table by address nearly always hits.
 class RecordOwners {
  public:
-  RecordOwners(const AddressSpaces& spaces, const Chunk& chunk) : spaces_(spaces), chunk_(chunk) {}
+  RecordOwners(const AddressSpaces& spaces, const Chunk& chunk, NumberedBinaries& binaries)
+      : spaces_(spaces), chunk_(chunk), binaries_(binaries) {}
 
-  Owner OwnerOf(RuntimeAddress address, const SpeRecord& record) {
-    if (record.context == context_ && last_.Contains(address) && last_.owner.binary) [[likely]]
-      return last_.owner;
-    return LookUp(address, record);
+  BranchEnd EndAt(RuntimeAddress address, const SpeRecord& record) {
+    Known& known = known_[(address.value >> 16) * 0x9e3779b97f4a7c15 >> 56];
+    if (address - known.first < known.size && record.context == known.context) [[likely]]
+      return {address.value - known.bias, known.binary};
+    return LookUp(address, record.context, record.timestamp, known);
   }
 
  private:
-  [[gnu::noinline]] Owner LookUp(RuntimeAddress address, const SpeRecord& record) {
-    if (!layout_ || record.context != context_) {
-      context_ = record.context;
-      auto known = layouts_.find(context_);
-      if (known == layouts_.end())
-        known = layouts_.emplace(context_, LayoutDuring(chunk_.window)).first;
-      layout_ = &known->second;
-    }
-    last_ = layout_->At(address);
-    const Owner owner = last_.owner;
-    if (owner.loss != Loss::kAmbiguous || !chunk_.clock || !record.timestamp) return owner;
-    const uint64_t time = chunk_.clock->Nanoseconds(record.timestamp);
-    const TimeWindow moment{{time, 0}, {time, UINT64_MAX}};
-    if (!moment.Meets(chunk_.window)) return owner;
-    const Owner narrowed = LayoutDuring(moment).At(address).owner;
-    return narrowed.loss == Loss::kUnmapped ? owner : narrowed;
+  // A region of a binary, in one thread.
+  struct Known {
+    RuntimeAddress first;
+    uint64_t size = 0, bias = 0;
+    uint32_t binary = 0, context = 0;
+  };
+
+  [[gnu::noinline]] BranchEnd LookUp(RuntimeAddress address, uint32_t context, uint64_t timestamp,
+                                     Known& known) {
+    auto layout = layouts_.find(context);
+    if (layout == layouts_.end())
+      layout = layouts_.emplace(context, LayoutOf(context, chunk_.window)).first;
+    const Region region = layout->second.At(address);
+    const Owner owner = region.owner.loss == Loss::kAmbiguous
+                            ? OwnerByTime(address, context, timestamp)
+                            : region.owner;
+    if (!owner.binary) return {.loss = owner.loss};
+    const uint32_t number = owner.binary->index() + 1;
+    binaries_.try_emplace(number, owner.binary);
+    if (region.owner.binary)
+      known = {region.first, region.last - region.first + 1, owner.bias, number, context};
+    return {owner.InSection(address), number};
   }
 
-  Layout LayoutDuring(TimeWindow window) const {
-    return spaces_.LayoutOf(chunk_.Threads(spaces_, chunk_.sources->at(0), context_, window),
+  Owner OwnerByTime(RuntimeAddress address, uint32_t context, uint64_t timestamp) const {
+    const Owner undecided{.loss = Loss::kAmbiguousSample};
+    if (!chunk_.clock || !timestamp) return undecided;
+    const uint64_t time = chunk_.clock->Nanoseconds(timestamp);
+    const TimeWindow moment{{time, 0}, {time, UINT64_MAX}};
+    if (!moment.Meets(chunk_.window)) return undecided;
+    const Owner owner = LayoutOf(context, moment).At(address).owner;
+    return owner.loss == Loss::kUnmapped || owner.loss == Loss::kAmbiguous ? undecided : owner;
+  }
+
+  Layout LayoutOf(uint32_t context, TimeWindow window) const {
+    return spaces_.LayoutOf(chunk_.Threads(spaces_, chunk_.sources->at(0), context, window),
                             window);
   }
 
   const AddressSpaces& spaces_;
   const Chunk& chunk_;
+  NumberedBinaries& binaries_;
   absl::node_hash_map<uint32_t, Layout> layouts_;
-  uint32_t context_ = 0;
-  const Layout* layout_ = nullptr;
-  Region last_ = kNothing;
+  std::array<Known, 256> known_;
 };
+
+// Returns the number of bytes that were damaged. All but the noinline functions become one loop, in
+// which a record stays in registers.
+size_t ForEachSpeRecord(const SharedBytes& bytes, const auto& take) {
+  constexpr size_t kBetweenReleases = 2 << 20;
+  SpeRecordReader reader(bytes.view);
+  size_t released = 0;
+  for (SpeRecord record; reader.Next(record);) {
+    if (record.offset - released > kBetweenReleases) [[unlikely]] {
+      ReleasePages(bytes.Share(bytes.view.subspan(released, record.offset - released)));
+      released = record.offset;
+    }
+    take(record);
+  }
+  ReleasePages(bytes.Share(bytes.view.subspan(released)));
+  return reader.damaged_bytes();
+}
 
 }  // namespace
 
 struct SpeDecoder::Worker {
-  SampleTable samples;
+  std::map<uint64_t, SampleTable> samples;  // By their interval.
+  NumberedBinaries binaries;
   Totals totals;
 };
 
@@ -69,51 +119,42 @@ SpeDecoder::SpeDecoder(Recording& recording, SpeOptions options)
 SpeDecoder::~SpeDecoder() = default;
 
 void SpeDecoder::Submit(Chunk chunk) {
-  pool_.Submit(
-      [this, chunk = std::move(chunk)](size_t worker) { DecodeChunk(chunk, workers_[worker]); });
+  pool_.Submit([this, chunk = std::move(chunk)](size_t worker) {
+    options_.list ? List(chunk) : Count(chunk, recording_.spaces, workers_[worker]);
+    options_.on_progress(chunk.bytes.view.size());
+  });
 }
 
-void SpeDecoder::DecodeChunk(const Chunk& chunk, Worker& worker) const {
-  constexpr size_t kBetweenReleases = 2 << 20;
-  if (!chunk.interval && !options_.list)
-    return worker.totals.losses.Add(Loss::kUnannouncedData, chunk.bytes.view.size());
-  RecordOwners owners(recording_.spaces, chunk);
-  SpeRecordReader reader(chunk.bytes.view);
-  size_t released = 0;
-  uint64_t branches = 0;
-  for (SpeRecord record; reader.Next(record);) {
-    if (record.offset - released > kBetweenReleases) {
-      ReleasePages(chunk.bytes.Share(chunk.bytes.view.subspan(released, record.offset - released)));
-      released = record.offset;
-    }
-    if (options_.list) {
-      options_.list(chunk.sources->at(0).cpu, record);
-      continue;
-    }
-    if (record.operation != SpeRecord::Operation::kBranch || !record.is_retired()) continue;
-    const Owner from = owners.OwnerOf(record.address, record);
+void SpeDecoder::List(const Chunk& chunk) const {
+  ForEachSpeRecord(chunk.bytes, [&](const SpeRecord& record) {
+    options_.list(chunk.sources->at(0).cpu, record);
+  });
+}
+
+void SpeDecoder::Count(const Chunk& chunk, const AddressSpaces& spaces, Worker& worker) {
+  Totals& totals = worker.totals;
+  if (!chunk.interval) return totals.losses.Add(Loss::kUnannouncedData, chunk.bytes.view.size());
+  RecordOwners owners(spaces, chunk, worker.binaries);
+  SampleTable& samples = worker.samples[chunk.interval];
+  const size_t damaged = ForEachSpeRecord(chunk.bytes, [&](const SpeRecord& record) {
+    if (record.operation != SpeRecord::Operation::kBranch || !record.is_retired()) return;
+    const BranchEnd from = owners.EndAt(record.address, record);
     if (from.loss) {
-      const Loss cause = from.loss == Loss::kAmbiguous ? Loss::kAmbiguousSample : *from.loss;
-      worker.totals.losses.Add(cause, chunk.interval);
+      totals.losses.Add(*from.loss, chunk.interval);
+      AddTo(totals.paths, chunk.interval);
     }
-    branches += from.loss || from.binary;
     // Early cores give no target for a branch that is not taken.
-    const bool has_target = record.target || !record.is_taken();
-    const RuntimeAddress target{__builtin_unpredictable(record.is_taken())
-                                    ? record.target.value_or(RuntimeAddress()).value
-                                    : record.address.value + 4};
-    const Owner to = has_target ? owners.OwnerOf(target, record) : Owner();
-    if (!from.binary && !to.binary) continue;
-    const uint64_t elsewhere = has_target ? Branch::kOutside : Branch::kUnknown;
-    const SampledBranch branch{from.binary ? from.InSection(record.address) : Branch::kOutside,
-                               to.binary ? to.InSection(target) : elsewhere, record.is_taken(),
-                               record.is_mispredicted()};
-    worker.samples.Add({from.binary, to.binary, branch}, chunk.interval);
-  }
-  AddTo(worker.totals.paths, Times(branches, chunk.interval));
-  worker.totals.losses.Add(Loss::kBadSample, reader.damaged_bytes());
-  ReleasePages(chunk.bytes.Share(chunk.bytes.view.subspan(released)));
-  options_.on_progress(chunk.bytes.view.size());
+    BranchEnd to{Branch::kUnknown};
+    if (record.target.has_value() || !record.is_taken()) [[likely]] {
+      const uint64_t target = record.target.value_or(RuntimeAddress()).value,
+                     next = record.address.value + 4;
+      to = owners.EndAt({__builtin_unpredictable(record.is_taken()) ? target : next}, record);
+    }
+    if (!from.binary && !to.binary) return;
+    samples.Add({from.address, to.address, from.binary, to.binary, record.is_taken(),
+                 record.is_mispredicted()});
+  });
+  totals.losses.Add(Loss::kBadSample, damaged);
 }
 
 void SpeDecoder::Finish() {
@@ -127,12 +168,20 @@ void SpeDecoder::Finish() {
   };
   for (Worker& worker : workers_) {
     recording_.counts.totals.Add(worker.totals);
-    for (const auto& [edge, samples, executions] : worker.samples.Take()) {
-      Section *from = section_of(edge.from_binary), *to = section_of(edge.to_binary);
-      CountSampledBranch({from, edge.branch.from}, {to, edge.branch.to}, edge.branch, executions);
-      if (from) AddTo(from->samples, samples);
-      if (from) AddTo(from->fitting_paths, executions);
-      if (to && to != from) AddTo(to->samples, samples);
+    for (auto& [interval, table] : worker.samples) {
+      for (const auto& [edge, samples] : table.Take()) {
+        Section* const from = section_of(worker.binaries[edge.from_binary]);
+        Section* const to = section_of(worker.binaries[edge.to_binary]);
+        const uint64_t executions = Times(samples, interval);
+        CountSampledBranch({from, edge.from}, {to, edge.to},
+                           {edge.from, edge.to, edge.is_taken != 0, edge.is_mispredicted != 0},
+                           executions);
+        if (to && to != from) AddTo(to->samples, samples);
+        if (!from) continue;
+        AddTo(from->samples, samples);
+        AddTo(from->fitting_paths, executions);
+        AddTo(recording_.counts.totals.paths, executions);
+      }
     }
   }
   for (auto& entry : sections) recording_.counts.Add(std::move(entry.second));

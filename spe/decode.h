@@ -32,7 +32,8 @@ class SpeDecoder {
  private:
   struct Worker;
 
-  void DecodeChunk(const Chunk& chunk, Worker& worker) const;
+  void List(const Chunk& chunk) const;
+  static void Count(const Chunk& chunk, const AddressSpaces& spaces, Worker& worker);
 
   Recording& recording_;
   const SpeOptions options_;

@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 #include <utility>
 
 namespace etmprof {
@@ -108,57 +110,71 @@ inline SpeRecordReader::Outcome SpeRecordReader::Parse(SpeRecord& record) {
   return record.offset == at_ ? Outcome::kEnd : Outcome::kDamaged;
 }
 
-inline bool SpeRecordReader::TakeLikeLast(SpeRecord& record) {
-  if (!shape_.size || bytes_.size() - at_ < Shape::kSize + sizeof(uint64_t)) return false;
+[[gnu::always_inline]] inline bool SpeRecordReader::Take(const Shape& shape, SpeRecord& record) {
+  if (!shape.size || bytes_.size() - at_ < Shape::kSize + sizeof(uint64_t)) return false;
   const uint8_t* const first = &bytes_[at_];
-  __builtin_prefetch(&bytes_[std::min(at_ + 1024, bytes_.size() - 1)]);
+  __builtin_prefetch(&bytes_[std::min(at_ + 2048, bytes_.size() - 1)]);
   const auto word = [](const uint8_t* at) { return LoadUnaligned<uint64_t>(at); };
   uint64_t differences = 0;
   for (size_t i = 0; i < Shape::kSize; i += sizeof(uint64_t))
-    differences |= (word(first + i) & word(&shape_.mask[i])) ^ word(&shape_.pattern[i]);
+    differences |= (word(first + i) & word(&shape.mask[i])) ^ word(&shape.pattern[i]);
   if (differences) return false;
   record = {.offset = at_,
-            .address = AddressIn(word(first + shape_.address)),
-            .target = AddressIn(word(first + shape_.target)),
-            .operation = shape_.operation,
-            .events = word(first + shape_.events) & shape_.events_mask,
-            .context = shape_.context ? static_cast<uint32_t>(word(first + shape_.context)) : 0,
-            .timestamp = shape_.timestamp ? word(first + shape_.timestamp) : 0};
-  at_ += shape_.size;
+            .address = AddressIn(word(first + shape.address.offset)),
+            .operation = shape.operation,
+            .events = shape.events.In(first),
+            .context = static_cast<uint32_t>(shape.context.In(first)),
+            .timestamp = shape.timestamp.In(first)};
+  if (shape.target.mask) record.target = AddressIn(word(first + shape.target.offset));
+  if (shape.previous_target.mask) [[unlikely]]
+    record.previous_target = AddressIn(word(first + shape.previous_target.offset));
+  at_ += shape.size;
   return true;
 }
 
 // From the whole record that was just parsed, if it has only the usual packets.
 void SpeRecordReader::LearnShape(const SpeRecord& record) {
   const Bytes bytes = bytes_.subspan(record.offset, at_ - record.offset);
-  if (bytes.size() > Shape::kSize || record.previous_target) return;
-  Shape shape{.size = static_cast<uint8_t>(bytes.size()), .operation = record.operation};
+  if (bytes.size() > Shape::kSize) return;
+  Shape shape{.size = bytes.size(), .operation = record.operation};
   for (size_t at = 0; at < bytes.size();) {
     const uint8_t header = shape.pattern[at] = bytes[at];
     shape.mask[at++] = 0xff;
     if (header <= kEnd) continue;
     const bool is_context = (header & ~1) == kContext, is_events = (header & 0xcf) == kEvents;
-    if (header < kFirstWithPayload || (is_context && shape.context)) return;
-    if (header == kOwnAddress) shape.address = at;
-    if (header == kTarget) shape.target = at;
-    if (header == kTimestamp) shape.timestamp = at;
-    if (is_context) shape.context = at;
-    if (is_events) shape.events = at;
-    if (is_events) shape.events_mask = UINT64_MAX >> (64 - 8 * PayloadSizeOf(header));
+    if (header < kFirstWithPayload || (is_context && shape.context.mask)) return;
+    const Field payload{at, UINT64_MAX >> (64 - 8 * PayloadSizeOf(header))};
+    if (header == kOwnAddress) shape.address = payload;
+    if (header == kTarget) shape.target = payload;
+    if (header == kPreviousTarget) shape.previous_target = payload;
+    if (header == kTimestamp) shape.timestamp = payload;
+    if (is_context) shape.context = payload;
+    if (is_events) shape.events = payload;
     at += PayloadSizeOf(header);
   }
-  if (shape.target) shape_ = shape;
+  shapes_[static_cast<size_t>(record.operation)] = shape;
 }
 
 // There is no sync packet, so after damage only the next record that is whole shows where we are.
-bool SpeRecordReader::Next(SpeRecord& record) {
-  if (TakeLikeLast(record)) return true;
+[[gnu::noinline]] bool SpeRecordReader::NextOfAnyShape(SpeRecord& record) {
+  SkipPadding();
+  for (const Shape& shape : shapes_) {
+    if (Take(shape, record)) return true;
+  }
   Outcome outcome = Parse(record);
   for (; outcome == Outcome::kDamaged; outcome = Parse(record))
     damaged_bytes_ += at_ - record.offset;
-  if (outcome == Outcome::kWhole && record.operation == SpeRecord::Operation::kBranch)
-    LearnShape(record);
+  if (outcome == Outcome::kWhole) LearnShape(record);
   return outcome == Outcome::kWhole;
+}
+
+[[gnu::always_inline]] bool SpeRecordReader::Next(SpeRecord& record) {
+  if (Take(shapes_[static_cast<size_t>(SpeRecord::Operation::kBranch)], record)) [[likely]]
+    return true;
+  SpeRecord other;  // So that the caller's can stay in registers.
+  const bool is_whole = NextOfAnyShape(other);
+  record = other;
+  return is_whole;
 }
 
 }  // namespace etmprof

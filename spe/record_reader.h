@@ -44,27 +44,35 @@ class SpeRecordReader {
  private:
   enum class Outcome { kWhole, kDamaged, kEnd };
 
+  // Where a payload is in its record. One that is absent has no mask, and reads as 0.
+  struct Field {
+    size_t offset = 0;
+    uint64_t mask = 0;
+
+    uint64_t In(const uint8_t* record) const {
+      return LoadUnaligned<uint64_t>(record + offset) & mask;
+    }
+  };
   // A core lays all records of one kind out alike, so most need no parsing.
   struct Shape {
     static constexpr size_t kSize = 64;
 
     // All but the payloads.
     std::array<uint8_t, kSize> mask{}, pattern{};
-    // Of the payloads, or 0.
-    uint8_t address = 0, target = 0, events = 0, context = 0, timestamp = 0;
-    uint8_t size = 0;  // 0 if it is of no use.
-    uint64_t events_mask = 0;
+    Field address, target, previous_target, events, context, timestamp;
+    size_t size = 0;  // 0 if it is of no use.
     SpeRecord::Operation operation{};
   };
 
-  bool TakeLikeLast(SpeRecord& record);
+  bool Take(const Shape& shape, SpeRecord& record);
+  bool NextOfAnyShape(SpeRecord& record);
   void LearnShape(const SpeRecord& record);
   Outcome Parse(SpeRecord& record);
   void SkipPadding();
 
   const Bytes bytes_;
   size_t at_ = 0, damaged_bytes_ = 0;
-  Shape shape_;  // Of the last branch.
+  std::array<Shape, 4> shapes_;  // Of the last record of each operation.
 };
 
 }  // namespace etmprof

@@ -1,32 +1,44 @@
 #include "spe/sample_table.h"
 
+#include <bit>
+#include <span>
 #include <utility>
 
 namespace etmprof {
 
-void SampleTable::Put(const Row& row) {
-  size_t slot = HomeOf(row.edge);
-  while (slots_[slot].samples && slots_[slot].edge != row.edge)
-    slot = (slot + 1) & (slots_.size() - 1);
-  Row& sum = slots_[slot];
-  if (sum.samples) [[likely]] {
-    sum.samples += row.samples;
-    return AddTo(sum.executions, row.executions);
+inline SampleTable::Row& SampleTable::SlotFor(const Edge& edge, uint64_t hash) {
+  const auto wanted = std::bit_cast<Words>(edge);
+  for (size_t slot = hash >> shift_;; slot = (slot + 1) & (slots_.size() - 1)) {
+    Row& row = slots_[slot];
+    const auto held = std::bit_cast<Words>(row.edge);
+    if ((held[0] == wanted[0] && held[1] == wanted[1] && held[2] == wanted[2]) || !row.samples)
+      return row;
   }
-  sum = row;
-  if (2 * ++size_ < slots_.size()) return;
-  size_ = 0;
+}
+
+[[gnu::noinline]] void SampleTable::CountBatch() {
+  for (const auto& [edge, hash] : std::span(batch_).first(std::exchange(waiting_, 0))) {
+    Row& row = SlotFor(edge, hash);
+    if (row.samples++) [[likely]]
+      continue;
+    row.edge = edge;
+    ++size_;
+  }
+  // It is kept sparse, since a second probe is a mispredicted branch.
+  if (4 * size_ > slots_.size()) Grow();
+}
+
+void SampleTable::Grow() {
   --shift_;
-  for (const Row& old : std::exchange(slots_, std::vector<Row>(2 * slots_.size()))) {
-    if (old.samples) Put(old);
+  for (const Row& row : std::exchange(slots_, std::vector<Row>(2 * slots_.size()))) {
+    if (row.samples) SlotFor(row.edge, HashOf(row.edge)) = row;
   }
 }
 
 std::vector<SampleTable::Row> SampleTable::Take() {
-  std::vector<Row> rows = std::move(slots_);
-  rows.insert(rows.end(), waiting_.begin(), waiting_.end());
-  std::erase_if(rows, [](const Row& row) { return !row.samples; });
-  return rows;
+  CountBatch();
+  std::erase_if(slots_, [](const Row& row) { return !row.samples; });
+  return std::move(slots_);
 }
 
 }  // namespace etmprof

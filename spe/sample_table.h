@@ -1,50 +1,56 @@
 #pragma once
 
 #include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
 #include <vector>
-
-#include "branchlist/branch_list.h"
-#include "recording/traced_binary.h"
 
 namespace etmprof {
 
 // Counts samples by their branch. They come in no order, so each would wait for memory. Instead its
-// slot is fetched while the next few are read.
+// slot is fetched while the rest of a batch is read.
 class SampleTable {
  public:
-  // Between addresses in binaries' sections. A binary is null where none is known.
+  // Between addresses in binaries' sections. It is three words, to be quick to hash and compare.
   struct Edge {
-    const TracedBinary *from_binary = nullptr, *to_binary = nullptr;
-    SampledBranch branch{};
-
-    bool operator==(const Edge&) const = default;
+    uint64_t from, to;
+    uint64_t from_binary : 31, to_binary : 31;  // Numbers of the caller's choice.
+    uint64_t is_taken : 1, is_mispredicted : 1;
   };
-  struct alignas(64) Row {
-    Edge edge;
-    uint64_t samples = 0, executions = 0;
+  struct alignas(32) Row {
+    Edge edge{};
+    uint64_t samples = 0;
   };
 
-  void Add(const Edge& edge, uint64_t interval) {
-    __builtin_prefetch(&slots_[HomeOf(edge)]);
-    Row& oldest = waiting_[next_++ % waiting_.size()];
-    if (oldest.samples) Put(oldest);
-    oldest = {edge, 1, interval};
+  void Add(const Edge& edge) {
+    const uint64_t hash = HashOf(edge);
+    __builtin_prefetch(&slots_[hash >> shift_]);
+    batch_[waiting_] = {edge, hash};
+    if (++waiting_ == batch_.size()) CountBatch();
   }
   std::vector<Row> Take();
 
  private:
-  size_t HomeOf(const Edge& edge) const {
-    const uint64_t binary = reinterpret_cast<uintptr_t>(edge.from_binary);
-    return ((edge.branch.from + binary) * 0x9e3779b97f4a7c15 +
-            edge.branch.to * 0xd6e8feb86659fd93) >>
-           shift_;
-  }
-  void Put(const Row& row);
+  using Words = std::array<uint64_t, 3>;
+  struct Waiting {
+    Edge edge;
+    uint64_t hash;
+  };
 
-  std::vector<Row> slots_ = std::vector<Row>(16);
-  int shift_ = 60;
-  size_t size_ = 0, next_ = 0;
-  std::array<Row, 16> waiting_;
+  static uint64_t HashOf(const Edge& edge) {
+    const auto [from, to, rest] = std::bit_cast<Words>(edge);
+    return (from + rest) * 0x9e3779b97f4a7c15 + to * 0xd6e8feb86659fd93;
+  }
+  // The edge's row, or the empty one where it belongs.
+  Row& SlotFor(const Edge& edge, uint64_t hash);
+  void CountBatch();
+  void Grow();
+
+  std::vector<Row> slots_ = std::vector<Row>(1024);
+  int shift_ = 54;
+  size_t size_ = 0, waiting_ = 0;
+  std::array<Waiting, 128> batch_{};
 };
 
 }  // namespace etmprof
