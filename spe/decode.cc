@@ -5,6 +5,8 @@
 
 #include <array>
 #include <map>
+#include <optional>
+#include <utility>
 
 #include "branchlist/branch_stack.h"
 #include "io/input_file.h"
@@ -118,11 +120,26 @@ SpeDecoder::SpeDecoder(Recording& recording, SpeOptions options)
 
 SpeDecoder::~SpeDecoder() = default;
 
+// A chunk alone takes hardly longer than waking a thread for it.
 void SpeDecoder::Submit(Chunk chunk) {
-  pool_.Submit([this, chunk = std::move(chunk)](size_t worker) {
-    options_.list ? List(chunk) : Count(chunk, recording_.spaces, workers_[worker]);
-    options_.on_progress(chunk.bytes.view.size());
+  constexpr size_t kBatchBytes = 2 << 20;
+  if (options_.list) return List(chunk);
+  batch_bytes_ += chunk.bytes.view.size();
+  batch_.push_back(std::move(chunk));
+  if (batch_bytes_ >= kBatchBytes) SubmitBatch();
+}
+
+void SpeDecoder::SubmitBatch() {
+  pool_.Submit([this, chunks = std::exchange(batch_, {}),
+                bytes = std::exchange(batch_bytes_, 0)](size_t worker) {
+    for (const Chunk& chunk : chunks) Count(chunk, recording_.spaces, workers_[worker]);
+    options_.on_progress(bytes);
   });
+}
+
+void SpeDecoder::Await() {
+  if (!batch_.empty()) SubmitBatch();
+  pool_.Finish();
 }
 
 void SpeDecoder::List(const Chunk& chunk) const {

@@ -25,19 +25,22 @@ class SpeDecoder {
 
   void Submit(Chunk chunk);
   // Returns once those so far are decoded.
-  void Await() { pool_.Finish(); }
+  void Await();
   // Adds what it has counted to the recording's counts.
   void Finish();
 
  private:
   struct Worker;
 
+  void SubmitBatch();
   void List(const Chunk& chunk) const;
   static void Count(const Chunk& chunk, const AddressSpaces& spaces, Worker& worker);
 
   Recording& recording_;
   const SpeOptions options_;
   std::vector<Worker> workers_;
+  std::vector<Chunk> batch_;
+  size_t batch_bytes_ = 0;
   WorkerPool pool_;  // Last, so that its threads stop before what they use goes.
 };
 
