@@ -268,6 +268,19 @@ def test_samples_that_any_of_two_processes_may_have_made_are_lost(truth):
     assert re.search("ambiguous_sample, .* switch events", result) and "Flush" not in result
 
 
+def test_processes_that_take_turns_at_one_address_are_kept_apart(truth):
+    own = truth.number_of("workload")
+    sample = next(s for s in truth.sample(100) if s.source[0] == s.target[0] == own)
+    turns = [plain_records(truth, [sample], tid=tid)[0] for tid in (77, 77, 88)]
+    data = with_records(truth, turns * 200)
+    mapping = next(each for each in data.of_type(MMAP2) if b"workload" in each.body)
+    other = Record(MMAP2, mapping.body.replace(b"workload", b"workl0ad"), 2)
+    other.put(0, "II", 88, 88)
+    data.records.insert(3, other)
+    found = {Path(b["path"]).name: b["samples"] for b in stats(written(data))["binaries"]}
+    assert found == {"workload": 400, "workl0ad": 200}
+
+
 def test_a_binary_whose_only_sample_leaves_it_is_left_out(truth):
     own, samples = truth.number_of("workload"), truth.sample(3000)
     inside = [s for s in samples if s.source[0] == s.target[0] == own]
