@@ -281,13 +281,21 @@ def test_processes_that_take_turns_at_one_address_are_kept_apart(truth):
     assert found == {"workload": 400, "workl0ad": 200}
 
 
+def is_return(truth, place):
+    binary = truth.binaries[place[0]]
+    return struct.unpack_from("<I", binary.elf, place[1] - binary.slide) == (0xD65F03C0,)
+
+
 def test_a_binary_whose_only_sample_leaves_it_is_left_out(truth):
     own, samples = truth.number_of("workload"), truth.sample(3000)
     inside = [s for s in samples if s.source[0] == s.target[0] == own]
-    returned = next(s for s in samples if s.source[0] != own and s.target[0] == own)
+    returned = next(
+        s for s in samples if s.source[0] != own == s.target[0] and is_return(truth, s.source)
+    )
     recording = written(truth.recording([*inside, returned]))
     result = etmprof("profile", recording, "--symdir=symdir", "--format=autofdo", "-o", "out")
-    assert re.search(f"{truth.binaries[returned.source[0]].path} .* too few samples", result.stderr)
+    (warning,) = re.findall("warning: .*", result.stderr)
+    assert truth.binaries[returned.source[0]].path in warning and "too few samples" in warning
     assert report(recording)["instructions"]
 
 
