@@ -1,11 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <vector>
 
 #include "io/worker_pool.h"
 #include "recording/recording.h"
 #include "spe/record_reader.h"
-#include "spe/sample_table.h"
 
 namespace etmprof {
 
@@ -17,25 +17,30 @@ struct SpeOptions {
   std::function<void(size_t)> on_progress = [](size_t) {};
 };
 
-// Takes a recording's SPE chunks as its container is read, and counts the branches that retired.
+// Counts the branches that retired in a recording's SPE chunks.
 class SpeDecoder {
  public:
   SpeDecoder(Recording& recording, SpeOptions options);
+  ~SpeDecoder();
 
+  void Submit(Chunk chunk);
+  // Returns once those so far are decoded.
+  void Await();
   // Adds what it has counted to the recording's counts.
   void Finish();
 
  private:
-  struct Worker {
-    SampleTable samples;
-    Totals totals;
-  };
+  struct Worker;
 
-  void DecodeChunk(const Chunk& chunk, Worker& worker) const;
+  void SubmitBatch();
+  void List(const Chunk& chunk) const;
+  static void Count(const Chunk& chunk, const AddressSpaces& spaces, Worker& worker);
 
   Recording& recording_;
   const SpeOptions options_;
   std::vector<Worker> workers_;
+  std::vector<Chunk> batch_;
+  size_t batch_bytes_ = 0;
   WorkerPool pool_;  // Last, so that its threads stop before what they use goes.
 };
 

@@ -10,7 +10,7 @@ import pytest
 
 import perfdata
 import spe
-from perfdata import AUX, AUXTRACE, MMAP2, Record
+from perfdata import AUX, AUXTRACE, ITRACE_START, MMAP2, Record
 from tools import CLANG, FLOWS, ROOT, TRACEGEN, build, capture, encode, etmprof, fails, merged
 from tools import run, stats
 
@@ -158,6 +158,16 @@ def test_lists_need_no_binary_and_merge_exactly(truth):
     assert Path("whole").stat().st_size < Path("whole.data").stat().st_size / 20
 
 
+def test_strict_asks_for_a_binary_only_where_samples_need_it(truth):
+    recording = written(truth.recording(truth.sample(300)))
+    etmprof("decode", recording, "--strict", "-o", "without")
+    etmprof("decode", recording, "--strict", "--symdir=symdir", "-o", "with")
+    assert etmprof("dump", "without").stdout == etmprof("dump", "with").stdout
+    for name in recording, "without":
+        assert "not found" in fails("profile", name, "--strict", *OWN, "--format=autofdo")
+        assert "not found" in etmprof("report", name, "--strict", status=1).stderr
+
+
 def test_a_stored_list_of_version_4_opens():
     """It has two samples of one mispredicted branch, and one of another that was not taken."""
     text = etmprof("dump", ROOT / "tests/data/version4.blist").stdout
@@ -182,15 +192,54 @@ def test_a_filter_that_spoils_frequencies_is_refused(truth, term):
     assert stats(written(data))["is_estimate"]
 
 
+def of_two_pmus(truth, version, **second):
+    """CPU 0 has 30 samples of one branch, and CPU 1 has 5, from an event whose id is 2."""
+    records = plain_records(truth, truth.sample(1), tid=77)
+    data = with_records(truth, records * 30)
+    notice, buffer = with_records(truth, records * 5).of_type(AUX, AUXTRACE)
+    notice.put(40, "QQ", 1, 2)
+    buffer.put(24, "III", 1, 77, 1)
+    data.records += [notice, buffer]
+    data.records[1] = spe.header(version, cpus=2)
+    data.events.append((spe.attribute(pmu=spe.PMU + 1, **second), struct.pack("<Q", 2)))
+    return data
+
+
+def branches_and_losses(data):
+    found = report(written(data))
+    return found["paths"], {loss["cause"]: loss["count"] for loss in found["losses"]}
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("named_by", [AUX, ITRACE_START, None])
+def test_each_pmu_has_its_own_interval(truth, version, named_by):
+    data = of_two_pmus(truth, version, config=spe.BRANCH_FILTER, interval=65536)
+    if named_by == ITRACE_START:  # As in snapshot mode, which has no AUX records.
+        start = struct.pack("<4IQQQ", 77, 77, 77, 77, 2, 1, 2)
+        data.records.insert(3, Record(ITRACE_START, start))
+    if named_by != AUX:
+        data.records.remove(data.of_type(AUX)[1])
+    if named_by or version == 2:
+        assert branches_and_losses(data) == (30 * spe.INTERVAL + 5 * 65536, {})
+    else:
+        assert branches_and_losses(data) == (30 * spe.INTERVAL, {"unannounced_data": 5 * 64})
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_filter_of_a_second_pmu_is_checked_too(truth, version):
+    assert "(min_latency)" in fails("decode", written(of_two_pmus(truth, version, latency=30)))
+
+
 def test_truncation_collisions_and_damage_are_losses(truth):
     data = truth.recording(truth.sample(9000))
     first, second, *_ = data.of_type(AUX)
     first.put(16, "Q", 8)
     second.put(16, "Q", 1)
     buffer = data.of_type(AUXTRACE)[0]
-    buffer.trace = buffer.trace[:64] + b"\x07" + buffer.trace[65:]
+    # No header is 7. The damage ends where a record does, which is the one after these ten.
+    buffer.trace = buffer.trace[:64] + b"\x07" * 640 + buffer.trace[704:]
     lost = stats(written(data))["lost"]
-    assert lost == {"collision": 1, "truncated_buffer": 1, "bad_packet": 1}
+    assert lost == {"collision": 1, "truncated_buffer": 1, "bad_sample": 11 * 64}
 
 
 def test_snapshots_that_overlap_count_each_record_once(truth):
@@ -215,7 +264,39 @@ def test_samples_that_any_of_two_processes_may_have_made_are_lost(truth):
     other = Record(MMAP2, mapping.body.replace(b"workload", b"workl0ad"), 2)
     other.put(0, "II", 88, 88)
     data.records.insert(3, other)
-    assert "ambiguous" in stats(written(data))["lost"]
+    result = etmprof("decode", written(data), "-o", "list").stderr
+    assert re.search("ambiguous_sample, .* switch events", result) and "Flush" not in result
+
+
+def test_processes_that_take_turns_at_one_address_are_kept_apart(truth):
+    own = truth.number_of("workload")
+    sample = next(s for s in truth.sample(100) if s.source[0] == s.target[0] == own)
+    turns = [plain_records(truth, [sample], tid=tid)[0] for tid in (77, 77, 88)]
+    data = with_records(truth, turns * 200)
+    mapping = next(each for each in data.of_type(MMAP2) if b"workload" in each.body)
+    other = Record(MMAP2, mapping.body.replace(b"workload", b"workl0ad"), 2)
+    other.put(0, "II", 88, 88)
+    data.records.insert(3, other)
+    found = {Path(b["path"]).name: b["samples"] for b in stats(written(data))["binaries"]}
+    assert found == {"workload": 400, "workl0ad": 200}
+
+
+def is_return(truth, place):
+    binary = truth.binaries[place[0]]
+    return struct.unpack_from("<I", binary.elf, place[1] - binary.slide) == (0xD65F03C0,)
+
+
+def test_a_binary_whose_only_sample_leaves_it_is_left_out(truth):
+    own, samples = truth.number_of("workload"), truth.sample(3000)
+    inside = [s for s in samples if s.source[0] == s.target[0] == own]
+    returned = next(
+        s for s in samples if s.source[0] != own == s.target[0] and is_return(truth, s.source)
+    )
+    recording = written(truth.recording([*inside, returned]))
+    result = etmprof("profile", recording, "--symdir=symdir", "--format=autofdo", "-o", "out")
+    (warning,) = re.findall("warning: .*", result.stderr)
+    assert truth.binaries[returned.source[0]].path in warning and "too few samples" in warning
+    assert report(recording)["instructions"]
 
 
 def test_trimming_does_not_make_samples(truth):
@@ -266,6 +347,7 @@ def test_unseen_code_is_never_marked_cold(truth):
         "decode --stacks",
         "profile --stacks",
         "profile --format=folded",
+        "profile --format=pprof --stacks",
         "profile --format=startup-order",
         "profile --format=timeline",
         "profile --format=lcov",
@@ -316,6 +398,13 @@ def test_the_report_says_whether_there_are_enough_samples(truth):
     )
     assert "estimates" in etmprof("diff", few, "etm.data", "--symdir=symdir").stdout
     assert report(many, "--callers", "main")["callers"]
+
+
+def test_the_report_claims_no_coverage(truth):
+    recording = written(truth.recording(truth.sample(300)))
+    for name, claims in ("etm.data", 3), (recording, 0):
+        text = etmprof("report", name, "--symdir=symdir").stdout
+        assert len(re.findall("covered|and all in", text)) == claims
 
 
 def test_kernel_code_is_counted_at_its_own_addresses(truth):
