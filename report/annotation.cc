@@ -85,6 +85,26 @@ void AddLines(DebugInfo& debug_info, const DebugFunction& function, uint32_t sco
   }
 }
 
+// Where that scope has code or inlined calls, in the file that declares it.
+std::vector<SourceFiles::Place> CodePlaces(DebugInfo& debug_info, const DebugFunction& function,
+                                           uint32_t scope) {
+  std::map<uint32_t, std::vector<SourceFiles::Place>> by_file;
+  for (const DebugFunction::Span& span : function.spans) {
+    if (span.scope == scope && span.line) by_file[span.file].push_back({span.line, span.column});
+  }
+  for (const DebugFunction::Scope& inner : function.scopes) {
+    if (inner.parent == scope && inner.call_line)
+      by_file[inner.call_file].push_back({inner.call_line, inner.call_column});
+  }
+  const fs::path own = fs::path(debug_info.FileOf(function, scope).path).lexically_normal();
+  std::vector<SourceFiles::Place> places;
+  for (const auto& [file, in_file] : by_file) {
+    if (fs::path(debug_info.FileNumbered(function, file).path).lexically_normal() == own)
+      places.insert(places.end(), in_file.begin(), in_file.end());
+  }
+  return places;
+}
+
 // Each line's count and busiest branch. A call that is inlined shows the busiest line in it.
 std::map<uint32_t, Annotation::Line> CountsByLine(const DebugFunction& function, uint32_t scope,
                                                   const LineCounts& counts,
@@ -198,7 +218,8 @@ void Annotator::AddSource(ExaminedBinary& binary, const DebugFunction& function,
                           const CountedLines& counted, Annotation& annotation) {
   const SourceFile& file = binary.debug_info()->FileOf(function, scope);
   const auto [found, problem, doubt] =
-      sources_.Find(file, function.scopes[scope], binary.execution->binary().debug->path());
+      sources_.Find(file, function.scopes[scope], CodePlaces(*binary.debug_info(), function, scope),
+                    binary.execution->binary().debug->path());
   annotation.source_file = found ? found->path.native() : file.path;
   annotation.source_problem = problem;
   if (!found) return;

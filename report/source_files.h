@@ -25,13 +25,19 @@ class SourceFiles {
     std::string doubt;    // Why it may not be what was compiled.
   };
 
+  // Where the debug info has code. The column counts bytes from 1, and is 0 if it is not known.
+  struct Place {
+    uint32_t line, column;
+  };
+
   // Source is looked for under each of `folders`, then where it was compiled.
   explicit SourceFiles(std::span<const std::filesystem::path> folders) : folders_(folders) {}
 
   // Only a file with the MD5 that the compiler noted will do. GCC notes none, nor does clang in
-  // much C++, and then a file that has `function` on its line comes first.
+  // much C++. Then the file that best fits `function` and its `code` is taken, unless it cannot be
+  // the one.
   Found Find(const SourceFile& file, const DebugFunction::Scope& function,
-             const std::filesystem::path& binary);
+             std::span<const Place> code, const std::filesystem::path& binary);
 
   // Those that were passed over too.
   const std::vector<std::filesystem::path>& paths_read() const { return paths_read_; }

@@ -44,15 +44,47 @@ def test_only_source_with_the_md5_that_was_compiled_gets_counts():
 
 def test_without_an_md5_a_file_that_fits_wins_and_one_that_may_have_changed_is_doubted():
     trace(*GCC, "-O1", "-g")
-    assert "newer" not in annotate("Check").stderr
+    assert "MD5" not in annotate("Check").stderr
     edit_source_and_keep_it_in("old")
-    assert "does not have Check on line" in annotate("Check").stderr
+    assert "does not have Check on line" in annotate("Check", status=1).stderr
     for folders in ["old"], [".", "old"]:
         assert counts("Check", *(f"--source-dir={name}" for name in folders))["Rare();"] == 10
-    Path("app.cc").write_text(PROGRAM.replace("    Rare();", "\n    Rare();"))
+    Path("app.cc").write_text(PROGRAM.replace("sink = 2;", "sink = 0;"))
     os.utime("app.cc", (2**32, 2**32))
     assert "is newer than the binary" in annotate("Check").stderr
     assert counts("Check", "--source-dir=old")["Rare();"] == 10
+
+
+@pytest.mark.parametrize("compiler", [GCC, [*CLANG, "-gdwarf-4"]], ids=["gcc", "dwarf4"])
+def test_without_an_md5_an_edit_inside_a_function_of_a_copy_is_noticed(compiler):
+    trace(*compiler, "-O1", "-g")
+    call = "    Rare();\n"
+    line = PROGRAM.splitlines().index(call.rstrip()) + 1
+    edits = {
+        "same": (PROGRAM, 0, ""),
+        "blank": (PROGRAM.replace(call, "\n" + call), 1, f"has no code on line {line},"),
+        "comment": (PROGRAM.replace(call, "    // Why.\n" + call), 1, f"no code on line {line},"),
+        "short": (PROGRAM[: PROGRAM.index(call)] + "}}", 1, "ends before line"),
+        "statement": (PROGRAM.replace(call, "    sink = 0;\n" + call), 0, "does not fit the code"),
+    }
+    for folder, (text, _, _) in edits.items():
+        Path(folder).mkdir()
+        Path(folder, "app.cc").write_text(text)
+    for folder in edits:  # What is still at the compile path fits better.
+        assert counts("Check", f"--source-dir={folder}")["Rare();"] == 10
+    Path("app.cc").unlink()
+    for folder, (_, status, sign) in edits.items():
+        said = annotate("Check", f"--source-dir={folder}", status=status).stderr
+        assert sign in said and ("--source-dir" in said) == bool(sign)
+
+
+def test_a_member_on_the_line_after_its_class_is_not_doubted():
+    source = """struct Box { int Get(); };
+    int Box::
+    Get() { return 0; }
+    int main() { return Box().Get(); }"""
+    trace(*GCC, "-O0", "-g", source=source)
+    assert "--source-dir" not in annotate("Box::Get").stderr
 
 
 @pytest.mark.parametrize("after", ["", "sink = 3;"], ids=["copied", "shared"])
