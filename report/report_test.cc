@@ -57,5 +57,13 @@ TEST(ShortName, DropsTheArgumentsOfALongNameAndKeepsItsPart) {
       "Table<>::operator()() (.cold)");
 }
 
+TEST(ShortName, TakesNoComparisonForABracket) {
+  for (const std::string test : {"(3) < (4)", "3 << 4", "(3<4)", "(3 > 4)", "3 >= 4"}) {
+    EXPECT_EQ(ShortName("std::enable_if<" + test +
+                        ", Result>::type Pick<3>(Table<Key, Value> const&, Key const&)"),
+              "std::enable_if<>::type Pick<>()");
+  }
+}
+
 }  // namespace
 }  // namespace etmprof

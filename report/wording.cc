@@ -11,24 +11,27 @@ namespace {
 std::string WithoutArguments(std::string_view name) {
   constexpr size_t kLongest = 70;
   if (name.size() <= kLongest) return Printable(name);
-  // These have brackets that enclose no arguments.
-  static const RE2 kWhole(R"((\(anonymous namespace\)|operator(?:\(\)|<=>|<<?|>>?)|->))");
-  int kept_depth = name.starts_with('<');  // Rust's <Type as Trait>::method.
-  int depth = 0;
-  std::string outer;
+  // These have brackets that enclose no arguments. page/name_parts.js has the same rules.
+  static const RE2 kWhole(
+      R"((\(anonymous namespace\)|operator(?:\(\)|<=>|<<?|>>?)|->| <[<=>]* | >>?= ))");
+  size_t kept_depth = name.starts_with('<');  // Rust's <Type as Trait>::method.
+  std::string open, outer;
   for (re2::StringPiece rest(name.data(), name.size()); !rest.empty();) {
     const char c = rest[0];
     if (std::string whole;
-        (c == '(' || c == 'o' || c == '-') && RE2::Consume(&rest, kWhole, &whole)) {
-      if (depth <= kept_depth) outer += whole;
+        (c == '(' || c == 'o' || c == '-' || c == ' ') && RE2::Consume(&rest, kWhole, &whole)) {
+      if (open.size() <= kept_depth) outer += whole;
       continue;
     }
     rest.remove_prefix(1);
-    if ((c == '>' || c == ')') && depth > 0) kept_depth = --depth ? kept_depth : 0;
-    if (depth <= kept_depth) outer += c;
-    if (c == '<' || c == '(') ++depth;
+    // A '>' right inside parentheses compares, as does a '<' that they leave open.
+    if (c == '>' && open.ends_with('<')) open.pop_back();
+    if (c == ')' && open.find('(') != open.npos) open.resize(open.rfind('('));
+    if (open.empty() && c == '>') kept_depth = 0;
+    if (open.size() <= kept_depth) outer += c;
+    if (c == '<' || c == '(') open += c;
   }
-  return Printable(depth == 0 ? outer : name);
+  return Printable(open.empty() ? outer : name);
 }
 
 }  // namespace

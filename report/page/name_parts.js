@@ -1,21 +1,25 @@
 // Takes a demangled name apart, to search it and to shorten it.
 
-// These have brackets or spaces that enclose and divide nothing.
+// These have brackets or spaces that enclose and divide nothing. The demangler puts spaces around
+// the operators of an expression, and parentheses around one that has `>` or `>>`.
 const TOKENS =
-  /\(anonymous namespace\)|\boperator(?:\(\)|<=>|<<?|>>?|->| )|->|::| (?:const|volatile)\b|\w+|[^]/g;
+  /\(anonymous namespace\)|\boperator(?:\(\)|<=>|<<?|>>?|->| )|->|::| <[<=>]* | >>?= | (?:const|volatile)\b|\w+|[^]/g;
 
 // Each token has its place, its depth in brackets, and the outermost bracket of the arguments that
 // it is among, if any. Rust's <Type as Trait>, Go's (*Type) and (.cold) are no arguments.
 function tokensOf(name) {
-  const open = [];
+  const open = [],
+    innermost = () => open.at(-1) || {};
   return [...name.matchAll(TOKENS)].map(({0: text, index}) => {
     const depth = open.length;
     if (text === '<' || text === '(') {
       const startsPart = index === 0 || (text === '(' ? ' .' : ':').includes(name[index - 1]);
-      open.push(open.at(-1) || (startsPart ? '' : text));
+      open.push({text, among: innermost().among || (startsPart ? '' : text)});
     }
-    const among = open.at(-1);
-    if (text === '>' || text === ')') open.pop();
+    const {among} = innermost();
+    // A `>` right inside parentheses compares, as does a `<` that they leave open.
+    if (text === '>' && innermost().text === '<') open.pop();
+    if (text === ')') open.length = Math.max(0, open.map((each) => each.text).lastIndexOf('('));
     return {text, index, depth, among};
   });
 }

@@ -22,6 +22,9 @@ namespace {SPACE} {{
 struct serializer {{ [[gnu::noinline]] static void dump() {{ SPIN(1000); }} }};
 template <class T> struct lexer {{ [[gnu::noinline]] static void get() {{ SPIN(4000); }} }};
 }}
+template <bool, class> struct when {{}};
+template <int N, class T> [[gnu::noinline]] when<(N < 2), T> below() {{ SPIN(60); return {{}}; }}
+template <int N, class T> [[gnu::noinline]] void above(when<(N > 2), T>) {{ SPIN(40); }}
 using namespace {SPACE};
 [[gnu::always_inline]] inline void Put(int x) {{
   sink = x;  // {"A comment that is much wider than any pane. " * 6}The end.
@@ -36,6 +39,7 @@ int main(int count, char**) {{
   serializer::dump(), lexer<serializer>::get(), lexer<int>::get();
   First(count == 1 ? 900 : 300), Second(count == 1 ? 300 : 900);
   other_name(), other_name(), app_start();
+  below<1, serializer>(), above<3, serializer>({{}});
 }}"""
 APP = ["--symdir=symdir", "--binary=/app$", "--stacks"]
 
@@ -62,7 +66,8 @@ def open_view(browser, traced, view, width=1100):
 
 def test_a_search_is_of_names_and_not_of_their_template_arguments(browser, traced):
     true = traced[1]
-    for text, symbol in ("serializer", "4dump"), ("lexer::get", "3get"), ("app", "app_"):
+    symbols = {"serializer": "4dump", "lexer::get": "3get", "app": "app_", "below": "5below"}
+    for text, symbol in symbols.items():
         open_view(browser, traced, "flame")
         browser.press("/", text)
         share = sum(n for name, n in true.items() if symbol in name) / true["all"]
