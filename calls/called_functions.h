@@ -2,7 +2,9 @@
 
 #include <deque>
 #include <map>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "binary/symbols.h"
@@ -12,14 +14,36 @@ namespace etmprof {
 
 using FunctionId = uint32_t;
 
+// What a flag names: NAME, or one of several namesakes as NAME@FILE+0xADDRESS. It stands for the
+// functions that match it best.
+class WantedName {
+ public:
+  enum class Match { kNone, kPart, kWhole };
+
+  explicit WantedName(std::string_view text);
+
+  // The FILE+0xADDRESS of a function.
+  static std::string PlaceOf(std::string_view binary_path, ElfAddress address);
+
+  // The best among a function's names, mangled or not. Inlined code has no place.
+  Match MatchOf(std::span<const std::string_view> names, std::string_view place) const;
+
+  const std::string& name() const { return name_; }
+
+ private:
+  Match MatchOf(std::string_view symbol) const;
+
+  std::string name_, place_;
+};
+
 struct CalledFunction {
   BinaryName binary;
   std::string name;                  // Demangled. Empty for all of a binary's code that has none.
   std::vector<std::string> symbols;  // Its own and its aliases.
   ElfAddress address;
 
-  enum class Match { kNone, kPart, kWhole };
-  Match MatchOf(std::string_view wanted) const;
+  WantedName::Match MatchOf(const WantedName& wanted) const;
+  std::string Place() const { return WantedName::PlaceOf(binary.path, address); }
   // Its name, or else its file's in brackets.
   std::string Label() const;
 };

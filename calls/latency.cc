@@ -14,7 +14,7 @@ namespace etmprof {
 
 namespace {
 
-using Match = CalledFunction::Match;
+using Match = WantedName::Match;
 
 struct Watched {
   Latency latency;
@@ -56,7 +56,7 @@ struct Watched {
 class Stopwatch : public CallListener {
  public:
   Stopwatch(TracedCalls& calls, std::string name, const std::set<std::string>& others)
-      : functions_(calls.functions()), name_(std::move(name)), others_(others) {
+      : functions_(calls.functions()), name_(std::move(name)), wanted_(name_), others_(others) {
     std::ranges::copy_if(kUnits, std::back_inserter(units_),
                          [&](Unit unit) { return calls.Has(unit); });
     calls.Replay(*this);
@@ -114,7 +114,7 @@ class Stopwatch : public CallListener {
   void MeetFunctionsUpTo(FunctionId last) {
     for (FunctionId id = by_id_.size(); id <= last; ++id) {
       const CalledFunction& function = functions_[id];
-      const Match match = function.MatchOf(name_);
+      const Match match = function.MatchOf(wanted_);
       const bool is_other = std::ranges::any_of(
           function.symbols, [&](const std::string& symbol) { return others_.contains(symbol); });
       if (match != Match::kNone || is_other) watched_.push_back({{id}, match, is_other});
@@ -161,6 +161,7 @@ class Stopwatch : public CallListener {
 
   const CalledFunctions& functions_;
   const std::string name_;
+  const WantedName wanted_;
   const std::set<std::string>& others_;
   std::vector<Unit> units_;
   std::deque<Watched> watched_;
@@ -205,6 +206,25 @@ std::pair<std::string, std::optional<uint64_t>> NameAndNumber(const std::string&
   return {text.substr(0, colon), number};
 }
 
+// Says that the first was taken, and how to name the others. Empty if there are none.
+std::string ChoiceAmong(std::span<Watched* const> named, const WantedName& wanted,
+                        const CalledFunctions& functions) {
+  constexpr size_t kMostListed = 6;
+  if (named.size() == 1) return "";
+  std::vector<std::string> names;
+  for (const Watched* each : named.first(std::min(named.size(), kMostListed))) {
+    const CalledFunction& function = functions[each->latency.function];
+    const bool is_overload = function.name != functions[named[0]->latency.function].name;
+    names.push_back(fmt::format("'{}@{}'{}", wanted.name(), function.Place(),
+                                is_overload ? " for " + function.name : ""));
+  }
+  return fmt::format(
+      "{} functions have that name. This is {}, which has the longest call. To choose another, "
+      "give {}{}",
+      named.size(), names[0], fmt::join(names.begin() + 1, names.end(), " or "),
+      named.size() > names.size() ? ". `etmprof report --latency` lists the rest" : "");
+}
+
 }  // namespace
 
 std::vector<Latency> MeasureLatency(TracedCalls& calls, const std::string& name,
@@ -234,20 +254,20 @@ NumberedCall FindCall(TracedCalls& calls, const std::string& name_and_number) {
   const auto longest = [](const Watched* each) {
     return each->latency.costs[kInstructions].greatest();
   };
-  if (!number) std::ranges::stable_sort(named, std::greater(), longest);
+  std::ranges::stable_sort(named, std::greater(), longest);
+  const std::string choice = ChoiceAmong(named, WantedName(name), calls.functions());
   const Latency& latency = named[0]->latency;
   if (number) {
     const auto call = *number ? stopwatch.order.Numbered(*number, latency.function) : std::nullopt;
     if (!call)
-      throw Error("the trace shows {} being entered {} times. Give a number from 1 to that", name,
-                  named[0]->entries);
-    return {*call, *number, named.size()};
+      throw Error("the trace shows {} being entered {} times. Give a number from 1 to that{}", name,
+                  named[0]->entries, choice.empty() ? "" : ". " + choice);
+    return {*call, *number, choice};
   }
   if (!latency.calls())
     throw Error("no call of {} is whole in the trace. Choose one by its number, as in {}:1", name,
                 name);
-  return {latency.slowest[0].id, stopwatch.order.NumbersOf({&latency.slowest[0].id, 1})[0],
-          named.size()};
+  return {latency.slowest[0].id, stopwatch.order.NumbersOf({&latency.slowest[0].id, 1})[0], choice};
 }
 
 }  // namespace etmprof

@@ -45,9 +45,9 @@ std::vector<Latency> MeasureLatency(TracedCalls& calls, const std::string& name,
 struct NumberedCall {
   CallId id;
   uint64_t number;
-  size_t namesakes;  // The functions of that name.
+  std::string choice;  // For the user, if several functions have that name.
 };
-// By NAME for the slowest, or by NAME:N. Of several functions, that means the costliest.
+// By NAME for the slowest, or by NAME:N. Of namesakes, the one with the longest call is meant.
 NumberedCall FindCall(TracedCalls& calls, const std::string& name_and_number);
 
 }  // namespace etmprof

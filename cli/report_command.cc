@@ -29,7 +29,7 @@ struct ReportFlags : ListingFlags {
 NamedFunctions FunctionsToAnnotate(const Overview& overview, const ReportFlags& flags) {
   NamedFunctions chosen;
   if (!flags.annotated.empty()) {
-    chosen = FunctionsNamed(overview, flags.annotated);
+    chosen = FunctionsNamed(overview, flags.annotated, InlinedCopies::kAlways);
   } else if (flags.json && !flags.html.empty()) {
     for (size_t i = 0; i < overview.functions.size(); ++i) {
       if (overview.functions[i].symbol) chosen.functions.push_back(i);
@@ -79,7 +79,8 @@ std::vector<Callers> CallersOfNamed(const Overview& overview,
       all.push_back(CallersInStacks(*stacks, index));
     if (!all.empty()) return all;
   }
-  const auto [named, inlined] = FunctionsNamed(overview, flags.callers_of);
+  const auto [named, inlined] =
+      FunctionsNamed(overview, flags.callers_of, InlinedCopies::kIfNoSymbol);
   if (named.empty()) {
     throw Error(
         "{} ran only inlined, as in {}, so only stacks have its callers. Give the recordings, or "

@@ -166,12 +166,7 @@ ProfileFile WriteTimeline(std::span<Subject> subjects, const ProfileOptions& opt
     ReplayChosen(calls, {{call.id, &timeline}});
     file.notes.push_back(fmt::format("It has call {} of {}.", call.number,
                                      calls.functions()[call.id.function].Label()));
-    if (call.namesakes > 1) {
-      file.notes.push_back(
-          fmt::format("{} functions have that name. This is the one at {:x} in {}.", call.namesakes,
-                      calls.functions()[call.id.function].address.value,
-                      calls.functions()[call.id.function].binary.path));
-    }
+    if (!call.choice.empty()) file.notes.push_back(call.choice + ".");
   }
   timeline.Finish();
   std::ranges::move(NotesOn(timeline, axis, calls), std::back_inserter(file.notes));

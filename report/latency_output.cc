@@ -65,12 +65,15 @@ class LatencyWriter {
                          [&](Unit unit) { return latency.costs[unit].calls(); });
   }
 
-  void Run(size_t rows) {
+  void Run(size_t rows, bool is_one_of_several) {
     const CalledFunction& function = functions_[latency_.function];
-    text_ += fmt::format("{}  {}\n{}. A cost includes the callees.\n",
-                         colours_.Paint(Colour::kBold, ShortName(function.name)),
-                         colours_.Paint(Colour::kDim, Printable(function.binary.path)),
-                         Quantity(latency_.calls(), "completed calls"));
+    text_ += fmt::format(
+        "{}  {}\n{}. A cost includes the callees.\n",
+        colours_.Paint(Colour::kBold, ShortName(function.name)),
+        colours_.Paint(
+            Colour::kDim,
+            Printable(function.binary.path + (is_one_of_several ? "  @" + function.Place() : ""))),
+        Quantity(latency_.calls(), "completed calls"));
     Remarks();
     if (!latency_.calls()) return;
     Spread();
@@ -180,6 +183,7 @@ Json CallJson(const Latency::Call& call) {
 Json OneLatencyJson(const Latency& latency, const CalledFunctions& functions) {
   Json json = {{"name", functions[latency.function].name},
                {"binary_path", functions[latency.function].binary.path},
+               {"place", functions[latency.function].Place()},
                {"calls", latency.calls()},
                {"cut_calls", latency.cut_calls},
                {"tail_calls", latency.tail_calls},
@@ -232,7 +236,7 @@ std::string LatencyText(std::span<const Latency> latencies, const TracedCalls& c
   std::string text;
   const size_t named = std::ranges::count_if(latencies, &Latency::is_named);
   for (const Latency& latency : latencies.first(std::min(named, rows))) {
-    LatencyWriter(latency, calls, colours, text).Run(rows);
+    LatencyWriter(latency, calls, colours, text).Run(rows, named > 1);
     text += "\n";
   }
   if (named > rows) text += AndMore(named - rows) + "\n";

@@ -1,8 +1,9 @@
 #include "report/named_functions.h"
 
 #include <algorithm>
+#include <optional>
 
-#include "binary/demangle.h"
+#include "calls/called_functions.h"
 #include "io/error.h"
 
 namespace etmprof {
@@ -11,15 +12,24 @@ namespace {
 
 class NameMatches {
  public:
-  explicit NameMatches(const std::string& wanted) : wanted_(wanted) {}
+  NameMatches(const Overview& overview, const std::string& wanted)
+      : overview_(overview), wanted_(wanted) {}
 
-  void Consider(size_t index, std::string_view symbol,
-                std::span<const FunctionSymbol> aliases = {}) {
-    Match best = MatchOf(symbol);
-    for (const FunctionSymbol& alias : aliases) {
-      if (alias.name != symbol) best = std::max(best, MatchOf(alias.name));
+  // `flat` is its index in the overview, if it has code of its own.
+  void Consider(size_t index, std::string_view symbol, std::optional<size_t> flat) {
+    std::vector<std::string_view> names = {symbol};
+    std::string place;
+    if (flat) {
+      const Overview::Function& function = overview_.functions[*flat];
+      const ExaminedBinary& binary = *overview_.binaries[function.binary].examined;
+      place = WantedName::PlaceOf(binary.section.label.path, function.symbol->address);
+      for (const FunctionSymbol& alias : binary.AliasesOf(*function.symbol)) {
+        if (alias.name != symbol) names.push_back(alias.name);
+      }
     }
-    if (best != Match::kNone) (best == Match::kExact ? exact : partial).push_back(index);
+    const WantedName::Match match = wanted_.MatchOf(names, place);
+    if (match != WantedName::Match::kNone)
+      (match == WantedName::Match::kWhole ? exact : partial).push_back(index);
   }
 
   const std::vector<size_t>& Best() const { return exact.empty() ? partial : exact; }
@@ -27,34 +37,22 @@ class NameMatches {
   std::vector<size_t> exact, partial;
 
  private:
-  enum class Match { kNone, kPartial, kExact };
-
-  Match MatchOf(std::string_view symbol) const {
-    const std::string name = Demangled(symbol);
-    const bool is_version = symbol.starts_with(wanted_ + "@") && !symbol.ends_with("@plt");
-    if (symbol == wanted_ || name == wanted_ || name.starts_with(wanted_ + "(") || is_version)
-      return Match::kExact;
-    return name.find(wanted_) == name.npos ? Match::kNone : Match::kPartial;
-  }
-
-  const std::string& wanted_;
+  const Overview& overview_;
+  const WantedName wanted_;
 };
-
-std::span<const FunctionSymbol> AliasesAt(const Overview& overview, size_t index) {
-  const Overview::Function& function = overview.functions[index];
-  return overview.binaries[function.binary].examined->AliasesOf(*function.symbol);
-}
 
 }  // namespace
 
-NamedFunctions FunctionsNamed(const Overview& overview, const std::string& name) {
-  NameMatches own(name), copies(name);
+NamedFunctions FunctionsNamed(const Overview& overview, const std::string& name,
+                              InlinedCopies wanted) {
+  NameMatches own(overview, name), copies(overview, name);
   for (size_t i = 0; i < overview.functions.size(); ++i) {
     if (const FunctionSymbol* symbol = overview.functions[i].symbol)
-      own.Consider(i, symbol->name, AliasesAt(overview, i));
+      own.Consider(i, symbol->name, i);
   }
+  if (wanted == InlinedCopies::kIfNoSymbol && !own.exact.empty()) return {own.exact};
   const std::vector<InlinedFunction> inlined = InlinedFunctionsOf(overview);
-  for (size_t i = 0; i < inlined.size(); ++i) copies.Consider(i, inlined[i].symbol);
+  for (size_t i = 0; i < inlined.size(); ++i) copies.Consider(i, inlined[i].symbol, std::nullopt);
   if (own.Best().empty() && copies.Best().empty())
     throw Error(
         "no function that is known to have run has '{}' in its name. `etmprof report --top 1000` "
@@ -70,13 +68,12 @@ NamedFunctions FunctionsNamed(const Overview& overview, const std::string& name)
 
 std::vector<size_t> FramesNamed(const Overview& overview, const StackTotals& stacks,
                                 const std::string& name) {
-  NameMatches matches(name);
+  NameMatches matches(overview, name);
   for (size_t i = 0; i < stacks.functions.size(); ++i) {
     const CallTree::Function& named = stacks.tree.functions[i];
-    const std::optional<size_t> flat = stacks.functions[i].flat;
     if (!stacks.functions[i].inclusive) continue;
     matches.Consider(i, named.linkage_name.empty() ? named.name : named.linkage_name,
-                     flat ? AliasesAt(overview, *flat) : std::span<const FunctionSymbol>());
+                     stacks.functions[i].flat);
   }
   std::vector<size_t> frames = matches.Best();
   std::ranges::stable_sort(frames, std::greater(),

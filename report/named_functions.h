@@ -11,14 +11,18 @@
 
 namespace etmprof {
 
-// One of the two is empty. Each has the busiest first.
+// Each has the busiest first.
 struct NamedFunctions {
   std::vector<size_t> functions;  // Indexes in the overview.
   std::vector<InlinedFunction> inlined;
 };
 
+// When to look for them, which reads the debug info of all that ran.
+enum class InlinedCopies { kAlways, kIfNoSymbol };
+
 // Throws if there is none.
-NamedFunctions FunctionsNamed(const Overview& overview, const std::string& name);
+NamedFunctions FunctionsNamed(const Overview& overview, const std::string& name,
+                              InlinedCopies wanted);
 
 // Indexes in the tree, the busiest first.
 std::vector<size_t> FramesNamed(const Overview& overview, const StackTotals& stacks,

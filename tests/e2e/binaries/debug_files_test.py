@@ -55,6 +55,12 @@ def test_without_the_shared_file_there_is_no_profile():
     error = fails("profile", recording, "--symdir=symdir", "--binary=/app$")
     assert "dwz" in error and "common (build id " in error and "--symdir" in error
     assert "dwz" in annotated()["binaries"][0]["problem"]
+    etmprof("decode", recording, "--symdir=symdir", "--binary=/app$", "-o", "flat")
+    # A symbol's callers need no debug info, so it is not read.
+    assert (
+        "dwz"
+        not in etmprof("report", "flat", "--symdir=symdir", "--callers=Check", "--json").stdout
+    )
     assert "dwz" in etmprof("check", "profile", APP, status=1).stderr
     assert etmprof("check", "profile", APP, "common").stdout.startswith("100.0%")
 
