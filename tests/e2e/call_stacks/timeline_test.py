@@ -2,15 +2,17 @@
 
 import json
 import os
+import re
 from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
 
 from browser import chromium
+from devtools import PerformancePanel
 from slow_requests import SLOW, TIMED, record_requests, true_calls
 from stack_runs import PARTS, VDSO, capture_calls, folded, record
-from tools import CLANG, build, capture, encode, etmprof, fails
+from tools import CLANG, build, capture, encode, etmprof, fails, run
 
 
 def timeline(*arguments, recording="run.data"):
@@ -90,6 +92,33 @@ def test_one_call_is_chosen_by_its_cost_or_its_number(server):
         )
 
 
+def test_a_namesake_is_chosen_by_its_place():
+    step = """extern "C" {{ void {0}() {{}} static void step() {{ {1} }} }}
+    void Run_{0}() {{ {2} }}"""
+    # The one with the longest call is not the one with the most instructions.
+    Path("other.cc").write_text(step.format("brief", "brief();", "step();" * 20))
+    lambda_ = "void Step(int) { [] { for (volatile int i = 0; i < 99;) i = i + 1; }(); }"
+    main = "void Run_brief(); int main() { Run_brief(), Run_lengthy(), Step(0); }"
+    source = step.format("lengthy", "lengthy();" * 5, "step();") + lambda_ + main
+    build("app", source, *CLANG, "-O0", "-static", "other.cc")
+    encode("run", capture("app"))
+    # Clang puts a static function after its first caller.
+    symbols = re.findall(r"Run_(\w+)v\n0*(\w+) t \S*step", run("llvm-nm-22", "-n", "app").stdout)
+    place = {name: f"step@app+0x{address}" for name, address in symbols}
+    for call in "step", "step:1":
+        calls, _, said = timeline(f"--call={call}")
+        assert calls[1]["name"] == "lengthy"
+        assert re.findall(r"'(step@.*?)'", said) == [place["lengthy"], place["brief"]]
+    calls, _, said = timeline(f"--call={place['brief']}:20")
+    assert calls[1]["name"] == "brief" and "have that name" not in said
+    assert "have that name" not in timeline("--call=Step")[2]
+
+    asked = "report", "run.data", "--symdir=symdir", "--json"
+    for flag in "latency", "callers":
+        (found,) = json.loads(etmprof(*asked, f"--{flag}={place['brief']}").stdout)[flag]
+        assert found["calls"] == 20
+
+
 def test_gaps_are_marked_and_cut_the_calls_around_them(server):
     record_requests(server, *TIMED)
     true = {call.instructions for call in true_calls("parse")}
@@ -113,33 +142,26 @@ def test_past_the_limit_the_shortest_calls_are_folded():
     assert 250_450 < content["otherData"]["folded_calls"] < 252_000
 
 
-IN_DEVTOOLS = """
-const [text, done] = arguments;
-(async () => {
-  const Trace = await import('devtools://devtools/bundled/models/trace/trace.js');
-  const model = Trace.TraceModel.Model.createWithAllHandlers();
-  await model.parse(JSON.parse(text).traceEvents);
-  const parsed = model.parsedTrace(0), depths = {};
-  for (const [event, node] of (parsed.data ?? parsed).Renderer.entryToNode)
-    if (event.ph === 'X') (depths[event.name] ??= []).push(node.depth);
-  return depths;
-})().then(done, (error) => done(String(error)));
-"""
-
-
 def test_devtools_and_speedscope_open_it(server, tmp_path):
     record_requests(server, *TIMED)
     timeline("--call=handle")
     with chromium(tmp_path / "home") as browser:
-        browser.driver.get("devtools://devtools/bundled/devtools_app.html")
-        depths = browser.driver.execute_async_script(IN_DEVTOOLS, Path("out.json").read_text())
-        assert depths == {
-            "handle": [0],
-            "parse": [1],
-            "insert": [1],
-            "rehash": [2],
-            "copy_entry": [3] * 400,
-        }
+        panel = PerformancePanel(browser, Path("out.json"))
+        true = {name: true_calls(name)[SLOW - 1] for name in ("handle", "parse", "insert")}
+        true |= {name: true_calls(name)[0] for name in ("rehash", "copy_entry")}
+        # Its own time is what the calls that the panel nests in it leave.
+        for name, events, callees in [
+            ("handle", 1, [true["parse"], true["insert"]]),
+            ("rehash", 1, true_calls("copy_entry")),
+            ("parse", 1, []),
+            ("copy_entry", 400, []),
+        ]:
+            total = true[name].nanoseconds / 1000
+            own = total - sum(call.nanoseconds for call in callees) / 1000
+            found = panel.search(name)
+            assert found.events == events
+            # It shows whole microseconds, and the ends of 400 calls are interpolated.
+            assert (found.total, found.own) == pytest.approx((total, own), abs=1.5)
 
         viewer = Path(
             os.environ.get("ETMPROF_SPEEDSCOPE", "/nonexistent"), "dist/release/index.html"
