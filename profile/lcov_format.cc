@@ -66,14 +66,9 @@ ProfileFile WriteLcov(std::span<Subject> subjects, const ProfileOptions& options
   ProfileFile file{
       .notes = {coverage.problems.begin(), coverage.problems.end()},
       .usage = {fmt::format("genhtml --branch-coverage {} -o coverage/", options.file)}};
-  size_t lines = 0, lines_run = 0;
-  for (const auto& [path, source] : coverage.files) {
-    AddRecord(path, source, file.content);
-    lines += source.lines.size();
-    lines_run += source.LinesRun();
-  }
-  file.notes.push_back(
-      fmt::format("{} of {} lines ran.", fmt::group_digits(lines_run), fmt::group_digits(lines)));
+  for (const auto& [path, source] : coverage.files) AddRecord(path, source, file.content);
+  file.notes.push_back(fmt::format("{} of {} lines ran.", fmt::group_digits(coverage.LinesRun()),
+                                   fmt::group_digits(coverage.Lines())));
   return file;
 }
 

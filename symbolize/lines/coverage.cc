@@ -91,6 +91,18 @@ void Coverage::Add(const Execution& execution, const DebugFiles& debug_files) {
                 [](const auto& file) { return file.first.empty() || file.second.lines.empty(); });
 }
 
+size_t Coverage::Lines() const {
+  size_t lines = 0;
+  for (const auto& [path, file] : files) lines += file.lines.size();
+  return lines;
+}
+
+size_t Coverage::LinesRun() const {
+  size_t lines = 0;
+  for (const auto& [path, file] : files) lines += file.LinesRun();
+  return lines;
+}
+
 void RequireOneBuildEach(std::span<const Section* const> sections) {
   std::map<std::string, const Section*> by_name;
   for (const Section* section : sections) {

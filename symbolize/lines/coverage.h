@@ -28,6 +28,9 @@ struct Coverage {
 
   // Adds every function of that binary that has debug info.
   void Add(const Execution& execution, const DebugFiles& debug_files);
+  // In all files.
+  size_t Lines() const;
+  size_t LinesRun() const;
 
   std::map<std::string, File> files;  // By path.
   std::set<std::string> problems;
