@@ -1,8 +1,8 @@
 // What each call of a function cost, and the slowest one's own flame graph.
 import {addressOf} from './address.js';
-import {bar, card, figures, make, note, table} from './dom.js';
+import {bar, card, figures, flag, make, note, table} from './dom.js';
 import {graphView} from './flame_view.js';
-import {functionAt, functionLink} from './names.js';
+import {functionAt, functionLink, shortName} from './names.js';
 import {grouped, noun, quantity} from './wording.js';
 
 const UNITS = ['instructions', 'cycles', 'nanoseconds'],
@@ -15,14 +15,25 @@ function coarse(cost, {resolution}) {
   return grouped(Math.round(cost / step) * step);
 }
 
-// A name that the profile lacks, such as [interrupted], is only a frame.
+// What ran may be only a copy, such as `f(int) (.isra.0)`. A name that the profile lacks, such as
+// [interrupted], is only a frame.
 const named = (profile, name) =>
-  profile.functions.find((f) => f.name === name) || functionAt(profile, {name}) || {name, profile};
+  profile.functions.find((f) => f.name === name) ||
+  functionAt(profile, {name}) ||
+  profile.functions.find(
+    (f) => f.name.startsWith(`${name} (.`) || f.name.startsWith(`${name}.`),
+  ) || {name, profile};
 
-const addressIn = (view, {name, binary_path}) => addressOf(view, {name, path: binary_path});
+const namesakes = ({latency}, name) => latency.filter((each) => each.name === name);
 
-const chosen = ({latency}, {name, path}) =>
-  latency.find((each) => each.name === name && each.binary_path === path);
+// A place holds for one build only, so it is given only where the name is not enough.
+const placeOf = (profile, {name, place}) => namesakes(profile, name).length > 1 && place;
+
+const addressIn = (view, profile, latency) =>
+  addressOf(view, {name: latency.name, at: placeOf(profile, latency)});
+
+const chosen = (profile, {name, at}) =>
+  namesakes(profile, name).find((each) => !at || each.place === at);
 
 // Each bar spans the same ratio of costs. Heights are logarithmic, so that one slow call shows.
 function histogram(latency) {
@@ -51,8 +62,28 @@ function spreadColumns(costsOf) {
   }));
 }
 
+// Measuring it takes time, so a page has it only on request.
+function adviceView() {
+  const advice = note(
+    'To see what each call cost, and why the slowest was slow, write this page again with ',
+    flag('--latency NAME'),
+    '. It then has that function and the hottest ones. That needs the recordings, which ',
+    flag('etmprof record --keep-raw FILE'),
+    ' keeps: a branch list has only totals.',
+  );
+  return {title: 'Latency', content: [card('Latency', '', advice)]};
+}
+
 function listView(profile) {
-  const link = (each) => make('a', {href: addressIn('latency', each)}, each.name);
+  const link = (each) => [
+    make(
+      'a',
+      {href: addressIn('latency', profile, each), title: each.name},
+      shortName(named(profile, each.name)),
+    ),
+    placeOf(profile, each) && ' ',
+    placeOf(profile, each) && make('small', {}, each.place),
+  ];
   const columns = [
     {title: 'Function', kind: 'name', cell: link},
     {title: 'Calls', cell: (each) => grouped(each.calls)},
@@ -62,6 +93,7 @@ function listView(profile) {
   ];
   const about = 'The named functions, then the hottest. A cost includes the callees.';
   const content = card('Latency', about, table(columns, profile.latency));
+  content.classList.add('list');
   return {title: 'Latency', content: [content, note(profile.missing_units)]};
 }
 
@@ -110,9 +142,11 @@ function excessTable(profile, latency) {
 }
 
 export function latencyView(profile, values) {
+  if (!profile.latency) return adviceView();
   const latency = chosen(profile, values);
   if (!latency) return listView(profile);
-  const {name, calls, slowest, unit} = latency,
+  const {calls, slowest, unit} = latency,
+    title = shortName(named(profile, latency.name)),
     units = UNITS.filter((each) => latency[each]);
   const spread = [
     {title: '', kind: 'name', cell: String},
@@ -122,13 +156,17 @@ export function latencyView(profile, values) {
       cell: (each) => (each === UNITS[0] ? 'exact' : grouped(latency[each].resolution)),
     },
   ];
-  const flame = make('a', {href: addressIn('slowest', latency)}, 'Flame graph of the slowest call');
+  const flame = make(
+    'a',
+    {href: addressIn('slowest', profile, latency)},
+    'Flame graph of the slowest call',
+  );
   return {
-    title: name,
+    title,
     content: [
       card(
-        name,
-        '',
+        title,
+        placeOf(profile, latency),
         figures([grouped(calls), `completed ${noun(calls, 'call')}`]),
         ...(calls
           ? [histogram(latency), note(`Calls by their ${unit}. Both scales are logarithmic.`)]
@@ -155,7 +193,7 @@ function stacksOf(profile, latency) {
     return {parent: i ? parent : null, function: functions[label], inclusive, calls};
   });
   const amount = (cost) => `${coarse(cost, latency[latency.unit])} ${latency.unit}`;
-  const title = `Call ${latency.slowest[0].number} of ${latency.name}`;
+  const title = `Call ${latency.slowest[0].number} of ${shortName(named(profile, latency.name))}`;
   return {nodes, instructions: nodes[0].inclusive, title, unit: latency.unit, amount};
 }
 

@@ -24,7 +24,7 @@ function reportSite(profile) {
       functions: 'Functions',
       flame: 'Flame graph',
       calls: 'Indirect calls',
-      ...(profile.latency && {latency: 'Latency'}),
+      ...(!profile.is_estimate && {latency: 'Latency'}),
       ...(profile.coverage && {files: 'Files'}),
     },
     views: {
@@ -33,7 +33,8 @@ function reportSite(profile) {
       flame: flameView,
       calls: callsView,
       function: functionView,
-      ...(profile.latency && {latency: latencyView, slowest: slowestView}),
+      latency: latencyView,
+      ...(profile.latency && {slowest: slowestView}),
       ...(profile.coverage && {files: filesView}),
     },
   };

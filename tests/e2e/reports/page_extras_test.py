@@ -1,11 +1,13 @@
 """The page's views of latency, coverage and samples."""
 
+import re
 from pathlib import Path
 
 import spe
-from pages import card, open_report
+from pages import SUBJECT, card, open_report, sticking_out
 from perfdata import AUXTRACE
 from slow_requests import SLOW, TIMED, record_requests, true_calls
+from tools import CLANG, GCC, build, capture, encode
 
 pytest_plugins = ["browser_fixtures"]
 
@@ -34,13 +36,48 @@ def test_a_distribution_leads_to_the_slowest_calls_flame_graph(browser, server):
     assert "nanoseconds" in browser.text(".details") and "400 calls" in browser.text(".details")
 
 
+def test_the_latency_tab_names_its_flag_and_then_tells_namesakes_apart(browser):
+    step = "static void step() {}\n"
+    Path("other.cc").write_text(step + "void other() { step(), step(), step(); }")
+    main = "void other(); int main() { step(), step(), other(); }"
+    build("app", step + main, *CLANG, "-O0", "-static", "other.cc")
+    recording, _ = encode("run", capture("app"))
+    open_page(browser, recording, "--stacks")
+    browser.click("nav a", "Latency")
+    assert "--latency NAME" in browser.text()
+    open_page(browser, recording, "--latency=step")
+    for row, calls in (1, 3), (2, 2):
+        browser.click("nav a", "Latency")
+        browser.click(f"tbody tr:nth-child({row}) a", "step()")
+        assert browser.texts(".figures div") == [f"{calls} completed calls"]
+
+
+def test_the_latency_of_a_copy_with_a_long_name_can_be_read_and_leads_to_its_code(browser):
+    name = "a_function_with_a_long_name_" * 2
+    source = f"""volatile int sink;
+    [[gnu::noinline]] static void {name}(int n, int unused) {{ while (n--) sink = n; }}
+    int main() {{ for (int i = 0; i < 9; ++i) {name}(i == 7 ? 50000 : i, 0); }}"""
+    build("app", source, *GCC, "-O2", "-static")
+    open_page(browser, encode("run", capture("app"))[0], f"--latency={name}")
+    for width in 390, 900:
+        browser.open(Path("page.html").absolute().as_uri() + "#/latency", width)
+        assert sticking_out(browser) == [] and browser.find("td.name").rect["width"] > width * 0.7
+    browser.click("td a")
+    browser.click(card("Why call 8 was slow") + " a")
+    assert re.fullmatch(rf"{name}\(.*\) \(\.\w+\.0.*\)", browser.text(SUBJECT))
+
+
 def test_a_file_opens_to_its_functions_that_never_ran(browser, trace_loop):
-    Path("other.cc").write_text("int Unused() { return 1; }\n")
+    Path("other.cc").write_text(
+        "int Unused() { return 1; }\nstruct Box { virtual ~Box(); };\nBox::~Box() {}\n"
+    )
     open_page(browser, trace_loop("-g", "other.cc")[0], "--coverage")
     browser.click("nav a", "Files")
     assert "Unused()" not in browser.text()
     browser.click("td summary")
     assert "Unused() line 1" in browser.text()
+    # The destructor has two symbols.
+    assert "2 functions never ran" in browser.text() and browser.rows("tbody tr")[0][1] == "0 of 2"
 
 
 def test_samples_are_called_estimates_and_lead_to_a_mispredicted_branch(browser, trace_loop):
