@@ -124,8 +124,7 @@ inline constexpr auto kLosses = std::to_array<LossInfo>({
      "For a module, add vmlinux and the other modules with --symdir."},
     {"misfit", "paths", Severity::kWarning,
      "What was recorded does not fit the code. Use the very binary that ran; for a kernel with "
-     "kprobes or "
-     "live patches, record with --kcore."},
+     "kprobes or live patches, record with --kcore."},
     {"undecided_patch", "paths", Severity::kNote,
      "The path fits the kernel both with and without some patch, and only what is certain was "
      "counted. Less is lost if each recording is decoded with the binaries under --symdir."},

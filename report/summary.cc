@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "branchlist/graded_losses.h"
 #include "io/printable.h"
 #include "report/wording.h"
@@ -25,15 +27,22 @@ std::string Findings(const Section& section) {
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
+bool IsOnlySampled(const BranchList& list) {
+  return list.HasSamples() && std::ranges::all_of(list.sections(), [](const Section& section) {
+           return section.IsOnlySampled() || !section.HasTrace();
+         });
+}
+
 }  // namespace
 
 std::string Summary(const BranchList& list, const InputCounts& inputs) {
   std::string text = fmt::format(
-      "Read {}{}{}: {} of trace from {}.\n", Quantity(inputs.read, "inputs"),
+      "Read {}{}{}: {} of {} from {}.\n", Quantity(inputs.read, "inputs"),
       inputs.skipped.empty() ? "" : fmt::format(" and skipped {}", inputs.skipped.size()),
       inputs.duplicates ? fmt::format(", besides {}", Quantity(inputs.duplicates, "duplicates"))
                         : "",
-      Quantity(list.totals.trace_bytes, "bytes"), Quantity(list.totals.recordings, "recordings"));
+      Quantity(list.totals.trace_bytes, "bytes"), IsOnlySampled(list) ? "samples" : "trace",
+      Quantity(list.totals.recordings, "recordings"));
 
   std::vector<const Section*> sections;
   for (const Section& section : list.sections()) {
@@ -74,7 +83,8 @@ std::string LossText(const BranchList& list) {
                         Quantity(count, cause.unit),
                         share ? fmt::format(" ({:.0f}% of all)", 100 * *share) : "", cause.advice);
   }
-  return text.empty() ? "No trace was lost.\n" : "Lost:\n" + text;
+  if (!text.empty()) return "Lost:\n" + text;
+  return IsOnlySampled(list) ? "No sample was lost.\n" : "No trace was lost.\n";
 }
 
 }  // namespace etmprof

@@ -7,6 +7,7 @@ import {addressOfFrame} from './flame_view.js';
 import {functionAt, linkWithBinary, shortName} from './names.js';
 import {neighbours} from './neighbours.js';
 import {largestFirst, sum} from './profile.js';
+import {knowsCoverage} from './trust.js';
 import {grouped, noun, percent, size} from './wording.js';
 
 export function noSuchFunction(name = '') {
@@ -60,7 +61,9 @@ function totals(f) {
     Boolean(f.address) && [grouped(f.calls), noun(f.calls, 'call')],
     f.code_bytes > 0 && [
       size(f.code_bytes),
-      `of code, ${percent(f.covered_bytes, f.code_bytes)} of which ran`,
+      knowsCoverage(f.profile)
+        ? `of code, ${percent(f.covered_bytes, f.code_bytes)} of which ran`
+        : 'of code',
     ],
   );
 }

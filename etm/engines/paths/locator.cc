@@ -12,12 +12,7 @@ Locator::Locator(const Job& job, RecentLayouts& recent)
 }
 
 std::vector<uint32_t> Locator::Threads(TimeWindow window) const {
-  if (job_.source.fixed_thread) return {*job_.source.fixed_thread};
-  if (tid_) return {tid_};
-  if (job_.chunk.is_per_thread) return {job_.chunk.thread};
-  std::vector<uint32_t> tids = job_.spaces.ThreadsOn(job_.source.cpu, window);
-  if (tids.empty()) tids.push_back(job_.chunk.thread);
-  return tids;
+  return job_.chunk.Threads(job_.spaces, job_.source, tid_, window);
 }
 
 void Locator::SetContext(const Context& context) {
