@@ -31,7 +31,7 @@ class EtmDecoder::Workers {
   }
 
   void Finish() {
-    pool_.Finish();
+    Await();
     for (const auto& [since, until] : recording_.lost_chunks) {
       if (options_.journal) options_.journal->NoteLostChunk(TickOf(since), TickOf(until));
     }
@@ -74,16 +74,28 @@ class EtmDecoder::Workers {
   }
 
   void Await() {
+    SubmitWaiting();
     pool_.Finish();
     for (const auto& worker : workers_) {
       if (worker) worker->sink.layouts.Forget();
     }
   }
 
+  // Waking a thread takes longer than decoding a small chunk, so those go to it together.
   void Submit(Chunk chunk) {
-    pool_.Submit(
-        [this, shared = std::make_shared<const Chunk>(std::move(chunk)),
-         number = chunks_++](size_t worker) { DecodeChunk(shared, number, WorkerAt(worker)); });
+    waiting_bytes_ += chunk.bytes.view.size();
+    waiting_.push_back(std::make_shared<const Chunk>(std::move(chunk)));
+    if (waiting_bytes_ >= options_.piece_size || workers_.size() == 1) SubmitWaiting();
+  }
+
+  void SubmitWaiting() {
+    if (waiting_.empty()) return;
+    const uint32_t first = std::exchange(chunks_, chunks_ + waiting_.size());
+    waiting_bytes_ = 0;
+    pool_.Submit([this, first, chunks = std::exchange(waiting_, {})](size_t worker) {
+      for (uint32_t i = 0; i < chunks.size(); ++i)
+        DecodeChunk(chunks[i], first + i, WorkerAt(worker));
+    });
   }
 
   void DecodeChunk(const std::shared_ptr<const Chunk>& chunk, uint32_t number, Worker& worker) {
@@ -145,6 +157,8 @@ class EtmDecoder::Workers {
   const CountingPolicy policy_;
   Recording& recording_;
   uint32_t chunks_ = 0;
+  std::vector<std::shared_ptr<const Chunk>> waiting_;
+  size_t waiting_bytes_ = 0;
   std::vector<std::unique_ptr<Worker>> workers_;
   std::vector<BranchList> parts_;
   WorkerPool pool_;  // Last, so that its threads stop before what they use goes.
