@@ -2,6 +2,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <atomic>
+
 #include "calls/stack_walker.h"
 #include "io/worker_pool.h"
 
@@ -150,76 +152,51 @@ std::vector<Section> ContextCounts::Take() {
   return sections;
 }
 
-// Thrown by a part that would have to cut its contexts.
+// Thrown by a walker that would have to cut its contexts.
 struct NeedsCutting {};
 
 class UncutCounts : public ContextCounts {
  public:
-  UncutCounts(PathInterpreter& interpreter, const ShadowStacks& stacks,
-              std::atomic<bool>& has_given_up)
-      : ContextCounts(interpreter, stacks), has_given_up_(has_given_up) {}
-
-  void OnRenumbering() override {
-    has_given_up_ = true;
-    throw NeedsCutting();
-  }
-
- private:
-  std::atomic<bool>& has_given_up_;
+  using ContextCounts::ContextCounts;
+  void OnRenumbering() override { throw NeedsCutting(); }
 };
 
-// Whole chains, in parts of about equal length. Each part has to learn the paths for itself, so a
-// small one is not worth a thread.
-std::vector<std::span<const Chain>> PartsOf(std::span<const Chain> chains, size_t threads) {
-  constexpr size_t kMostParts = 4, kFewestWords = 20'000;
-  std::vector<size_t> words_before = {0};
+// Each walker has to learn the paths for itself, so a short journal is not worth another.
+size_t WalkersFor(std::span<const Chain> chains, size_t threads) {
+  constexpr size_t kMostWalkers = 4, kFewestWords = 20'000;
+  size_t words = 0;
   for (const Chain& chain : chains) {
-    words_before.push_back(words_before.back());
-    for (const Link& link : chain) words_before.back() += link.fragment->words;
+    for (const Link& link : chain) words += link.fragment->words;
   }
-  const size_t words = words_before.back();
-  const size_t count = std::clamp<size_t>(words / kFewestWords, 1, std::min(threads, kMostParts));
-  std::vector<std::span<const Chain>> parts;
-  for (size_t part = 1, first = 0; part <= count; ++part) {
-    const size_t end =
-        part == count
-            ? chains.size()
-            : std::ranges::lower_bound(words_before, words * part / count) - words_before.begin();
-    if (end > first) parts.push_back(chains.subspan(first, end - first));
-    first = end;
-  }
-  return parts;
+  return std::min({words / kFewestWords, chains.size(), threads, kMostWalkers});
 }
 
 // Exact counts are the same however the chains are shared out, but what is cut is not. So this
-// gives up unless all parts together stay within the bounds at which one walk would start to cut.
-std::optional<std::vector<Section>> CountSideBySide(std::span<const std::span<const Chain>> parts,
+// gives up unless all walkers together stay within the bounds at which one would start to cut.
+std::optional<std::vector<Section>> CountSideBySide(std::span<const Chain> chains, size_t walkers,
                                                     const Journal& journal, BinaryFinder& finder,
                                                     const KernelReadings& kernel) {
-  std::vector<std::vector<Section>> results(parts.size());
-  const size_t most_stacks = StackWalker::kMostStacks / parts.size();
-  std::atomic<bool> has_given_up = false;
+  std::vector<std::vector<Section>> results(walkers);
+  const size_t most_stacks = StackWalker::kMostStacks / walkers;
+  std::atomic<size_t> next_chain = 0;
+  WorkerPool pool(walkers);
   try {
-    WorkerPool pool(parts.size());
-    for (size_t i = 0; i < parts.size(); ++i) {
-      pool.Submit([&, i](size_t) {
+    for (std::vector<Section>& result : results) {
+      pool.Submit([&](size_t) {
         PathInterpreter interpreter(journal, finder, kernel);
         ShadowStacks stacks(interpreter);
-        UncutCounts counts(interpreter, stacks, has_given_up);
+        UncutCounts counts(interpreter, stacks);
         StackWalker walker(journal, interpreter, stacks, &counts, most_stacks);
-        for (const Chain& chain : parts[i]) {
-          if (has_given_up) return;
-          walker.Count(chain);
-        }
+        for (size_t i = next_chain++; i < chains.size(); i = next_chain++) walker.Count(chains[i]);
         walker.Finish();
-        if (stacks.nodes().size() > most_stacks ||
-            counts.rows() > Contexts::kMostRows / parts.size())
-          counts.OnRenumbering();
-        results[i] = counts.Take();
+        if (stacks.nodes().size() > most_stacks || counts.rows() > Contexts::kMostRows / walkers)
+          throw NeedsCutting();
+        result = counts.Take();
       });
     }
     pool.Finish();
   } catch (const NeedsCutting&) {
+    next_chain = chains.size();  // That stops the others.
     return std::nullopt;
   }
   std::vector<Section> sections;
@@ -232,8 +209,8 @@ std::optional<std::vector<Section>> CountSideBySide(std::span<const std::span<co
 std::vector<Section> CountContexts(const Journal& journal, BinaryFinder& finder,
                                    const KernelReadings& kernel, size_t threads) {
   const std::vector<Chain> chains = ChainsOf(journal);
-  if (const auto parts = PartsOf(chains, threads); parts.size() > 1) {
-    if (auto sections = CountSideBySide(parts, journal, finder, kernel))
+  if (const size_t walkers = WalkersFor(chains, threads); walkers > 1) {
+    if (auto sections = CountSideBySide(chains, walkers, journal, finder, kernel))
       return std::move(*sections);
   }
   PathInterpreter interpreter(journal, finder, kernel);
