@@ -132,4 +132,5 @@ def measure(inputs: Inputs, board: Scoreboard) -> None:
         compare(inputs, recording, board)
         journal_size(inputs, recording, board)
         latency(inputs, recording, board)
+    compare(inputs, inputs.recording("plain-ten-times", *flows * 10), board)
     two_threads(inputs, inputs.recording("system-wide", *SYSTEM_WIDE, *flows), board)

@@ -78,6 +78,14 @@ def against_perf(inputs: Inputs, board: Scoreboard) -> None:
     board.ratio(f"{title(recording)} to AutoFDO text", "Linux perf's decoding", times)
 
 
+def side_by_side(inputs: Inputs, recording: Path, board: Scoreboard) -> None:
+    """Two CPUs that share a core or a cache are not twice as fast as one, whatever the program."""
+    flags = ["--symdir", inputs.symdir, "-j1", "-o", "/dev/null"]
+    alone: Command = [inputs.etmprof, "decode", recording, *flags]
+    times = race([["sh", "-c", '"$@" & "$@" && wait $!', "sh", *alone]], [alone, alone], rounds=11)
+    board.ratio(f"Two processes at once on {title(recording)}", "one after the other", times)
+
+
 def measure(inputs: Inputs, given: Path | None, simpleperf: Path | None, board: Scoreboard) -> None:
     flows = inputs.long_flows()
     large = inputs.recording("large", *flows)
@@ -94,6 +102,7 @@ def measure(inputs: Inputs, given: Path | None, simpleperf: Path | None, board: 
         check(inputs, recording)
         check(inputs, recording, 2)
         board.ratio(f"{title(recording)} on two threads", "one thread", times, 1.7)
+    side_by_side(inputs, large, board)
     share = first_threads_share(to_autofdo(inputs, longer, 2)[0])
     check(inputs, longer, 2)
     detail = f"{share:.1%} of the CPU time, so no number of threads passes {1 / share:.0f}x"

@@ -122,6 +122,9 @@ def measure(inputs: Inputs, simpleperf: Path | None, board: Scoreboard) -> None:
     times = race([[*profile, "-o", work / "ours.afdo"]], [[*peer, "-o", work / "peer.afdo"]])
     require_every_instruction(work / "ours.afdo", large, "workload")
     board.ratio("Branch list to LLVM profile", "llvm-profgen", times, 12)
+    copy = ["llvm-profdata-22", "merge", "--sample", "--extbinary", work / "ours.afdo", "-o"]
+    times = race([[*copy, work / "copy.afdo"]], [[*peer, "-o", work / "peer.afdo"]])
+    board.ratio("LLVM's own reader and writer, copying that profile", "llvm-profgen", times)
     large_binaries(inputs, board)
     real_binary(inputs, board)
 

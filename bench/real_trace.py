@@ -106,6 +106,10 @@ def measure(inputs: Inputs, kernels: Path, board: Scoreboard) -> None:
     plain = inputs.recording("plain", *flows)
     for name, flags, unit, target in ENCODINGS:
         compare_rate(inputs, inputs.recording(name, *flags, *flows), plain, unit, target, board)
+    for recording in inputs.work / "small-chunks.data", inputs.work / "all-together.data":
+        times = race(to_autofdo(inputs, recording, 2), to_autofdo(inputs, recording), rounds=11)
+        check(inputs, recording, 2)
+        board.ratio(f"{title(recording)} on two threads", "one thread", times, 1)
     compressed(inputs, plain, board)
     real_programs(inputs, plain, board)
     real_kernel(inputs, kernels, board)

@@ -264,6 +264,17 @@ TEST(ReturnStack, WorksWithSourceAddresses) {
         DecoderRun{Engine::kAuto});
 }
 
+TEST(ReturnStack, CountsOnceWhatOpenCsdReadsAgain) {
+  TraceUnit unit = kEteUnit;
+  unit.configr |= TraceUnit::kReturnStackBit;
+  Check({.code = "1000: bl 2000; bl 2000; b.ne 1000; b 1014; svc; nop   2000: ret",
+         .trace = "start@1000 EEEEN 0xb4 0x03 irq@1018",
+         .counts = "1000-1000:1 1000->2000:1 1004-1004:1 1004->2000:1 2000-2000:2 2000->1004:1 "
+                   "2000->1008:1 1008-1008:1 100c-100c:1 100c->1014:1 1014-1014:1",
+         .unit = unit},
+        DecoderRun{Engine::kAuto});
+}
+
 TEST(ReturnStack, CannotWaitForTheCode) {
   for (const Engine engine : {Engine::kFast, Engine::kOpenCsd}) {
     Check({.code = "1000: bl 2000; ret   2000: ret",

@@ -123,7 +123,7 @@ constexpr auto kEffects = [] {
 bool PathBatch::Scan(const TraceUnit& unit, Bytes bytes, PacketReader::Cursor& cursor) {
   first_offset_ = cursor.offset;
   first_ = bytes.data() + first_offset_;
-  size_t size = WithWideVectors([&] () __attribute__((always_inline)) {
+  size_t size = WithWideVectors([&]() __attribute__((always_inline)) {
     return FindCuts(unit.cycle_counts_commit(), bytes.subspan(first_offset_));
   });
   const bool is_full = size >= kMostBytes;

@@ -51,7 +51,7 @@ void PathScanner::MeasureFrom(size_t offset) {
   first_ = offset;
   // With the eight bytes that it looks ahead, a step is a whole number of vectors.
   size_ = std::min(kStep - 8, bytes_.size() - kLookahead - offset);
-  WithWideVectors([this] () __attribute__((always_inline)) {
+  WithWideVectors([this]() __attribute__((always_inline)) {
     MeasurePaths(&bytes_[first_], size_, shapes_.data(), lengths_.data());
   });
 }

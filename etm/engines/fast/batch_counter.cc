@@ -114,8 +114,8 @@ void BatchCounter::CountInOrder(PathCutter& cutter, CodeIdCache& ids, bool takes
 
     // If more atoms follow an indirect branch, the stack predicted it.
     const bool is_predicted = atom < end;
-    const bool has_target = is_predicted ? !stack.empty() && !step.calls_indirectly
-                                         : index < batch.addresses();
+    const bool has_target =
+        is_predicted ? !stack.empty() && !step.calls_indirectly : index < batch.addresses();
     const ReturnStack::Entry next =
         is_predicted ? stack.Top() : ReturnStack::Entry{batch.address(index), nodes_[index]};
     const bool is_usual = step.is_indirect && atom <= end && has_target &&
