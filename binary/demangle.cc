@@ -5,7 +5,9 @@
 #include <re2/re2.h>
 
 #include <array>
+#include <cstdlib>
 #include <map>
+#include <memory>
 
 namespace etmprof {
 namespace {
@@ -45,6 +47,18 @@ std::string Demangled(std::string_view symbol) {
   static const RE2 kRustHash(R"(::h[0-9a-f]{16}( \(\..*\))?$)");
   if (RE2::Replace(&name, kRustHash, "")) name = WithoutRustEscapes(name);
   return name.append(symbol.substr(mark));
+}
+
+std::string WithoutSignature(std::string_view symbol) {
+  const std::string mangled(symbol);  // The demangler refers to it.
+  llvm::ItaniumPartialDemangler demangler;
+  if (demangler.partialDemangle(mangled.c_str()) || !demangler.isFunction()) return "";
+  const std::unique_ptr<char, decltype(&std::free)> text(
+      demangler.getFunctionName(nullptr, nullptr), &std::free);
+  static const RE2 kAbiTag(R"(\[abi:\w+\])");
+  std::string name = text.get();
+  RE2::GlobalReplace(&name, kAbiTag, "");
+  return name;
 }
 
 }  // namespace etmprof

@@ -7,5 +7,7 @@ namespace etmprof {
 
 // A C++ or Rust symbol as people read it. Any other is returned as it is.
 std::string Demangled(std::string_view symbol);
+// A C++ function's name with no return type, ABI tags or parameters. Empty for any other symbol.
+std::string WithoutSignature(std::string_view symbol);
 
 }  // namespace etmprof

@@ -92,6 +92,12 @@ bool BranchList::HasSamples() const {
   return std::ranges::any_of(sections(), &Section::HasSamples);
 }
 
+bool BranchList::IsOnlySampled() const {
+  return HasSamples() && std::ranges::all_of(sections(), [](const Section& section) {
+           return section.IsOnlySampled() || !section.HasTrace();
+         });
+}
+
 bool BranchList::HasSpe() const {
   return std::ranges::any_of(
       sections(), [](const Section& section) { return Includes(section.origin, Origin::kSpe); });

@@ -194,6 +194,7 @@ class BranchList {
   bool HasStacks() const;
   // Then its counts are estimates.
   bool HasSamples() const;
+  bool IsOnlySampled() const;
   bool HasSpe() const;
   bool IsEmulated() const;
   // The instructions that ran under a stack that is known all the way out.

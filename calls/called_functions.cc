@@ -1,5 +1,6 @@
 #include "calls/called_functions.h"
 
+#include <absl/strings/numbers.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,37 +10,29 @@
 
 namespace etmprof {
 
-namespace {
-
-// Not if a name follows them, as that of a lambda in the function does.
-bool AreParameters(std::string_view text) {
-  if (!text.starts_with('(')) return false;
-  int depth = 0;
-  for (const char c : text) {
-    depth += (c == '(') - (c == ')');
-    if (c == ':' && depth == 0) return false;
-  }
-  return true;
-}
-
-}  // namespace
-
 WantedName::WantedName(std::string_view text) : name_(text) {
-  const size_t mark = text.rfind('@');
-  if (mark == text.npos || text.find("+0x", mark) == text.npos) return;
+  // A symbol and a path may each have an @ of their own.
+  const size_t mark = std::min(text.find("@/"), text.rfind('@')), plus = text.rfind("+0x");
+  uint64_t address = 0;
+  if (mark > plus || plus == text.npos ||
+      !absl::SimpleHexAtoi(std::string(text.substr(plus + 1)), &address))
+    return;
   name_ = text.substr(0, mark);
-  place_ = text.substr(mark + 1);
+  place_ = {std::string(text.substr(mark + 1, plus - mark - 1)), {address}};
 }
 
-std::string WantedName::PlaceOf(std::string_view binary_path, ElfAddress address) {
-  return fmt::format("{}+{:#x}", binary_path.substr(binary_path.find_last_of("/@") + 1),
-                     address.value);
+std::string FunctionPlace::FileName() const { return path.substr(path.find_last_of("/@") + 1); }
+
+std::string FunctionPlace::Text(bool has_folder) const {
+  return fmt::format("{}+{:#x}", has_folder ? path : FileName(), address.value);
 }
 
 WantedName::Match WantedName::MatchOf(std::span<const std::string_view> names,
-                                      std::string_view place) const {
+                                      const std::optional<FunctionPlace>& place) const {
   Match best = Match::kNone;
-  if (!place_.empty() && place != place_) return best;
+  if (place_ && !(place && place->address == place_->address &&
+                  (place->path == place_->path || place->FileName() == place_->path)))
+    return best;
   for (const std::string_view symbol : names) best = std::max(best, MatchOf(symbol));
   return best;
 }
@@ -51,9 +44,8 @@ WantedName::Match WantedName::MatchOf(std::string_view symbol) const {
   // Its parameters, version and unique suffix may be left out. A stub is not the function.
   if (!symbol.ends_with("@plt")) {
     const std::string_view plain = WithoutUniqueSuffix(symbol.substr(0, symbol.find('@')));
-    const std::string name = Demangled(plain);
-    if (plain == name_ || name == name_ ||
-        (name.starts_with(name_) && AreParameters(name.substr(name_.size()))))
+    if (plain == name_ || Demangled(plain) == name_ ||
+        WithoutSignature(FunctionName::Of(plain).source) == name_)
       return Match::kWhole;
   }
   return whole.find(name_) == whole.npos ? Match::kNone : Match::kPart;

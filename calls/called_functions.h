@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -14,6 +15,16 @@ namespace etmprof {
 
 using FunctionId = uint32_t;
 
+// What tells a function from its namesakes.
+struct FunctionPlace {
+  std::string path;
+  ElfAddress address;
+
+  std::string FileName() const;
+  // As FILE+0xADDRESS.
+  std::string Text(bool has_folder = false) const;
+};
+
 // What a flag names: NAME, or one of several namesakes as NAME@FILE+0xADDRESS. It stands for the
 // functions that match it best.
 class WantedName {
@@ -22,18 +33,17 @@ class WantedName {
 
   explicit WantedName(std::string_view text);
 
-  // The FILE+0xADDRESS of a function.
-  static std::string PlaceOf(std::string_view binary_path, ElfAddress address);
-
   // The best among a function's names, mangled or not. Inlined code has no place.
-  Match MatchOf(std::span<const std::string_view> names, std::string_view place) const;
+  Match MatchOf(std::span<const std::string_view> names,
+                const std::optional<FunctionPlace>& place) const;
 
   const std::string& name() const { return name_; }
 
  private:
   Match MatchOf(std::string_view symbol) const;
 
-  std::string name_, place_;
+  std::string name_;
+  std::optional<FunctionPlace> place_;
 };
 
 struct CalledFunction {
@@ -43,7 +53,7 @@ struct CalledFunction {
   ElfAddress address;
 
   WantedName::Match MatchOf(const WantedName& wanted) const;
-  std::string Place() const { return WantedName::PlaceOf(binary.path, address); }
+  FunctionPlace Place() const { return {binary.path, address}; }
   // Its name, or else its file's in brackets.
   std::string Label() const;
 };

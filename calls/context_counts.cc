@@ -179,6 +179,7 @@ std::optional<std::vector<Section>> CountSideBySide(std::span<const Chain> chain
   std::vector<std::vector<Section>> results(walkers);
   const size_t most_stacks = StackWalker::kMostStacks / walkers;
   std::atomic<size_t> next_chain = 0;
+  std::atomic<bool> has_given_up = false;
   WorkerPool pool(walkers);
   try {
     for (std::vector<Section>& result : results) {
@@ -187,7 +188,9 @@ std::optional<std::vector<Section>> CountSideBySide(std::span<const Chain> chain
         ShadowStacks stacks(interpreter);
         UncutCounts counts(interpreter, stacks);
         StackWalker walker(journal, interpreter, stacks, &counts, most_stacks);
-        for (size_t i = next_chain++; i < chains.size(); i = next_chain++) walker.Count(chains[i]);
+        for (size_t i = next_chain++; i < chains.size() && !has_given_up; i = next_chain++)
+          walker.Count(chains[i]);
+        if (has_given_up) return;
         walker.Finish();
         if (stacks.nodes().size() > most_stacks || counts.rows() > Contexts::kMostRows / walkers)
           throw NeedsCutting();
@@ -196,7 +199,7 @@ std::optional<std::vector<Section>> CountSideBySide(std::span<const Chain> chain
     }
     pool.Finish();
   } catch (const NeedsCutting&) {
-    next_chain = chains.size();  // That stops the others.
+    has_given_up = true;
     return std::nullopt;
   }
   std::vector<Section> sections;

@@ -101,7 +101,8 @@ void RefuseSamplesForOrder(const BranchList& sum, const Request& request) {
 }
 
 void ReportMissingStacks(const BranchList& sum, const Request& request, const Observer& observer) {
-  if (sum.HasStacks() || sum.HasSpe()) return;  // Decoding SPE again would not help.
+  // Decoding SPE again would not help.
+  if (sum.HasStacks() || (sum.HasSpe() && sum.IsOnlySampled())) return;
   constexpr std::string_view kProblem =
       "no input has stacks. They come from ETMv4 or ETE trace that is decoded with --stacks, and "
       "with its binaries under --symdir";

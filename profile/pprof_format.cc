@@ -135,7 +135,8 @@ ProfileFile WritePprof(std::span<Subject> subjects, const ProfileOptions& option
                                 " has only samples, and Go's -pgo needs stacks");
   }
   PprofWriter writer(stacks, is_for_go);
-  if (is_estimate) writer.AddComment("Counts are estimates from samples, which have no callers.");
+  if (is_estimate)
+    writer.AddComment("Counts that come from samples are estimates, and have no callers.");
   for (const StackedBinary& binary : binaries) writer.AddBinary(binary);
   return {.content = writer.Finish(),
           .notes = std::move(stacks.problems),

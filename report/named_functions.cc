@@ -18,11 +18,11 @@ class NameMatches {
   // `flat` is its index in the overview, if it has code of its own.
   void Consider(size_t index, std::string_view symbol, std::optional<size_t> flat) {
     std::vector<std::string_view> names = {symbol};
-    std::string place;
+    std::optional<FunctionPlace> place;
     if (flat) {
       const Overview::Function& function = overview_.functions[*flat];
       const ExaminedBinary& binary = *overview_.binaries[function.binary].examined;
-      place = WantedName::PlaceOf(binary.section.label.path, function.symbol->address);
+      place = {binary.section.label.path, function.symbol->address};
       for (const FunctionSymbol& alias : binary.AliasesOf(*function.symbol)) {
         if (alias.name != symbol) names.push_back(alias.name);
       }

@@ -20,14 +20,14 @@ class Writer {
       : overview_(overview), rows_(rows), colours_(colours) {}
 
   std::string Run(const BranchList& list, const std::optional<Sampling>& sampling) {
-    shows_coverage_ = !list.HasSamples();
+    shows_coverage_ = !list.IsOnlySampled();
     Line("{} from {}.",
          colours_.Paint(Colour::kBold, Quantity(overview_.instructions, "instructions")),
          Quantity(list.totals.recordings, "recordings"));
     if (!overview_.working_set.empty()) {
       Line("90% of them are in {} of code, 99% in {}{}.", Size(overview_.BytesFor(0.9)),
            Size(overview_.BytesFor(0.99)),
-           shows_coverage_ ? " and all in " + Size(overview_.BytesFor(1)) : "");
+           list.HasSamples() ? "" : " and all in " + Size(overview_.BytesFor(1)));
     }
     if (list.HasSamples()) text_ += kEstimateNote;
     if (sampling) Line("{}", sampling->Verdict());
@@ -65,6 +65,9 @@ class Writer {
   std::string Covered(std::string_view cell) const {
     return shows_coverage_ ? fmt::format("{:>9}", cell) : "";
   }
+  std::string Covered(const ExaminedBinary& binary, uint64_t covered, uint64_t bytes) const {
+    return Covered(Percent(covered, binary.section.HasSamples() ? 0 : bytes));
+  }
   std::string In(size_t binary) const {
     return colours_.Paint(Colour::kDim, Printable(overview_.binaries[binary].examined->FileName()));
   }
@@ -76,7 +79,7 @@ class Writer {
       const uint64_t paths = examined->section.losses[Loss::kMissingBinary];
       Line("{} {:>16}{}  {} {}", paths ? "     ?" : Share(examined->instructions),
            paths ? Quantity(paths, "paths") : Grouped(examined->instructions),
-           Covered(Percent(covered_bytes, code_bytes)), Printable(label.path),
+           Covered(*examined, covered_bytes, code_bytes), Printable(label.path),
            colours_.Paint(Colour::kDim, label.build_id.substr(0, 8)));
     }
     More(overview_.binaries.size());
@@ -90,7 +93,8 @@ class Writer {
       const Overview::Function& function = overview_.functions[i];
       Line("{} {:>16}{} {:>13}  {}  {}", Share(function.instructions),
            Grouped(function.instructions),
-           Covered(Percent(function.covered_bytes, function.symbol ? function.symbol->size : 0)),
+           Covered(*overview_.binaries[function.binary].examined, function.covered_bytes,
+                   function.symbol ? function.symbol->size : 0),
            function.symbol ? Grouped(function.calls) : "-", names[i], In(function.binary));
     }
     More(overview_.functions.size());

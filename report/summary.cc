@@ -27,12 +27,6 @@ std::string Findings(const Section& section) {
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
-bool IsOnlySampled(const BranchList& list) {
-  return list.HasSamples() && std::ranges::all_of(list.sections(), [](const Section& section) {
-           return section.IsOnlySampled() || !section.HasTrace();
-         });
-}
-
 }  // namespace
 
 std::string Summary(const BranchList& list, const InputCounts& inputs) {
@@ -41,7 +35,7 @@ std::string Summary(const BranchList& list, const InputCounts& inputs) {
       inputs.skipped.empty() ? "" : fmt::format(" and skipped {}", inputs.skipped.size()),
       inputs.duplicates ? fmt::format(", besides {}", Quantity(inputs.duplicates, "duplicates"))
                         : "",
-      Quantity(list.totals.trace_bytes, "bytes"), IsOnlySampled(list) ? "samples" : "trace",
+      Quantity(list.totals.trace_bytes, "bytes"), list.IsOnlySampled() ? "samples" : "trace",
       Quantity(list.totals.recordings, "recordings"));
 
   std::vector<const Section*> sections;
@@ -84,7 +78,7 @@ std::string LossText(const BranchList& list) {
                         share ? fmt::format(" ({:.0f}% of all)", 100 * *share) : "", cause.advice);
   }
   if (!text.empty()) return "Lost:\n" + text;
-  return IsOnlySampled(list) ? "No sample was lost.\n" : "No trace was lost.\n";
+  return list.IsOnlySampled() ? "No sample was lost.\n" : "No trace was lost.\n";
 }
 
 }  // namespace etmprof

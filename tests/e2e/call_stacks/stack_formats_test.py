@@ -49,7 +49,7 @@ def test_pprof_of_samples_is_flat_and_called_an_estimate():
     truth = spe.Run(recording.with_suffix(".truth"), Path("symdir"))
     size = 30_000
     write_pprof(truth.recording(truth.sample(size)).write(Path("samples")))
-    assert "estimates from samples" in pprof("-top")
+    assert "from samples are estimates" in pprof("-top")
     found = pprof_stacks("instructions")
     assert {stack[0] for stack in found} == {"[unknown]"}
     for_each_branch = truth.counts.total() / truth.outcomes.total()

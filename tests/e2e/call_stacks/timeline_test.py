@@ -119,6 +119,25 @@ def test_a_namesake_is_chosen_by_its_place():
         assert found["calls"] == 20
 
 
+def test_a_name_needs_no_signature_and_twins_are_told_apart_by_their_folders():
+    source = """[[gnu::abi_tag("v2")]] int render(int) { return 0; } void render_all(int) {}
+    template <class T> T twice(T x) { return 2 * x; } int twice_over(int x) { return twice(x); }
+    int main() { for (int i = 0; i < %d; ++i) render(0), render_all(twice_over(i)); }"""
+    for folder, calls in ("x", 3), ("y", 5):
+        Path(folder).mkdir()
+        build(f"{folder}/app", source % calls, *CLANG, "-O0", "-static")
+        etmprof("record", "--qemu", "--keep-raw", f"{folder}.data", "-o/dev/null", f"{folder}/app")
+    inputs = "x.data", "y.data", "--symdir=x", "--symdir=y"
+    said = etmprof("profile", *inputs, "--format=timeline", "--call=render", "-o-").stderr
+    found = {}
+    for place in re.findall(r"'(render@.*?)'", said):
+        padded = place.replace("+0x", "+0x0")
+        report = json.loads(etmprof("report", *inputs, "--json", f"--latency={padded}").stdout)
+        found[Path(place).parent.name] = [each["calls"] for each in report["latency"]]
+    assert found == {"x": [3], "y": [5]}
+    etmprof("profile", "x.data", "--symdir=x", "--format=timeline", "--call=twice<int>", "-o-")
+
+
 def test_gaps_are_marked_and_cut_the_calls_around_them(server):
     record_requests(server, *TIMED)
     true = {call.instructions for call in true_calls("parse")}

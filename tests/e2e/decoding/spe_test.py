@@ -341,6 +341,15 @@ def test_unseen_code_is_never_marked_cold(truth):
     assert listed("etm.data") and not listed(written(truth.recording(truth.sample(3000))))
 
 
+def test_samples_do_not_excuse_trace_that_lacks_stacks(truth):
+    samples = written(truth.recording(truth.sample(3000)))
+    encode("etm", FLOWS[1])
+    etmprof("decode", "etm.data", "--symdir=symdir", "-o", "flat.blist")
+    flags = "--symdir=symdir", *OWN, "--format=pprof", "--strict"
+    etmprof("profile", samples, *flags, "-o", "out")
+    assert "no input has stacks" in fails("profile", samples, "flat.blist", *flags)
+
+
 @pytest.mark.parametrize(
     "command",
     [
