@@ -37,6 +37,8 @@ void Scale(SourceProfile& profile, std::vector<std::string>& notes) {
 void NoteLegacyRustNames(const SourceProfile& profile, std::vector<std::string>& notes) {
   double lost = 0;
   for (const auto& [name, function] : profile.functions) {
+    // Then any legacy names are the standard library's, which is not compiled again.
+    if (ShowsRustV0(name)) return;
     if (IsLegacyRustNameWithDot(name)) lost += static_cast<double>(function.total);
   }
   if (const double share = lost / profile.Total(); share >= 0.01) {

@@ -42,7 +42,7 @@ bool HasUniqueNames(sample::SampleProfileReader& profile) {
 
 bool HasRustV0Names(sample::SampleProfileReader& profile) {
   return profile.useMD5() || std::ranges::any_of(profile.getProfiles(), [](const auto& entry) {
-           return entry.second.getFunction().stringRef().starts_with("_R");
+           return ShowsRustV0(entry.second.getFunction().stringRef());
          });
 }
 
@@ -77,6 +77,11 @@ void SetOnce(std::string& place, const std::string& path) {
 }
 
 }  // namespace
+
+// rustc's own functions, such as those of the allocator, have v0 names in every build.
+bool ShowsRustV0(std::string_view function) {
+  return function.starts_with("_R") && function.find("7___rustc") == function.npos;
+}
 
 void UsedProfiles::Add(const std::string& path, Bytes content, Compiler reader) {
   static const RE2 kClustersText(R"((?s)v1\r?\n.*)", RE2::Latin1),

@@ -10,6 +10,9 @@ namespace etmprof {
 // LLVM's text format has no field for this, so such a profile starts with a comment.
 constexpr std::string_view kFlowSensitiveComment = "# flow-sensitive";
 
+// Whether the function shows that its program was built with Rust's v0 mangling.
+bool ShowsRustV0(std::string_view function);
+
 // What the files that one build uses ask of it.
 struct UsedProfiles {
   BuildFacts facts;

@@ -63,16 +63,32 @@ class Functions:
 class Line(NamedTuple):
     symbol: str
     number: int
+    declaration: tuple[str, int]  # The function's file and line.
 
 
-def source_lines(file: Path, addresses: Iterable[int]) -> dict[int, list[Line]]:
+def source_lines(
+    file: Path, addresses: Iterable[int], names: str = "linkage"
+) -> dict[int, list[Line]]:
     """Each address's function and those inlined there, outermost first."""
     flags = ["--no-demangle", "--no-debuginfod", "--output-style=JSON", f"--obj={file}"]
-    answers = map(json.loads, llvm("symbolizer", *flags, lines=map(hex, addresses)).splitlines())
+    text = llvm("symbolizer", *flags, f"--functions={names}", lines=map(hex, addresses))
     return {
-        int(row["Address"], 16): [Line(x["FunctionName"], x["Line"]) for x in row["Symbol"][::-1]]
-        for row in answers
+        int(row["Address"], 16): [
+            Line(x["FunctionName"], x["Line"], (x["StartFileName"], x["StartLine"]))
+            for x in row["Symbol"][::-1]
+        ]
+        for row in map(json.loads, text.splitlines())
     }
+
+
+def without_parts(lines: list[Line]) -> list[Line]:
+    """GCC may split a part off a function, and inline it again on the line of the declaration."""
+    return lines[:1] + [
+        line
+        for caller, line in zip(lines, lines[1:])
+        if not (line.declaration == caller.declaration and caller.number == line.declaration[1])
+        or line.symbol.partition("<")[0] not in caller.symbol
+    ]
 
 
 FUNCTIONS: dict[bytes, Functions] = {}
@@ -130,11 +146,17 @@ class TrueStacks:
         functions, file = self.functions[binary], self.files[binary]
         lines = source_lines(file, addresses) if b".debug_info\0" in file.read_bytes() else {}
         inlined = demangled({line.symbol for found in lines.values() for line in found})
+        # GCC gives a local C++ function no linkage name, but one with code of its own has a symbol.
+        own = source_lines(file, functions.symbols, "short") if lines else {}
+        local = {(x[0].symbol, x[0].declaration): functions.names[at][0] for at, x in own.items()}
         names = self.names[binary] = {}
         for address in addresses:
             start = functions.start_of(address)
             outer = f"[{binary}]" if start is None else functions.names[start][0]
-            inner = [inlined[line.symbol] for line in lines.get(address, [])[1:]]
+            inner = [
+                local.get((line.symbol, line.declaration), inlined[line.symbol])
+                for line in without_parts(lines.get(address, []))[1:]
+            ]
             names[address] = tuple(self.alias.get(name, name) for name in (outer, *inner))
         return names
 

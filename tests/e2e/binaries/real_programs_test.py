@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
@@ -75,6 +75,26 @@ def assert_totals_are_qemus(ours, symbols, truth, name):
     return set(+expected)
 
 
+def as_gcc_looks_up(theirs, ours):
+    """A part that was inlined again is its function, and a local function goes by its symbol."""
+    callees = defaultdict(set)
+    for key in ours:
+        callees[key[:-2]].update(key[-2:-1])
+    renamed = Counter()
+    for (*frames, last), count in theirs.items():
+        path, is_part = (frames[0],), False
+        for frame in frames[1:]:
+            place, _, name = frame.partition(" ")
+            is_part = place == "0" and name == path[-1].rpartition(" ")[2]
+            word = name.partition("<")[0]
+            symbol = re.compile(rf"{place} _Z.*{len(word)}{re.escape(word)}")
+            if not is_part:
+                path += (next(filter(symbol.match, callees[path]), frame),)
+        if not (is_part and last == "total"):
+            renamed[(*path, last)] += count
+    return renamed
+
+
 def differences(ours, truth, is_gcc=False):
     """Those from llvm-profgen that docs/llvm-profiles.md gives no reason for."""
     theirs, symbols = profgen(Path("app"), truth), symbols_of("app")
@@ -83,6 +103,7 @@ def differences(ours, truth, is_gcc=False):
     plain = ran - {name for at, _, name in symbols if sharing[at] > 1}
     plain = {name for name in plain if not name.startswith(("OUTLINED_FUNCTION_", "__cxx_global_"))}
     if is_gcc:  # It names local functions and clones otherwise, and has no line for some.
+        theirs = as_gcc_looks_up(theirs, ours)
         plain &= {key[0] for key in theirs} - {
             key[0].split(".")[0] for key in theirs if "." in key[0]
         }
@@ -90,13 +111,17 @@ def differences(ours, truth, is_gcc=False):
     keys = {key for key in ours | theirs if key[0] in plain}
     odd_calls = {key for key in keys if re.fullmatch(r"[\d.]+", key[-2]) and key[-1] not in plain}
     keys -= odd_calls | {key[:-1] for key in odd_calls}
+    # A call that outlined code makes counts for the line that called that code.
+    outlining = {key[:-1] for key in odd_calls if key[-1].startswith("OUTLINED_FUNCTION_")}
+    keys = {key for key in keys if key[:-1] not in outlining}
     keys = {key for key in keys if key[-1] in ("total", "head") or not is_gcc}
     # It takes a jump to a part that GCC split off for an entry, and finds no entry of a function
     # that LTO renamed and that has a cold part.
     split = re.findall(r" (\w+)\.(?:part\.|lto_priv\.\d+\.cold)", run("llvm-nm-22", "app").stdout)
     keys -= {(name, "head") for name in split}
     assert len(keys) > 100
-    return {key for key in keys if ours.get(key, 0) != theirs.get(key, 0)}
+    pairs = {key: (ours.get(key, 0), theirs.get(key, 0)) for key in keys}
+    return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
 
 
 def build_real(program, compiler, flags):
