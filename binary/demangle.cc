@@ -49,16 +49,19 @@ std::string Demangled(std::string_view symbol) {
   return name.append(symbol.substr(mark));
 }
 
+std::string WithoutAbiTags(std::string name) {
+  static const RE2 kAbiTag(R"(\[abi:\w+\])");
+  RE2::GlobalReplace(&name, kAbiTag, "");
+  return name;
+}
+
 std::string WithoutSignature(std::string_view symbol) {
   const std::string mangled(symbol);  // The demangler refers to it.
   llvm::ItaniumPartialDemangler demangler;
   if (demangler.partialDemangle(mangled.c_str()) || !demangler.isFunction()) return "";
   const std::unique_ptr<char, decltype(&std::free)> text(
       demangler.getFunctionName(nullptr, nullptr), &std::free);
-  static const RE2 kAbiTag(R"(\[abi:\w+\])");
-  std::string name = text.get();
-  RE2::GlobalReplace(&name, kAbiTag, "");
-  return name;
+  return WithoutAbiTags(text.get());
 }
 
 }  // namespace etmprof

@@ -18,20 +18,20 @@ WantedName::WantedName(std::string_view text) : name_(text) {
       !absl::SimpleHexAtoi(std::string(text.substr(plus + 1)), &address))
     return;
   name_ = text.substr(0, mark);
-  place_ = {std::string(text.substr(mark + 1, plus - mark - 1)), {address}};
+  file_ = text.substr(mark + 1, plus - mark - 1);
+  address_ = {address};
 }
 
-std::string FunctionPlace::FileName() const { return path.substr(path.find_last_of("/@") + 1); }
-
-std::string FunctionPlace::Text(bool has_folder) const {
-  return fmt::format("{}+{:#x}", has_folder ? path : FileName(), address.value);
+std::array<std::string_view, 3> FunctionPlace::Files() const {
+  const std::string_view path = binary.path;
+  return {path.substr(path.find_last_of("/@") + 1), path, binary.build_id};
 }
 
 WantedName::Match WantedName::MatchOf(std::span<const std::string_view> names,
                                       const std::optional<FunctionPlace>& place) const {
   Match best = Match::kNone;
-  if (place_ && !(place && place->address == place_->address &&
-                  (place->path == place_->path || place->FileName() == place_->path)))
+  if (address_ &&
+      !(place && place->address == address_ && std::ranges::count(place->Files(), file_)))
     return best;
   for (const std::string_view symbol : names) best = std::max(best, MatchOf(symbol));
   return best;
@@ -40,15 +40,17 @@ WantedName::Match WantedName::MatchOf(std::span<const std::string_view> names,
 WantedName::Match WantedName::MatchOf(std::string_view symbol) const {
   const std::string whole = Demangled(symbol);
   if (symbol == name_ || whole == name_) return Match::kWhole;
-  if (whole.find(name_) == whole.npos && !symbol.starts_with(name_)) return Match::kNone;
-  // Its parameters, version and unique suffix may be left out. A stub is not the function.
+  const bool is_part =
+      whole.find(name_) != whole.npos || WithoutAbiTags(whole).find(name_) != whole.npos;
+  if (!is_part && !symbol.starts_with(name_)) return Match::kNone;
+  // Its parameters, tags, version and unique suffix may be left out. A stub is not the function.
   if (!symbol.ends_with("@plt")) {
     const std::string_view plain = WithoutUniqueSuffix(symbol.substr(0, symbol.find('@')));
-    if (plain == name_ || Demangled(plain) == name_ ||
-        WithoutSignature(FunctionName::Of(plain).source) == name_)
+    if (plain == name_ || Demangled(plain) == name_ || WithoutAbiTags(Demangled(plain)) == name_ ||
+        WithoutSignature(FunctionName::Of(plain).source) == WithoutAbiTags(name_))
       return Match::kWhole;
   }
-  return whole.find(name_) == whole.npos ? Match::kNone : Match::kPart;
+  return is_part ? Match::kPart : Match::kNone;
 }
 
 WantedName::Match CalledFunction::MatchOf(const WantedName& wanted) const {
@@ -68,13 +70,28 @@ FunctionId CalledFunctions::NumberOf(const BinaryName& binary,
   const ElfAddress identity = name == first.name ? first.address : ElfAddress();
   const auto [entry, is_new] =
       numbers_.try_emplace({binary, std::string(name), identity}, functions_.size());
-  if (is_new)
+  if (is_new) {
     functions_.push_back({binary, Demangled(WithoutUniqueSuffix(name)), {}, first.address});
+    by_address_[first.address].push_back(entry->second);
+  }
   std::vector<std::string>& known = functions_[entry->second].symbols;
   for (const FunctionSymbol& symbol : symbols) {
     if (!std::ranges::count(known, symbol.name)) known.emplace_back(symbol.name);
   }
   return entry->second;
+}
+
+std::string CalledFunctions::PlaceOf(FunctionId id) const {
+  const FunctionPlace place = functions_[id].Place();
+  const auto is_shared = [&](std::string_view file) {
+    return std::ranges::any_of(by_address_.at(place.address), [&](FunctionId neighbour) {
+      const FunctionPlace other = functions_[neighbour].Place();
+      return other.binary != place.binary && std::ranges::count(other.Files(), file);
+    });
+  };
+  const auto files = place.Files();
+  const std::string_view file = *std::find_if_not(files.begin(), files.end() - 1, is_shared);
+  return fmt::format("{}+{:#x}", file, place.address.value);
 }
 
 }  // namespace etmprof

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <deque>
 #include <map>
 #include <optional>
@@ -17,12 +18,11 @@ using FunctionId = uint32_t;
 
 // What tells a function from its namesakes.
 struct FunctionPlace {
-  std::string path;
+  BinaryName binary;
   ElfAddress address;
 
-  std::string FileName() const;
-  // As FILE+0xADDRESS.
-  std::string Text(bool has_folder = false) const;
+  // The ways to name its binary, most familiar first: the file's name, its path, its build id.
+  std::array<std::string_view, 3> Files() const;
 };
 
 // What a flag names: NAME, or one of several namesakes as NAME@FILE+0xADDRESS. It stands for the
@@ -43,7 +43,8 @@ class WantedName {
   Match MatchOf(std::string_view symbol) const;
 
   std::string name_;
-  std::optional<FunctionPlace> place_;
+  std::string file_;
+  std::optional<ElfAddress> address_;
 };
 
 struct CalledFunction {
@@ -53,7 +54,7 @@ struct CalledFunction {
   ElfAddress address;
 
   WantedName::Match MatchOf(const WantedName& wanted) const;
-  FunctionPlace Place() const { return {binary.path, address}; }
+  FunctionPlace Place() const { return {binary, address}; }
   // Its name, or else its file's in brackets.
   std::string Label() const;
 };
@@ -68,10 +69,14 @@ class CalledFunctions {
   // `symbols` are all those at one address.
   FunctionId NumberOf(const BinaryName& binary, std::span<const FunctionSymbol> symbols);
   const CalledFunction& operator[](FunctionId id) const { return functions_[id]; }
+  // As FILE+0xADDRESS. FILE is the first way to name its binary that fits no other with a function
+  // there, or else the last.
+  std::string PlaceOf(FunctionId id) const;
 
  private:
   std::deque<CalledFunction> functions_ = {{.binary = {.path = "[interrupted]"}}};
   std::map<std::tuple<BinaryName, std::string, ElfAddress>, FunctionId> numbers_;
+  std::map<ElfAddress, std::vector<FunctionId>> by_address_;
 };
 
 }  // namespace etmprof

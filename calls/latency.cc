@@ -215,11 +215,8 @@ std::string ChoiceAmong(std::span<Watched* const> named, const WantedName& wante
   for (const Watched* each : named.first(std::min(named.size(), kMostListed))) {
     const CalledFunction& function = functions[each->latency.function];
     const bool is_overload = function.name != functions[named[0]->latency.function].name;
-    const bool needs_folder =
-        std::ranges::count(named, function.Place().Text(), [&](const auto* other) {
-          return functions[other->latency.function].Place().Text();
-        }) > 1;
-    names.push_back(fmt::format("'{}@{}'{}", wanted.name(), function.Place().Text(needs_folder),
+    names.push_back(fmt::format("'{}@{}'{}", wanted.name(),
+                                functions.PlaceOf(each->latency.function),
                                 is_overload ? " for " + function.name : ""));
   }
   return fmt::format(

@@ -136,6 +136,8 @@ ProfileFile Write(std::span<Subject> subjects, const ProfileOptions& options,
   sample::SampleProfileMap functions;
   for (const auto& [name, function] : profile.functions) {
     Convert(name, function, profile.is_pre_inlined, functions.create(sample::SampleContext(name)));
+    if (options.md5 && ShowsRustV0(name))
+      functions.create(sample::SampleContext(llvm::StringRef(kRustV0Marker)));
   }
   sample::ProfileSymbolList symbols;
   for (const std::string& name : profile.never_run) symbols.add(name);

@@ -41,9 +41,11 @@ bool HasUniqueNames(sample::SampleProfileReader& profile) {
 }
 
 bool HasRustV0Names(sample::SampleProfileReader& profile) {
-  return profile.useMD5() || std::ranges::any_of(profile.getProfiles(), [](const auto& entry) {
-           return ShowsRustV0(entry.second.getFunction().stringRef());
-         });
+  if (profile.useMD5())
+    return profile.getProfiles().count(sample::SampleContext(llvm::StringRef(kRustV0Marker)));
+  return std::ranges::any_of(profile.getProfiles(), [](const auto& entry) {
+    return ShowsRustV0(entry.second.getFunction().stringRef());
+  });
 }
 
 BuildFacts FactsOfLlvm(Bytes content, Compiler reader) {

@@ -10,6 +10,9 @@ namespace etmprof {
 // LLVM's text format has no field for this, so such a profile starts with a comment.
 constexpr std::string_view kFlowSensitiveComment = "# flow-sensitive";
 
+// Hashed names hide their mangling, so a profile of v0 names then has an empty record of this name.
+constexpr std::string_view kRustV0Marker = "_R";
+
 // Whether the function shows that its program was built with Rust's v0 mangling.
 bool ShowsRustV0(std::string_view function);
 

@@ -70,9 +70,10 @@ class LatencyWriter {
     text_ += fmt::format(
         "{}  {}\n{}. A cost includes the callees.\n",
         colours_.Paint(Colour::kBold, ShortName(function.name)),
-        colours_.Paint(Colour::kDim,
-                       Printable(function.binary.path +
-                                 (is_one_of_several ? "  @" + function.Place().Text() : ""))),
+        colours_.Paint(
+            Colour::kDim,
+            Printable(function.binary.path +
+                      (is_one_of_several ? "  @" + functions_.PlaceOf(latency_.function) : ""))),
         Quantity(latency_.calls(), "completed calls"));
     Remarks();
     if (!latency_.calls()) return;
@@ -183,7 +184,7 @@ Json CallJson(const Latency::Call& call) {
 Json OneLatencyJson(const Latency& latency, const CalledFunctions& functions) {
   Json json = {{"name", functions[latency.function].name},
                {"binary_path", functions[latency.function].binary.path},
-               {"place", functions[latency.function].Place().Text()},
+               {"place", functions.PlaceOf(latency.function)},
                {"calls", latency.calls()},
                {"cut_calls", latency.cut_calls},
                {"tail_calls", latency.tail_calls},

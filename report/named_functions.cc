@@ -22,7 +22,7 @@ class NameMatches {
     if (flat) {
       const Overview::Function& function = overview_.functions[*flat];
       const ExaminedBinary& binary = *overview_.binaries[function.binary].examined;
-      place = {binary.section.label.path, function.symbol->address};
+      place = {binary.section.label.name(), function.symbol->address};
       for (const FunctionSymbol& alias : binary.AliasesOf(*function.symbol)) {
         if (alias.name != symbol) names.push_back(alias.name);
       }

@@ -31,6 +31,7 @@ Json SummaryJson(const Overview& overview, const BranchList& list) {
             {"paths", section.AllPaths()},
             {"code_bytes", binary.code_bytes},
             {"covered_bytes", binary.covered_bytes},
+            {"is_estimate", section.HasSamples()},
             {"found", examined.execution || section.label.kind == AddressKind::kRaw},
             {"problem", examined.problem}};
   });

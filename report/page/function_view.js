@@ -61,7 +61,7 @@ function totals(f) {
     Boolean(f.address) && [grouped(f.calls), noun(f.calls, 'call')],
     f.code_bytes > 0 && [
       size(f.code_bytes),
-      knowsCoverage(f.profile)
+      knowsCoverage(f.binary)
         ? `of code, ${percent(f.covered_bytes, f.code_bytes)} of which ran`
         : 'of code',
     ],

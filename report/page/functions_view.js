@@ -6,6 +6,8 @@ import {binaryName, functionLink} from './names.js';
 import {knowsCoverage} from './trust.js';
 import {grouped, percent, size} from './wording.js';
 
+const hasCoverage = (f) => f.code_bytes > 0 && knowsCoverage(f.binary);
+
 function functionColumns(profile) {
   const counted = (key) => ({
     key: (f) => f[key] || null,
@@ -32,11 +34,11 @@ function functionColumns(profile) {
       key: (f) => f.code_bytes || null,
       cell: (f) => (f.code_bytes ? size(f.code_bytes) : ''),
     },
-    knowsCoverage(profile) && {
+    profile.binaries.some(knowsCoverage) && {
       id: 'covered',
       title: 'Covered',
-      key: (f) => (f.code_bytes ? f.covered_bytes / f.code_bytes : null),
-      cell: (f) => percent(f.covered_bytes, f.code_bytes || 0),
+      key: (f) => (hasCoverage(f) ? f.covered_bytes / f.code_bytes : null),
+      cell: (f) => hasCoverage(f) && percent(f.covered_bytes, f.code_bytes),
     },
     {id: 'calls', title: 'Calls', ...counted('calls')},
     {id: 'instructions', title: 'Instructions', ...counted('instructions')},

@@ -29,17 +29,11 @@ const namesakes = ({latency}, name) => latency.filter((each) => each.name === na
 // A place holds for one build only, so it is given only where the name is not enough.
 const placeOf = (profile, {name, place}) => namesakes(profile, name).length > 1 && place;
 
-// Two files of one name can have a function at the same address.
-const twins = (profile, name, at) =>
-  namesakes(profile, name).filter((each) => !at || each.place === at);
+const addressIn = (view, profile, latency) =>
+  addressOf(view, {name: latency.name, at: placeOf(profile, latency)});
 
-function addressIn(view, profile, latency) {
-  const at = placeOf(profile, latency),
-    n = twins(profile, latency.name, at).indexOf(latency) + 1;
-  return addressOf(view, {name: latency.name, at, n: n > 1 && n});
-}
-
-const chosen = (profile, {name, at, n = 1}) => twins(profile, name, at)[n - 1];
+const chosen = (profile, {name, at}) =>
+  namesakes(profile, name).find((each) => !at || each.place === at);
 
 // Each bar spans the same ratio of costs. Heights are logarithmic, so that one slow call shows.
 function histogram(latency) {

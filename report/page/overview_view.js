@@ -17,7 +17,7 @@ function totals(profile) {
     trace_bytes > 0 && [size(trace_bytes), `of ${sourceOf(profile)}`],
     functions > 0 && [
       grouped(functions),
-      `${noun(functions, 'function')} ${knowsCoverage(profile) ? 'ran' : 'seen'}`,
+      `${noun(functions, 'function')} ${profile.binaries.every(knowsCoverage) ? 'ran' : 'seen'}`,
     ],
     hot && [size(hot.bytes), 'of code runs 99%'],
   );
@@ -39,11 +39,12 @@ function binaries(profile) {
     const of = b.instructions ? '' : ` of the ${sourceOf(profile)}`;
     return bar(part, whole, percent(part, whole) + of);
   };
+  const covered = (b) => knowsCoverage(b) && percent(b.covered_bytes, b.code_bytes);
   const columns = [
     {title: 'Binary', kind: 'name', cell: (b) => (b.instructions ? link(b) : b.path)},
     {title: 'Build', cell: (b) => b.build_id.slice(0, 8)},
-    knowsCoverage(profile)
-      ? {title: 'Covered', cell: ifFound((b) => percent(b.covered_bytes, b.code_bytes))}
+    profile.binaries.some(knowsCoverage)
+      ? {title: 'Covered', cell: ifFound(covered)}
       : {title: 'Size', cell: ifFound((b) => size(b.code_bytes))},
     {title: 'Share', cell: share},
   ];

@@ -3,7 +3,7 @@ import {flag, make, withFlags} from './dom.js';
 import {grouped, percent, quantity} from './wording.js';
 
 // Code with no sample may still have run.
-export const knowsCoverage = (profile) => !profile.is_estimate;
+export const knowsCoverage = (binary) => !binary.is_estimate;
 export const sourceOf = (profile) => (profile.sampling ? 'samples' : 'trace');
 
 // Each remark is a lead and the rest.

@@ -15,6 +15,10 @@ def nodes_of(page: Path, *types: str) -> list[SyntaxTreeNode]:
     return [node for node in tree.walk() if node.type in types]
 
 
+def blocks_of(page: Path, language: str) -> list[str]:
+    return [node.content for node in nodes_of(page, "fence") if node.info == language]
+
+
 def anchors_of(page: Path) -> set[str]:
     anchors: set[str] = set()
     seen: Counter[str] = Counter()

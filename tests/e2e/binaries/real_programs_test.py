@@ -89,7 +89,8 @@ def as_gcc_looks_up(theirs, ours):
             word = name.partition("<")[0]
             symbol = re.compile(rf"{place} _Z.*{len(word)}{re.escape(word)}")
             if not is_part:
-                path += (next(filter(symbol.match, callees[path]), frame),)
+                (callee,) = [*filter(symbol.match, callees[path])] or [frame]
+                path += (callee,)
         if not (is_part and last == "total"):
             renamed[(*path, last)] += count
     return renamed

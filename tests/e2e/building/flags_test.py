@@ -81,6 +81,22 @@ def test_rustc_takes_a_profile_by_the_flag_of_its_version(minor, kind):
     assert [flag[:2] for flag in given if "profile-sample-use=" in flag] == [kind]
 
 
+@pytest.mark.parametrize("hashing", [[], ["--md5"]], ids=["names", "md5"])
+@pytest.mark.parametrize(
+    "symbol, is_v0",
+    [
+        ("_ZN3app4main17h0123456789abcdefE", False),
+        ("_RNvCs1234_7___rustc12___rust_alloc", False),
+        ("_RNvNtCs1234_3app5store4open", True),
+    ],
+)
+def test_rustc_is_asked_for_the_mangling_that_the_profile_has(symbol, is_v0, hashing):
+    source = f'void f() asm("{symbol}"); void f() {{}} int main() {{ f(); }}'
+    trace(*CLANG, "-g", source=source)
+    write("llvm", *hashing)
+    assert ("-Csymbol-mangling-version=v0" in flags(impostor("rustc 1.94.0"), "profile")) == is_v0
+
+
 @pytest.mark.parametrize("target", ["armv7a-linux-androideabi21", "thumbv7-linux-gnueabihf"])
 def test_the_flags_suit_32_bit_arm(target):
     compiler = [CLANG[0], f"--target={target}"]

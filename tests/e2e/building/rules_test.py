@@ -10,12 +10,14 @@ import re
 import shlex
 import shutil
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from consumers import PROGRAM, taken_branches
 from counts import read_truth
+from markdown_links import blocks_of
 from tools import ETMPROF, ROOT, autofdo, capture, encode, run
 
 WORKSPACE = """
@@ -145,29 +147,61 @@ def publish_rules(source, bzlmod):
 @pytest.fixture(
     scope="module", params=BZLMOD_BAZELS or [None], ids=lambda p: p.name if p else "dev"
 )
-def workspace(request, tmp_path_factory):
-    bazel, bzlmod = find_bazel(request.param)
+def bazel(request):
+    command, bzlmod = find_bazel(request.param)
     if bzlmod and not REGISTRY:
         pytest.skip("Bzlmod needs a registry of modules, and $ETMPROF_REGISTRY names none")
-    top = tmp_path_factory.mktemp("rules")
+    return command, bzlmod
+
+
+@contextmanager
+def workspace_in(top, bazel, module, workspace, bazelrc, build):
+    """The last four are the texts of its files. It has only one of the first two."""
+    command, bzlmod = bazel
     source, folder = top / "etmprof", top / "workspace"
     names = {"source": source, "program": ETMPROF.resolve(), "top": top, "registry": REGISTRY}
     names["commit"] = publish_rules(source, bzlmod)
     if bzlmod:
-        set_up = {"MODULE.bazel": MODULE, ".bazelrc": MODULE_BAZELRC + BAZELRC}
+        set_up = {"MODULE.bazel": module, ".bazelrc": MODULE_BAZELRC + bazelrc}
         set_up["WORKSPACE.bzlmod"] = ""  # Else Bazel 7 also downloads for a default WORKSPACE.
     else:
-        set_up = {"WORKSPACE": WORKSPACE, ".bazelrc": WORKSPACE_BAZELRC + BAZELRC}
+        set_up = {"WORKSPACE": workspace, ".bazelrc": WORKSPACE_BAZELRC + bazelrc}
     if not bzlmod or REGISTRY.startswith("file:"):
         set_up[".bazelrc"] += "build --experimental_repository_disable_download\n"
     folder.mkdir()
     for name, text in set_up.items():
         (folder / name).write_text(text.format(**names))
-    (folder / "BUILD").write_text(BUILD)
+    (folder / "BUILD").write_text(build)
     (folder / "app.cc").write_text(PROGRAM)
-    made = Workspace(bazel, folder)
-    yield made
-    subprocess.run([*made.command, "clean", "--expunge"], cwd=folder, capture_output=True)
+    made = Workspace(command, folder)
+    try:
+        yield made
+    finally:
+        subprocess.run([*made.command, "clean", "--expunge"], cwd=folder, capture_output=True)
+
+
+@pytest.fixture(scope="module")
+def workspace(bazel, tmp_path_factory):
+    top = tmp_path_factory.mktemp("rules")
+    with workspace_in(top, bazel, MODULE, WORKSPACE, BAZELRC, BUILD) as made:
+        yield made
+
+
+def test_the_guide_works(bazel, tmp_path_factory, monkeypatch):
+    page = ROOT / "docs/bazel.md"
+    build, _, module, workspace = (
+        block.replace("URL", "file://{source}").replace("COMMIT", "{commit}")
+        for block in blocks_of(page, "python")
+    )
+    (bazelrc,) = blocks_of(page, "")
+    monkeypatch.setenv("PATH", f"{ETMPROF.resolve().parent}:{os.environ['PATH']}")
+    top = tmp_path_factory.mktemp("guide")
+    with workspace_in(top, bazel, module, workspace, "\n" + bazelrc, build) as made:
+        if "release" not in made.bazel("info", "release").stdout:
+            pytest.skip("etm_optimized_binary needs Bazel 6 or later")
+        (made.folder / "in.txt").touch()
+        made.build(":app", ":app_fast")
+        assert taken_branches(made.take("app_fast")) < taken_branches(made.take("app"))
 
 
 def test_only_a_changed_recording_rebuilds_the_optimised_binary(workspace):

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -119,23 +120,42 @@ def test_a_namesake_is_chosen_by_its_place():
         assert found["calls"] == 20
 
 
-def test_a_name_needs_no_signature_and_twins_are_told_apart_by_their_folders():
-    source = """[[gnu::abi_tag("v2")]] int render(int) { return 0; } void render_all(int) {}
-    template <class T> T twice(T x) { return 2 * x; } int twice_over(int x) { return twice(x); }
-    int main() { for (int i = 0; i < %d; ++i) render(0), render_all(twice_over(i)); }"""
-    for folder, calls in ("x", 3), ("y", 5):
-        Path(folder).mkdir()
-        build(f"{folder}/app", source % calls, *CLANG, "-O0", "-static")
-        etmprof("record", "--qemu", "--keep-raw", f"{folder}.data", "-o/dev/null", f"{folder}/app")
-    inputs = "x.data", "y.data", "--symdir=x", "--symdir=y"
+TAGGED = """[[gnu::abi_tag("v2")]] int render(int) { return 0; } void prerender(int) {}
+template <class T> [[gnu::abi_tag("v2")]] T twice(T x) { return 2 * x; }
+struct [[gnu::abi_tag("v2")]] Page { static void draw() {} static void draw_all() {} };
+int main() {
+  for (int i = 0; i < %d; ++i) render(0), prerender(twice(i)), Page::draw(), Page::draw_all();
+}"""
+
+
+def record_tagged(path, calls):
+    Path(path).parent.mkdir(exist_ok=True)
+    build(path, TAGGED % calls, *CLANG, "-O0", "-static")
+    etmprof("record", "--qemu", "--keep-raw", f"{calls}.data", "-o/dev/null", path)
+    shutil.copytree(Path(path).parent, f"build{calls}")
+    return f"{calls}.data", f"--symdir=build{calls}"
+
+
+def test_a_name_needs_no_signature_and_no_abi_tag():
+    inputs = record_tagged("x/app", 3)
+    for name in "render", "render(int)", "twice<int>", "Page::draw", "Page[abi:v2]::draw":
+        report = json.loads(etmprof("report", *inputs, "--json", f"--latency={name}").stdout)
+        assert [each["calls"] for each in report["latency"]] == [3]
+
+
+@pytest.mark.parametrize("second", ["y/app", "x/app"], ids=["two folders", "two builds"])
+def test_twins_at_one_address_can_each_be_chosen(second):
+    inputs = *record_tagged("x/app", 3), *record_tagged(second, 5)
+
+    def latency(name):
+        report = json.loads(etmprof("report", *inputs, "--json", f"--latency={name}").stdout)
+        return {f"render@{each['place']}": each["calls"] for each in report["latency"]}
+
+    both = latency("render")
     said = etmprof("profile", *inputs, "--format=timeline", "--call=render", "-o-").stderr
-    found = {}
-    for place in re.findall(r"'(render@.*?)'", said):
-        padded = place.replace("+0x", "+0x0")
-        report = json.loads(etmprof("report", *inputs, "--json", f"--latency={padded}").stdout)
-        found[Path(place).parent.name] = [each["calls"] for each in report["latency"]]
-    assert found == {"x": [3], "y": [5]}
-    etmprof("profile", "x.data", "--symdir=x", "--format=timeline", "--call=twice<int>", "-o-")
+    assert sorted(both.values()) == [3, 5] and set(re.findall(r"'(render@.*?)'", said)) == set(both)
+    for place, calls in both.items():
+        assert latency(place.replace("+0x", "+0x0")) == {place: calls}
 
 
 def test_gaps_are_marked_and_cut_the_calls_around_them(server):

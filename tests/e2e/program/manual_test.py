@@ -16,7 +16,8 @@ from pathlib import Path
 import pytest
 
 from devices import etr_board, path_with_programs, program, stand_in, stand_in_adb
-from markdown_links import nodes_of
+from markdown_links import blocks_of
+from spark_cluster import JOB, Spark
 from tools import ETMPROF, ROOT, TRACEGEN, run
 
 
@@ -76,7 +77,16 @@ GUIDES = {
     ),
     "docs/slow-calls.md": Guide("perf.data slow.html slow.json all.json", given=SERVER),
     "docs/spe.md": Guide("app.blist app.afdo", given=BUILT),
-    "docs/spark.md": Guide(only_usage=True),
+    "docs/spark.md": Guide(
+        "merged/tuesday/stats.json app.afdo all.blist",
+        given=f"""
+        mkdir -p srv/builds/latest uploads/monday uploads/tuesday; cp '{JOB}' .
+        compile app.cc -o srv/builds/latest/app
+        etmprof record --qemu -o all.blist -- srv/builds/latest/app
+        etmprof record --qemu -o uploads/monday/one -- srv/builds/latest/app 1
+        etmprof record --qemu -o uploads/tuesday/one -- srv/builds/latest/app 1 2
+        """,
+    ),
     "docs/stacks.md": Guide("report.html app.folded app.pb.gz app.afdo app", given=BUILT),
 }
 # Their commands build etmprof or measure it.
@@ -140,12 +150,8 @@ STAND_INS = {
     # go_test has the real one, which takes a minute to build its library.
     "go": "compile app.cc -o app",
     "pidof": "echo 1234",
-    **dict.fromkeys(["dev", "make", "spark-submit", "sudo", "sysctl"], ":"),
+    **dict.fromkeys(["dev", "make", "sudo", "sysctl"], ":"),
 }
-
-
-def blocks_of(page: str, language: str) -> list[str]:
-    return [node.content for node in nodes_of(ROOT / page, "fence") if node.info == language]
 
 
 def set_up_machine(monkeypatch: pytest.MonkeyPatch) -> None:
@@ -168,7 +174,7 @@ def set_up_machine(monkeypatch: pytest.MonkeyPatch) -> None:
 def set_up_project(page: str, monkeypatch: pytest.MonkeyPatch) -> None:
     Path("project/build").mkdir(parents=True)
     files = {"work.cc": WORK, "main.cc": MAIN, "app.cc": WORK + MAIN, "input.txt": ""}
-    for block in blocks_of(page, "cmake"):
+    for block in blocks_of(ROOT / page, "cmake"):
         if name := re.match(r"# (\S+)\n", block):
             files[name[1]] = block
     if "CMakeLists.txt" in files:
@@ -186,8 +192,10 @@ def test_the_commands_work(page, monkeypatch):
     set_up_machine(monkeypatch)
     set_up_project(page, monkeypatch)
     monkeypatch.setenv("ONLY_USAGE", "1" * guide.only_usage)
-    commands = "".join(f"{block}{guide.between}\n" for block in blocks_of(page, "sh"))
+    commands = "".join(f"{block}{guide.between}\n" for block in blocks_of(ROOT / page, "sh"))
     assert commands
+    if "spark-submit" in commands:
+        commands = f"PATH=$PATH:{Spark(monkeypatch).bin}\n" + commands.replace("/srv/", "$PWD/srv/")
     run("bash", "-ec", guide.given)
     run("bash", "-exc", commands, input="")
     assert [file for file in guide.leaves.split() if not Path(file).stat().st_size] == []
@@ -195,4 +203,4 @@ def test_the_commands_work(page, monkeypatch):
 
 def test_no_page_with_commands_is_forgotten():
     pages = ["README.md", *(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
-    assert {page for page in pages if blocks_of(page, "sh")} - FOR_DEVELOPERS == set(GUIDES)
+    assert {page for page in pages if blocks_of(ROOT / page, "sh")} - FOR_DEVELOPERS == set(GUIDES)

@@ -80,6 +80,21 @@ def test_a_file_opens_to_its_functions_that_never_ran(browser, trace_loop):
     assert "2 functions never ran" in browser.text() and browser.rows("tbody tr")[0][1] == "0 of 2"
 
 
+def test_a_traced_binary_keeps_its_coverage_beside_a_sampled_one(browser, trace_loop):
+    truth = spe.Run(trace_loop("-g")[1], Path("symdir"))
+    samples = truth.recording(truth.sample(500)).write(Path("samples"))
+    build("app", "int main() {}", *CLANG, "-O0", "-static")
+    open_page(browser, encode("run", capture("app"))[0], samples)
+    covered = {Path(row[0]).name: row[2] for row in browser.rows(card("Binaries") + " tbody tr")}
+    assert covered["app"].endswith("%") and covered["loop"] == ""
+    for binary, is_known in ("app", True), ("loop", False):
+        browser.click("nav a", "Overview")
+        browser.click(card("Binaries") + " a", f"/target/{binary}")
+        assert "Covered" in browser.text("thead")
+        browser.click("tbody a")
+        assert ("of which ran" in browser.text(".figures")) == is_known
+
+
 def test_samples_are_called_estimates_and_lead_to_a_mispredicted_branch(browser, trace_loop):
     truth = spe.Run(trace_loop("-g")[1], Path("symdir"))
     own = truth.number_of("loop")
