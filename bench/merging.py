@@ -3,6 +3,7 @@
 import random
 import struct
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 from inputs import Inputs, each, made
@@ -18,19 +19,23 @@ from truth import (
 DEVICES, UPLOADS = 100, 200
 
 
-def add_recordings(source: Path, count: int, target: Path) -> None:
-    """Makes a list that was never aged remember more, as docs/branch-list-format.md lays it out."""
+def edit_memory(source: Path, edit: Callable[[list[bytes]], list[bytes]], target: Path) -> None:
+    """Changes which recordings a list remembers, as docs/branch-list-format.md lays them out."""
     data, header = source.read_bytes(), struct.Struct("<8sIIIIQI")
     magic, version, size, mark, memory, held, message = header.unpack_from(data)
-    first, end = header.size + message, header.size + message + 14 * held
-    rows = [data[at : at + 14] for at in range(first, end, 14)]
-    seeded = random.Random(1)
-    rows += (seeded.randbytes(14) for _ in range(count))
+    width = (memory - 12 - message) // held
+    first, end = header.size + message, header.size + message + width * held
+    rows = edit([data[at : at + width] for at in range(first, end, width)])
     rows.sort(key=lambda row: row[7::-1])
-    more = 14 * count
-    grown = header.pack(magic, version, size + more, mark, memory + more, held + count, message)
-    grown += data[header.size : first] + b"".join(rows) + data[end:-4]
-    target.write_bytes(grown + struct.pack("<I", zlib.crc32(grown)))
+    more = width * (len(rows) - held)
+    edited = header.pack(magic, version, size + more, mark, memory + more, len(rows), message)
+    edited += data[header.size : first] + b"".join(rows) + data[end:-4]
+    target.write_bytes(edited + struct.pack("<I", zlib.crc32(edited)))
+
+
+def renamed(rows: list[bytes], seed: int) -> list[bytes]:
+    seeded = random.Random(seed)
+    return [seeded.randbytes(14) + row[14:] for row in rows]
 
 
 def measure(inputs: Inputs, simpleperf: Path | None, board: Scoreboard) -> None:
@@ -92,7 +97,10 @@ def measure(inputs: Inputs, simpleperf: Path | None, board: Scoreboard) -> None:
     def mixture(n: int) -> Path:
         pair = [resolved[n % DEVICES], f"--weighted-input=2,{resolved[n // DEVICES]}"]
         command = [inputs.etmprof, "merge", *pair, "--keep-duplicates", "-j1", "-o"]
-        return made(work / "fleet" / str(n), lambda to: [*command, to])
+        path = made(work / "fleet" / str(n), lambda to: [*command, to])
+        # Each stands for a device of its own, so no two may remember the same recording.
+        edit_memory(path, lambda rows: renamed(rows, n), path)
+        return path
 
     fleet = each(mixture, range(DEVICES**2))
     tenth = fleet[::11] + fleet[1:1000:11][:90]
@@ -119,7 +127,8 @@ def measure(inputs: Inputs, simpleperf: Path | None, board: Scoreboard) -> None:
         return [[inputs.etmprof, "merge", aged, uploads, *symdir, "-j1", "-o", work / "sum.blist"]]
 
     run([inputs.etmprof, "merge", *resolved, "-o", work / "young.blist"])
-    add_recordings(work / "young.blist", 1_000_000, work / "old.blist")
+    million = renamed([b""] * 1_000_000, DEVICES**2)
+    edit_memory(work / "young.blist", lambda rows: rows + million, work / "old.blist")
     board.ratio(
         f"Adding {UPLOADS - DEVICES} recordings to a list of a million",
         f"adding them to one of {DEVICES}",
