@@ -133,5 +133,5 @@ def measure(inputs: Inputs, simpleperf: Path | None, board: Scoreboard) -> None:
         f"Adding {UPLOADS - DEVICES} recordings to a list of a million",
         f"adding them to one of {DEVICES}",
         race(daily(work / "old.blist"), daily(work / "young.blist")),
-        1 / 1.1,
+        0.91,
     )

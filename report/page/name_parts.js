@@ -36,6 +36,8 @@ function endOfReturnType(name, tokens) {
 
 // `void ns::Box<int>::Put<char>(char)` is `ns::Box::Put` bare, and `ns::Box::Put(char)` plain.
 export function outlinesOf(name) {
+  // The first key of a search asks this of every function.
+  if (!/[<(]/.test(name)) return {bare: name, plain: name};
   const tokens = tokensOf(name),
     start = endOfReturnType(name, tokens);
   const joined = (isKept) =>
