@@ -31,8 +31,11 @@ bool Evidence::RulesOut(Choice choice) const {
   if (choice.setting >= paths_.size()) return false;
   const auto& by_value = paths_[choice.setting];
   const uint64_t own = choice.value < by_value.size() ? by_value[choice.value] : 0;
-  return own * kPathsForEachByChance <
-         std::accumulate(by_value.begin(), by_value.end(), uint64_t{0});
+  const uint64_t all = std::accumulate(by_value.begin(), by_value.end(), uint64_t{0});
+  // Where few paths show a setting, they may all be one boot's, and say nothing of the others.
+  constexpr uint64_t kFewestPathsForSeveralBoots = 5;
+  if (has_several_boots_ && all < kFewestPathsForSeveralBoots) return false;
+  return own * kPathsForEachByChance < all;
 }
 
 void Evidence::Prune(std::vector<Reading>& readings) const {

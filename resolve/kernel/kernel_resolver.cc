@@ -174,7 +174,8 @@ class KernelResolver::Group {
   // A path that fits in one way is taken that way. The others wait for what those show.
   void ReadPaths(PatchedGraph& graph, ReadingCounter& counter) {
     PathReader reader(graph, std::bind_front(&Group::DistanceInPage, this));
-    Evidence evidence;
+    Evidence evidence(std::ranges::any_of(
+        sources_, [](const Source& source) { return source.section->recordings > 1; }));
     std::deque<Ambiguous> ambiguous;
     std::vector<Reading> readings;
     for (Source& source : sources_) {
