@@ -92,6 +92,10 @@ class Workspace:
     def bazel(self, *arguments, status=0):
         return run(*self.command, *arguments, cwd=self.folder, status=status)
 
+    def skip_before_bazel_6(self):
+        if "release" not in self.bazel("info", "release").stdout:
+            pytest.skip("etm_optimized_binary needs Bazel 6 or later")
+
     def build(self, *targets):
         """The kinds of action that ran."""
         events = self.folder.parent / "actions.json"
@@ -197,16 +201,14 @@ def test_the_guide_works(bazel, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PATH", f"{ETMPROF.resolve().parent}:{os.environ['PATH']}")
     top = tmp_path_factory.mktemp("guide")
     with workspace_in(top, bazel, module, workspace, "\n" + bazelrc, build) as made:
-        if "release" not in made.bazel("info", "release").stdout:
-            pytest.skip("etm_optimized_binary needs Bazel 6 or later")
+        made.skip_before_bazel_6()
         (made.folder / "in.txt").touch()
         made.build(":app", ":app_fast")
         assert taken_branches(made.take("app_fast")) < taken_branches(made.take("app"))
 
 
 def test_only_a_changed_recording_rebuilds_the_optimised_binary(workspace):
-    if "release" not in workspace.bazel("info", "release").stdout:
-        pytest.skip("etm_optimized_binary needs Bazel 6 or later")
+    workspace.skip_before_bazel_6()
     workspace.record()
     assert {"EtmDecode", "EtmProfile", "CppCompile", "CppLink"} <= workspace.build(":fast")
     first = Path(workspace.take("fast")).read_bytes()
@@ -224,8 +226,7 @@ def test_only_a_changed_recording_rebuilds_the_optimised_binary(workspace):
 
 
 def test_llvm_options_are_added_only_when_asked_for_and_not_given(workspace):
-    if "release" not in workspace.bazel("info", "release").stdout:
-        pytest.skip("etm_optimized_binary needs Bazel 6 or later")
+    workspace.skip_before_bazel_6()
     workspace.record()
 
     def commands(target, *options):
@@ -257,8 +258,7 @@ def test_llvm_options_reach_a_link_with_lto_or_it_fails(workspace):
 
 
 def test_static_functions_of_generated_sources_keep_their_names(workspace):
-    if "release" not in workspace.bazel("info", "release").stdout:
-        pytest.skip("etm_optimized_binary needs Bazel 6 or later")
+    workspace.skip_before_bazel_6()
     workspace.record()
 
     def names(program, *options):

@@ -154,6 +154,8 @@ def test_twins_at_one_address_can_each_be_chosen(second):
     both = latency("render")
     said = etmprof("profile", *inputs, "--format=timeline", "--call=render", "-o-").stderr
     assert sorted(both.values()) == [3, 5] and set(re.findall(r"'(render@.*?)'", said)) == set(both)
+    if second == "y/app":
+        assert {Path(place).parent.name: calls for place, calls in both.items()} == {"x": 3, "y": 5}
     for place, calls in both.items():
         assert latency(place.replace("+0x", "+0x0")) == {place: calls}
 
